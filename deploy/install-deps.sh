@@ -15,6 +15,8 @@ tests="g++ binutils musl-tools libcmocka-dev python3 python3-pytest python3-yaml
 tests="$tests ruby-railties ruby-activerecord ruby-sqlite3 ruby-sidekiq redis-tools"
 # Jetty as a library, which has no service either.
 tests="$tests default-jdk-headless libjetty9-java"
+# The pools and servers whose frames waitwho knows.
+tests="$tests ruby-connection-pool ruby-concurrent libhikaricp-java libh2-java libtomcat10-embed-java"
 # A real project for javac to compile.
 tests="$tests openjdk-17-source"
 # What is installed is tried in each shell, and from a clone.
