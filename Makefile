@@ -66,6 +66,7 @@ include user/web/web.mk
 -include tests/runtimes.mk
 -include tests/vm.mk
 -include tests/cluster.mk
+-include tests/healthy.mk
 
 deps:
 	@deploy/install-deps.sh

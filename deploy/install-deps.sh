@@ -1,6 +1,7 @@
 #!/bin/sh
 # Installs the Debian packages that are missing for the build and for each purpose named: deb, demo,
-# tests, lint, vm or cluster. The default is tests and lint. With nothing missing it needs no root.
+# tests, healthy, lint, vm or cluster. The default is tests and lint. With nothing missing it needs
+# no root.
 set -eu
 
 build="make gcc libc6-dev linux-libc-dev pkg-config clang bpftool libbpf-dev libelf-dev libdw-dev
@@ -22,6 +23,8 @@ tests="$tests openjdk-17-source"
 # What is installed is tried in each shell, and from a clone.
 tests="$tests $deb git man-db bash-completion zsh fish procps"
 tests="$tests chromium chromium-driver python3-selenium fonts-dejavu-core"
+healthy="postgresql postgresql-common nginx memcached libmemcached-tools nodejs rustc hey
+	libjakarta-annotation-api-java"
 lint="clang-format clang-tidy shellcheck flake8 mypy eslint node-typescript"
 vm="qemu-system-x86 qemu-system-arm busybox cpio gcc-aarch64-linux-gnu"
 cluster="qemu-system-x86 busybox cpio buildah debootstrap kmod e2fsprogs openssl xz-utils"
@@ -34,11 +37,12 @@ for purpose; do
 	deb) wanted="$wanted $deb" ;;
 	demo) wanted="$wanted $demo" ;;
 	tests) wanted="$wanted $demo $tests" ;;
+	healthy) wanted="$wanted $demo $tests $healthy" ;;
 	lint) wanted="$wanted ruby $lint" ;;
 	vm) wanted="$wanted $vm" ;;
 	cluster) wanted="$wanted $cluster" ;;
 	*)
-		echo "Usage: $0 [build|deb|demo|tests|lint|vm|cluster]..." >&2
+		echo "Usage: $0 [build|deb|demo|tests|healthy|lint|vm|cluster]..." >&2
 		exit 2
 		;;
 	esac
@@ -63,35 +67,54 @@ if [ "$(id -u)" != 0 ]; then
 	exit 1
 fi
 
-# Debian starts Prometheus on every interface as it installs it, and enables it. The tests start
-# their own. A runtime mask keeps it from starting at all.
+# Debian starts these servers as it installs them, some on every interface, and enables them. The
+# tests start their own. A runtime mask keeps a service from starting at all.
+services=
+no_cluster=/etc/postgresql-common/createcluster.d/waitwho-install-deps.conf
+
 has_systemd() {
 	[ -d /run/systemd/system ]
 }
 
-disable_prometheus() {
+disable_service() {
 	if has_systemd; then
-		systemctl --quiet unmask --runtime prometheus.service || true
+		systemctl --quiet unmask --runtime "$1.service" || true
 	fi
-	[ -x /etc/init.d/prometheus ] || return 0
-	has_systemd || invoke-rc.d --quiet prometheus stop || true
+	[ -x "/etc/init.d/$1" ] || return 0
+	has_systemd || invoke-rc.d --quiet "$1" stop || true
 	# This disables the systemd unit too.
-	update-rc.d prometheus disable
-	echo "Debian's Prometheus service is left stopped and disabled." >&2
+	update-rc.d "$1" disable || return
+	echo "Debian's $1 service is left stopped and disabled." >&2
 }
 
-case "$missing " in
-*" prometheus "*)
-	# A unit there is the user's own, for a Prometheus from elsewhere.
-	if [ ! -f /etc/systemd/system/prometheus.service ]; then
-		trap disable_prometheus EXIT
-		trap 'exit 1' HUP INT TERM
+clean_up() {
+	status=$?
+	rm -f "$no_cluster"
+	for service in $services; do
+		disable_service "$service" || status=1
+	done
+	exit "$status"
+}
+
+trap clean_up EXIT
+trap 'exit 1' HUP INT TERM
+for package in $missing; do
+	case $package in
+	prometheus | nginx | memcached | postgresql-common)
+		service=${package%-common}
+		# A unit there is the user's own, for a server from elsewhere.
+		[ ! -f "/etc/systemd/system/$service.service" ] || continue
+		services="$services $service"
 		if has_systemd; then
-			systemctl --quiet mask --runtime prometheus.service
+			systemctl --quiet mask --runtime "$service.service"
 		fi
-	fi
-	;;
-esac
+		;;
+	postgresql)
+		mkdir -p "${no_cluster%/*}"
+		echo "create_main_cluster = false" >"$no_cluster"
+		;;
+	esac
+done
 
 echo "Installing:$missing" >&2
 export DEBIAN_FRONTEND=noninteractive
