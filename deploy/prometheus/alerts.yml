@@ -59,6 +59,23 @@ groups:
           culprit: *culprit
           runbook_url: docs/runbook.md#waitwhoorphanedlock
 
+      - alert: WaitwhoStalledWorkers
+        expr: |
+          last_over_time(waitwho_open_findings{finding="stalled_workers"}[2m]) > 0
+          or waitwho:findings_total:just_moved{finding="stalled_workers"}
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            {{ $labels.process }} on {{ $labels.instance }}
+            {{- with $labels.pod }} ({{ $labels.namespace }}/{{ . }}/{{ $labels.container }}){{ end }}
+            has every worker of a server or executor stuck
+          description: >-
+            New work can only queue. waitwho's log has the pid, the workers' stacks and what they
+            wait for.
+          culprit: *culprit
+          runbook_url: docs/runbook.md#waitwhostalledworkers
+
       # One short wait keeps its finding open for about 25 s, and is left to the log. This is for a
       # wait that goes on, and for waits that keep coming, however briefly each is open.
       - alert: WaitwhoLongWait
@@ -108,6 +125,21 @@ groups:
             waitwho's log names the method that hogs it, if one does.
           culprit: *culprit
           runbook_url: docs/runbook.md#waitwhogvlcontention
+
+      - alert: WaitwhoPoolExhaustion
+        expr: last_over_time(waitwho_open_findings{finding="pool_exhaustion"}[2m]) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.process }} on {{ $labels.instance }}
+            {{- with $labels.pod }} ({{ $labels.namespace }}/{{ . }}/{{ $labels.container }}){{ end }}
+            is losing time to a connection pool
+          description: >-
+            waitwho's log names the pool, who has its connections, and what they do meanwhile.
+          culprit: *culprit
+          runbook_url: docs/runbook.md#waitwhopoolexhaustion
 
       - alert: WaitwhoGcPressure
         expr: last_over_time(waitwho_open_findings{finding="gc_pressure"}[2m]) > 0

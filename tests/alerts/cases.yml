@@ -89,6 +89,70 @@ tests:
       - {eval_time: 2m30s, alertname: WaitwhoOrphanedLock, exp_alerts: *orphaned_lock}
       - {eval_time: 2m45s, alertname: WaitwhoOrphanedLock}
 
+  - name: stalled_workers fires at the first scrape, and resolves at the first after it closes
+    interval: 15s
+    input_series:
+      - series: 'up{job="waitwho",instance="a:1"}'
+        values: '1x200'
+      - series: 'waitwho_open_findings{job="waitwho",instance="a:1",process="app",runtime="ruby",finding="stalled_workers"}'
+        values: 0x7 1x11 0x8
+      - series: 'waitwho_findings_total{job="waitwho",instance="a:1",process="app",runtime="ruby",finding="stalled_workers"}'
+        values: 0x7 1x20
+    alert_rule_test:
+      - {eval_time: 1m45s, alertname: WaitwhoStalledWorkers}
+      - eval_time: 2m
+        alertname: WaitwhoStalledWorkers
+        exp_alerts: &stalled_workers
+          - exp_labels:
+              {severity: critical, job: waitwho, instance: "a:1", process: app, runtime: ruby,
+               finding: stalled_workers}
+            exp_annotations:
+              summary: app on a:1 has every worker of a server or executor stuck
+              description: >-
+                New work can only queue. waitwho's log has the pid, the workers' stacks and what
+                they wait for.
+              culprit: See waitwho's log.
+              runbook_url: docs/runbook.md#waitwhostalledworkers
+      - {eval_time: 4m45s, alertname: WaitwhoStalledWorkers, exp_alerts: *stalled_workers}
+      - {eval_time: 5m, alertname: WaitwhoStalledWorkers}
+
+  - name: stalled_workers that is killed between two scrapes fires for 45 s
+    interval: 15s
+    input_series:
+      - series: 'up{job="waitwho",instance="a:1"}'
+        values: '1x200'
+      - series: 'waitwho_open_findings{job="waitwho",instance="a:1",process="app",runtime="ruby",finding="stalled_workers"}'
+        values: '0x20'
+      - series: 'waitwho_findings_total{job="waitwho",instance="a:1",process="app",runtime="ruby",finding="stalled_workers"}'
+        values: 0x7 1x12
+    alert_rule_test:
+      - {eval_time: 1m45s, alertname: WaitwhoStalledWorkers}
+      - {eval_time: 2m, alertname: WaitwhoStalledWorkers, exp_alerts: *stalled_workers}
+      - {eval_time: 2m30s, alertname: WaitwhoStalledWorkers, exp_alerts: *stalled_workers}
+      - {eval_time: 2m45s, alertname: WaitwhoStalledWorkers}
+
+  - name: stalled_workers has no holder, so its culprit is the server alone
+    interval: 15s
+    input_series:
+      - series: 'waitwho_open_findings{job="waitwho",instance="a:1",process="app",runtime="ruby",finding="stalled_workers"}'
+        values: '1x4'
+      - series: 'waitwho_finding_info{job="waitwho",instance="a:1",process="app",runtime="ruby",finding="stalled_workers",subject="Puma"}'
+        values: '1x4'
+    alert_rule_test:
+      - eval_time: 0s
+        alertname: WaitwhoStalledWorkers
+        exp_alerts:
+          - exp_labels:
+              {severity: critical, job: waitwho, instance: "a:1", process: app, runtime: ruby,
+               finding: stalled_workers}
+            exp_annotations:
+              summary: app on a:1 has every worker of a server or executor stuck
+              description: >-
+                New work can only queue. waitwho's log has the pid, the workers' stacks and what
+                they wait for.
+              culprit: Puma
+              runbook_url: docs/runbook.md#waitwhostalledworkers
+
   - name: a hang in a pod names the pod
     interval: 15s
     input_series:
@@ -315,6 +379,36 @@ tests:
     alert_rule_test:
       - {eval_time: 5m, alertname: WaitwhoGvlContention}
       - {eval_time: 8m, alertname: WaitwhoGvlContention}
+
+  - name: pool_exhaustion fires once it has lasted, through a failed scrape
+    interval: 15s
+    input_series:
+      - series: 'waitwho_open_findings{job="waitwho",instance="a:1",process="app",runtime="ruby",finding="pool_exhaustion"}'
+        values: 1x7 stale 1x15 0x4
+    alert_rule_test:
+      - {eval_time: 4m45s, alertname: WaitwhoPoolExhaustion}
+      - eval_time: 5m
+        alertname: WaitwhoPoolExhaustion
+        exp_alerts: &pool_exhaustion
+          - exp_labels:
+              {severity: warning, job: waitwho, instance: "a:1", process: app, runtime: ruby,
+               finding: pool_exhaustion}
+            exp_annotations:
+              summary: app on a:1 is losing time to a connection pool
+              description: >-
+                waitwho's log names the pool, who has its connections, and what they do meanwhile.
+              culprit: See waitwho's log.
+              runbook_url: docs/runbook.md#waitwhopoolexhaustion
+      - {eval_time: 6m15s, alertname: WaitwhoPoolExhaustion}
+
+  - name: pool_exhaustion that comes and goes
+    interval: 15s
+    input_series:
+      - series: 'waitwho_open_findings{job="waitwho",instance="a:1",process="app",runtime="ruby",finding="pool_exhaustion"}'
+        values: 1x16 0x3 1x16
+    alert_rule_test:
+      - {eval_time: 5m, alertname: WaitwhoPoolExhaustion}
+      - {eval_time: 8m, alertname: WaitwhoPoolExhaustion}
 
   - name: gc_pressure fires once it has lasted, through a failed scrape
     interval: 15s

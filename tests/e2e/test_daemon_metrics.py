@@ -113,7 +113,7 @@ def test_the_cumulative_profiles_agree_with_the_counters(timed, route):
 
 def test_histograms_are_consistent(timed):
     counts = timed.during.select(f"{HISTOGRAM}_count")
-    assert {series["kind"] for series, _ in counts} == {"lock", "gvl"}
+    assert {series["kind"] for series, _ in counts} == {"lock", "gvl", "pool"}
     for series, count in counts:
         bounds, totals = zip(*sorted((float(labels["le"]), total) for labels, total
                                      in timed.during.select(f"{HISTOGRAM}_bucket", **series)))
