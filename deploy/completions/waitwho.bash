@@ -55,8 +55,9 @@ _waitwho_value() {
 		__ltrim_colon_completions "$cur"
 		;;
 	--ignore)
-		_waitwho_offer 'deadlock orphaned_lock long_wait lock_contention gvl_contention
-			cpu_starvation gc_pressure memory_growth cache_line_contention secondary_super_cache'
+		_waitwho_offer 'deadlock orphaned_lock stalled_workers long_wait lock_contention
+			gvl_contention pool_exhaustion cpu_starvation gc_pressure memory_growth
+			cache_line_contention secondary_super_cache'
 		;;
 	*) return 1 ;;
 	esac

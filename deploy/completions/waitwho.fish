@@ -49,8 +49,9 @@ set -l first -c waitwho -n 'test (count (commandline -opc)) = 1'
 set -l everywhere -c waitwho -n '__waitwho_in profile daemon doctor'
 set -l shared -c waitwho -n '__waitwho_in profile daemon'
 set -l profile -c waitwho -n '__waitwho_in profile'
-set -l findings deadlock orphaned_lock long_wait lock_contention gvl_contention cpu_starvation \
-    gc_pressure memory_growth cache_line_contention secondary_super_cache
+set -l findings deadlock orphaned_lock stalled_workers long_wait lock_contention gvl_contention \
+    pool_exhaustion cpu_starvation gc_pressure memory_growth cache_line_contention \
+    secondary_super_cache
 
 complete -c waitwho -f
 complete -c waitwho -n __waitwho_starts_command -a '(__waitwho_command)'

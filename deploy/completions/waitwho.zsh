@@ -39,8 +39,9 @@ _waitwho() {
 		'doctor:say what works on this machine, and how to fix the rest'
 	)
 	local -a findings=(
-		deadlock orphaned_lock long_wait lock_contention gvl_contention cpu_starvation
-		gc_pressure memory_growth cache_line_contention secondary_super_cache
+		deadlock orphaned_lock stalled_workers long_wait lock_contention gvl_contention
+		pool_exhaustion cpu_starvation gc_pressure memory_growth cache_line_contention
+		secondary_super_cache
 	)
 	local -a everywhere=(
 		'(--cgroup --pod)*'{-p+,--pid=}'[running processes, with their descendants]:pid:_waitwho_pids'
