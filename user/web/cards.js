@@ -4,15 +4,18 @@ import { cacheLineFigure } from "./cache_line.js";
 import { hint, html } from "./dom.js";
 import { findingCard } from "./finding.js";
 import { memoryFigure } from "./memory.js";
+import { poolFigure } from "./pool.js";
 import { duration, percent } from "./words.js";
+import { stallFigure } from "./workers.js";
 
 /** Anything smaller would be noise beside the first. */
 const MIN_SHARE = 0.05;
+const MAX_OTHER_THREADS = 6;
 
 /** @param {Card} card */
 function holdingVerb(card) {
   if (card.evidence.writes) return "Written by";
-  return card.subject.address ? "Held by" : "Caused by";
+  return card.subject.address || card.kind === "pool_exhaustion" ? "Held by" : "Caused by";
 }
 
 /** @param {Card} card */
@@ -27,6 +30,7 @@ function culprits(card) {
   return html("ul", { class: "culprits" }, ...shown.map(fold => html("li", {},
     `${holdingVerb(card)} `, html("strong", {}, fold.names),
     fold.place && " in ", fold.place && html("code", {}, fold.place),
+    fold.activity && `, ${fold.activity}`,
     card.kind !== "deadlock" && `: ${percent(Math.min(fold.seconds / card.lostSeconds, 1))} of it`)));
 }
 
@@ -43,7 +47,7 @@ function stackOf(title, stack) {
 
 /** @param {Card} card */
 function stacks(card) {
-  const { taken_at, suspect } = card.evidence;
+  const { taken_at, suspect, other_threads = [] } = card.evidence;
   /** @type {(verb: string) => (fold: Fold) => HTMLElement | null} */
   const describe = verb => fold =>
     stackOf(`${verb} ${fold.names} (${duration(fold.seconds)})`, fold.stack);
@@ -51,11 +55,15 @@ function stacks(card) {
     ...card.holders.map(describe(holdingVerb(card))),
     stackOf("The lock was taken at", taken_at),
     suspect && stackOf(`The only other thread in that function: "${suspect.name}"`, suspect.stack),
+    ...other_threads.slice(0, MAX_OTHER_THREADS).map(({ name, stack }) =>
+      stackOf(`Also at work: "${name}"`, stack)),
     ...card.waiters.map(describe(card.evidence.writes ? "Stalled:" : "Waiting:")),
   ];
 
   return parts.some(Boolean) && html("details", {},
-    html("summary", {}, "Stacks, innermost frame first"), html("div", { class: "stacks" }, ...parts));
+    html("summary", {}, "Stacks, innermost frame first"), html("div", { class: "stacks" }, ...parts),
+    other_threads.length > MAX_OTHER_THREADS &&
+      hint(`And ${other_threads.length - MAX_OTHER_THREADS} more at work: see --format json.`));
 }
 
 /** @param {Card} card */
@@ -63,5 +71,7 @@ export function cardOf(card) {
   return findingCard(card, culprits(card),
     card.evidence.writes && cacheLineFigure(card),
     card.evidence.curve && memoryFigure(card.evidence),
+    card.kind === "pool_exhaustion" && poolFigure(card.evidence),
+    card.kind === "stalled_workers" && stallFigure(card.evidence),
     stacks(card));
 }

@@ -33,7 +33,17 @@ interface Fold {
   names: string;
   seconds: number;
   place: string | null;
+  /** What a connection's holders are doing, such as "sleeping". */
+  activity?: string | null;
   stack: Frame[];
+}
+
+/** Workers that wait for the same thing. */
+interface StuckOn {
+  what: string;
+  threads: number;
+  peer?: string | null;
+  place?: string | null;
 }
 
 interface ByteRange {
@@ -53,6 +63,15 @@ interface Evidence {
   /** Names alone, for `secondary_super_cache`. */
   classes?: { name: string; count: number; growth: number; growth_bytes: number }[];
   objects_per_second?: number;
+  /** A pool's connections. `dead_holders` and `unaccounted` are among those `in_use`. */
+  size?: number | null;
+  in_use?: number | null;
+  dead_holders?: number | null;
+  unaccounted?: number | null;
+  other_threads?: { tid: number | null; name: string; stack: Frame[] }[];
+  workers?: number;
+  queued?: number | null;
+  stuck_on?: StuckOn[];
 }
 
 interface Card extends Finding {

@@ -8,15 +8,17 @@ const RISING = "M-1 9L9-1M-1 1L1-1M7 9L9 7";
 const FALLING = "M-1-1L9 9M-1 7L1 9M7-1L9 1";
 
 /**
- * The colours are Okabe and Ito's.
+ * The colours are Okabe and Ito's, but for pool and await, which are Paul Tol's.
  * @type {Record<string, {label: string, colour: string, marks: string}>}
  */
 export const KINDS = {
   lock: { label: "waiting for a lock", colour: "#e8742c", marks: RISING },
   gvl: { label: "waiting for the GVL", colour: "#e69f00", marks: FALLING },
+  pool: { label: "waiting for a connection", colour: "#aa3377", marks: "M3 4a1 1 0 0 0 2 0a1 1 0 0 0-2 0" },
   gc: { label: "in garbage collection", colour: "#cc79a7", marks: RISING + FALLING },
   cpu: { label: "waiting for a CPU", colour: "#f0e442", marks: "M1 2h2M5 6h2" },
   io: { label: "waiting for I/O", colour: "#56b4e9", marks: "M0 2h8M0 6h8" },
+  await: { label: "waiting inside a request or job", colour: "#bbccee", marks: "M0 6l4-4l4 4" },
   cache_line: { label: "on a contended cache line", colour: "#0072b2", marks: "M0 4h8M4 0v8" },
   unknown: { label: "waiting for something unknown", colour: "#aaa", marks: "M2 0v8M6 0v8" },
   running: { label: "running", colour: "#009e73", marks: "" },

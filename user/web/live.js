@@ -154,8 +154,8 @@ mainElement().append(
   status, progress,
   section("open", "Open findings", lists.open),
   section("workloads", "Workloads, by time lost",
-    hint("What their threads together lost to locks, the GVL, garbage collection, cache lines " +
-      "and a lack of CPU, over the last 15 to 20 seconds."), lists.workloads),
+    hint("What their threads together lost to locks, the GVL, connection pools, garbage " +
+      "collection, cache lines and a lack of CPU, over the last 15 to 20 seconds."), lists.workloads),
   section("closed", "Recent findings", lists.closed));
 addEventListener("pageshow", () => { progress.textContent = ""; });
 keepFresh();

@@ -43,7 +43,8 @@ function pictures({ time: { idle = 0, ...work }, graphs, timeline, flames, limit
       hint("Each bar is a function, below its caller. The wider it is, the longer the wait."),
       flameGraph(flames.waiters, flames.idle, "")),
     flames.holders.length > 0 && section("holders", "Who made them wait",
-      hint("The code that held a lock or the GVL. The wider it is, the more waiting it caused."),
+      hint("The code that held a lock, a connection or the GVL. The wider it is, the more " +
+        "waiting it caused."),
       flameGraph(flames.holders, null, "kept others ")),
     notes.length > 0 && section("notes", "Notes",
       html("ul", {}, ...notes.map(note => html("li", {}, note)))),
