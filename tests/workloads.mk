@@ -23,7 +23,8 @@ workloads: $(addprefix $(WORKLOAD_OUT)/glibc/,$(WORKLOAD_GLIBC)) \
 	   $(addprefix $(WORKLOAD_OUT)/musl/,$(WORKLOAD_MUSL)) \
 	   $(WORKLOAD_OUT)/glibc/extension.so $(WORKLOAD_OUT)/musl/extension.so \
 	   $(WORKLOAD_OUT)/java/Workload.class $(WORKLOAD_OUT)/jetty/Shop.class \
-	   $(WORKLOAD_OUT)/java/libframes.so
+	   $(WORKLOAD_OUT)/java/libframes.so $(WORKLOAD_OUT)/hikari/Ledger.class \
+	   $(WORKLOAD_OUT)/gateway/Upstream.class
 
 $(WORKLOAD_OUT)/glibc $(WORKLOAD_OUT)/musl:
 	mkdir -p $@
@@ -59,7 +60,8 @@ $(WORKLOAD_OUT)/glibc/std_mutex: $(WORKLOAD_SRC)/std_mutex.cpp $(WORKLOAD_OUT)/g
 	$(CXX) -std=gnu++17 $(WORKLOAD_FLAGS) -o $@ $^
 
 # One set of classes runs on every JDK. Newer javacs warn that release 8 is old.
-WORKLOAD_JAVAC := $(JAVAC) --release 8 -g -encoding UTF-8 -Xlint:all,-options -Werror
+WORKLOAD_RELEASE := 8
+WORKLOAD_JAVAC = $(JAVAC) --release $(WORKLOAD_RELEASE) -g -encoding UTF-8 -Xlint:all,-options -Werror
 
 $(WORKLOAD_OUT)/java/Workload.class: $(wildcard $(WORKLOAD_SRC)/java/*.java)
 	mkdir -p $(@D)
@@ -71,10 +73,26 @@ $(WORKLOAD_OUT)/java/libframes.so: $(WORKLOAD_SRC)/java/frames.c
 
 JETTY_JARS := $(addprefix /usr/share/java/,jetty9-server.jar jetty9-util.jar jetty9-http.jar \
 	      jetty9-io.jar servlet-api.jar)
+HIKARI_JARS := $(addprefix /usr/share/java/,HikariCP.jar slf4j-api.jar slf4j-nop.jar)
+TOMCAT_JARS := $(addprefix /usr/share/java/,tomcat10-embed-core.jar jakarta-annotation-api.jar)
 
+# Compiles against the jars $(1), and leaves the class path in a file beside the classes.
 # Debian's jars name others that are optional, which is what -path silences.
+define COMPILE_WITH_JARS
+mkdir -p $(@D)
+echo $(abspath $(@D)) $(1) | tr ' ' : >$(@D)/classpath
+$(WORKLOAD_JAVAC) -Xlint:-path -cp "$$(cat $(@D)/classpath)" -d $(@D) $^
+endef
+
 $(WORKLOAD_OUT)/jetty/Shop.class: $(WORKLOAD_SRC)/jetty/Shop.java \
 		$(addprefix $(WORKLOAD_SRC)/java/,Workload.java Pollution.java)
-	mkdir -p $(@D)
-	echo $(abspath $(@D)) $(JETTY_JARS) | tr ' ' : >$(@D)/classpath
-	$(WORKLOAD_JAVAC) -Xlint:-path -cp "$$(cat $(@D)/classpath)" -d $(@D) $^
+	$(call COMPILE_WITH_JARS,$(JETTY_JARS))
+
+$(WORKLOAD_OUT)/hikari/Ledger.class: $(wildcard $(WORKLOAD_SRC)/hikari/*.java) \
+		$(WORKLOAD_SRC)/java/Workload.java
+	$(call COMPILE_WITH_JARS,$(HIKARI_JARS))
+
+# Tomcat 10 needs Java 11.
+$(WORKLOAD_OUT)/gateway/Upstream.class: WORKLOAD_RELEASE := 11
+$(WORKLOAD_OUT)/gateway/Upstream.class: $(wildcard $(WORKLOAD_SRC)/gateway/*.java)
+	$(call COMPILE_WITH_JARS,$(JETTY_JARS) $(TOMCAT_JARS))

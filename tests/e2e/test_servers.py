@@ -1,0 +1,135 @@
+"""ActiveRecord's pool, and real servers whose workers wait for an upstream."""
+import pytest
+
+import gateways
+from browser import Browser
+from daemon import Daemon
+from gateways import WORKERS
+from harness import TIMEOUT, WAITWHO, Lab, command_for, pid_list
+from pools import (check_exhausted, check_holder, check_idle_holders, check_pool_wait,
+                   check_stalled, watch_started)
+from rails import check_quiet
+
+FINDINGS = ["pool_exhaustion", "stalled_workers"]
+
+
+@pytest.fixture(scope="module")
+def stalled_puma(module_lab, tmp_path_factory):
+    return gateways.puma(module_lab, tmp_path_factory.mktemp("puma")).stall()
+
+
+@pytest.fixture(scope="module")
+def runs(stalled_puma, tmp_path_factory):
+    def folder():
+        return tmp_path_factory.mktemp("server")
+
+    with Lab() as lab:
+        servers = {
+            "Puma": stalled_puma,
+            "Sidekiq": gateways.stalled_sidekiq(lab, folder()),
+            "Jetty": gateways.java(lab, folder(), "Jetty").stall(in_reserve=1),
+            "Tomcat": gateways.java(lab, folder(), "Tomcat").stall(),
+            "growing Puma": gateways.puma(lab, folder(), most=2 * WORKERS).block(WORKERS)}
+        gated = {name: lab.launch(command_for(f"ruby/record_pool {word}", 3), gated=True)
+                 for name, word in (("starved", ""), ("roomy", "roomy"), ("http", "http"))}
+        leak = lab.start("ruby/record_pool idle")
+        leak.read_truth()
+        # One stuck request is no stall.
+        twins = {f"healthy {name}": gateways.java(lab, folder(), name).block(1).load()
+                 for name in ("Jetty", "Tomcat")}
+        twins["healthy Puma"] = gateways.puma(lab, folder()).load()
+        return watch_started(lab, gated, {"idle": leak, **servers, **twins})
+
+
+@pytest.fixture(scope="module")
+def sick(module_lab, stalled_puma):
+    """A pid for each of FINDINGS."""
+    return [module_lab.start("ruby/pool sleep").pid, stalled_puma.pid]
+
+
+@pytest.fixture(scope="module")
+def reports(module_lab, sick, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reports")
+    profilers = [module_lab.spawn([WAITWHO, "profile", "--pid", pid_list(sick), "-d", 3,
+                                   "--format", kind, "-o", folder / f"report.{kind}"])
+                 for kind in ("text", "html")]
+    assert {profiler.wait(TIMEOUT) for profiler in profilers} == {0}
+    return folder
+
+
+@pytest.mark.parametrize("name", ["starved", "http"])
+def test_pool_wait_is_what_the_workload_timed(runs, name):
+    check_pool_wait(*runs[name])
+
+
+def test_the_holders_method_is_named(runs):
+    finding = check_exhausted(*runs["starved"], "ActiveRecord")
+    check_holder(finding, "Invoices#settle", "sleep")
+    assert "sleep" in finding["summary"]
+
+
+def test_a_roomy_pool_is_quiet(runs):
+    report, _ = runs["roomy"]
+    check_quiet(report)
+    assert report.waited("pool") < 0.1
+
+
+def test_a_connection_kept_across_an_http_call(runs):
+    finding = check_exhausted(*runs["http"], "ActiveRecord")
+    check_holder(finding, "Invoices#charge", "http")
+    assert "HTTP call" in finding["summary"]
+
+
+def test_a_connection_kept_by_an_idle_thread(runs):
+    check_idle_holders(check_exhausted(*runs["idle"], "ActiveRecord"))
+
+
+@pytest.mark.parametrize("name, method", [
+    ("Puma", "Gateway#call"), ("Sidekiq", "WebhookJob#perform"),
+    ("Jetty", "JettyGateway.handle"), ("Tomcat", "TomcatGateway.doGet")])
+def test_every_worker_waits_for_a_silent_upstream(runs, name, method):
+    report, truth = runs[name]
+    finding = check_stalled(report, truth, name, "http", method)
+    assert finding["subject"]["name"] == name
+    assert finding["evidence"]["workers"] in (truth["workers"], WORKERS)
+
+
+@pytest.mark.parametrize("name", ["growing Puma", "healthy Puma", "healthy Jetty",
+                                  "healthy Tomcat"])
+def test_the_healthy_twin_is_quiet(runs, name):
+    report, _ = runs[name]
+    check_quiet(report)
+
+
+def test_waits_inside_a_request_are_not_idle(runs):
+    report, _ = runs["healthy Puma"]
+    assert report.waited("await") > 0.5
+    assert report.waited("io") > 0.5
+
+
+def test_the_text_report(reports, stalled_puma):
+    text = (reports / "report.text").read_text()
+    for expected in ("ConnectionPool", "Orders#back_off", "Puma", stalled_puma.truth["peer"]):
+        assert expected in text
+
+
+def test_the_html_report(lab, reports, stalled_puma):
+    browser = Browser(lab)
+    browser.open_report(reports / "report.html")
+    summaries = " ".join(browser.texts(".card .summary"))
+    assert "Orders#back_off" in summaries and stalled_puma.truth["peer"] in summaries
+    assert browser.complaints() == []
+
+
+def test_the_daemon_logs_and_counts_both(lab, sick):
+    awaiting = lab.start("ruby/executor own_queue")
+    daemon = Daemon(lab, "--pid", pid_list([*sick, awaiting.pid]))
+    for pid, kind in zip(sick, FINDINGS):
+        daemon.wait_for_line(pid=pid, kind=kind, state="open")
+    metrics = daemon.wait_for_sweeps(1)
+    for kind in FINDINGS:
+        assert metrics.total("waitwho_open_findings", finding=kind) >= 1
+    for kind in ("pool", "await"):
+        assert metrics.total("waitwho_wait_seconds_total", kind=kind) > 0
+    assert metrics.total("waitwho_wait_duration_seconds_count", kind="pool") > 0
+    metrics.check_with_promtool()
