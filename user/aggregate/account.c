@@ -27,6 +27,7 @@ struct account *account_new(size_t max_stacks)
 		.lines = line_sums_new(),
 		.running = cost_table_new(&account->stack_budget),
 		.in_io = cost_table_new(&account->stack_budget),
+		.in_await = cost_table_new(&account->stack_budget),
 		.in_unknown = cost_table_new(&account->stack_budget),
 		.in_gc = cost_table_new(&account->stack_budget),
 		.asking_gc = cost_table_new(&account->stack_budget),
@@ -47,6 +48,7 @@ void account_free(void *data)
 	g_hash_table_unref(account->lines);
 	cost_table_free(account->running);
 	cost_table_free(account->in_io);
+	cost_table_free(account->in_await);
 	cost_table_free(account->in_unknown);
 	cost_table_free(account->in_gc);
 	cost_table_free(account->asking_gc);
@@ -177,6 +179,7 @@ void account_add(struct account *account, const struct account *more)
 	account_add_lines(account, more);
 	cost_table_merge(account->running, more->running, account->threads);
 	cost_table_merge(account->in_io, more->in_io, account->threads);
+	cost_table_merge(account->in_await, more->in_await, account->threads);
 	cost_table_merge(account->in_unknown, more->in_unknown, account->threads);
 	cost_table_merge(account->in_gc, more->in_gc, account->threads);
 	cost_table_merge(account->asking_gc, more->asking_gc, account->threads);

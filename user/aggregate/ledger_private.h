@@ -103,6 +103,7 @@ struct account {
 	GHashTable *lines;   /* struct line_sums, by key */
 	struct cost_table *running;
 	struct cost_table *in_io;
+	struct cost_table *in_await;
 	struct cost_table *in_unknown;
 	struct cost_table *in_gc;
 	struct cost_table *asking_gc;

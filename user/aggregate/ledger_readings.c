@@ -158,8 +158,11 @@ static void add_wait(struct ledger *ledger, const struct timed_wait *wait, uint6
 	if (kind == WAIT_GC)
 		add_pause(ledger, wait, blocked_ns);
 	else if (kind != WAIT_IDLE)
-		add_cost(ledger, kind == WAIT_IO ? page->in_io : page->in_unknown, &wait->of,
-			 blocked_ns, wait->time.ended);
+		add_cost(ledger,
+			 kind == WAIT_IO      ? page->in_io
+			 : kind == WAIT_AWAIT ? page->in_await
+					      : page->in_unknown,
+			 &wait->of, blocked_ns, wait->time.ended);
 	else if (page->trail)
 		add_cost(ledger, page->trail->in_idle, &wait->of, blocked_ns, wait->time.ended);
 }

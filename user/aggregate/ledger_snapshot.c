@@ -280,6 +280,7 @@ struct process_snapshot *ledger_snapshot(const struct ledger *ledger, const stru
 	add_open_waits(process, ledger, account);
 	add_costs(process->running, account->running);
 	add_costs(process->in_io, account->in_io);
+	add_costs(process->in_await, account->in_await);
 	add_costs(process->in_unknown, account->in_unknown);
 	add_costs(process->in_gc, account->in_gc);
 	add_costs(process->asking_gc, account->asking_gc);

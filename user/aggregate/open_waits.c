@@ -3,9 +3,6 @@
 
 #include <string.h>
 
-/* Two sweeps agree only if a busy lock would have changed hands between them. */
-#define MIN_AGREEMENT_NS 200000000
-
 static void tracked_wait_free(void *data)
 {
 	struct tracked_wait *tracked = data;
@@ -198,7 +195,8 @@ void track_open_waits(struct ledger *ledger, const struct reading *reading, GHas
 			lock->seen_holder.weight += sighting->unblamed_seconds * NS_PER_SECOND;
 		stack_replace(&wait->stack, sighting->of.stack ?: wait->stack);
 		track_holder(tracked, lock, holder_of(sightings, sighting), sightings);
-		if (wait->confirmed && wait->holder.status == HOLDER_UNKNOWN)
+		if (wait->confirmed && wait->holder.status == HOLDER_UNKNOWN &&
+		    sighting->kind != WAIT_POOL)
 			track_suspect(wait, suspects, sightings, sighting);
 		g_hash_table_insert(ledger->open_waits, NUMBER_KEY(thread->id), tracked);
 	}

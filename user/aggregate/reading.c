@@ -24,6 +24,7 @@ void process_facts_clear(struct process_facts *facts)
 	container_unref(facts->container);
 	heap_history_unref(facts->heap.history);
 	heap_survey_unref(facts->heap.survey);
+	server_facts_unref(facts->servers);
 	g_clear_pointer(&facts->limits, g_ptr_array_unref);
 }
 
@@ -36,6 +37,7 @@ void process_facts_copy(struct process_facts *to, const struct process_facts *fr
 	container_ref(to->container);
 	heap_history_ref(to->heap.history);
 	heap_survey_ref(to->heap.survey);
+	server_facts_ref(to->servers);
 	to->limits = g_ptr_array_new_with_free_func(g_free);
 	for_each_pointer(const char, limit, from->limits)
 		g_ptr_array_add(to->limits, g_strdup(limit));

@@ -4,6 +4,7 @@
 #include "base/container.h"
 #include "base/line_facts.h"
 #include "base/pauses.h"
+#include "base/servers.h"
 #include "base/stack.h"
 #include "base/wait.h"
 #include "heap/census.h"
@@ -44,6 +45,7 @@ struct process_facts {
 	struct pause_sums pauses; /* in the time that the reading or snapshot covers */
 	uint64_t resident_bytes;  /* 0 if unknown */
 	struct heap_facts heap;
+	struct server_facts *servers; /* may be NULL */
 };
 
 void process_facts_init(struct process_facts *facts);

@@ -78,6 +78,7 @@ struct process_snapshot *process_snapshot_new(void)
 		.idle_pools = array_new(sizeof(struct idle_pool), idle_pool_clear),
 		.running = costs_new(),
 		.in_io = costs_new(),
+		.in_await = costs_new(),
 		.in_unknown = costs_new(),
 		.in_gc = costs_new(),
 		.asking_gc = costs_new(),
@@ -104,6 +105,7 @@ static void process_snapshot_clear(void *data)
 	g_array_unref(process->idle_pools);
 	g_array_unref(process->running);
 	g_array_unref(process->in_io);
+	g_array_unref(process->in_await);
 	g_array_unref(process->in_unknown);
 	g_array_unref(process->in_gc);
 	g_array_unref(process->asking_gc);

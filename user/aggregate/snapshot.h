@@ -115,14 +115,15 @@ struct process_snapshot {
 	double watched_seconds;
 	double running_seconds;
 	double wait_seconds[WAIT_KIND_COUNT];
-	struct durations durations[WAIT_KIND_COUNT]; /* for locks and the GVL */
+	struct durations durations[WAIT_KIND_COUNT]; /* for locks, pools and the GVL */
 	struct waiting waiting[WAIT_KIND_COUNT];
-	GArray *threads;    /* struct thread_snapshot, by id */
-	GArray *locks;	    /* struct lock_snapshot, costliest first; the GVL is one */
+	GArray *threads; /* struct thread_snapshot, by id */
+	GArray *locks;	 /* struct lock_snapshot, costliest first; the GVL is one, and each pool */
 	GArray *open_waits; /* struct open_wait, by thread. If it exited: those that it died in. */
 	GArray *idle_pools; /* struct idle_pool */
 	GArray *running;    /* struct cost: where the threads ran */
 	GArray *in_io;	    /* struct cost: where they waited for I/O */
+	GArray *in_await;   /* struct cost: and for a result, inside a request or a job */
 	GArray *in_unknown; /* struct cost: and for something unknown */
 	GArray *in_gc;	    /* struct cost: and for a pause to end */
 	GArray *asking_gc;  /* struct cost: the part of that in pauses which they asked for */

@@ -20,6 +20,8 @@ struct frame {
 	char *path;	/* of the source; NULL if unknown */
 	int line;	/* 0 if unknown */
 	enum frame_role role;
+	const struct mark *mark; /* its row in its runtime's table of servers' frames, or NULL */
+	bool is_in_loop;	 /* known only of the program's own Ruby and Java */
 	bool is_java;
 	bool unnamed; /* `function` is library+offset */
 	bool guessed; /* by frame pointer, or from bytecodes: no table confirms it */

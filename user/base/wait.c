@@ -3,9 +3,9 @@
 const char *wait_kind_name(enum wait_kind kind)
 {
 	static const char *const names[WAIT_KIND_COUNT] = {
-		[WAIT_LOCK] = "lock",	    [WAIT_GVL] = "gvl", [WAIT_GC] = "gc",
-		[WAIT_CPU] = "cpu",	    [WAIT_IO] = "io",	[WAIT_IDLE] = "idle",
-		[WAIT_UNKNOWN] = "unknown",
+		[WAIT_LOCK] = "lock",	    [WAIT_GVL] = "gvl",	  [WAIT_GC] = "gc",
+		[WAIT_CPU] = "cpu",	    [WAIT_IO] = "io",	  [WAIT_IDLE] = "idle",
+		[WAIT_UNKNOWN] = "unknown", [WAIT_POOL] = "pool", [WAIT_AWAIT] = "await",
 	};
 
 	return names[kind];
@@ -25,9 +25,41 @@ const char *activity_phrase(enum activity activity)
 		[ACTIVITY_STOPPED] = "stopped",
 		[ACTIVITY_PAUSED] = "paused by the runtime",
 		[ACTIVITY_ASKING_PAUSE] = "waiting for a collection or another pause",
+		[ACTIVITY_WAITING_FOR_CONNECTION] = "waiting for a connection",
 	};
 
 	return phrases[activity];
+}
+
+static const struct {
+	const char *name;
+	const char *phrase;
+} DOINGS[DOING_COUNT] = {
+	[DOING_UNKNOWN] = {"unknown", "waiting"},
+	[DOING_RUNNING] = {"running", "running"},
+	[DOING_IDLE] = {"idle", "idle"},
+	[DOING_SLEEP] = {"sleep", "sleeping"},
+	[DOING_LOCK] = {"lock", "waiting for a lock"},
+	[DOING_POOL] = {"pool", "waiting for a connection"},
+	[DOING_IO] = {"io", "waiting for I/O"},
+	[DOING_SOCKET] = {"socket", "waiting on a socket"},
+	[DOING_HTTP] = {"http", "waiting for an HTTP call"},
+	[DOING_QUERY] = {"query", "busy with a query"},
+	[DOING_FUTURE] = {"future", "waiting for a future"},
+	[DOING_LATCH] = {"latch", "waiting for a latch"},
+	[DOING_QUEUE] = {"queue", "waiting on a queue or a condition"},
+	[DOING_THREAD] = {"thread", "waiting for another thread or process"},
+	[DOING_OWN_QUEUE] = {"own_queue", "waiting for tasks queued in their own executor"},
+};
+
+const char *doing_name(enum doing doing)
+{
+	return DOINGS[doing].name;
+}
+
+const char *doing_phrase(enum doing doing)
+{
+	return DOINGS[doing].phrase;
 }
 
 static void lock_free(void *lock)

@@ -9,6 +9,8 @@ typedef uint32_t thread_id;
 enum wait_kind {
 	WAIT_LOCK,
 	WAIT_GVL,
+	WAIT_POOL,
+	WAIT_AWAIT,
 	WAIT_GC,
 	WAIT_CPU,
 	WAIT_IO,
@@ -33,11 +35,39 @@ enum activity {
 	ACTIVITY_STOPPED,
 	ACTIVITY_PAUSED,       /* by its runtime, with all the other threads */
 	ACTIVITY_ASKING_PAUSE, /* waiting for a collection or another pause that it asked for */
+	ACTIVITY_WAITING_FOR_CONNECTION,
 	ACTIVITY_COUNT,
 };
 
 /* Completes "the thread is …", or NULL for an unknown activity. */
 const char *activity_phrase(enum activity activity);
+
+/* The same in a server's terms, as far as a thread's frames tell. */
+enum doing {
+	DOING_UNKNOWN,
+	DOING_RUNNING,
+	DOING_IDLE,
+	DOING_SLEEP,
+	DOING_LOCK,
+	DOING_POOL,
+	DOING_IO,
+	DOING_SOCKET,
+	DOING_HTTP,
+	DOING_QUERY,
+	DOING_FUTURE,
+	DOING_LATCH,
+	DOING_QUEUE,
+	DOING_THREAD,
+	DOING_OWN_QUEUE,
+	DOING_COUNT,
+};
+
+const char *doing_name(enum doing doing);
+/* Completes "the thread is …". */
+const char *doing_phrase(enum doing doing);
+
+/* Two sweeps agree only if a busy lock would have changed hands between them. */
+#define MIN_AGREEMENT_NS 200000000
 
 enum holder_status {
 	HOLDER_UNKNOWN,
@@ -67,7 +97,7 @@ struct holder {
 
 struct lock_identity {
 	remote_addr address;
-	enum wait_kind kind;  /* WAIT_LOCK or WAIT_GVL */
+	enum wait_kind kind;  /* WAIT_LOCK, WAIT_GVL or WAIT_POOL */
 	const char *type;     /* static: "mutex", "rwlock", "monitor", "gvl" */
 	char *name;	      /* NULL if only its call site can name it */
 	bool is_only_offered; /* a waiter that is woken may lose it, and block again in one wait */

@@ -67,6 +67,8 @@ GPtrArray *detect(const struct snapshot *snapshot, const struct detect_options *
 		detect_gc_pressure(&detection);
 		detect_ruby_gc_pressure(&detection);
 		detect_long_waits(&detection);
+		detect_pool_exhaustion(&detection);
+		detect_stalled_workers(&detection);
 		detect_memory_growth(&detection);
 		detect_gvl_contention(&detection);
 		detect_lock_contention(&detection);

@@ -19,6 +19,8 @@ void detect_cpu_starvation(struct detection *detection);
 void detect_gc_pressure(struct detection *detection);
 void detect_ruby_gc_pressure(struct detection *detection);
 void detect_long_waits(struct detection *detection);
+void detect_pool_exhaustion(struct detection *detection);
+void detect_stalled_workers(struct detection *detection);
 void detect_memory_growth(struct detection *detection);
 void detect_gvl_contention(struct detection *detection);
 void detect_lock_contention(struct detection *detection);

@@ -9,9 +9,11 @@ static const struct {
 } KINDS[FINDING_KIND_COUNT] = {
 	[FINDING_DEADLOCK] = {"deadlock", "Deadlock", SEVERITY_CRITICAL},
 	[FINDING_ORPHANED_LOCK] = {"orphaned_lock", "Orphaned lock", SEVERITY_CRITICAL},
+	[FINDING_STALLED_WORKERS] = {"stalled_workers", "Stalled workers", SEVERITY_CRITICAL},
 	[FINDING_LONG_WAIT] = {"long_wait", "Long wait", SEVERITY_WARNING},
 	[FINDING_LOCK_CONTENTION] = {"lock_contention", "Lock contention", SEVERITY_WARNING},
 	[FINDING_GVL_CONTENTION] = {"gvl_contention", "GVL contention", SEVERITY_WARNING},
+	[FINDING_POOL_EXHAUSTION] = {"pool_exhaustion", "Pool exhaustion", SEVERITY_WARNING},
 	[FINDING_CPU_STARVATION] = {"cpu_starvation", "CPU starvation", SEVERITY_WARNING},
 	[FINDING_GC_PRESSURE] = {"gc_pressure", "GC pressure", SEVERITY_WARNING},
 	[FINDING_MEMORY_GROWTH] = {"memory_growth", "Memory growth", SEVERITY_WARNING},
@@ -56,6 +58,7 @@ struct finding *finding_new(enum finding_kind kind, const struct process_snapsho
 		.subject = subject,
 		.waiters = array_new(sizeof(struct participant), NULL),
 		.holders = array_new(sizeof(struct participant), NULL),
+		.others = array_new(sizeof(struct participant), NULL),
 		.blame = array_new(sizeof(struct blame), NULL),
 		.locks = g_ptr_array_new(),
 		.evidence = json_object(),
@@ -73,10 +76,12 @@ static void finding_clear(void *data)
 {
 	struct finding *finding = data;
 
+	g_free(finding->own_name);
 	g_free(finding->summary);
 	g_free(finding->advice);
 	g_array_unref(finding->waiters);
 	g_array_unref(finding->holders);
+	g_array_unref(finding->others);
 	g_array_unref(finding->blame);
 	json_decref(finding->evidence);
 	g_ptr_array_unref(finding->locks);
@@ -109,10 +114,20 @@ bool finding_is_about_line(const struct finding *finding)
 	       finding->kind == FINDING_SECONDARY_SUPER_CACHE;
 }
 
+bool finding_has_stuck(const struct finding *finding, thread_id thread)
+{
+	for_each_element(const struct participant, waiter, finding->waiters)
+		if (waiter->thread->id == thread && waiter->age_seconds > 0)
+			return true;
+	return false;
+}
+
 bool finding_covers(const struct finding *finding, const struct finding *other)
 {
 	if (finding->process->id != other->process->id)
 		return false;
+	if (finding->kind == FINDING_STALLED_WORKERS)
+		return finding->subject.address == other->subject.address;
 	for_each_pointer(const struct lock_snapshot, lock, finding->locks)
 		if (lock->identity.address == other->subject.address)
 			return true;

@@ -10,9 +10,11 @@
 enum finding_kind {
 	FINDING_DEADLOCK,
 	FINDING_ORPHANED_LOCK,
+	FINDING_STALLED_WORKERS,
 	FINDING_LONG_WAIT,
 	FINDING_LOCK_CONTENTION,
 	FINDING_GVL_CONTENTION,
+	FINDING_POOL_EXHAUSTION,
 	FINDING_CPU_STARVATION,
 	FINDING_GC_PRESSURE,
 	FINDING_MEMORY_GROWTH,
@@ -40,6 +42,7 @@ struct participant {
 	bool ongoing;
 	double age_seconds;	/* of a waiter's ongoing wait */
 	enum activity activity; /* of a holder that has the lock now */
+	enum doing doing;	/* of a connection's holder, or a stalled worker */
 };
 
 struct blame {
@@ -58,10 +61,12 @@ struct finding {
 	enum finding_kind kind;
 	const struct process_snapshot *process; /* it holds a reference */
 	struct subject subject;
+	char *own_name; /* the subject's, if no part of the process has it */
 	char *summary;
 	char *advice;
 	GArray *waiters; /* struct participant, costliest first */
 	GArray *holders;
+	GArray *others;	  /* the working threads, where a pool's holders are unknown */
 	GArray *blame;	  /* struct blame, costliest first */
 	GPtrArray *locks; /* struct lock_snapshot: all whose waits it accounts for */
 	double lost_seconds;
@@ -92,6 +97,9 @@ bool finding_is_hang(const struct finding *finding);
 
 /* Then its holders are the line's writers, and its waiters lose their time on a CPU. */
 bool finding_is_about_line(const struct finding *finding);
+
+/* True if the thread is one of its waiters, in a wait that has not ended. */
+bool finding_has_stuck(const struct finding *finding, thread_id thread);
 
 /* True if `other` is about one of the locks that `finding` accounts for. */
 bool finding_covers(const struct finding *finding, const struct finding *other);

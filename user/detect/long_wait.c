@@ -56,6 +56,7 @@ static char *add_other_mysteries(struct detection *detection, struct finding *fi
 
 	for_each_element(const struct open_wait, wait, process->open_waits) {
 		if (is_mystery(wait) && !is_explained(detection, wait->lock) &&
+		    find_lock(process, wait->lock)->identity.kind != WAIT_POOL &&
 		    wait->age_seconds >= detection->options->long_wait_seconds) {
 			add_open_wait(finding, wait, false);
 			other = find_lock(process, wait->lock);

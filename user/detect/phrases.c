@@ -109,6 +109,9 @@ const char *advise_on_hold(enum activity activity)
 		return "The holder waits for room in a full queue with the lock held: find out why "
 		       "that queue's consumer is slow or stuck, and add to the queue outside the "
 		       "lock.";
+	case ACTIVITY_WAITING_FOR_CONNECTION:
+		return "The holder waits for a connection with the lock held: take the connection "
+		       "first, and check that those who have one do not need the lock.";
 	case ACTIVITY_LOCKING:
 	case ACTIVITY_JOINING:
 	case ACTIVITY_WAITING_FOR_WORK:

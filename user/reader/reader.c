@@ -44,6 +44,7 @@ struct reader *reader_new(pid_t pid, uint64_t start_ns, struct binary_cache *bin
 		.context.guests = g_hash_table_new(NULL, NULL),
 		.roll_call = roll_call_new(),
 		.heap = heap_watch_new(walks),
+		.serving = serving_new(),
 		.lines = SEARCHES_LINES ? line_search_new(&reader->context) : NULL,
 		.orders.sites = array_new(sizeof(struct site_order), NULL),
 		.orders.known_lines = array_new(sizeof(remote_addr), NULL),
@@ -72,6 +73,7 @@ void reader_free(struct reader *reader)
 	g_hash_table_unref(reader->context.guests);
 	roll_call_free(reader->roll_call);
 	heap_watch_free(reader->heap);
+	serving_free(reader->serving);
 	if (SEARCHES_LINES)
 		line_search_free(reader->lines);
 	g_array_unref(reader->orders.sites);
@@ -270,6 +272,8 @@ static void read_sample(struct reader *reader, const struct sample *sample)
 	const struct thread_view view = view_of_sample(sample);
 	thread_id thread = header->who.serial;
 	struct stack *stack = ask_stack(reader, &view);
+	remote_addr pool =
+		note_duty(reader, thread, header->reason == SAMPLE_WAITER ? &view : NULL, stack);
 
 	if (header->runtime_size)
 		ask_name(reader, thread, &view);
@@ -280,6 +284,7 @@ static void read_sample(struct reader *reader, const struct sample *sample)
 
 		stack_replace(&known->stack, stack);
 		known->stands_for = (double)header->weight;
+		known->pool = pool;
 		show_waiter(reader, &view, stack);
 		refine_sampled_wait(reader, &view, known);
 		/* The runtime names the cause now: by the next sweep the process may be gone. */
@@ -331,7 +336,8 @@ struct wait_meaning explain_tally(struct reader *reader, const struct tally_key 
 	struct wait_meaning meaning =
 		refined && is_before_refined_wait(reader, known)
 			? (struct wait_meaning){.kind = WAIT_IDLE}
-			: ask_meaning(reader, refined ? &known->cause : &key->cause);
+			: meaning_at(reader, key->thread, refined ? &known->cause : &key->cause,
+				     known ? known->stack : NULL, known ? known->pool : 0);
 
 	*of = (struct attribution){stack_ref(known ? known->stack : NULL), key->thread,
 				   reading_mention(reader->reading, meaning.lock), 0};
@@ -348,6 +354,14 @@ static void read_tally(struct reader *reader, const struct raw_tally *tally)
 	struct wait_meaning meaning = explain_tally(reader, key, &of);
 
 	if (key->type == TALLY_WAIT) {
+		const struct timed_wait unsampled = {.of.thread = key->thread,
+						     .time = tally->value.wait,
+						     .activity = meaning.activity};
+
+		if (!of.stack &&
+		    split_wait(reader, refined ? &known->cause : &key->cause, &unsampled))
+			return;
+
 		struct timed_wait *wait = array_add(reading->waits);
 
 		of.weight = known ? known->stands_for * (double)tally->value.wait.ns : 0;
@@ -411,12 +425,16 @@ struct reading *reader_read(struct reader *reader, const struct batch *batch)
 		read_sweep(reader, batch);
 	report_guests(reader, batch);
 	for_each_element(const struct raw_tally, tally, batch->tallies)
+		learn_mix(reader, tally);
+	for_each_element(const struct raw_tally, tally, batch->tallies)
 		if (tally->key.type == TALLY_COLLECTING)
 			note_collecting_ticks(reader, tally);
 		else
 			read_tally(reader, tally);
 	for_each_element(const struct interval_event, event, batch->intervals)
 		read_interval(reader, event);
+	if (reader->context.process && !batch->has_ended)
+		survey_servers(reader, batch);
 	poll_heap(reader, batch);
 	reader_report_facts(reader, batch);
 	g_hash_table_foreach_remove(reader->known_waits, is_finished, reader);

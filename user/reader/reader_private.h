@@ -19,6 +19,7 @@ struct known_wait {
 	bool poll_checked;
 	bool polls_listener;
 	struct wait_cause cause;
+	remote_addr pool; /* that its frames show it to be asking for a connection, or 0 */
 	unsigned int needed_at_sweep;
 	/* With CAUSE_BEGAN_LATER: when it was first seen, and the time tallied since. */
 	uint64_t began_at;
@@ -61,6 +62,7 @@ struct reader {
 		refined_holds; /* enum activity, by the hash of the release: for unsampled blocks */
 	struct roll_call *roll_call;
 	struct heap_watch *heap;
+	struct serving *serving;
 	struct line_search *lines;
 	struct line_orders orders; /* of the latest job */
 	struct reading *reading;   /* being gathered */
@@ -90,6 +92,28 @@ void note_collecting_ticks(struct reader *reader, const struct raw_tally *tally)
 /* Sets the facts about memory. Call at each sweep, after its ticks. */
 void poll_heap(struct reader *reader, const struct batch *batch);
 
+/* In serving.c. */
+struct serving *serving_new(void);
+void serving_free(struct serving *serving);
+/* True once any of its frames has been a server's or a pool's. */
+bool is_server(const struct reader *reader);
+/* Sets the facts about servers, and charges the pools' holders. Call after a sweep's tallies. */
+void survey_servers(struct reader *reader, const struct batch *batch);
+
+/* In duties.c. Takes in a thread's stack. With a `waiter`, returns the pool that it asks, or 0. */
+remote_addr note_duty(struct reader *reader, thread_id thread, const struct thread_view *waiter,
+		      const struct stack *stack);
+/* As ask_meaning, but by the wait's frames or, with none, by the thread's other waits like it. */
+struct wait_meaning meaning_at(struct reader *reader, thread_id thread,
+			       const struct wait_cause *cause, const struct stack *stack,
+			       remote_addr pool);
+void learn_mix(struct reader *reader, const struct raw_tally *tally);
+/* True if only a look at its frames can give this thread's waits of this cause a kind. */
+bool lacks_mix(struct reader *reader, const struct thread_row *row);
+/* Adds a wait that has no stack to the reading, in parts. False if its mix is unknown. */
+bool split_wait(struct reader *reader, const struct wait_cause *cause,
+		const struct timed_wait *wait);
+
 /* In intervals.c. */
 void read_interval(struct reader *reader, const struct interval_event *event);
 
@@ -114,3 +138,6 @@ void report_guests(struct reader *reader, const struct batch *batch);
 
 /* In sweep.c. Adds a sighting for each row. */
 void read_sweep(struct reader *reader, const struct batch *batch);
+/* Reads a blocked thread's stack, if the sweep left it out, and renews its sighting. */
+void look_closer(struct reader *reader, const struct batch *batch, const struct thread_row *row,
+		 struct sighting *sighting);

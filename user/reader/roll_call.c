@@ -21,6 +21,7 @@ struct guest_record {
 	enum activity activity;
 	bool timed;
 	remote_addr lock;
+	remote_addr pool;
 	struct holder holder;
 	uint64_t wait_start;
 	uint64_t unbilled_ns;
@@ -108,7 +109,8 @@ static void explain(struct reader *reader, struct guest_record *record)
 	struct wait_meaning meaning = {.kind = WAIT_CPU, .activity = ACTIVITY_RUNNING};
 
 	if (record->latest.state >= GUEST_IN_NATIVE_CODE)
-		meaning = ask_meaning(reader, &record->cause);
+		meaning =
+			meaning_at(reader, record->id, &record->cause, record->stack, record->pool);
 	record->kind = meaning.kind;
 	record->activity = meaning.activity;
 	record->timed = meaning.timed;
@@ -135,6 +137,7 @@ static struct stack *stack_of(struct reader *reader, struct guest_record *record
 	managed->ops->add_frames(managed->state, &view, frames);
 	record->stack = stack_new(frames);
 	record->has_stack = true;
+	record->pool = note_duty(reader, record->id, &view, record->stack);
 	managed->ops->study_wait(managed->state, &view, record->stack);
 	explain(reader, record);
 	return record->stack;
@@ -219,7 +222,8 @@ static void note_guest(struct reader *reader, const struct guest *guest, uint64_
 	} else if (guest->state != GUEST_IN_NATIVE_CODE) {
 		record->unbilled_ns += ns;
 	}
-	if (guest->state == GUEST_WAITING && record->kind != WAIT_IDLE)
+	/* In a server, only frames tell an idle wait from one for a connection or a result. */
+	if (guest->state == GUEST_WAITING && (record->kind != WAIT_IDLE || is_server(reader)))
 		stack_of(reader, record);
 }
 
@@ -291,7 +295,7 @@ static void charge_holders(struct reader *reader, uint64_t ns)
 	g_autoptr(GHashTable) crowds = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 
 	for_each_value(struct guest_record, waiter, reader->roll_call->records) {
-		if (!waiter->lock)
+		if (!waiter->lock || waiter->kind == WAIT_POOL)
 			continue;
 
 		struct crowd *crowd = g_hash_table_lookup(crowds, NUMBER_KEY(waiter->lock));
@@ -388,7 +392,7 @@ static void sight_guest(struct reader *reader, struct guest_record *record)
 		.wait_start = record->wait_start,
 		.age_seconds = seconds_from_ns(record->listed_at - record->wait_start),
 		.timed = record->timed,
-		.holder = record->holder,
+		.holder = record->kind == WAIT_POOL ? (struct holder){0} : record->holder,
 	};
 }
 

@@ -13,12 +13,19 @@
 /* Samples speak for a runtime's shorter waits, and reading its frames from here is slow. */
 #define LASTING_WAIT_NS 100000000
 
+/* A worker stuck in a job can look like an idle one. Each sweep checks a few, and all in the end.
+ */
+#define MAX_DUTY_CHECKS 16
+#define DUTY_CHECK_NS 900000000
+#define OVERDUE_DUTY_CHECK_NS 10000000000ULL
+
 struct sweep {
 	struct reader *reader;
 	const struct batch *batch;
 	uint8_t *stack;
 	struct runtime_copy *runtime_copy;
 	unsigned int other_inspections;
+	unsigned int duty_checks;
 	GHashTable *holders;   /* struct holder, by lock */
 	GHashTable *listeners; /* read when first needed */
 };
@@ -60,6 +67,7 @@ static void inspect(struct sweep *sweep, const struct thread_row *row)
 
 	stack_unref(known->stack);
 	known->stack = ask_stack(reader, &view);
+	known->pool = note_duty(reader, row->who.serial, &view, known->stack);
 	known->inspected = true;
 	known->refined = refined;
 	known->cause = cause;
@@ -104,7 +112,9 @@ static void sight_blocked(struct sweep *sweep, const struct thread_row *row,
 	struct reader *reader = sweep->reader;
 	struct known_wait *known = find_known_wait(reader, row->who.serial, row->wait);
 	const struct wait_cause *cause = known && known->refined ? &known->cause : &row->cause;
-	struct wait_meaning meaning = ask_meaning(reader, cause);
+	struct wait_meaning meaning =
+		meaning_at(reader, row->who.serial, cause, known ? known->stack : NULL,
+			   known ? known->pool : 0);
 
 	if (known) {
 		known->needed_at_sweep = reader->sweeps;
@@ -121,7 +131,7 @@ static void sight_blocked(struct sweep *sweep, const struct thread_row *row,
 	/* The GVL's holders are charged at the tick, never at the end of a wait. */
 	sighting->unblamed_seconds =
 		meaning.kind == WAIT_GVL ? 0 : seconds_from_ns(row->unblamed_ns);
-	if (!sighting->of.lock)
+	if (!sighting->of.lock || meaning.kind == WAIT_POOL)
 		return;
 	sighting->holder = holder_of(sweep, cause, sighting->of.lock);
 	/* It got the lock after the sweep saw it waiting. */
@@ -256,6 +266,38 @@ static bool is_worth_inspecting(struct reader *reader, const struct thread_row *
 		managed->ops->needs_another_look(managed->state, row));
 }
 
+static bool needs_duty_check(struct sweep *sweep, const struct thread_row *row)
+{
+	struct reader *reader = sweep->reader;
+	uint64_t age_ns = row->time - MIN(row->wait_start, row->time);
+
+	if (row->phase != PHASE_BLOCKED || row->cause.class != CAUSE_RUNTIME_CALL ||
+	    !needs_inspection(reader, row) ||
+	    ask_meaning(reader, &row->cause).activity == ACTIVITY_UNKNOWN)
+		return false;
+	if (age_ns > OVERDUE_DUTY_CHECK_NS ||
+	    (age_ns > LONG_IDLE_NS &&
+	     meaning_at(reader, row->who.serial, &row->cause, NULL, 0).kind != WAIT_IDLE))
+		return true;
+	return (age_ns > DUTY_CHECK_NS || lacks_mix(reader, row)) &&
+	       sweep->duty_checks++ < MAX_DUTY_CHECKS;
+}
+
+void look_closer(struct reader *reader, const struct batch *batch, const struct thread_row *row,
+		 struct sighting *sighting)
+{
+	if (row->phase != PHASE_BLOCKED || !needs_inspection(reader, row))
+		return;
+
+	g_autofree uint8_t *stack = g_malloc(BLOCKED_STACK_BYTES);
+	g_autofree struct runtime_copy *runtime_copy = g_new(struct runtime_copy, 1);
+	g_autoptr(GHashTable) holders = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	struct sweep sweep = {reader, batch, stack, runtime_copy, .holders = holders};
+
+	inspect(&sweep, row);
+	sight(&sweep, row, sighting);
+}
+
 void read_sweep(struct reader *reader, const struct batch *batch)
 {
 	g_autofree uint8_t *stack = g_malloc(BLOCKED_STACK_BYTES);
@@ -266,7 +308,8 @@ void read_sweep(struct reader *reader, const struct batch *batch)
 
 	list_threads(reader, batch);
 	for_each_element(const struct thread_row, row, batch->rows)
-		if (is_worth_inspecting(reader, row, wants_all) &&
+		if ((is_worth_inspecting(reader, row, wants_all) ||
+		     needs_duty_check(&sweep, row)) &&
 		    (row->cause.address || sweep.other_inspections++ < MAX_OTHER_INSPECTIONS))
 			inspect(&sweep, row);
 	for_each_element(const struct thread_row, row, batch->rows) {

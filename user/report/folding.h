@@ -8,6 +8,7 @@ struct fold {
 	GPtrArray *threads; /* struct thread_snapshot, costliest first */
 	double seconds;
 	enum activity activity;
+	enum doing doing;
 };
 
 /*

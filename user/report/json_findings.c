@@ -60,6 +60,8 @@ static json_t *participant_json(const struct finding *finding, const struct part
 				    json_boolean(one->ongoing && !finding->closed_at));
 		json_object_set_new(entry, "age_seconds", seconds_json(one->age_seconds));
 	}
+	if (one->doing)
+		json_object_set_new(entry, "doing", json_string(doing_name(one->doing)));
 	json_object_set_new(entry, "stack", stack_json(one->stack, extent));
 	return entry;
 }
@@ -116,6 +118,22 @@ static json_t *participants_json(const struct finding *finding, bool are_waiters
 	return list;
 }
 
+static json_t *others_json(const struct finding *finding, const struct json_extent *extent)
+{
+	json_t *list = json_array();
+
+	for_each_element(const struct participant, other, finding->others) {
+		if (extent && json_array_size(list) >= MAX(extent->holders, 1))
+			break;
+
+		json_t *entry = participant_json(finding, other, false, extent);
+
+		json_object_del(entry, "seconds");
+		json_array_append_new(list, entry);
+	}
+	return list;
+}
+
 static json_t *blame_json(const GArray *blames)
 {
 	json_t *list = json_array();
@@ -154,6 +172,8 @@ json_t *finding_json(const struct finding *finding, const struct json_extent *ex
 	if (finding->holder_unknown)
 		json_object_set_new(evidence, "holder_unknown",
 				    json_string(finding->holder_unknown));
+	if (finding->others->len)
+		json_object_set_new(evidence, "other_threads", others_json(finding, extent));
 	if (finding->taken_at)
 		json_object_set_new(evidence, "taken_at", stack_json(finding->taken_at, extent));
 	if (finding->suspect.thread)

@@ -73,11 +73,14 @@ static void write_labelled(const struct exposition *page, const struct workload 
 /* Where a kind cannot occur, its series would be zero for ever. */
 static bool can_wait(const struct workload *workload, enum wait_kind kind)
 {
-	static const char *const only_in[WAIT_KIND_COUNT] = {
-		[WAIT_GVL] = "ruby", [WAIT_GC] = "jvm"};
+	bool is_ruby = !strcmp(workload->labels.runtime, "ruby");
+	bool is_jvm = !strcmp(workload->labels.runtime, "jvm");
 
-	return !only_in[kind] || workload->wait_seconds[kind] > 0 ||
-	       !strcmp(workload->labels.runtime, only_in[kind]);
+	if (workload->wait_seconds[kind] > 0)
+		return true;
+	if (kind == WAIT_POOL || kind == WAIT_AWAIT)
+		return is_ruby || is_jvm;
+	return kind == WAIT_GVL ? is_ruby : kind != WAIT_GC || is_jvm;
 }
 
 static void write_by_kind(const struct exposition *page,
@@ -129,12 +132,15 @@ static void write_histograms(struct exposition *page)
 	for (int bucket = 0; bucket < DURATION_BUCKETS - 1; bucket++)
 		g_ascii_formatd(bounds[bucket], sizeof(bounds[0]), "%g",
 				seconds_from_ns(duration_bound_ns(bucket)));
-	begin_family(page, "waitwho_wait_duration_seconds", "histogram",
-		     "Length of the waits for locks and the GVL that have ended.");
+	begin_family(
+		page, "waitwho_wait_duration_seconds", "histogram",
+		"Length of the waits for locks, the GVL and connection pools that have ended.");
 	for_each_element(const struct workload, workload, page->workloads) {
 		write_histogram(page, workload, WAIT_LOCK, bounds);
 		if (can_wait(workload, WAIT_GVL))
 			write_histogram(page, workload, WAIT_GVL, bounds);
+		if (can_wait(workload, WAIT_POOL))
+			write_histogram(page, workload, WAIT_POOL, bounds);
 	}
 }
 

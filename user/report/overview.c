@@ -15,6 +15,7 @@ static struct standing standing_of(const struct process_snapshot *process)
 		.watched_seconds = process->watched_seconds,
 		.lost_seconds = {[WAIT_LOCK] = process->wait_seconds[WAIT_LOCK],
 				 [WAIT_GVL] = process->wait_seconds[WAIT_GVL],
+				 [WAIT_POOL] = process->wait_seconds[WAIT_POOL],
 				 [WAIT_GC] = process->wait_seconds[WAIT_GC] +
 					     process->facts.heap.sums.seconds},
 		.line_seconds =

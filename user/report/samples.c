@@ -132,6 +132,7 @@ void samples_add_process(GArray *samples, const struct process_snapshot *process
 	if (view == VIEW_WAITERS) {
 		samples_add_costs(samples, labels, WAIT_GC, process->in_gc);
 		samples_add_costs(samples, labels, WAIT_IO, process->in_io);
+		samples_add_costs(samples, labels, WAIT_AWAIT, process->in_await);
 		samples_add_costs(samples, labels, WAIT_UNKNOWN, process->in_unknown);
 	}
 }

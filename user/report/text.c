@@ -122,6 +122,7 @@ static void write_busiest(struct page *page, const struct snapshot *snapshot)
 	for_each_pointer(const struct process_snapshot, process, snapshot->processes) {
 		gather(running, process, process->running);
 		gather(blocked, process, process->in_io);
+		gather(blocked, process, process->in_await);
 		gather(blocked, process, process->in_unknown);
 		for_each_element(const struct lock_snapshot, lock, process->locks)
 			gather(blocked, process, lock->waiters);

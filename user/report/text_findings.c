@@ -105,8 +105,10 @@ static void write_holders(struct page *page, const struct finding *finding)
 		g_autofree char *caused = words_duration(fold->seconds);
 
 		page_blank(page);
-		page_text(page, INDENT, INK_PLAIN, "%s %s, costing %s%s%s", holding_verb(finding),
-			  names, finding->kind == FINDING_GC_PRESSURE ? "" : "others ", caused,
+		page_text(page, INDENT, INK_PLAIN, "%s %s%s%s, costing %s%s%s",
+			  holding_verb(finding), names, fold->doing ? ", " : "",
+			  fold->doing ? doing_phrase(fold->doing) : "",
+			  finding->kind == FINDING_GC_PRESSURE ? "" : "others ", caused,
 			  fold->stack ? ", at" : "");
 		if (fold->stack)
 			page_stack(page, STACK_INDENT, fold->stack, STACK_LINES);
@@ -115,6 +117,21 @@ static void write_holders(struct page *page, const struct finding *finding)
 	}
 	if (shown)
 		write_blame(page, finding, shown);
+}
+
+static void write_others(struct page *page, const struct finding *finding)
+{
+	g_autoptr(GArray) folds = fold_participants(finding->others, true);
+
+	for (guint i = 0; i < MIN(folds->len, MAX_FOLDS); i++) {
+		const struct fold *fold = &g_array_index(folds, struct fold, i);
+		g_autofree char *names = fold_names(fold);
+
+		page_blank(page);
+		page_text(page, INDENT, INK_PLAIN, "Also at work: %s, %s, at", names,
+			  doing_phrase(fold->doing));
+		page_stack(page, STACK_INDENT, fold->stack, STACK_LINES - 1);
+	}
 }
 
 static bool has_holder(const struct fold *fold, const GArray *holders)
@@ -227,6 +244,7 @@ void write_findings(struct page *page, const struct report *report)
 			continue;
 		if (has_room) {
 			write_holders(page, finding);
+			write_others(page, finding);
 			write_waiters(page, finding);
 			write_grown_classes(page, finding);
 			page_blank(page);

@@ -174,8 +174,8 @@ static void emit_wait(struct tracer *tracer, const struct thread_snapshot *threa
 		return;
 	emit(tracer, thread,
 	     json_pack("{ss ss so sI sI s{ss* ss* so*}}", "ph", "X", "cat", kind, "name",
-		       name && wait->kind == WAIT_LOCK ? json_sprintf("%s %s", kind, name)
-						       : json_string(kind),
+		       name && wait->kind != WAIT_GVL ? json_sprintf("%s %s", kind, name)
+						      : json_string(kind),
 		       "ts", start, "dur", end - start, "args", "lock", name, "holder",
 		       holder ? holder->name : NULL, "holder_tid",
 		       holder ? tid_json(holder) : NULL));

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/marks.h"
 #include "base/pauses.h"
 #include "base/stack.h"
 #include "base/wait.h"
@@ -96,6 +97,40 @@ struct heap_ops {
 	struct weight (*weigh)(void *state, const struct collection *collection);
 };
 
+/* Of one pool. Any more count as free. */
+#define MAX_CONNECTIONS 1024
+
+struct pool_reading {
+	const GArray *waiters; /* in: thread_id */
+	GArray *holders;       /* a thread_id for each connection whose holder is alive and known */
+	unsigned int size;
+	unsigned int in_use;
+	unsigned int dead_holders;
+	const char *why_unaccounted; /* a static sentence fragment, about any other connection */
+};
+
+/* A pool of threads, as one of its workers leads to it. */
+struct crew_reading {
+	remote_addr address;
+	unsigned int size; /* the threads that it has, or will start before it makes a task wait */
+	unsigned int queued;
+	bool awaits_own_queue;	/* this worker does */
+	bool replaces_awaiting; /* it starts a spare for a worker that waits for a future */
+};
+
+/* For a runtime whose frames have marks. */
+struct server_ops {
+	/* What identifies the pool that `waiter` is asking at `frame`, one of `stack`'s; or 0. */
+	remote_addr (*find_pool)(void *state, const struct thread_view *waiter,
+				 const struct stack *stack, const struct frame *frame);
+	char *(*name_pool)(void *state, const struct thread_view *waiter, const struct frame *frame,
+			   remote_addr pool);
+	bool (*read_pool)(void *state, remote_addr pool, struct pool_reading *out);
+	/* For a blocked thread whose `duty` has a worker's frame. */
+	bool (*read_crew)(void *state, const struct user_regs *worker, const struct duty *duty,
+			  struct crew_reading *out);
+};
+
 struct runtime_ops {
 	const char *name;
 	/* For the lock probe: the function that takes the lock in its first argument; or NULL. */
@@ -166,7 +201,8 @@ struct runtime_ops {
 	 */
 	char *(*name_cached_type)(void *state, remote_addr word, remote_addr value);
 
-	const struct heap_ops *heap; /* may be NULL */
+	const struct server_ops *servers; /* may be NULL */
+	const struct heap_ops *heap;	  /* may be NULL */
 	/* May be NULL. Called after each sweep, for the pauses since the one before. */
 	void (*take_pauses)(void *state, struct collector *collector, struct pause_sums *sums);
 	/* May be NULL. Appends newly allocated sentences on what cannot be seen. */

@@ -7,7 +7,7 @@
 #define MAX_FOLDS 3
 #define MAX_BLAMES 5
 
-static const struct json_extent STACK_EXTENT = {.frames = 12};
+static const struct json_extent STACK_EXTENT = {.frames = 12, .holders = MAX_FOLDS};
 
 static json_t *folds_json(const GArray *participants, bool by_method, bool with_stacks)
 {
@@ -20,9 +20,10 @@ static json_t *folds_json(const GArray *participants, bool by_method, bool with_
 
 		json_array_append_new(
 			list,
-			json_pack("{so so so so}", "names", short_text_json(names), "seconds",
-				  seconds_json(fold->seconds), "place", place_json(fold->stack),
-				  "stack",
+			json_pack("{ss* so so so so}", "activity",
+				  fold->doing ? doing_phrase(fold->doing) : NULL, "names",
+				  short_text_json(names), "seconds", seconds_json(fold->seconds),
+				  "place", place_json(fold->stack), "stack",
 				  stack_json(with_stacks ? fold->stack : NULL, &STACK_EXTENT)));
 	}
 	return list;

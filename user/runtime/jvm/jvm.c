@@ -5,6 +5,8 @@
 
 #include "runtime/jvm/attach.h"
 #include "runtime/jvm/calls.h"
+#include "runtime/jvm/crews.h"
+#include "runtime/jvm/hikari.h"
 #include "runtime/jvm/holders.h"
 #include "runtime/jvm/locks.h"
 #include "runtime/jvm/pinning.h"
@@ -26,6 +28,8 @@ struct jvm {
 	struct jvm_threads threads;
 	struct jvm_locks locks;
 	struct jvm_pinning pinning;
+	struct jvm_objects objects;
+	struct hikari hikari;
 	struct jvm_stacks *stacks; /* NULL if this JVM's frames cannot be read */
 	struct jvm_safepoints *safepoints;
 	struct jvm_super_caches *super_caches;
@@ -56,6 +60,8 @@ static enum runtime_match jvm_open(const struct runtime_context *context,
 	jvm_threads_init(&jvm->threads, &jvm->vm);
 	jvm_locks_init(&jvm->locks, &jvm->vm);
 	jvm_pinning_init(&jvm->pinning);
+	jvm_objects_init(&jvm->objects, &jvm->vm);
+	hikari_init(&jvm->hikari, &jvm->objects);
 	jvm->super_caches = jvm_super_caches_new(&jvm->vm, structs);
 	*state = jvm;
 	return RUNTIME_READY;
@@ -68,6 +74,8 @@ static void jvm_close(void *state)
 	jvm_threads_clear(&jvm->threads);
 	jvm_locks_clear(&jvm->locks);
 	jvm_pinning_clear(&jvm->pinning);
+	hikari_clear(&jvm->hikari);
+	jvm_objects_clear(&jvm->objects);
 	jvm_stacks_free(jvm->stacks);
 	jvm_safepoints_free(jvm->safepoints);
 	jvm_super_caches_free(jvm->super_caches);
@@ -83,8 +91,10 @@ static const char *list_threads(void *state)
 	jvm_locks_update(&jvm->locks, &jvm->threads);
 	jvm_count_pinned(&jvm->pinning, &jvm->threads);
 	jvm_safepoints_poll(jvm->safepoints);
-	if (jvm->threads.sweeps % SWEEPS_PER_ACTIVITY_EXPIRY == 0)
+	if (jvm->threads.sweeps % SWEEPS_PER_ACTIVITY_EXPIRY == 0) {
 		g_hash_table_remove_all(jvm->activities);
+		jvm_objects_forget(&jvm->objects);
+	}
 	return NULL;
 }
 
@@ -241,6 +251,45 @@ static void add_frames(void *state, const struct thread_view *thread, GPtrArray 
 	jvm_mark_pinned(&jvm->pinning, thread, frames);
 }
 
+static remote_addr find_pool(void *state, const struct thread_view *waiter,
+			     const struct stack *stack, const struct frame *frame)
+{
+	(void)frame;
+	return hikari_pool_of(&((struct jvm *)state)->hikari, &waiter->stack, stack);
+}
+
+static char *name_pool(void *state, const struct thread_view *waiter, const struct frame *frame,
+		       remote_addr pool)
+{
+	(void)waiter, (void)frame;
+	return hikari_pool_name(&((const struct jvm *)state)->hikari, pool);
+}
+
+static bool read_pool(void *state, remote_addr pool, struct pool_reading *out)
+{
+	struct jvm *jvm = state;
+
+	return hikari_read_pool(&jvm->hikari, &jvm->threads, jvm->context->threads, pool, out);
+}
+
+static bool read_crew(void *state, const struct user_regs *worker, const struct duty *duty,
+		      struct crew_reading *out)
+{
+	struct jvm *jvm = state;
+	const struct java_thread *thread = jvm_thread_at(&jvm->threads, worker);
+
+	if (!thread)
+		return false;
+	do {
+		uint64_t epoch = jvm_heap_epoch(&jvm->vm);
+		bool is_read = jvm_read_crew(&jvm->objects, thread->address, duty, out);
+
+		if (epoch && epoch == jvm_heap_epoch(&jvm->vm))
+			return is_read;
+	} while (jvm_await_heap(&jvm->threads));
+	return false;
+}
+
 static void take_pauses(void *state, struct collector *collector, struct pause_sums *sums)
 {
 	jvm_safepoints_take(((struct jvm *)state)->safepoints, collector, sums);
@@ -286,6 +335,7 @@ const struct runtime_ops jvm_runtime = {
 	.note_hot_access = note_hot_access,
 	.poll_type_caches = poll_type_caches,
 	.name_cached_type = name_cached_type,
+	.servers = &(const struct server_ops){find_pool, name_pool, read_pool, read_crew},
 	.take_pauses = take_pauses,
 	.add_limits = add_limits,
 };

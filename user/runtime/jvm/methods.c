@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/jvm/roles.h"
+#include "runtime/jvm/servers.h"
 #include "runtime/jvm/streams.h"
 
 #define MAX_METHODS 8192
@@ -243,6 +244,32 @@ const struct java_method *jvm_method_at(struct jvm_methods *methods, remote_addr
 	return &entry->method;
 }
 
+/* Not parsed: an operand that passes for a jump back only makes a stall need more evidence. */
+static bool is_in_loop(const struct jvm_methods *methods, const struct java_method *method, int bci)
+{
+	enum {
+		FIRST_BRANCH = 0x99,
+		GOTO = 0xa7,
+		IF_NULL = 0xc6,
+		IF_NOT_NULL = 0xc7,
+		MAX_LOOP_BYTES = 2048
+	};
+	uint8_t code[MAX_LOOP_BYTES];
+	size_t left = method->code_size - MIN((uint32_t)bci, method->code_size);
+	int size = (int)process_read_some(methods->names->process, method->code + bci, code,
+					  MIN(left, sizeof(code)));
+
+	for (int at = 0; at + 2 < size; at++) {
+		int target = at + (int16_t)(code[at + 1] << 8 | code[at + 2]);
+
+		if (((code[at] >= FIRST_BRANCH && code[at] <= GOTO) || code[at] == IF_NULL ||
+		     code[at] == IF_NOT_NULL) &&
+		    target <= 0 && target >= -bci)
+			return true;
+	}
+	return false;
+}
+
 static struct frame *make_frame(const struct jvm_methods *methods, const struct entry *entry,
 				int bci)
 {
@@ -259,6 +286,9 @@ static struct frame *make_frame(const struct jvm_methods *methods, const struct 
 		frame.line = jvm_line_at(stream_of(methods, g_bytes_get_data(entry->lines, NULL),
 						   g_bytes_get_size(entry->lines)),
 					 bci);
+	frame.mark = mark_for(JVM_MARKS, &frame);
+	frame.is_in_loop = entry->role == FRAME_OWN && bci >= 0 &&
+			   is_in_loop(methods, (const struct java_method *)entry, bci);
 	return frame_new(&frame);
 }
 

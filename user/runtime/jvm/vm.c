@@ -94,7 +94,7 @@ static char *array_text(const struct jvm_vm *vm, remote_addr array, bool is_lati
 	return to_utf8(units, count);
 }
 
-static char *string_text(const struct jvm_vm *vm, remote_addr string)
+char *jvm_string_text(const struct jvm_vm *vm, remote_addr string)
 {
 	const struct jvm_layout *layout = &vm->layout;
 	struct jvm_walk walk = jvm_walk_of(vm);
@@ -121,7 +121,7 @@ char *jvm_thread_name(const struct jvm_vm *vm, remote_addr object)
 
 	if (!jvm_is_thread_class(vm, jvm_klass_of(walk, object)))
 		return NULL;
-	return string_text(vm, jvm_field(walk, object, vm->layout.java_thread_name));
+	return jvm_string_text(vm, jvm_field(walk, object, vm->layout.java_thread_name));
 }
 
 uint64_t jvm_heap_epoch(const struct jvm_vm *vm)

@@ -73,6 +73,9 @@ bool jvm_is_thread_class(const struct jvm_vm *vm, remote_addr klass);
 /* The java.lang.Class of `klass`. */
 remote_addr jvm_mirror_of(const struct jvm_vm *vm, remote_addr klass);
 
+/* Only for names: the program's data stays where it is. NULL if that is no String. */
+char *jvm_string_text(const struct jvm_vm *vm, remote_addr string);
+
 /* The name of a java.lang.Thread, in UTF-8 and cut short if long. NULL if that is no Thread. */
 char *jvm_thread_name(const struct jvm_vm *vm, remote_addr object);
 

@@ -92,3 +92,31 @@ remote_addr polled_descriptors(const struct thread_row *thread)
 
 	return is_poll ? thread->regs.value[FIRST_ARGUMENT] : 0;
 }
+
+int awaited_descriptor(const struct process *process, const struct thread_row *thread)
+{
+	int descriptor = (int)thread->regs.value[FIRST_ARGUMENT];
+
+	switch (common_syscall(thread->cause.syscall)) {
+	case SYS_ppoll:
+		return process_read(process, polled_descriptors(thread), &descriptor,
+				    sizeof(descriptor))
+			       ? descriptor
+			       : -1;
+	case SYS_pselect6:
+		return thread->cause.flags & CAUSE_ONE_CONNECTION ? descriptor - 1 : -1;
+	case SYS_read:
+	case SYS_readv:
+	case SYS_recvfrom:
+	case SYS_recvmsg:
+	case SYS_write:
+	case SYS_writev:
+	case SYS_sendto:
+	case SYS_sendmsg:
+	case SYS_sendfile:
+	case SYS_connect:
+		return thread->cause.class == CAUSE_PAGE_FAULT ? -1 : descriptor;
+	default:
+		return -1;
+	}
+}

@@ -284,6 +284,31 @@ ruby_value ruby_constant_named(const struct ruby_vm *vm, ruby_value module, cons
 	return 0;
 }
 
+ruby_value ruby_fiber_local(const struct ruby_vm *vm, remote_addr thread, uint64_t id)
+{
+	const struct ruby_layout *layout = vm->layout;
+	/* The table follows the context's thread, and from 4.0 its serial and its Ractor's. */
+	uint64_t offset = layout->context_thread + (layout->since.major >= 4 ? 24 : 8);
+	remote_addr table =
+		ruby_word(vm, ruby_word(vm, thread + layout->shared.thread_ec) + offset);
+
+	if (layout->since.major < 3) {
+		g_autoptr(GArray) variables = hash_entries(vm, table);
+
+		for_each_element(const struct variable, variable, variables)
+			if (variable->id == id && variable->hash != UINT64_MAX)
+				return variable->value;
+		return 0;
+	}
+
+	g_autoptr(GArray) entries = named_entries(vm, table);
+
+	for_each_element(const struct named_entry, entry, entries)
+		if (entry->serial && entry->serial == id >> ID_SCOPE_BITS)
+			return entry->value;
+	return 0;
+}
+
 GArray *ruby_methods_of(const struct ruby_vm *vm, ruby_value object)
 {
 	enum {

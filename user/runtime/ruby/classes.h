@@ -34,5 +34,8 @@ char *ruby_name_reference(const struct ruby_vm *vm, ruby_value owner, ruby_value
 
 ruby_value ruby_constant_named(const struct ruby_vm *vm, ruby_value module, const char *name);
 
+/* What Thread#[] has under `id` for the Fiber that `thread` is in. */
+ruby_value ruby_fiber_local(const struct ruby_vm *vm, remote_addr thread, uint64_t id);
+
 /* The method entries that `object` has from below Object, as a GArray of ruby_value. Up to 3.4. */
 GArray *ruby_methods_of(const struct ruby_vm *vm, ruby_value object);

@@ -3,6 +3,9 @@
 #include <string.h>
 
 #include "runtime/ruby/classes.h"
+#include "runtime/ruby/servers.h"
+
+#define MAX_LOOP_WORDS 512
 
 char *ruby_method_name(const struct ruby_vm *vm, ruby_value method)
 {
@@ -98,6 +101,25 @@ static int line_at(const struct ruby_vm *vm, remote_addr body, remote_addr pc)
 	return MAX(line, 0);
 }
 
+/*
+ * Not parsed: a jump back is a negative operand, counted from the next instruction. A small
+ * negative Integer may pass for one, which only makes a stall need more evidence.
+ */
+static bool is_in_loop(const struct ruby_vm *vm, remote_addr body, remote_addr pc)
+{
+	int64_t done = (int64_t)(pc - ruby_word(vm, body + vm->layout->body_code)) / 8;
+	int64_t left = (uint32_t)ruby_word(vm, body + vm->layout->body_code_words) - done;
+	int64_t words[MAX_LOOP_WORDS];
+	size_t size = CLAMP(left, 0, MAX_LOOP_WORDS) * sizeof(words[0]);
+	int64_t count =
+		(int64_t)(process_read_some(vm->process, pc, words, size) / sizeof(words[0]));
+
+	for (int64_t i = 0; i < count; i++)
+		if (words[i] < -(i + 1) && words[i] >= -(done + i + 1))
+			return true;
+	return false;
+}
+
 enum frame_role ruby_path_role(const char *path)
 {
 	static const char *const library_parts[] = {
@@ -161,9 +183,14 @@ struct frame *ruby_name_frame(const struct ruby_vm *vm, const struct ruby_raw_fr
 		nesting = function ? nesting_in(label, function) : NULL;
 		frame.line = MAX(frame.line, 0);
 		frame.role = ruby_path_role(path);
+		frame.is_in_loop =
+			frame.role == FRAME_OWN && frame.line && is_in_loop(vm, body, raw->pc);
 	}
 	frame.function = function ?: label;
 	frame.nesting = nesting;
 	frame.path = path;
-	return frame.function ? frame_new(&frame) : NULL;
+	if (!frame.function)
+		return NULL;
+	frame.mark = mark_for(RUBY_MARKS, &frame);
+	return frame_new(&frame);
 }

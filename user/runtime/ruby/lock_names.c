@@ -51,6 +51,22 @@ static char *name_by_constant(const struct ruby_vm *vm, ruby_value owner, ruby_v
 	return NULL;
 }
 
+char *ruby_name_in_frames(const struct ruby_vm *vm, const struct ruby_raw_stack *stack,
+			  uint32_t first, ruby_value object)
+{
+	uint32_t end = MIN(stack->depth, first + FRAMES_SEARCHED);
+	const struct ruby_raw_frame *frames = stack->frames;
+	char *name = NULL;
+
+	for (uint32_t i = first; i < end && !name; i++)
+		if (frames[i].iseq)
+			name = name_by_variable(vm, frames[i].self, object);
+	for (uint32_t i = first; i < end && !name; i++)
+		if (frames[i].iseq && (i == first || frames[i].self != frames[i - 1].self))
+			name = name_by_constant(vm, frames[i].self, object);
+	return name;
+}
+
 void ruby_name_lock(const struct ruby_vm *vm, const struct ruby_raw_stack *waiter,
 		    struct lock_identity *lock)
 {
@@ -69,10 +85,5 @@ void ruby_name_lock(const struct ruby_vm *vm, const struct ruby_raw_stack *waite
 	}
 	if (object != lock->address)
 		lock->type = "monitor";
-	for (uint32_t i = 0; i < depth && !lock->name; i++)
-		if (frames[i].iseq)
-			lock->name = name_by_variable(vm, frames[i].self, object);
-	for (uint32_t i = 0; i < depth && !lock->name; i++)
-		if (frames[i].iseq && (i == 0 || frames[i].self != frames[i - 1].self))
-			lock->name = name_by_constant(vm, frames[i].self, object);
+	lock->name = lock->name ?: ruby_name_in_frames(vm, waiter, 0, object);
 }

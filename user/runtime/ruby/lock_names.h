@@ -8,3 +8,7 @@
  */
 void ruby_name_lock(const struct ruby_vm *vm, const struct ruby_raw_stack *waiter,
 		    struct lock_identity *lock);
+
+/* The variable or constant by which the frames from `first` outwards know `object`, or NULL. */
+char *ruby_name_in_frames(const struct ruby_vm *vm, const struct ruby_raw_stack *stack,
+			  uint32_t first, ruby_value object);

@@ -9,7 +9,6 @@
 #define ARRAY_LENGTH_SHIFT (USER_FLAG_SHIFT + 3)
 #define INTERNAL_TYPE(flags) ((flags) >> USER_FLAG_SHIFT & 0xf)
 
-#define ID_SCOPE_BITS 4
 #define IDS_PER_PAGE 512
 #define MAX_STRING_BYTES 512
 #define MAX_DATA_BYTES (4 << 20)
@@ -68,6 +67,20 @@ char *ruby_string(const struct ruby_vm *vm, ruby_value string)
 		       : NULL;
 }
 
+static uint64_t array_length(const struct ruby_vm *vm, const struct ruby_slot *slot)
+{
+	return slot->flags & EMBED_FLAG
+		       ? (slot->flags & vm->layout->array_length_mask) >> ARRAY_LENGTH_SHIFT
+		       : slot->words[0];
+}
+
+uint64_t ruby_array_length(const struct ruby_vm *vm, ruby_value array)
+{
+	struct ruby_slot slot;
+
+	return read_typed(vm, array, RUBY_ARRAY, &slot) ? array_length(vm, &slot) : 0;
+}
+
 ruby_value ruby_array_at(const struct ruby_vm *vm, ruby_value array, size_t index)
 {
 	struct ruby_slot slot;
@@ -75,13 +88,10 @@ ruby_value ruby_array_at(const struct ruby_vm *vm, ruby_value array, size_t inde
 	if (!read_typed(vm, array, RUBY_ARRAY, &slot))
 		return 0;
 
-	bool is_inline = slot.flags & EMBED_FLAG;
-	remote_addr start = is_inline ? array + offsetof(struct ruby_slot, words) : slot.words[2];
-	uint64_t length =
-		is_inline ? (slot.flags & vm->layout->array_length_mask) >> ARRAY_LENGTH_SHIFT
-			  : slot.words[0];
+	remote_addr start =
+		slot.flags & EMBED_FLAG ? array + offsetof(struct ruby_slot, words) : slot.words[2];
 
-	return index < length ? ruby_word(vm, start + index * 8) : 0;
+	return index < array_length(vm, &slot) ? ruby_word(vm, start + index * 8) : 0;
 }
 
 uint64_t ruby_outer_length(const struct ruby_slot *slot)

@@ -53,11 +53,13 @@ bool ruby_is_internal(const struct ruby_vm *vm, ruby_value object, enum ruby_int
 
 /* Only for names: of threads, files and methods. The program's data stays where it is. */
 char *ruby_string(const struct ruby_vm *vm, ruby_value string);
+uint64_t ruby_array_length(const struct ruby_vm *vm, ruby_value array);
 ruby_value ruby_array_at(const struct ruby_vm *vm, ruby_value array, size_t index);
 
 /* Searches the interpreter's data for its table of symbols, which it does not export. */
 remote_addr ruby_find_symbol_table(const struct ruby_vm *vm, remote_addr data, size_t size);
 char *ruby_id_name(const struct ruby_vm *vm, uint64_t id);
 
-/* Some tables keep only this part of an id. */
+/* Some tables keep only the part of an id above these bits, its serial. */
+#define ID_SCOPE_BITS 4
 char *ruby_serial_name(const struct ruby_vm *vm, uint64_t serial);

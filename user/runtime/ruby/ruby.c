@@ -15,6 +15,7 @@
 #include "runtime/ruby/locks.h"
 #include "runtime/ruby/objects.h"
 #include "runtime/ruby/old_monitor.h"
+#include "runtime/ruby/pools.h"
 #include "runtime/ruby/presence.h"
 #include "runtime/ruby/share_lock.h"
 #include "runtime/ruby/stacks.h"
@@ -378,6 +379,42 @@ static void add_frames(void *state, const struct thread_view *thread, GPtrArray 
 		ruby_add_frames(ruby->stacks, thread, frames);
 }
 
+static remote_addr find_pool(void *state, const struct thread_view *waiter,
+			     const struct stack *stack, const struct frame *frame)
+{
+	int index = ruby_index_of_frame(raw_stack(waiter), frame);
+
+	(void)state, (void)stack;
+	return index < 0 ? 0 : raw_stack(waiter)->frames[index].self;
+}
+
+static char *name_pool(void *state, const struct thread_view *waiter, const struct frame *frame,
+		       remote_addr pool)
+{
+	(void)pool;
+	return ruby_pool_name(&((struct ruby *)state)->vm, frame->mark, raw_stack(waiter),
+			      ruby_index_of_frame(raw_stack(waiter), frame));
+}
+
+static bool read_pool(void *state, remote_addr pool, struct pool_reading *out)
+{
+	const struct ruby *ruby = state;
+	g_autoptr(GArray) holders = array_new(sizeof(remote_addr), NULL);
+	bool is_read = ruby_read_pool(&ruby->vm, ruby->threads, pool, out, holders);
+
+	for_each_element(const remote_addr, holder, holders)
+		*(thread_id *)array_add(out->holders) = id_of(ruby, *holder);
+	return is_read;
+}
+
+static bool read_crew(void *state, const struct user_regs *worker, const struct duty *duty,
+		      struct crew_reading *out)
+{
+	const struct ruby *ruby = state;
+
+	return ruby_read_crew(&ruby->vm, thread_of(ruby, worker), duty, out);
+}
+
 static bool read_counters(void *state, struct heap_counters *out)
 {
 	struct ruby *ruby = state;
@@ -430,6 +467,7 @@ const struct runtime_ops ruby_runtime = {
 	.find_holder = find_holder,
 	.copy_frames = copy_frames,
 	.add_frames = add_frames,
+	.servers = &(const struct server_ops){find_pool, name_pool, read_pool, read_crew},
 	.heap = &(const struct heap_ops){read_counters, ruby_explain_reason, walk_heap, weigh},
 	.add_limits = add_limits,
 };

@@ -1,0 +1,276 @@
+/*
+ * Gives a wait the kind that its frames show. The kernel sums waits by cause, and one cause may be
+ * a wait for work, for a future or for a connection. So a thread's time with no stack is split in
+ * the same mix as its waits of that cause that had one.
+ */
+#include "reader/serving.h"
+
+#include <sys/syscall.h>
+
+#include "runtime/native/syscalls.h"
+
+#define MIX_PARTS 4
+#define MAX_MIXES 16384
+#define SWEEPS_PER_MIX_EXPIRY 300
+/* Each wait that is seen leaves this much of the weight of those before it. */
+static const double MIX_MEMORY = 0.8;
+/* A long wait has a tally of its own, and says little of the short ones. */
+#define MAX_WEIGHED_NS 100000000
+
+struct mix_part {
+	enum wait_kind kind;
+	remote_addr pool;
+	struct stack *stack; /* the latest */
+	double weight;
+};
+
+struct mix {
+	struct mix_part parts[MIX_PARTS];
+	bool was_used;
+};
+
+void mix_free(void *data)
+{
+	struct mix *mix = data;
+
+	for (int i = 0; i < MIX_PARTS; i++)
+		stack_unref(mix->parts[i].stack);
+	g_free(mix);
+}
+
+remote_addr note_duty(struct reader *reader, thread_id thread, const struct thread_view *waiter,
+		      const struct stack *stack)
+{
+	struct serving *serving = reader->serving;
+	const struct duty duty = stack_duty(stack);
+
+	serving->has_marks |= duty.state || duty.connection;
+	if (duty.worker && !g_hash_table_contains(serving->members, NUMBER_KEY(thread)))
+		g_hash_table_insert(serving->members, NUMBER_KEY(thread),
+				    g_memdup2(&(struct member){.mark = duty.worker->mark},
+					      sizeof(struct member)));
+	return duty.connection && waiter && ask_meaning(reader, waiter->cause).kind == WAIT_IDLE
+		       ? learn_pool(reader, waiter, stack, &duty)
+		       : 0;
+}
+
+static enum duty_state state_of(const struct reader *reader, thread_id thread,
+				const struct duty *duty)
+{
+	const struct member *member =
+		g_hash_table_lookup(reader->serving->members, NUMBER_KEY(thread));
+
+	/* A server's worker has so deep a stack only in a request. */
+	return !duty->state && duty->is_cut && member && member->mark->name ? DUTY_REQUEST
+									    : duty->state;
+}
+
+/* Ruby also sleeps in a poll, of one descriptor or none. */
+static bool polls_sockets(const struct wait_cause *cause, enum activity activity)
+{
+	return activity == ACTIVITY_IO ||
+	       (activity == ACTIVITY_WAITING_FOR_WORK && cause->syscall != SYS_futex &&
+		!(cause->flags & (CAUSE_ONE_CONNECTION | CAUSE_NO_DESCRIPTOR)));
+}
+
+static bool depends_on_frames(struct wait_meaning meaning)
+{
+	return !meaning.lock && (meaning.kind == WAIT_IDLE || meaning.kind == WAIT_IO);
+}
+
+static struct wait_meaning meaning_by_frames(const struct reader *reader, thread_id thread,
+					     const struct wait_cause *cause,
+					     const struct stack *stack, remote_addr pool,
+					     struct wait_meaning meaning)
+{
+	const struct duty duty = stack_duty(stack);
+	const struct lock_identity *identity = pool_identity(reader, pool);
+	enum duty_state state = state_of(reader, thread, &duty);
+
+	if (identity && meaning.kind == WAIT_IDLE && meaning.activity != ACTIVITY_IO &&
+	    meaning.activity != ACTIVITY_SLEEPING)
+		return (struct wait_meaning){WAIT_POOL, ACTIVITY_WAITING_FOR_CONNECTION, identity,
+					     true};
+	if (state == DUTY_IDLE && cause->class != CAUSE_PAGE_FAULT)
+		meaning.kind = WAIT_IDLE;
+	/* With no request around it, only a wait for a result shows that a loop is at work. */
+	if (meaning.kind != WAIT_IDLE || state < DUTY_LOOP ||
+	    (state == DUTY_LOOP && duty.call != DOING_HTTP && duty.call != DOING_QUERY &&
+	     duty.call != DOING_FUTURE))
+		return meaning;
+	if (state == DUTY_TASK && meaning.activity == ACTIVITY_WAITING_FOR_WORK &&
+	    polls_sockets(cause, meaning.activity) && !duty.call)
+		return meaning;
+	meaning.kind = polls_sockets(cause, meaning.activity) ? WAIT_IO : WAIT_AWAIT;
+	if (state == DUTY_REQUEST && meaning.activity == ACTIVITY_WAITING_FOR_WORK)
+		meaning.activity = meaning.kind == WAIT_IO ? ACTIVITY_IO : ACTIVITY_JOINING;
+	return meaning;
+}
+
+static void *mix_key(thread_id thread, const struct wait_cause *cause)
+{
+	uint64_t call = hash_mix(hash_mix(cause->site, common_syscall(cause->syscall)),
+				 cause->shape << 8 | (cause->flags & CAUSE_TIMED));
+
+	return NUMBER_KEY(hash_mix(call, thread));
+}
+
+static struct mix *find_mix(const struct reader *reader, thread_id thread,
+			    const struct wait_cause *cause)
+{
+	return g_hash_table_lookup(reader->serving->mixes, mix_key(thread, cause));
+}
+
+static struct mix_part *part_for(struct mix *mix, enum wait_kind kind, remote_addr pool)
+{
+	struct mix_part *lightest = mix->parts;
+
+	for (struct mix_part *part = mix->parts; part < mix->parts + MIX_PARTS; part++) {
+		if (part->weight > 0 && part->kind == kind && part->pool == pool)
+			return part;
+		lightest = part->weight < lightest->weight ? part : lightest;
+	}
+	lightest->weight = 0;
+	return lightest;
+}
+
+void learn_mix(struct reader *reader, const struct raw_tally *tally)
+{
+	const struct tally_key *key = &tally->key;
+	const struct known_wait *known = find_known_wait(reader, key->thread, key->wait);
+
+	if (key->type != TALLY_WAIT || !known || !known->stack || !reader->serving->has_marks)
+		return;
+
+	const struct wait_cause *cause = known->refined ? &known->cause : &key->cause;
+	struct mix *mix = find_mix(reader, key->thread, cause);
+
+	if (!depends_on_frames(ask_meaning(reader, cause)) ||
+	    (!mix && g_hash_table_size(reader->serving->mixes) >= MAX_MIXES))
+		return;
+	if (!mix) {
+		mix = g_new0(struct mix, 1);
+		g_hash_table_insert(reader->serving->mixes, mix_key(key->thread, cause), mix);
+	}
+
+	enum wait_kind kind =
+		meaning_at(reader, key->thread, cause, known->stack, known->pool).kind;
+	remote_addr pool = kind == WAIT_POOL ? known->pool : 0;
+	struct mix_part *part = part_for(mix, kind, pool);
+
+	for (int i = 0; i < MIX_PARTS; i++)
+		mix->parts[i].weight *= MIX_MEMORY;
+	part->kind = kind;
+	part->pool = pool;
+	part->weight += known->stands_for * (double)MIN(tally->value.wait.ns + 1, MAX_WEIGHED_NS);
+	stack_replace(&part->stack, kind == WAIT_IDLE ? NULL : known->stack);
+	mix->was_used = true;
+}
+
+bool lacks_mix(struct reader *reader, const struct thread_row *row)
+{
+	return reader->serving->has_marks && !find_mix(reader, row->who.serial, &row->cause) &&
+	       depends_on_frames(ask_meaning(reader, &row->cause));
+}
+
+static uint64_t part_of(uint64_t whole, double from, double to)
+{
+	return (uint64_t)((double)whole * to + 0.5) - (uint64_t)((double)whole * from + 0.5);
+}
+
+/* `from` and `to` are fractions, so that the parts add up to the whole exactly. */
+static void add_part(struct reader *reader, const struct timed_wait *whole,
+		     const struct mix_part *part, double from, double to)
+{
+	struct timed_wait *wait = array_add(reader->reading->waits);
+	struct wait_tally *time = &wait->time;
+
+	*wait = (struct timed_wait){
+		{stack_ref(part->stack), whole->of.thread,
+		 reading_mention(reader->reading, pool_identity(reader, part->pool)), 1},
+		part->kind,
+		.time = {.ns = part_of(whole->time.ns, from, to),
+			 .runnable_ns = part_of(whole->time.runnable_ns, from, to),
+			 .stalled_ns = part_of(whole->time.stalled_ns, from, to),
+			 .ended = part_of(whole->time.ended, from, to)},
+		.activity = whole->activity,
+	};
+	if (part->kind == WAIT_POOL && !wait->of.lock)
+		wait->kind = WAIT_UNKNOWN;
+	/* BPF times no such wait by itself, so each counts as being of their mean length. */
+	time->finished = time->ended;
+	time->finished_ns = time->ended ? time->ns : 0;
+	time->longest_ns = time->ns / MAX(time->ended, 1);
+	wait->bucket = duration_bucket(time->longest_ns);
+}
+
+static double total_weight(const struct mix *mix)
+{
+	double total = 0;
+
+	for (int i = 0; i < MIX_PARTS; i++)
+		total += mix->parts[i].weight;
+	return total;
+}
+
+bool split_wait(struct reader *reader, const struct wait_cause *cause,
+		const struct timed_wait *wait)
+{
+	struct mix *mix = find_mix(reader, wait->of.thread, cause);
+
+	if (!mix || !depends_on_frames(ask_meaning(reader, cause)))
+		return false;
+
+	double total = total_weight(mix), sum = 0;
+
+	mix->was_used = true;
+	for (const struct mix_part *part = mix->parts; part < mix->parts + MIX_PARTS; part++) {
+		if (part->weight > 0)
+			add_part(reader, wait, part, sum / total, (sum + part->weight) / total);
+		sum += part->weight;
+	}
+	return true;
+}
+
+struct wait_meaning meaning_at(struct reader *reader, thread_id thread,
+			       const struct wait_cause *cause, const struct stack *stack,
+			       remote_addr pool)
+{
+	struct wait_meaning meaning = ask_meaning(reader, cause);
+
+	if (!reader->serving->has_marks || !depends_on_frames(meaning))
+		return meaning;
+	if (stack)
+		return meaning_by_frames(reader, thread, cause, stack, pool, meaning);
+
+	const struct mix *mix = find_mix(reader, thread, cause);
+	const struct mix_part *usual = NULL;
+
+	for (int i = 0; mix && i < MIX_PARTS; i++)
+		if (!usual || mix->parts[i].weight > usual->weight)
+			usual = &mix->parts[i];
+	if (usual) {
+		meaning.lock = pool_identity(reader, usual->pool);
+		meaning.kind =
+			usual->kind == WAIT_POOL && !meaning.lock ? WAIT_UNKNOWN : usual->kind;
+	}
+	return meaning;
+}
+
+static gboolean is_unused(void *key, void *data, void *unused)
+{
+	struct mix *mix = data;
+	bool was_used = mix->was_used;
+
+	(void)key, (void)unused;
+	mix->was_used = false;
+	return !was_used;
+}
+
+void forget_unused_mixes(struct reader *reader)
+{
+	GHashTable *mixes = reader->serving->mixes;
+
+	if (reader->sweeps % SWEEPS_PER_MIX_EXPIRY == 0 || g_hash_table_size(mixes) >= MAX_MIXES)
+		g_hash_table_foreach_remove(mixes, is_unused, NULL);
+}

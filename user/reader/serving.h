@@ -1,0 +1,66 @@
+/* What the reader keeps on servers, for the three files that look at them. */
+#pragma once
+
+#include "reader/reader_private.h"
+
+/* A thread that has been seen in a pool's loop. */
+struct member {
+	const struct mark *mark;
+	remote_addr crew;    /* its id; 0 until it has been stuck */
+	uint64_t wait_start; /* of its latest lasting wait in a job, like the next four */
+	uint64_t first_seen_at;
+	double age_seconds;
+	struct occupation *stuck; /* what it waits for, once the whole crew does */
+	bool awaits_own_queue;
+	double longest_ended_seconds;
+	unsigned int crew_size; /* when last read */
+};
+
+struct serving {
+	GHashTable *members; /* struct member, by thread */
+	GHashTable *mixes;   /* by thread and cause */
+	GHashTable *pools;   /* struct known_pool, by address */
+	bool has_marks;
+	GHashTable *peers; /* from peers_read; during one sweep at most */
+};
+
+struct known_pool {
+	struct lock_identity identity;
+	struct pool_facts facts;
+	unsigned int unaccounted_before; /* at the look before the latest */
+	unsigned int used_at_sweep;
+};
+
+/* A thread's sighting at this sweep, and its row unless it is a guest. */
+struct sighted {
+	struct sighting *sighting;
+	const struct thread_row *row;
+};
+
+/* The threads of a sweep. */
+struct survey {
+	struct reader *reader;
+	const struct batch *batch;
+	GHashTable *threads; /* struct sighted, by id */
+};
+
+/* In serving.c. */
+struct occupation occupation_of(const struct sighting *sighting);
+/* If the thread waits for a socket, says so, and sets a new string as its peer. */
+void find_peer(const struct survey *survey, const struct sighted *thread,
+	       struct occupation *occupation);
+
+/* In pools.c. The pool that a waiter with this `duty` is asking, or 0. */
+remote_addr learn_pool(struct reader *reader, const struct thread_view *waiter,
+		       const struct stack *stack, const struct duty *duty);
+const struct lock_identity *pool_identity(const struct reader *reader, remote_addr address);
+void known_pool_free(void *pool);
+void survey_pools(const struct survey *survey, GArray *facts);
+
+/* In crews.c. */
+void member_free(void *member);
+void survey_crews(const struct survey *survey, GArray *facts);
+
+/* In duties.c. */
+void mix_free(void *mix);
+void forget_unused_mixes(struct reader *reader);

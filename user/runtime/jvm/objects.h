@@ -1,0 +1,38 @@
+/*
+ * Java objects by the names of their classes and fields, and the ones that a thread's frames refer
+ * to. Anything that does not look right gives 0.
+ */
+#pragma once
+
+#include "runtime/jvm/vm.h"
+
+struct jvm_objects {
+	const struct jvm_vm *vm;
+	GHashTable *offsets;  /* by class and field */
+	GHashTable *kinships; /* by class and ancestor's name */
+};
+
+void jvm_objects_init(struct jvm_objects *objects, const struct jvm_vm *vm);
+void jvm_objects_clear(struct jvm_objects *objects);
+/* An unloaded class's address may go to another. */
+void jvm_objects_forget(struct jvm_objects *objects);
+
+bool jvm_is_a(struct jvm_objects *objects, remote_addr object, const char *class);
+
+/* `path` is fields with dots between, and may be NULL for the object itself. */
+remote_addr jvm_object_at(struct jvm_objects *objects, remote_addr object, const char *path);
+
+/* For a path that ends in an int. Spaces separate alternatives. */
+uint32_t jvm_int_at(struct jvm_objects *objects, remote_addr object, const char *paths);
+
+/* Up to `most` elements of an array of objects, as a GArray of remote_addr. */
+GArray *jvm_elements(const struct jvm_vm *vm, remote_addr array, uint32_t most);
+
+/*
+ * Each address in the heap that a word of the thread's stack could stand for, once, outermost
+ * first, as a GArray. Some are stale, and some no objects at all.
+ */
+GArray *jvm_stack_references(const struct jvm_vm *vm, remote_addr thread, remote_addr sp);
+
+/* The same for a copy of a stack. */
+GArray *jvm_references_in(const struct jvm_vm *vm, const uint8_t *bytes, size_t size);

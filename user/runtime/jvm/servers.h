@@ -1,0 +1,5 @@
+#pragma once
+
+#include "base/marks.h"
+
+extern const struct mark JVM_MARKS[];

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "base/marks.h"
+
+extern const struct mark RUBY_MARKS[];
+
+#define ACTIVE_RECORD "ActiveRecord"
