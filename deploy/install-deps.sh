@@ -17,14 +17,14 @@ tests="$tests ruby-railties ruby-activerecord ruby-sqlite3 ruby-sidekiq redis-to
 # Jetty as a library, which has no service either.
 tests="$tests default-jdk-headless libjetty9-java"
 # The pools and servers whose frames waitwho knows.
-tests="$tests ruby-connection-pool ruby-concurrent libhikaricp-java libh2-java libtomcat10-embed-java"
+tests="$tests ruby-connection-pool ruby-concurrent libhikaricp-java libtomcat10-embed-java
+	libjakarta-annotation-api-java"
 # A real project for javac to compile.
 tests="$tests openjdk-17-source"
 # What is installed is tried in each shell, and from a clone.
 tests="$tests $deb git man-db bash-completion zsh fish procps"
 tests="$tests chromium chromium-driver python3-selenium fonts-dejavu-core"
-healthy="postgresql postgresql-common nginx memcached libmemcached-tools nodejs rustc hey
-	libjakarta-annotation-api-java"
+healthy="postgresql postgresql-common nginx memcached libmemcached-tools nodejs rustc hey"
 lint="clang-format clang-tidy shellcheck flake8 mypy eslint node-typescript"
 vm="qemu-system-x86 qemu-system-arm busybox cpio gcc-aarch64-linux-gnu"
 cluster="qemu-system-x86 busybox cpio buildah debootstrap kmod e2fsprogs openssl xz-utils"

@@ -12,6 +12,10 @@ struct detection {
 	GPtrArray *findings;
 };
 
+/* In multiples of --long-wait. By then, requests that came later have missed their deadlines too.
+ */
+#define STUCK_LONG_WAITS 2
+
 /* In the order in which they run, the most specific first. */
 void detect_deadlocks(struct detection *detection);
 void detect_orphaned_locks(struct detection *detection);

@@ -119,7 +119,9 @@ static const char *general_advice(const struct finding *finding, const struct po
 static void describe(struct finding *finding, const struct pool_facts *pool)
 {
 	g_autofree char *loss = describe_loss(finding);
-	g_autofree char *blame = describe_blame(finding);
+	/* An idle holder's method is only where it waits for work. */
+	g_autofree char *blame =
+		find_habit(finding, DOING_IDLE) ? g_strdup("") : describe_blame(finding);
 	GString *summary = g_string_new(NULL), *advice = g_string_new(NULL);
 
 	g_string_printf(summary, "%s waiting for a connection from %s", loss,
@@ -179,6 +181,21 @@ static void report_pool(struct detection *detection, const struct lock_snapshot 
 	describe(finding, pool);
 }
 
+static bool is_exhausted(const struct detection *detection, const struct lock_snapshot *lock)
+{
+	const struct process_snapshot *process = detection->process;
+	const struct open_wait *oldest = oldest_wait(process, lock->identity.address);
+	double stuck_seconds = STUCK_LONG_WAITS * detection->options->long_wait_seconds +
+			       process->longest_pause_seconds;
+
+	return (oldest && oldest->confirmed && oldest->stack &&
+		oldest->age_seconds >= stuck_seconds) ||
+	       is_real_share(process,
+			     lock->wait_seconds - lock->starved_seconds -
+				     seconds_in_pauses(process, lock),
+			     MIN_POOL_SHARE);
+}
+
 void detect_pool_exhaustion(struct detection *detection)
 {
 	const struct process_snapshot *process = detection->process;
@@ -188,11 +205,7 @@ void detect_pool_exhaustion(struct detection *detection)
 			find_pool(process->facts.servers, lock->identity.address);
 
 		if (lock->identity.kind != WAIT_POOL || !pool ||
-		    is_explained(detection, pool->address) ||
-		    !is_real_share(process,
-				   lock->wait_seconds - lock->starved_seconds -
-					   seconds_in_pauses(process, lock),
-				   MIN_POOL_SHARE))
+		    is_explained(detection, pool->address) || !is_exhausted(detection, lock))
 			continue;
 
 		struct finding *hang = hang_behind(detection, pool);

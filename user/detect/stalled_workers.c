@@ -5,10 +5,8 @@
 
 #include "base/marks.h"
 
-/* In multiples of --long-wait. By twice that, requests that came later have missed theirs too. */
-static const double MIN_STUCK = 2;
 /* For one worker that keeps nothing waiting, and the most that any pool is given. */
-static const double MAX_STUCK = 10;
+#define MOST_LONG_WAITS 10
 /* Workers that get through slow jobs are stalled only in a wait this many times as long. */
 static const double SLOWER_THAN_USUAL = 2;
 #define MAX_GROUPS 8
@@ -45,9 +43,9 @@ static bool has_lasted(const struct detection *detection, const struct crew_fact
 {
 	double unit = detection->options->long_wait_seconds;
 	double needed = crew->workers->len == 1 && !crew->queued
-				? MAX_STUCK * unit
+				? MOST_LONG_WAITS * unit
 				: CLAMP(SLOWER_THAN_USUAL * crew->longest_ended_seconds,
-					MIN_STUCK * unit, MAX_STUCK * unit);
+					STUCK_LONG_WAITS * unit, MOST_LONG_WAITS * unit);
 
 	for_each_element(const struct occupation, worker, crew->workers)
 		if (worker->age_seconds < needed + detection->process->longest_pause_seconds)

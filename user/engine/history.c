@@ -27,8 +27,12 @@ void history_update(GPtrArray *past, const GPtrArray *old_findings, GPtrArray *f
 		    bool was_interrupted)
 {
 	for_each_pointer(struct finding, old, old_findings) {
-		if (!finding_is_hang(old) || (old->is_presumed && !was_interrupted) ||
-		    has_like(findings, old) || has_like(past, old) || past->len == MAX_KEPT)
+		/* An orphan that lets go was none. A stall that ends was still one. */
+		bool was_mistaken = old->is_presumed && !was_interrupted &&
+				    old->kind != FINDING_STALLED_WORKERS;
+
+		if (!finding_is_hang(old) || was_mistaken || has_like(findings, old) ||
+		    has_like(past, old) || past->len == MAX_KEPT)
 			continue;
 		old->is_over = true;
 		for_each_element(struct participant, waiter, old->waiters)

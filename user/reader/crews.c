@@ -161,7 +161,10 @@ static void report_crew(const struct survey *survey, const struct muster *muster
 			MAX(crew->longest_ended_seconds, member->longest_ended_seconds);
 	}
 	/* A pool's object may move, and its id must not. */
-	crew->id = crew->id ?: muster->crew.size ? muster->crew.address : 1;
+	if (!crew->id)
+		crew->id = muster->crew.size
+				   ? muster->crew.address
+				   : regs_of(survey, muster->stuck->pdata[0]).thread_pointer;
 	for_each_pointer(const struct sighted, thread, muster->stuck)
 		member_of(survey, thread)->crew = crew->id;
 }

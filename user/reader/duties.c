@@ -17,6 +17,11 @@ static const double MIX_MEMORY = 0.8;
 /* A long wait has a tally of its own, and says little of the short ones. */
 #define MAX_WEIGHED_NS 100000000
 
+/* A thread may wait for work just as it once did for a connection, so stacks must keep showing it.
+ */
+#define POOL_TRUST_SWEEPS 3
+#define SWEEPS_PER_RECHECK 8
+
 struct mix_part {
 	enum wait_kind kind;
 	remote_addr pool;
@@ -160,6 +165,7 @@ void learn_mix(struct reader *reader, const struct raw_tally *tally)
 
 	for (int i = 0; i < MIX_PARTS; i++)
 		mix->parts[i].weight *= MIX_MEMORY;
+	note_pool_waiter(reader, pool);
 	part->kind = kind;
 	part->pool = pool;
 	part->weight += known->stands_for * (double)MIN(tally->value.wait.ns + 1, MAX_WEIGHED_NS);
@@ -167,10 +173,32 @@ void learn_mix(struct reader *reader, const struct raw_tally *tally)
 	mix->was_used = true;
 }
 
-bool lacks_mix(struct reader *reader, const struct thread_row *row)
+bool is_mix_in_doubt(struct reader *reader, const struct thread_row *row)
 {
-	return reader->serving->has_marks && !find_mix(reader, row->who.serial, &row->cause) &&
-	       depends_on_frames(ask_meaning(reader, &row->cause));
+	const struct mix *mix = find_mix(reader, row->who.serial, &row->cause);
+	struct wait_meaning meaning = ask_meaning(reader, &row->cause);
+	bool is_due = (row->who.serial + reader->sweeps) % SWEEPS_PER_RECHECK == 0;
+
+	if (!reader->serving->has_marks || !depends_on_frames(meaning))
+		return false;
+	for (int i = 0; mix && i < MIX_PARTS; i++) {
+		const struct mix_part *part = &mix->parts[i];
+		unsigned int unseen = sweeps_since_pool_waiter(reader, part->pool);
+
+		if (part->weight <= 0 || part->kind == WAIT_IDLE)
+			continue;
+		if ((unseen && unseen <= POOL_TRUST_SWEEPS) ||
+		    (is_due && (part->pool || meaning.activity == ACTIVITY_WAITING_FOR_WORK)))
+			return true;
+	}
+	return !mix;
+}
+
+static struct mix_part trusted(const struct reader *reader, const struct mix_part *part)
+{
+	return part->pool && sweeps_since_pool_waiter(reader, part->pool) > POOL_TRUST_SWEEPS
+		       ? (struct mix_part){WAIT_IDLE, .weight = part->weight}
+		       : *part;
 }
 
 static uint64_t part_of(uint64_t whole, double from, double to)
@@ -179,24 +207,22 @@ static uint64_t part_of(uint64_t whole, double from, double to)
 }
 
 /* `from` and `to` are fractions, so that the parts add up to the whole exactly. */
-static void add_part(struct reader *reader, const struct timed_wait *whole,
-		     const struct mix_part *part, double from, double to)
+static void add_part(struct reader *reader, const struct timed_wait *whole, struct mix_part part,
+		     double from, double to)
 {
 	struct timed_wait *wait = array_add(reader->reading->waits);
 	struct wait_tally *time = &wait->time;
 
 	*wait = (struct timed_wait){
-		{stack_ref(part->stack), whole->of.thread,
-		 reading_mention(reader->reading, pool_identity(reader, part->pool)), 1},
-		part->kind,
+		{stack_ref(part.stack), whole->of.thread,
+		 reading_mention(reader->reading, pool_identity(reader, part.pool)), 1},
+		part.kind,
 		.time = {.ns = part_of(whole->time.ns, from, to),
 			 .runnable_ns = part_of(whole->time.runnable_ns, from, to),
 			 .stalled_ns = part_of(whole->time.stalled_ns, from, to),
 			 .ended = part_of(whole->time.ended, from, to)},
 		.activity = whole->activity,
 	};
-	if (part->kind == WAIT_POOL && !wait->of.lock)
-		wait->kind = WAIT_UNKNOWN;
 	/* BPF times no such wait by itself, so each counts as being of their mean length. */
 	time->finished = time->ended;
 	time->finished_ns = time->ended ? time->ns : 0;
@@ -226,7 +252,8 @@ bool split_wait(struct reader *reader, const struct wait_cause *cause,
 	mix->was_used = true;
 	for (const struct mix_part *part = mix->parts; part < mix->parts + MIX_PARTS; part++) {
 		if (part->weight > 0)
-			add_part(reader, wait, part, sum / total, (sum + part->weight) / total);
+			add_part(reader, wait, trusted(reader, part), sum / total,
+				 (sum + part->weight) / total);
 		sum += part->weight;
 	}
 	return true;
@@ -244,16 +271,13 @@ struct wait_meaning meaning_at(struct reader *reader, thread_id thread,
 		return meaning_by_frames(reader, thread, cause, stack, pool, meaning);
 
 	const struct mix *mix = find_mix(reader, thread, cause);
-	const struct mix_part *usual = NULL;
+	struct mix_part usual = {meaning.kind, .weight = 0};
 
 	for (int i = 0; mix && i < MIX_PARTS; i++)
-		if (!usual || mix->parts[i].weight > usual->weight)
-			usual = &mix->parts[i];
-	if (usual) {
-		meaning.lock = pool_identity(reader, usual->pool);
-		meaning.kind =
-			usual->kind == WAIT_POOL && !meaning.lock ? WAIT_UNKNOWN : usual->kind;
-	}
+		if (mix->parts[i].weight > usual.weight)
+			usual = trusted(reader, &mix->parts[i]);
+	meaning.kind = usual.kind;
+	meaning.lock = pool_identity(reader, usual.pool);
 	return meaning;
 }
 

@@ -4,8 +4,10 @@
 #define MAX_POOLS 64
 #define MAX_USES 32
 #define MAX_OTHERS 16
-/* Longer than the daemon's window, and than most profiles. */
-#define POOL_EXPIRY_SWEEPS 600
+/* A running thread is sampled four times a second. */
+#define FRESH_TICK_NS 300000000
+/* Only to make room: a long profile still needs the facts of a pool that has recovered. */
+#define POOL_EXPIRY_SWEEPS 60
 
 void known_pool_free(void *data)
 {
@@ -28,6 +30,21 @@ const struct lock_identity *pool_identity(const struct reader *reader, remote_ad
 	return pool ? &pool->identity : NULL;
 }
 
+void note_pool_waiter(const struct reader *reader, remote_addr address)
+{
+	struct known_pool *pool = find_known_pool(reader, address);
+
+	if (pool)
+		pool->awaited_at_sweep = reader->sweeps;
+}
+
+unsigned int sweeps_since_pool_waiter(const struct reader *reader, remote_addr address)
+{
+	const struct known_pool *pool = find_known_pool(reader, address);
+
+	return pool ? reader->sweeps - pool->awaited_at_sweep : G_MAXUINT;
+}
+
 remote_addr learn_pool(struct reader *reader, const struct thread_view *waiter,
 		       const struct stack *stack, const struct duty *duty)
 {
@@ -35,6 +52,7 @@ remote_addr learn_pool(struct reader *reader, const struct thread_view *waiter,
 	void *state = reader->managed.state;
 	remote_addr address = ops->find_pool(state, waiter, stack, duty->connection);
 
+	note_pool_waiter(reader, address);
 	if (!address || find_known_pool(reader, address) ||
 	    g_hash_table_size(reader->serving->pools) >= MAX_POOLS)
 		return address;
@@ -44,7 +62,7 @@ remote_addr learn_pool(struct reader *reader, const struct thread_view *waiter,
 	*pool = (struct known_pool){
 		{address, WAIT_POOL, "pool",
 		 .name = ops->name_pool(state, waiter, duty->connection, address)},
-		.used_at_sweep = reader->sweeps};
+		.awaited_at_sweep = reader->sweeps};
 	pool_facts_init(&pool->facts);
 	pool->facts.address = address;
 	g_hash_table_insert(reader->serving->pools, NUMBER_KEY(address), pool);
@@ -58,32 +76,63 @@ static bool is_at_work(const struct stack *stack)
 	return stack && !duty.connection && duty.state != DUTY_IDLE && duty.state != DUTY_SERVICE;
 }
 
-/* False if it may have got its connection since the sweep, which then saw it elsewhere. */
+/* False if it may have got its connection since it was seen, and so have been elsewhere then. */
 static bool is_where_sighted(const struct survey *survey, const struct sighted *holder)
 {
+	struct reader *reader = survey->reader;
 	const struct thread_row *row = holder->row;
 
-	if (!row || row->phase != PHASE_BLOCKED)
-		return is_at_work(holder->sighting->of.stack);
-	look_closer(survey->reader, survey->batch, row, holder->sighting);
-	return holder->sighting->of.stack && process_thread_is_at(survey->reader->context.process,
-								  (pid_t)row->who.tid, &row->regs);
+	if (!row)
+		return holder->sighting->of.stack != NULL;
+	if (row->phase == PHASE_BLOCKED) {
+		look_closer(reader, survey->batch, row, holder->sighting);
+		return holder->sighting->of.stack &&
+		       process_thread_is_at(reader->context.process, (pid_t)row->who.tid,
+					    &row->regs);
+	}
+
+	const struct recent_stack *recent =
+		g_hash_table_lookup(reader->recent_stacks, NUMBER_KEY(row->who.serial));
+
+	return recent && !recent->wait && recent->time + FRESH_TICK_NS > row->time &&
+	       is_at_work(holder->sighting->of.stack);
 }
 
+/* Where the latest holder that was at work was seen, or NULL. */
+static struct stack *usual_place(const struct pool_facts *pool)
+{
+	for (guint i = pool->uses->len; i-- > 0;) {
+		const struct occupation *use = &g_array_index(pool->uses, struct occupation, i);
+
+		if (use->doing != DOING_IDLE && use->doing != DOING_POOL)
+			return use->stack;
+	}
+	return NULL;
+}
+
+/* The latest comes last. Finding a peer is dear, so it is done once for each place. */
 static void note_use(const struct survey *survey, struct pool_facts *pool,
 		     const struct sighted *holder, struct occupation *occupation)
 {
-	for_each_element(const struct occupation, use, pool->uses) {
-		if (stack_equal(use->stack, occupation->stack)) {
-			occupation->doing = use->doing;
-			return;
-		}
-	}
-	if (pool->uses->len == MAX_USES)
-		g_array_remove_index(pool->uses, 0);
-	find_peer(survey, holder, occupation);
-	occupations_add(pool->uses, occupation);
-	g_clear_pointer(&occupation->peer, g_free);
+	guint index = 0;
+
+	while (index < pool->uses->len &&
+	       !stack_equal(g_array_index(pool->uses, struct occupation, index).stack,
+			    occupation->stack))
+		index++;
+
+	bool is_known = index < pool->uses->len;
+	struct occupation use =
+		is_known ? g_array_index(pool->uses, struct occupation, index) : *occupation;
+
+	if (!is_known)
+		find_peer(survey, holder, &use);
+	occupations_add(pool->uses, &use);
+	occupation->doing = use.doing;
+	if (is_known || pool->uses->len > MAX_USES)
+		g_array_remove_index(pool->uses, is_known ? index : 0);
+	if (!is_known)
+		g_free(use.peer);
 }
 
 static void charge_holder(const struct survey *survey, struct pool_facts *pool,
@@ -99,11 +148,8 @@ static void charge_holder(const struct survey *survey, struct pool_facts *pool,
 		note_use(survey, pool, holder, &occupation);
 		of.stack = stack_ref(occupation.stack);
 	} else {
-		const struct recent_stack *recent =
-			g_hash_table_lookup(reader->recent_stacks, NUMBER_KEY(thread));
-
 		/* With so little weight, it counts only if the thread has no other stack. */
-		of.stack = recent && is_at_work(recent->stack) ? stack_ref(recent->stack) : NULL;
+		of.stack = stack_ref(usual_place(pool));
 		of.weight = 1;
 	}
 	occupations_add(pool->holders, &occupation);
@@ -177,9 +223,8 @@ static void read_pool(const struct survey *survey, struct known_pool *known, uin
 
 static gboolean is_unused(void *address, void *pool, void *reader)
 {
-	(void)address;
-	return ((struct reader *)reader)->sweeps - ((struct known_pool *)pool)->used_at_sweep >
-	       POOL_EXPIRY_SWEEPS;
+	(void)pool;
+	return sweeps_since_pool_waiter(reader, GPOINTER_TO_SIZE(address)) > POOL_EXPIRY_SWEEPS;
 }
 
 void survey_pools(const struct survey *survey, GArray *facts)
@@ -191,11 +236,10 @@ void survey_pools(const struct survey *survey, GArray *facts)
 
 		for_each_element(const struct timed_wait, wait, reader->reading->waits)
 			waited_ns += wait->of.lock == pool->identity.address ? wait->time.ns : 0;
-		if (waited_ns) {
-			pool->used_at_sweep = reader->sweeps;
+		if (waited_ns)
 			read_pool(survey, pool, waited_ns);
-		}
 		pool_facts_copy(array_add(facts), &pool->facts);
 	}
-	g_hash_table_foreach_remove(reader->serving->pools, is_unused, reader);
+	if (g_hash_table_size(reader->serving->pools) >= MAX_POOLS)
+		g_hash_table_foreach_remove(reader->serving->pools, is_unused, reader);
 }

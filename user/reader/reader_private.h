@@ -108,8 +108,8 @@ struct wait_meaning meaning_at(struct reader *reader, thread_id thread,
 			       const struct wait_cause *cause, const struct stack *stack,
 			       remote_addr pool);
 void learn_mix(struct reader *reader, const struct raw_tally *tally);
-/* True if only a look at its frames can give this thread's waits of this cause a kind. */
-bool lacks_mix(struct reader *reader, const struct thread_row *row);
+/* True if the kind of this thread's waits of this cause needs a look at its frames. */
+bool is_mix_in_doubt(struct reader *reader, const struct thread_row *row);
 /* Adds a wait that has no stack to the reading, in parts. False if its mix is unknown. */
 bool split_wait(struct reader *reader, const struct wait_cause *cause,
 		const struct timed_wait *wait);

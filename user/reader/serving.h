@@ -28,7 +28,7 @@ struct known_pool {
 	struct lock_identity identity;
 	struct pool_facts facts;
 	unsigned int unaccounted_before; /* at the look before the latest */
-	unsigned int used_at_sweep;
+	unsigned int awaited_at_sweep;	 /* as a stack showed */
 };
 
 /* A thread's sighting at this sweep, and its row unless it is a guest. */
@@ -54,6 +54,8 @@ void find_peer(const struct survey *survey, const struct sighted *thread,
 remote_addr learn_pool(struct reader *reader, const struct thread_view *waiter,
 		       const struct stack *stack, const struct duty *duty);
 const struct lock_identity *pool_identity(const struct reader *reader, remote_addr address);
+void note_pool_waiter(const struct reader *reader, remote_addr address);
+unsigned int sweeps_since_pool_waiter(const struct reader *reader, remote_addr address);
 void known_pool_free(void *pool);
 void survey_pools(const struct survey *survey, GArray *facts);
 

@@ -279,7 +279,7 @@ static bool needs_duty_check(struct sweep *sweep, const struct thread_row *row)
 	    (age_ns > LONG_IDLE_NS &&
 	     meaning_at(reader, row->who.serial, &row->cause, NULL, 0).kind != WAIT_IDLE))
 		return true;
-	return (age_ns > DUTY_CHECK_NS || lacks_mix(reader, row)) &&
+	return (age_ns > DUTY_CHECK_NS || is_mix_in_doubt(reader, row)) &&
 	       sweep->duty_checks++ < MAX_DUTY_CHECKS;
 }
 
