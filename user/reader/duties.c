@@ -14,6 +14,8 @@
 #define SWEEPS_PER_MIX_EXPIRY 300
 /* Each wait that is seen leaves this much of the weight of those before it. */
 static const double MIX_MEMORY = 0.8;
+static const double SHARED_MIX_MEMORY = 0.97;
+#define ALL_THREADS 0
 /* A long wait has a tally of its own, and says little of the short ones. */
 #define MAX_WEIGHED_NS 100000000
 
@@ -139,6 +141,30 @@ static struct mix_part *part_for(struct mix *mix, enum wait_kind kind, remote_ad
 	return lightest;
 }
 
+static void add_to_mix(const struct reader *reader, thread_id thread,
+		       const struct wait_cause *cause, struct mix_part seen)
+{
+	GHashTable *mixes = reader->serving->mixes;
+	struct mix *mix = find_mix(reader, thread, cause);
+
+	if (!mix && g_hash_table_size(mixes) >= MAX_MIXES)
+		return;
+	if (!mix) {
+		mix = g_new0(struct mix, 1);
+		g_hash_table_insert(mixes, mix_key(thread, cause), mix);
+	}
+
+	struct mix_part *part = part_for(mix, seen.kind, seen.pool);
+
+	for (int i = 0; i < MIX_PARTS; i++)
+		mix->parts[i].weight *= thread == ALL_THREADS ? SHARED_MIX_MEMORY : MIX_MEMORY;
+	part->kind = seen.kind;
+	part->pool = seen.pool;
+	part->weight += seen.weight;
+	stack_replace(&part->stack, seen.stack);
+	mix->was_used = true;
+}
+
 void learn_mix(struct reader *reader, const struct raw_tally *tally)
 {
 	const struct tally_key *key = &tally->key;
@@ -148,29 +174,33 @@ void learn_mix(struct reader *reader, const struct raw_tally *tally)
 		return;
 
 	const struct wait_cause *cause = known->refined ? &known->cause : &key->cause;
-	struct mix *mix = find_mix(reader, key->thread, cause);
 
-	if (!depends_on_frames(ask_meaning(reader, cause)) ||
-	    (!mix && g_hash_table_size(reader->serving->mixes) >= MAX_MIXES))
+	if (!depends_on_frames(ask_meaning(reader, cause)))
 		return;
-	if (!mix) {
-		mix = g_new0(struct mix, 1);
-		g_hash_table_insert(reader->serving->mixes, mix_key(key->thread, cause), mix);
-	}
 
 	enum wait_kind kind =
 		meaning_at(reader, key->thread, cause, known->stack, known->pool).kind;
-	remote_addr pool = kind == WAIT_POOL ? known->pool : 0;
-	struct mix_part *part = part_for(mix, kind, pool);
+	const struct mix_part seen = {
+		kind, kind == WAIT_POOL ? known->pool : 0, kind == WAIT_IDLE ? NULL : known->stack,
+		known->stands_for * (double)MIN(tally->value.wait.ns + 1, MAX_WEIGHED_NS)};
 
-	for (int i = 0; i < MIX_PARTS; i++)
-		mix->parts[i].weight *= MIX_MEMORY;
-	note_pool_waiter(reader, pool);
-	part->kind = kind;
-	part->pool = pool;
-	part->weight += known->stands_for * (double)MIN(tally->value.wait.ns + 1, MAX_WEIGHED_NS);
-	stack_replace(&part->stack, kind == WAIT_IDLE ? NULL : known->stack);
-	mix->was_used = true;
+	note_pool_waiter(reader, seen.pool);
+	add_to_mix(reader, key->thread, cause, seen);
+	add_to_mix(reader, ALL_THREADS, cause, seen);
+}
+
+/* A thread that has none yet is taken to be like the others, if it is a worker or they queue. */
+static struct mix *best_mix(const struct reader *reader, thread_id thread,
+			    const struct wait_cause *cause)
+{
+	struct mix *own = find_mix(reader, thread, cause);
+	struct mix *shared = own ? NULL : find_mix(reader, ALL_THREADS, cause);
+
+	for (int i = 0; shared && i < MIX_PARTS; i++)
+		if (shared->parts[i].pool ||
+		    g_hash_table_contains(reader->serving->members, NUMBER_KEY(thread)))
+			return shared;
+	return own;
 }
 
 bool is_mix_in_doubt(struct reader *reader, const struct thread_row *row)
@@ -242,7 +272,7 @@ static double total_weight(const struct mix *mix)
 bool split_wait(struct reader *reader, const struct wait_cause *cause,
 		const struct timed_wait *wait)
 {
-	struct mix *mix = find_mix(reader, wait->of.thread, cause);
+	struct mix *mix = best_mix(reader, wait->of.thread, cause);
 
 	if (!mix || !depends_on_frames(ask_meaning(reader, cause)))
 		return false;
@@ -270,7 +300,7 @@ struct wait_meaning meaning_at(struct reader *reader, thread_id thread,
 	if (stack)
 		return meaning_by_frames(reader, thread, cause, stack, pool, meaning);
 
-	const struct mix *mix = find_mix(reader, thread, cause);
+	const struct mix *mix = best_mix(reader, thread, cause);
 	struct mix_part usual = {meaning.kind, .weight = 0};
 
 	for (int i = 0; mix && i < MIX_PARTS; i++)

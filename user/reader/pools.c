@@ -182,7 +182,7 @@ static void list_others(const struct survey *survey, struct pool_facts *pool)
 	}
 }
 
-static void read_pool(const struct survey *survey, struct known_pool *known, uint64_t waited_ns)
+static void read_pool(const struct survey *survey, struct known_pool *known)
 {
 	const struct runtime *managed = &survey->reader->managed;
 	struct pool_facts *pool = &known->facts;
@@ -208,6 +208,9 @@ static void read_pool(const struct survey *survey, struct known_pool *known, uin
 	pool->unaccounted = MIN(unaccounted, known->unaccounted_before);
 	pool->why_unaccounted = found.why_unaccounted;
 	known->unaccounted_before = unaccounted;
+
+	unsigned int shares = holders->len + pool->dead_holders + pool->unaccounted;
+
 	g_array_set_size(pool->holders, 0);
 	g_array_set_size(pool->others, 0);
 	for_each_element(const thread_id, id, holders) {
@@ -215,8 +218,10 @@ static void read_pool(const struct survey *survey, struct known_pool *known, uin
 			g_hash_table_lookup(survey->threads, NUMBER_KEY(*id));
 
 		if (holder)
-			charge_holder(survey, pool, holder, waited_ns / in_use);
+			charge_holder(survey, pool, holder, known->uncharged_ns / shares);
 	}
+	if (shares)
+		known->uncharged_ns = 0;
 	if (pool->unaccounted)
 		list_others(survey, pool);
 }
@@ -236,8 +241,11 @@ void survey_pools(const struct survey *survey, GArray *facts)
 
 		for_each_element(const struct timed_wait, wait, reader->reading->waits)
 			waited_ns += wait->of.lock == pool->identity.address ? wait->time.ns : 0;
+		/* What one look found nobody to charge for goes to the holders at the next. */
+		pool->uncharged_ns =
+			waited_ns ? waited_ns + MIN(pool->uncharged_ns, 4 * waited_ns) : 0;
 		if (waited_ns)
-			read_pool(survey, pool, waited_ns);
+			read_pool(survey, pool);
 		pool_facts_copy(array_add(facts), &pool->facts);
 	}
 	if (g_hash_table_size(reader->serving->pools) >= MAX_POOLS)

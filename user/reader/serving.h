@@ -28,7 +28,8 @@ struct known_pool {
 	struct lock_identity identity;
 	struct pool_facts facts;
 	unsigned int unaccounted_before; /* at the look before the latest */
-	unsigned int awaited_at_sweep;	 /* as a stack showed */
+	uint64_t uncharged_ns;
+	unsigned int awaited_at_sweep; /* as a stack showed */
 };
 
 /* A thread's sighting at this sweep, and its row unless it is a guest. */
