@@ -84,14 +84,10 @@ test-unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do echo "$$test"; G_SLICE=always-malloc $$test; done
 
 test-e2e: all workloads
-	$(PYTEST) tests/e2e
+	BUILD=$(BUILD) tests/e2e/run.sh
 
-# The tests that time nothing, again with ASan and UBSan in the binary.
 test-sanitized: $(BUILD)/sanitized/waitwho workloads
-	WAITWHO=$< G_SLICE=always-malloc $(PYTEST) $(addprefix tests/e2e/test_, \
-		native_hangs.py ruby_locks.py quiet.py text.py options.py puma.py \
-		daemon_http.py daemon_client.py daemon_lifecycle.py daemon_findings.py \
-		jvm_frames.py jvm_churn.py)
+	BUILD=$(BUILD) WAITWHO=$< G_SLICE=always-malloc tests/e2e/run.sh sanitized
 
 bench: deps
 	@$(SUBMAKE) -s all workloads

@@ -29,8 +29,10 @@ TEST(only_hangs_are_critical)
 {
 	for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
 		assert_text(severity_name(finding_severity(kind)),
-			    kind == FINDING_DEADLOCK || kind == FINDING_ORPHANED_LOCK ? "critical"
-										      : "warning");
+			    kind == FINDING_DEADLOCK || kind == FINDING_ORPHANED_LOCK ||
+					    kind == FINDING_STALLED_WORKERS
+				    ? "critical"
+				    : "warning");
 }
 
 TEST(one_lock_gives_only_its_most_specific_finding)

@@ -1,5 +1,8 @@
 #include "stacks.h"
 
+#include "runtime/jvm/servers.h"
+#include "runtime/ruby/servers.h"
+
 static struct frame *parse_frame(char *text)
 {
 	struct frame frame = {.function = text + strspn(text, "~+"), .role = FRAME_OWN};
@@ -14,6 +17,7 @@ static struct frame *parse_frame(char *text)
 		frame.line = (int)g_ascii_strtoll(colon + 1, NULL, 10);
 	}
 	frame.function_id = g_str_hash(frame.function);
+	frame.mark = mark_for(RUBY_MARKS, &frame) ?: mark_for(JVM_MARKS, &frame);
 	return frame_new(&frame);
 }
 

@@ -103,7 +103,8 @@ void survey_servers(struct reader *reader, const struct batch *batch);
 /* In duties.c. Takes in a thread's stack. With a `waiter`, returns the pool that it asks, or 0. */
 remote_addr note_duty(struct reader *reader, thread_id thread, const struct thread_view *waiter,
 		      const struct stack *stack);
-/* As ask_meaning, but by the wait's frames or, with none, by the thread's other waits like it. */
+
+/* In mixes.c. As ask_meaning, but by the wait's frames or, with none, by others like it. */
 struct wait_meaning meaning_at(struct reader *reader, thread_id thread,
 			       const struct wait_cause *cause, const struct stack *stack,
 			       remote_addr pool);

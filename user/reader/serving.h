@@ -1,4 +1,4 @@
-/* What the reader keeps on servers, for the three files that look at them. */
+/* What the reader keeps on servers, for the files that look at them. */
 #pragma once
 
 #include "reader/reader_private.h"
@@ -65,5 +65,12 @@ void member_free(void *member);
 void survey_crews(const struct survey *survey, GArray *facts);
 
 /* In duties.c. */
+bool depends_on_frames(struct wait_meaning meaning);
+/* Refines `meaning`, which is the cause's own. */
+struct wait_meaning meaning_by_frames(const struct reader *reader, thread_id thread,
+				      const struct wait_cause *cause, const struct stack *stack,
+				      remote_addr pool, struct wait_meaning meaning);
+
+/* In mixes.c. */
 void mix_free(void *mix);
 void forget_unused_mixes(struct reader *reader);

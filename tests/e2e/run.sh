@@ -1,0 +1,31 @@
+#!/bin/bash
+# Runs the end-to-end tests: all, or with `sanitized` those that are worth it under ASan.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+# shellcheck source=tests/runtimes/lanes.sh
+. tests/runtimes/lanes.sh
+
+export RUNTIME_VARIABLE=WAITWHO
+binary=${WAITWHO:-${BUILD:-build}/waitwho}
+files=(tests/e2e/test_*.py)
+[ "${1:-}" != sanitized ] || files=(tests/e2e/test_{native_hangs,ruby_locks,quiet,text,options}.py
+	tests/e2e/test_{puma,daemon_{http,client,lifecycle,findings},jvm_{frames,churn},*_pools}.py)
+
+alone=()
+together=()
+for file in "${files[@]}"; do
+	case ${file#tests/e2e/test_} in
+	jvm_jetty.py | jvm_lines.py) alone+=("$file") ;;
+	jvm_*.py | ruby_frames.py | ruby_incident.py | ruby_memory.py | ruby_pools.py | \
+		ruby_share_lock.py | ruby_versions.py | quiet.py | idioms.py | native_hangs.py | \
+		options.py | refusals.py | daemon_http.py | daemon_lifecycle.py | faults_*.py)
+		together+=("$binary" "$file")
+		;;
+	*) alone+=("$file") ;;
+	esac
+done
+status=0
+# Those that time busy threads need the machine to themselves. The others mostly sleep.
+/usr/bin/python3 -B -m pytest -p no:cacheprovider "${alone[@]}" || status=1
+test_in_lanes 2 "${together[@]}" || status=1
+exit $status

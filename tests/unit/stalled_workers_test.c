@@ -1,0 +1,108 @@
+#include "engine/history.h"
+#include "scene.h"
+
+#define REQUEST "~IO#wait_readable < Shop#quote@shop.rb:7 < +Puma::Request#handle_request"
+#define TASK "~read < App.fetch@App.java:9 < ~java.util.concurrent.ThreadPoolExecutor.runWorker"
+#define LOOP "+Client.read < ~java.util.concurrent.ThreadPoolExecutor.runWorker"
+
+static struct crew_facts *stall(struct scene *scene, const char *stack, enum doing doing,
+				double age_seconds)
+{
+	struct server_facts *servers = scene->process->facts.servers = server_facts_new();
+	struct crew_facts *crew = array_add(servers->crews);
+
+	*crew = (struct crew_facts){0x5000, .workers = occupations_new()};
+	for (thread_id id = 1; id <= scene->process->threads->len; id++)
+		occupations_add(
+			crew->workers,
+			&(struct occupation){id, stack_of(stack), doing,
+					     doing == DOING_SOCKET ? (char *)"10.0.0.7:80" : NULL,
+					     age_seconds});
+	return crew;
+}
+
+TEST(a_stall_names_the_server_the_peer_and_the_place)
+{
+	struct scene *scene = scene_new(3, 10);
+
+	stall(scene, REQUEST, DOING_SOCKET, 2.1)->server = "Puma";
+	assert_findings(scene, "stalled_workers");
+	assert_contains(scene_finding(scene, 0)->summary, "All 3 workers of Puma");
+	assert_contains(scene_finding(scene, 0)->summary, "10.0.0.7:80 in Shop#quote (shop.rb:7)");
+	assert_text(names_of(scene_finding(scene, 0)->waiters), "t1 t2 t3");
+}
+
+TEST(every_worker_must_have_waited_for_twice_the_long_wait)
+{
+	struct scene *scene = scene_new(3, 10);
+	struct crew_facts *crew = stall(scene, REQUEST, DOING_SOCKET, 60);
+
+	g_array_index(crew->workers, struct occupation, 1).age_seconds = 1.9;
+	assert_findings(scene, "");
+	scene->options.long_wait_seconds = 0.9;
+	assert_findings(scene, "stalled_workers");
+}
+
+TEST(workers_that_get_through_slow_jobs_are_given_longer_but_not_for_ever)
+{
+	struct scene *scene = scene_new(3, 10), *timing_out = scene_new(3, 10);
+
+	stall(scene, REQUEST, DOING_SOCKET, 5)->longest_ended_seconds = 3;
+	assert_findings(scene, "");
+	stall(timing_out, REQUEST, DOING_SOCKET, 11)->longest_ended_seconds = 60;
+	assert_findings(timing_out, "stalled_workers");
+}
+
+TEST(one_slow_request_of_a_lone_worker_is_no_stall)
+{
+	struct scene *scene = scene_new(1, 10);
+	struct crew_facts *crew = stall(scene, REQUEST, DOING_SOCKET, 9);
+
+	assert_findings(scene, "");
+	crew->queued = 1;
+	assert_findings(scene, "stalled_workers");
+}
+
+TEST(a_task_that_may_be_meant_to_stay_needs_work_queued_behind_it)
+{
+	static const struct {
+		unsigned int threads;
+		const char *stack;
+		enum doing doing;
+	} cases[] = {{2, LOOP, DOING_SOCKET}, {2, TASK, DOING_SLEEP}, {1, TASK, DOING_SOCKET}};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		struct scene *scene = scene_new(cases[i].threads, 10);
+		struct crew_facts *crew = stall(scene, cases[i].stack, cases[i].doing, 600);
+
+		assert_findings(scene, "");
+		crew->queued = 1;
+		assert_findings(scene, "stalled_workers");
+		assert_text(scene_finding(scene, 0)->subject.name, "t");
+	}
+}
+
+TEST(a_lock_that_explains_the_stall_is_the_one_finding)
+{
+	struct scene *scene = scene_new(3, 10);
+
+	stall(scene, REQUEST, DOING_LOCK, 5);
+	scene_stick(scene, 1, LOCK_A, 3, 5);
+	scene_stick(scene, 2, LOCK_A, 3, 5);
+	assert_findings(scene, "long_wait");
+}
+
+TEST(a_stall_that_ended_during_the_run_is_kept_as_over)
+{
+	struct scene *scene = scene_new(2, 10);
+	g_autoptr(GPtrArray) past = g_ptr_array_new_with_free_func(finding_free);
+	g_autoptr(GPtrArray) later = g_ptr_array_new_with_free_func(finding_free);
+
+	stall(scene, REQUEST, DOING_SOCKET, 5);
+	assert_findings(scene, "stalled_workers");
+	history_update(past, scene->findings, scene->findings, false);
+	assert_int_equal(past->len, 0);
+	history_update(past, scene->findings, later, false);
+	assert_int_equal(later->len, 1);
+	assert_true(((struct finding *)later->pdata[0])->is_over);
+}
