@@ -66,7 +66,8 @@ static __always_inline bool survives_thinning(struct thread_state *thread,
 						 : OTHERS_KEPT;
 	__u64 weight = request->weight ?: 1;
 	__u64 certain = offer(&offered_weights[thread->who.image % THINNING_SLOTS][topic], weight,
-			      kept, now);
+			      kept, now) *
+			READ_ONCE(control.thins_samples);
 	bool is_overdue =
 		topic != TOPIC_OTHER && now - thread->topic_kept_at[topic] > THREAD_UNSAMPLED_NS;
 	/* Only the two together show a culprit that left the stack by a tail call. */

@@ -16,6 +16,13 @@ enum lock_probe_state {
 	LOCK_PROBE_ALL,
 };
 
+/* Each divides the few stacks that are kept. */
+enum thinning {
+	THINNING_OFF,
+	THINNING_USUAL,
+	THINNING_SHEDDING = 4,
+};
+
 struct control {
 	__u32 own_pid;
 	__u32 epoch;
@@ -28,7 +35,7 @@ struct control {
 	__u32 defers_processes;
 	__u64 min_age_ns; /* of a process that a sweep adopts */
 	/* Keeps only a few stacks a second from each process, and goes with the slower tick. */
-	__u32 thins_samples;
+	__u32 thins_samples; /* enum thinning */
 	__u32 searches_lines;
 	__u32 logs_intervals;
 	__u32 futex_images[MAX_CLOSE_UPS];

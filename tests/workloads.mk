@@ -15,7 +15,7 @@ WORKLOAD_C_FILES = $(filter %.c,$^)
 WORKLOAD_NAMES := convoy rwlock deadlock orphan long_wait hiccup idle followers starve with_pid \
 		  idioms reply prefork pulse crowd turns sharing
 WORKLOAD_GLIBC := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static \
-		  std_mutex handoff sharing-unoptimised throng
+		  std_mutex handoff sharing-unoptimised throng sleepers
 WORKLOAD_MUSL := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static
 
 .PHONY: workloads

@@ -42,6 +42,7 @@ _waitwho_value() {
 	--pod-logs) _filedir -d ;;
 	-o | --output | --token-file) _filedir ;;
 	-d | --duration) _waitwho_offer '10s 30s 1m 5m' ;;
+	--cpu-budget) _waitwho_offer '1% 5% 10% 50%' ;;
 	--long-wait) _waitwho_offer '100ms 500ms 1s 5s' ;;
 	--format) _waitwho_offer 'text json folded pprof html trace' ;;
 	--view) _waitwho_offer 'waiters holders' ;;
@@ -85,7 +86,7 @@ _waitwho() {
 	fi
 	case ${words[1]} in
 	profile) _waitwho_offer "$shared --pod --duration --format --view --output --fail-on --daemon" ;;
-	daemon) _waitwho_offer "$shared --listen --finding-names" ;;
+	daemon) _waitwho_offer "$shared --listen --cpu-budget --finding-names" ;;
 	doctor) _waitwho_offer '--pid --help' ;;
 	esac
 }

@@ -84,6 +84,8 @@ complete $profile -s o -l output -rF -d 'Write the report there'
 complete $profile -l fail-on -xa 'warning critical' -d 'Exit with 3 on a finding this severe'
 complete $profile -l daemon -xa localhost -d 'Ask a running daemon'
 
+complete -c waitwho -n '__waitwho_in daemon' -l cpu-budget -xa '1% 5% 10% 50%' \
+    -d 'The part of one CPU above which detail is shed'
 complete -c waitwho -n '__waitwho_in daemon' -l finding-names -xa 'on off' \
     -d 'Name locks and holders in /metrics too'
 complete -c waitwho -n '__waitwho_in daemon' -l listen -xa '127.0.0.1:19788 :19788' \

@@ -90,6 +90,7 @@ _waitwho() {
 		;;
 	daemon)
 		_arguments $shared '--listen=[where to serve HTTP]:address:(127.0.0.1\:19788 \:19788)' \
+			'--cpu-budget=[the part of one CPU above which detail is shed]:percent:(1% 5% 10% 50%)' \
 			'--finding-names=[name locks and holders in /metrics too]:mode:(on off)'
 		;;
 	doctor)

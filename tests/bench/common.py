@@ -24,6 +24,17 @@ def running(command, **options):
             process.kill()
 
 
+@contextlib.contextmanager
+def watching(waitwho, pids):
+    """Gives a daemon that watches `pids`, and its address."""
+    with running([waitwho, "daemon", "--listen", "127.0.0.1:0", "--pid", ",".join(map(str, pids))],
+                 stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as daemon:
+        address = daemon.stderr.readline().decode().split()[-1]
+        if not address.startswith("http://"):
+            fail("the daemon did not start")
+        yield daemon, address
+
+
 def get(url):
     """Returns the body, and the milliseconds that it took."""
     began = time.monotonic()

@@ -63,3 +63,6 @@ struct account *ledger_turn_page(struct ledger *ledger);
  */
 struct process_snapshot *ledger_snapshot(const struct ledger *ledger, const struct account *account,
 					 bool is_stale);
+
+/* What is true now, with no time in it. */
+struct process_snapshot *ledger_still_snapshot(const struct ledger *ledger);

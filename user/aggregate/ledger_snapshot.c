@@ -291,3 +291,17 @@ struct process_snapshot *ledger_snapshot(const struct ledger *ledger, const stru
 	describe_lines(process, account);
 	return process;
 }
+
+struct process_snapshot *ledger_still_snapshot(const struct ledger *ledger)
+{
+	struct account *nothing = account_new(1);
+
+	for_each_value(struct thread_record, thread, ledger->threads)
+		if (thread->seen_at && !thread->exited)
+			account_thread(nothing, thread);
+
+	struct process_snapshot *still = ledger_snapshot(ledger, nothing, false);
+
+	account_free(nothing);
+	return still;
+}

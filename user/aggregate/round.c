@@ -24,7 +24,8 @@ void round_free(struct round *round)
 	g_free(round);
 }
 
-void round_add(struct round *round, struct ledger *ledger, bool is_stale, bool is_last)
+const struct process_snapshot *round_add(struct round *round, struct ledger *ledger, bool is_stale,
+					 bool is_last)
 {
 	struct account *page = ledger_turn_page(ledger);
 	struct process_snapshot *process = ledger_snapshot(ledger, page, false);
@@ -32,6 +33,15 @@ void round_add(struct round *round, struct ledger *ledger, bool is_stale, bool i
 	g_ptr_array_add(round->snapshot->processes, process);
 	*(struct update *)array_add(round->updates) =
 		(struct update){ledger_ref(ledger), page, is_stale, is_last, process};
+	return process;
+}
+
+void round_add_dozing(struct round *round, struct ledger *ledger,
+		      const struct process_snapshot *still)
+{
+	g_ptr_array_add(round->snapshot->processes, (void *)process_snapshot_ref(still));
+	*(struct update *)array_add(round->updates) =
+		(struct update){ledger_ref(ledger), .process = still};
 }
 
 GHashTable *round_heirs(const struct round *round)

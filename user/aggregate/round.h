@@ -5,9 +5,9 @@
 
 struct update {
 	struct ledger *ledger;
-	struct account *page;
-	bool is_stale; /* its reading is overdue */
-	bool is_last;  /* it has exited, and no later round has it */
+	struct account *page; /* NULL while the process dozes, which none does in a profile */
+	bool is_stale;	      /* its reading is overdue */
+	bool is_last;	      /* it has exited, and no later round has it */
 	/* The page as plain data, with only the time that has a kind. The round's snapshot owns it.
 	 */
 	const struct process_snapshot *process;
@@ -23,8 +23,13 @@ struct round {
 struct round *round_new(void);
 void round_free(struct round *round);
 
-/* Turns the ledger's page. */
-void round_add(struct round *round, struct ledger *ledger, bool is_stale, bool is_last);
+/* Turns the ledger's page, and returns the update's `process`. */
+const struct process_snapshot *round_add(struct round *round, struct ledger *ledger, bool is_stale,
+					 bool is_last);
+
+/* Leaves the page as it is. `still` is from ledger_still_snapshot. */
+void round_add_dozing(struct round *round, struct ledger *ledger,
+		      const struct process_snapshot *still);
 
 /* Maps the pid of each process whose last round this is to its nearest ancestor that remains, or 0.
  */

@@ -81,6 +81,11 @@ double thread_cpu_seconds(void)
 	return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
+double process_cpu_seconds(void)
+{
+	return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
 bool has_any_prefix(const char *text, const char *const *prefixes)
 {
 	for (; *prefixes; prefixes++)

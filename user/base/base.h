@@ -32,6 +32,8 @@ double seconds_since_boot(void);
 
 /* The CPU time that the calling thread has used. */
 double thread_cpu_seconds(void);
+/* And all of waitwho's threads. */
+double process_cpu_seconds(void);
 
 /* Sets `error` and returns false. A message names the cause; its second line gives the fix. */
 bool fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -62,7 +62,7 @@ static void crew_facts_clear(void *crew)
 
 struct server_facts *server_facts_new(void)
 {
-	struct server_facts *facts = g_atomic_rc_box_new(struct server_facts);
+	struct server_facts *facts = g_atomic_rc_box_new0(struct server_facts);
 
 	facts->pools = array_new(sizeof(struct pool_facts), pool_facts_clear);
 	facts->crews = array_new(sizeof(struct crew_facts), crew_facts_clear);

@@ -44,8 +44,9 @@ struct crew_facts {
 };
 
 struct server_facts {
-	GArray *pools; /* struct pool_facts */
-	GArray *crews; /* struct crew_facts */
+	GArray *pools;	    /* struct pool_facts */
+	GArray *crews;	    /* struct crew_facts */
+	bool has_new_waits; /* some workers are in lasting waits that only this sweep has seen */
 };
 
 struct server_facts *server_facts_new(void);

@@ -201,13 +201,13 @@ const char *capture_tick_problem(const struct capture *capture)
 	return capture->tick_problem;
 }
 
-void capture_thin_samples(struct capture *capture, bool thins)
+void capture_thin_samples(struct capture *capture, enum thinning thinning)
 {
-	uint64_t period = thins ? THINNED_TICK_NS : TICK_NS;
+	uint64_t period = thinning ? THINNED_TICK_NS : TICK_NS;
 
-	if (capture->bpf->bss->control.thins_samples == thins)
+	if (capture->bpf->bss->control.thins_samples == thinning)
 		return;
-	capture->bpf->bss->control.thins_samples = thins;
+	capture->bpf->bss->control.thins_samples = thinning;
 	for_each_element(const struct tick, tick, capture->ticks)
 		ioctl(tick->event, PERF_EVENT_IOC_PERIOD, &period);
 }

@@ -41,7 +41,7 @@ void capture_close(struct capture *capture);
 const char *capture_tick_problem(const struct capture *capture);
 
 /* Has each process give only a few stacks a second, so that the ring seldom needs a drain. */
-void capture_thin_samples(struct capture *capture, bool thins);
+void capture_thin_samples(struct capture *capture, enum thinning thinning);
 
 void capture_log_intervals(struct capture *capture, bool logs);
 

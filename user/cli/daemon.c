@@ -90,6 +90,8 @@ static void on_round(void *context, const struct round *round)
 	own->has_futex = health.has_futex;
 	own->has_pmu = health.has_pmu;
 	own->close_up_seconds = health.futex_armed_seconds;
+	own->cpu_cost = health.governor.cost;
+	own->is_shedding = health.governor.is_shedding;
 	own->lost_events += round->snapshot->lost_events;
 	own->lost_log_lines = log_lost_lines(daemon->log);
 	own->swept_at = wall_seconds();
@@ -123,6 +125,7 @@ static bool start(struct daemon *daemon, GError **error)
 	/* Fixed, or glibc raises it, and then keeps the memory of every large answer. */
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
 	daemon->own.started_at = wall_seconds();
+	daemon->own.cpu_budget = daemon->options.cpu_budget;
 	daemon->own.names_findings = daemon->options.finding_names == PROBE_ALWAYS;
 	daemon->log = log_open(STDOUT_FILENO);
 	daemon->monitor = monitor_new(&shared->detect, on_line, daemon->log);
@@ -134,7 +137,8 @@ static bool start(struct daemon *daemon, GError **error)
 			(struct engine_options){shared->pids, shared->cgroup, NULL, shared->node,
 						true, shared->mutex_probe, shared->heap_walk,
 						shared->cache_lines != PROBE_NEVER,
-						.on_round = on_round, daemon},
+						.on_round = on_round, daemon,
+						daemon->options.cpu_budget},
 			error);
 	if (!daemon->engine)
 		return false;

@@ -1,7 +1,11 @@
 #include "cli/daemon_options.h"
 
 #include "options/address.h"
+#include "options/values.h"
 #include "serve/listener.h"
+
+/* Several times what a large node takes, so that only a storm sheds detail. */
+#define DEFAULT_CPU_BUDGET "10%"
 
 const char DAEMON_HELP[] =
 	"Usage: waitwho daemon [OPTION...]\n"
@@ -16,6 +20,8 @@ const char DAEMON_HELP[] =
 	"      --listen ADDRESS       Default: " DEFAULT_ADDRESS ". :PORT is every interface.\n"
 	"      --token-file FILE      A bearer token that lets other machines see "
 	"stacks\n"
+	"      --cpu-budget PERCENT   Of one CPU. Above it, detail is shed. "
+	"Default: " DEFAULT_CPU_BUDGET "\n"
 	"      --finding-names MODE   Name locks and holders in /metrics too: on or off "
 	"(default)\n" TUNING_HELP
 	"Routes: /metrics, /healthz and /readyz for all; the live page at /, /findings, /profile,\n"
@@ -47,10 +53,12 @@ bool parse_daemon_options(char **arguments, struct daemon_options *options, GErr
 {
 	g_autofree char *listen = NULL;
 	g_autofree char *finding_names = NULL;
+	g_autofree char *cpu_budget = NULL;
 	gboolean wants_help = false;
 	char **command;
 	const GOptionEntry entries[] = {
 		SHARED_OPTIONS(&options->shared),
+		TEXT_OPTION("cpu-budget", 0, &cpu_budget),
 		TEXT_OPTION("finding-names", 0, &finding_names),
 		TEXT_OPTION("listen", 0, &listen),
 		TEXT_OPTION("token-file", 0, &options->token_file),
@@ -69,6 +77,8 @@ bool parse_daemon_options(char **arguments, struct daemon_options *options, GErr
 	if (shared_options_read(&options->shared, extra, arguments[0], error) &&
 	    check_target(options, command, error) &&
 	    read_probe_mode("--finding-names", finding_names, &options->finding_names, error) &&
+	    parse_percentage("--cpu-budget", cpu_budget ?: DEFAULT_CPU_BUDGET, &options->cpu_budget,
+			     error) &&
 	    (options->listen = parse_address("--listen", listen ?: DEFAULT_ADDRESS, error)) &&
 	    listener_check(options->listen, error))
 		return true;

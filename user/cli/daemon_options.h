@@ -8,6 +8,7 @@ struct daemon_options {
 	GUri *listen;
 	char *token_file;
 	enum probe_mode finding_names;
+	double cpu_budget; /* in CPUs */
 	bool wants_help;
 };
 

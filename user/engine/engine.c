@@ -53,6 +53,9 @@ struct engine {
 	double futex_armed_seconds;
 	bool futex_refused;
 	struct pmu_bursts pmu;
+	struct governor governor;
+	double cpu_seconds; /* its own, at the last round */
+	bool wants_detail;
 };
 
 double engine_elapsed(const struct engine *engine)
@@ -129,6 +132,7 @@ struct engine *engine_start(struct engine_options options, GError **error)
 		.is_sweep_requested = true,
 		.lock_probing = lock_probing_for(options.mutex_probe, options.is_continuous),
 		.budget = budget_for(options.is_continuous),
+		.governor.budget = options.cpu_budget,
 	};
 
 	const struct capture_sink sink = targets_sink(engine->targets);
@@ -141,6 +145,7 @@ struct engine *engine_start(struct engine_options options, GError **error)
 	pmu_bursts_open(&engine->pmu, options.searches_lines ? pmu_events_for(NULL, PMU_DEVICES)
 							     : (struct pmu_events){0});
 	engine->started_at = monotonic_seconds();
+	engine->cpu_seconds = process_cpu_seconds();
 	if (has_group(&options))
 		add_newcomers(engine, roots);
 	if (engine->capture && sweep(engine, roots, false, error))
@@ -218,6 +223,31 @@ static void end_burst(struct engine *engine)
 	capture_disarm_futex(engine->capture);
 }
 
+/* Whoever asks for a profile gets it whole. */
+static bool is_shedding(const struct engine *engine)
+{
+	return engine->governor.is_shedding && !engine->wants_detail;
+}
+
+static void set_detail(struct engine *engine)
+{
+	enum thinning thinned = is_shedding(engine) ? THINNING_SHEDDING : THINNING_USUAL;
+
+	capture_thin_samples(engine->capture, engine->wants_detail ? THINNING_OFF : thinned);
+	targets_want_detail(engine->targets, engine->wants_detail);
+	targets_shed(engine->targets, is_shedding(engine));
+}
+
+static void govern(struct engine *engine, double seconds)
+{
+	double before = engine->cpu_seconds;
+
+	engine->cpu_seconds = process_cpu_seconds();
+	if (!engine->wants_detail)
+		governor_add(&engine->governor, engine->cpu_seconds - before, seconds);
+	set_detail(engine);
+}
+
 static void give_round(struct engine *engine, bool is_last)
 {
 	struct lock_probe_news news = engine->lock_probing.news;
@@ -233,16 +263,19 @@ static void give_round(struct engine *engine, bool is_last)
 	round->snapshot->duration_seconds = round->at - engine->last_round_at;
 	engine->last_round_at = round->at;
 	engine->awaits_round = false;
+	govern(engine, round->snapshot->duration_seconds);
 	add_limits(engine, round->snapshot);
 	engine->options.on_round(engine->options.context, round);
 	budget_earn(&engine->budget, round->snapshot->duration_seconds);
 
 	const struct plan wanted = plan(round->snapshot, &engine->budget);
 
-	if (!is_last) {
+	if (is_shedding(engine)) {
+		lock_probe_allow(capture_lock_probe(engine->capture), 0);
+	} else if (!is_last) {
 		start_burst(engine, &wanted);
 		pmu_bursts_steer(&engine->pmu, engine->targets, engine_elapsed(engine),
-				 engine->drain_seconds <= DRAIN_SECONDS);
+				 engine->wants_detail);
 		lock_probing_steer(&engine->lock_probing, capture_lock_probe(engine->capture),
 				   round->snapshot);
 	}
@@ -312,8 +345,8 @@ void engine_want_detail(struct engine *engine, bool wants_detail)
 	engine->drain_seconds = wants_detail ? DRAIN_SECONDS : THINNED_DRAIN_SECONDS;
 	engine->next_drain_at =
 		MIN(engine->next_drain_at, engine_elapsed(engine) + engine->drain_seconds);
-	capture_thin_samples(engine->capture, !wants_detail);
-	targets_want_detail(engine->targets, wants_detail);
+	engine->wants_detail = wants_detail;
+	set_detail(engine);
 }
 
 void engine_want_intervals(struct engine *engine, bool wants_intervals)
@@ -360,5 +393,5 @@ struct engine_health engine_health(const struct engine *engine)
 {
 	return (struct engine_health){!capture_tick_problem(engine->capture),
 				      !engine->futex_refused, pmu_is_on(engine->pmu.counters),
-				      engine->futex_armed_seconds};
+				      engine->futex_armed_seconds, engine->governor};
 }

@@ -1,6 +1,7 @@
 /* The loop: drains the kernel's data, sweeps, has workers read, and arms close-ups. */
 #pragma once
 
+#include "engine/governor.h"
 #include "engine/lock_probing.h"
 #include "process/node.h"
 
@@ -22,6 +23,7 @@ struct engine_options {
 	/* Called once the readings of a sweep are in. The round lasts for the call. */
 	void (*on_round)(void *context, const struct round *round);
 	void *context;
+	double cpu_budget; /* of a continuous engine, in CPUs */
 };
 
 struct engine_health {
@@ -29,6 +31,7 @@ struct engine_health {
 	bool has_futex;
 	bool has_pmu;
 	double futex_armed_seconds;
+	struct governor governor;
 };
 
 /* Attaches, and starts the clock. What `options` points to must outlive the engine. */

@@ -6,6 +6,11 @@
 #define MAX_PENDING_TALLIES 65536
 #define MAX_PENDING_INTERVALS 131072
 
+/* Of a dozing process's samples that have nothing to do with a lock, one in this many is named. */
+#define DOZING_SAMPLE_ODDS 8
+/* Enough to have seen each of its waits twice. */
+#define READINGS_BEFORE_DOZE 4
+
 /* A new image loads its libraries and starts its VM within moments, so it is looked at often. */
 static const double FIRST_PROBE_SECONDS = 0.005;
 /* One that is met later in its life has most likely done so. */
@@ -18,6 +23,8 @@ static void target_free(void *data)
 
 	g_clear_pointer(&target->reader, reader_free);
 	batch_free(target->pending);
+	doze_free(target->doze);
+	g_clear_pointer(&target->still, process_snapshot_free);
 	g_free(target);
 }
 
@@ -115,10 +122,13 @@ static void on_sample(void *context, const struct sample_event *event)
 {
 	struct targets *targets = context;
 	struct target *target = find_target(targets, event->header.who.image);
+	int odds = target && target->doze && !event->header.cause.address ? DOZING_SAMPLE_ODDS : 1;
 
-	if (target && target->pending->samples->len < MAX_PENDING_SAMPLES)
-		batch_add_sample(target->pending, event);
-	else if (target)
+	if (!target || (odds > 1 && g_random_int_range(0, odds)))
+		return;
+	if (target->pending->samples->len < MAX_PENDING_SAMPLES)
+		batch_add_sample(target->pending, event)->header.weight *= odds;
+	else
 		targets->dropped_samples++;
 }
 
@@ -142,6 +152,12 @@ static void on_interval(void *context, const struct interval_event *event)
 		g_array_append_vals(target->pending->intervals, event, 1);
 }
 
+static void add_row(struct target *target, const struct thread_row *row)
+{
+	ledger_add_row(target->ledger, row);
+	g_array_append_vals(target->pending->rows, row, 1);
+}
+
 static void on_row(void *context, const struct thread_row *row)
 {
 	struct targets *targets = context;
@@ -153,17 +169,15 @@ static void on_row(void *context, const struct thread_row *row)
 	if (!target)
 		return;
 	target->was_listed = true;
-	ledger_add_row(target->ledger, row);
-	g_array_append_vals(target->pending->rows, row, 1);
+	targets->threads++;
+	if (target->doze)
+		g_array_append_vals(target->doze->rows, row, 1);
+	else
+		add_row(target, row);
 }
 
-static void on_tally(void *context, const struct tally_key *key, const union tally *value)
+static void add_tally(struct target *target, const struct tally_key *key, const union tally *value)
 {
-	struct target *target = find_target(context, key->image);
-
-	if (!target)
-		return;
-
 	uint64_t waited_ns = key->type == TALLY_WAIT ? value->wait.ns : 0;
 
 	if (target->pending->tallies->len >= MAX_PENDING_TALLIES) {
@@ -172,6 +186,26 @@ static void on_tally(void *context, const struct tally_key *key, const union tal
 	}
 	ledger_expect_wait(target->ledger, key->thread, waited_ns);
 	*(struct raw_tally *)array_add(target->pending->tallies) = (struct raw_tally){*key, *value};
+}
+
+static void on_tally(void *context, const struct tally_key *key, const union tally *value)
+{
+	struct target *target = find_target(context, key->image);
+
+	if (target && target->doze)
+		doze_add_tally(target->doze, key, value);
+	else if (target)
+		add_tally(target, key, value);
+}
+
+static void wake(struct target *target)
+{
+	for_each_element(const struct thread_row, row, target->doze->rows)
+		add_row(target, row);
+	for_each_element(const struct raw_tally, tally, target->doze->tallies)
+		add_tally(target, &tally->key, &tally->value);
+	g_clear_pointer(&target->doze, doze_free);
+	g_clear_pointer(&target->still, process_snapshot_free);
 }
 
 struct capture_sink targets_sink(struct targets *targets)
@@ -183,8 +217,11 @@ struct capture_sink targets_sink(struct targets *targets)
 void targets_begin_sweep(struct targets *targets)
 {
 	targets->sweep_start = UINT64_MAX;
+	targets->threads = 0;
 	for_each_value(struct target, target, targets->images) {
 		g_array_set_size(target->pending->rows, 0);
+		if (target->doze)
+			g_array_set_size(target->doze->rows, 0);
 		target->was_listed = false;
 	}
 }
@@ -213,6 +250,12 @@ void targets_end_sweep(struct targets *targets)
 		}
 		if (target->was_listed)
 			target->missed_sweeps = 0;
+		if (target->doze && !target->has_ended && !targets->wants_detail &&
+		    !doze_is_over(target->doze))
+			continue;
+		if (target->doze)
+			wake(target);
+		target->readings++;
 		if (target->pending->rows->len)
 			ledger_end_missing_threads(target->ledger, targets->sweep_start);
 		target->sweeps_over += target->has_ended;
@@ -255,6 +298,21 @@ void targets_add_memory_samples(struct targets *targets, const GArray *samples, 
 	}
 }
 
+static void doze_if_quiet(const struct targets *targets, struct target *target,
+			  const struct process_snapshot *recent)
+{
+	int sweeps = (int)doze_length(g_hash_table_size(targets->images), targets->threads);
+
+	if (!sweeps || targets->wants_detail || target->has_ended || is_behind(target) ||
+	    target->readings < READINGS_BEFORE_DOZE || !may_doze(recent))
+		return;
+	/* So that processes that were met together do not all wake together. */
+	if (target->readings == READINGS_BEFORE_DOZE)
+		sweeps = g_random_int_range(1, sweeps + 1);
+	target->doze = doze_new(sweeps, targets->latest_time);
+	target->still = ledger_still_snapshot(target->ledger);
+}
+
 struct round *targets_round(struct targets *targets, bool is_last)
 {
 	g_autoptr(GHashTable) stale = g_hash_table_new(NULL, NULL);
@@ -263,18 +321,28 @@ struct round *targets_round(struct targets *targets, bool is_last)
 	struct round *round = round_new();
 	double now = monotonic_seconds();
 
-	for_each_value(const struct target, target, targets->images) {
-		g_hash_table_add(in_use, target->ledger);
+	for_each_value(struct target, target, targets->images) {
+		if (!target->has_ended || !g_hash_table_contains(in_use, target->ledger))
+			g_hash_table_insert(in_use, target->ledger, target);
 		if (is_last ? is_behind(target) : is_overdue(target, now))
 			g_hash_table_add(stale, target->ledger);
 	}
 	targets->ledgers = g_ptr_array_new_full(ledgers->len, ledger_unref);
 	for_each_pointer(struct ledger, ledger, ledgers) {
-		bool goes_on = g_hash_table_contains(in_use, ledger);
+		struct target *target = g_hash_table_lookup(in_use, ledger);
 
-		round_add(round, ledger, g_hash_table_contains(stale, ledger), !goes_on);
-		if (goes_on)
+		if (target)
 			g_ptr_array_add(targets->ledgers, ledger_ref(ledger));
+		if (target && target->doze) {
+			round_add_dozing(round, ledger, target->still);
+			continue;
+		}
+
+		const struct process_snapshot *recent =
+			round_add(round, ledger, g_hash_table_contains(stale, ledger), !target);
+
+		if (target)
+			doze_if_quiet(targets, target, recent);
 	}
 	round_adopt_orphans(round);
 	round->snapshot->lost_events = targets->dropped_samples + targets->dropped_processes;

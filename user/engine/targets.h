@@ -24,6 +24,9 @@ void targets_end_sweep(struct targets *targets);
 /* Looks at guests more often. */
 void targets_want_detail(struct targets *targets, bool wants_detail);
 
+/* Walks no heaps. */
+void targets_shed(struct targets *targets, bool sheds);
+
 /* After the last sweep: starts no job but those that read it. */
 void targets_wind_down(struct targets *targets);
 

@@ -16,6 +16,11 @@ void targets_want_detail(struct targets *targets, bool wants_detail)
 	targets->wants_detail = wants_detail;
 }
 
+void targets_shed(struct targets *targets, bool sheds)
+{
+	targets->is_shedding = sheds;
+}
+
 void targets_wind_down(struct targets *targets)
 {
 	targets->is_ending = true;
@@ -91,6 +96,7 @@ static void start_job(struct targets *targets, struct target *target, double now
 	batch->has_ended = target->has_ended;
 	batch->is_last = targets->is_ending;
 	batch->wants_detail = targets->wants_detail;
+	batch->is_shedding = targets->is_shedding;
 	batch->has_timeline = has_timeline(targets, target);
 	batch->searches_lines = targets->searches_lines;
 	target->pending = batch_new();

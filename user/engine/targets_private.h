@@ -1,6 +1,7 @@
 /* What the parts of `targets` share. */
 #pragma once
 
+#include "engine/dozing.h"
 #include "engine/targets.h"
 #include "engine/workers.h"
 
@@ -18,6 +19,9 @@ struct target {
 	double probe_at; /* 0 once no more are due */
 	double probe_interval;
 	double roll_call_at; /* 0 unless it has guests */
+	struct doze *doze;   /* NULL unless it dozes, like the next */
+	struct process_snapshot *still;
+	unsigned int readings;
 	bool has_runtime;
 	bool has_ended;
 	bool was_listed;	  /* by the current sweep */
@@ -34,6 +38,8 @@ struct targets {
 	struct walk_budget *walks;
 	uint64_t sweep_start; /* by the kernel's clock, as near as its rows tell */
 	uint64_t latest_time;
+	unsigned int threads; /* in the latest sweep */
+	bool is_shedding;
 	bool wants_detail;
 	bool searches_lines;
 	bool is_ending;

@@ -84,9 +84,10 @@ static void add_stacks(struct monitor *monitor, const struct round *round)
 {
 	g_autoptr(GHashTable) heirs = round_heirs(round);
 
-	for_each_pointer(const struct process_snapshot, process, round->snapshot->processes)
-		stack_totals_add(monitor->stacks, process,
-				 workloads_labels(monitor->workloads, process));
+	for_each_element(const struct update, update, round->updates)
+		if (update->page)
+			stack_totals_add(monitor->stacks, update->process,
+					 workloads_labels(monitor->workloads, update->process));
 	stack_totals_bequeath(monitor->stacks, heirs);
 }
 

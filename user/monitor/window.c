@@ -9,6 +9,7 @@ struct slices {
 	struct account *accounts[WINDOW_SLICES];
 	struct account *sum; /* NULL once the process has exited */
 	uint64_t newest;
+	struct process_snapshot *dozing; /* of the sum, while that stands still */
 };
 
 struct window {
@@ -20,6 +21,7 @@ static void slices_clear(struct slices *slices)
 	for (int i = 0; i < WINDOW_SLICES; i++)
 		g_clear_pointer(&slices->accounts[i], account_free);
 	g_clear_pointer(&slices->sum, account_free);
+	g_clear_pointer(&slices->dozing, process_snapshot_free);
 }
 
 static void slices_free(void *slices)
@@ -70,14 +72,30 @@ static struct slices *slices_of(struct window *window, uint32_t id, uint64_t sli
 	return slices;
 }
 
+static void add_dozing(struct snapshot *snapshot, struct slices *slices,
+		       const struct ledger *ledger)
+{
+	if (!slices || !slices->sum)
+		return;
+	slices->dozing = slices->dozing ?: ledger_snapshot(ledger, slices->sum, false);
+	g_ptr_array_add(snapshot->processes, (void *)process_snapshot_ref(slices->dozing));
+}
+
 struct snapshot *window_add(struct window *window, const struct round *round)
 {
 	struct snapshot *snapshot = snapshot_new();
 	uint64_t slice = (uint64_t)(round->at / WINDOW_SLICE_SECONDS);
 
 	for_each_element(const struct update, update, round->updates) {
-		struct slices *slices = slices_of(window, update->process->id, slice);
+		struct slices *slices =
+			g_hash_table_lookup(window->processes, NUMBER_KEY(update->process->id));
 
+		if (!update->page) {
+			add_dozing(snapshot, slices, update->ledger);
+			continue;
+		}
+		slices = slices_of(window, update->process->id, slice);
+		g_clear_pointer(&slices->dozing, process_snapshot_free);
 		if (slices->sum) {
 			account_add(slices->accounts[slice % WINDOW_SLICES], update->page);
 			account_add(slices->sum, update->page);

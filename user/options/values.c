@@ -64,6 +64,16 @@ bool parse_duration(const char *option, const char *text, double *seconds, GErro
 	return true;
 }
 
+bool parse_percentage(const char *option, const char *text, double *share, GError **error)
+{
+	if (g_regex_match_simple("^\\s*(\\d{1,5}(\\.\\d*)?|\\.\\d+)\\s*%?\\s*$", text, G_REGEX_RAW,
+				 0) &&
+	    (*share = g_ascii_strtod(text, NULL) / 100) > 0)
+		return true;
+	return fail(error, "%s: \"%s\" is not a percentage above 0\nWrite it as 10%% or 0.5%%.",
+		    option, text);
+}
+
 bool parse_pids(const char *option, const char *text, GArray *pids, GError **error)
 {
 	g_auto(GStrv) words = g_strsplit_set(text, ", \t\r\n", 0);

@@ -10,6 +10,9 @@
 /* `30`, `30s`, `1.5 s`, `500ms`, `2m`, `1h`, `1m30s`. */
 bool parse_duration(const char *option, const char *text, double *seconds, GError **error);
 
+/* `10`, `10%`, `0.5 %`. Gives 0.1 for the first two. */
+bool parse_percentage(const char *option, const char *text, double *share, GError **error);
+
 /* Appends to a GArray of pid_t. Commas or white space separate them, as pidof and pgrep do. */
 bool parse_pids(const char *option, const char *text, GArray *pids, GError **error);
 

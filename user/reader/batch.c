@@ -30,7 +30,7 @@ void batch_free(struct batch *batch)
 	g_free(batch);
 }
 
-void batch_add_sample(struct batch *batch, const struct sample_event *event)
+struct sample *batch_add_sample(struct batch *batch, const struct sample_event *event)
 {
 	size_t runtime_size = MIN(event->header.runtime_size, sizeof(event->runtime));
 	size_t stack_size = MIN(event->header.stack_size, sizeof(event->stack));
@@ -42,4 +42,5 @@ void batch_add_sample(struct batch *batch, const struct sample_event *event)
 	memcpy(sample->data, &event->runtime, runtime_size);
 	memcpy((uint8_t *)sample->data + runtime_size, event->stack, stack_size);
 	g_ptr_array_add(batch->samples, sample);
+	return sample;
 }

@@ -188,7 +188,7 @@ static unsigned int count_up(GHashTable *counts, const struct mark *mark, unsign
 	return count;
 }
 
-void survey_crews(const struct survey *survey, GArray *facts)
+void survey_crews(const struct survey *survey, struct server_facts *facts)
 {
 	g_autoptr(GHashTable) musters = g_hash_table_new_full(NULL, NULL, NULL, muster_free);
 	g_autoptr(GHashTable) stuck = g_hash_table_new(NULL, NULL);
@@ -201,6 +201,7 @@ void survey_crews(const struct survey *survey, GArray *facts)
 		bool is_stuck =
 			member && follow_wait(member, thread->sighting, survey->batch->sweep_time);
 
+		facts->has_new_waits |= member && member->wait_start && !is_stuck;
 		if (is_stuck || (member && is_service(thread))) {
 			count_up(is_stuck ? stuck : services, member->mark, 1);
 			g_ptr_array_add(taken, thread);
@@ -215,5 +216,5 @@ void survey_crews(const struct survey *survey, GArray *facts)
 			enlist(survey, musters, thread);
 	}
 	for_each_value(const struct muster, muster, musters)
-		report_crew(survey, muster, facts);
+		report_crew(survey, muster, facts->crews);
 }

@@ -249,6 +249,7 @@ void poll_heap(struct reader *reader, const struct batch *batch)
 	}
 	heap->counters = now;
 	extend_history(reader, batch, (double)use.anonymous_bytes);
-	if (!batch->is_last && (watch->is_walking || is_walk_due(watch, heap, batch->wants_detail)))
+	if (!batch->is_last && !batch->is_shedding &&
+	    (watch->is_walking || is_walk_due(watch, heap, batch->wants_detail)))
 		walk_on(reader, batch->wants_detail);
 }

@@ -36,6 +36,7 @@ struct batch {
 	bool has_ended;	 /* by exit or exec: its pid may be another's now */
 	bool is_last;	 /* the report waits for it */
 	bool wants_detail;
+	bool is_shedding; /* the daemon is over its budget: no close-ups */
 	bool has_timeline;
 	GArray *intervals; /* struct interval_event; only with a sweep */
 
@@ -48,7 +49,7 @@ struct batch {
 
 struct batch *batch_new(void);
 void batch_free(struct batch *batch);
-void batch_add_sample(struct batch *batch, const struct sample_event *event);
+struct sample *batch_add_sample(struct batch *batch, const struct sample_event *event);
 
 struct reader;
 

@@ -78,7 +78,7 @@ void survey_servers(struct reader *reader, const struct batch *batch)
 				    g_memdup2(&thread, sizeof(thread)));
 	}
 	survey_pools(&survey, facts->pools);
-	survey_crews(&survey, facts->crews);
+	survey_crews(&survey, facts);
 	server_facts_unref(reader->facts.servers);
 	reader->facts.servers = facts;
 	g_clear_pointer(&serving->peers, g_hash_table_unref);

@@ -62,7 +62,7 @@ void survey_pools(const struct survey *survey, GArray *facts);
 
 /* In crews.c. */
 void member_free(void *member);
-void survey_crews(const struct survey *survey, GArray *facts);
+void survey_crews(const struct survey *survey, struct server_facts *facts);
 
 /* In duties.c. */
 bool depends_on_frames(struct wait_meaning meaning);

@@ -300,6 +300,14 @@ static void write_own(struct exposition *page, const struct own_metrics *own)
 		     own->unreported_findings);
 	write_single(page, "waitwho_close_up_seconds_total",
 		     "Time for which the futex tracepoints were armed.", own->close_up_seconds);
+	write_single(page, "waitwho_cpu_cost_ratio",
+		     "The part of one CPU that waitwho has lately used, timed profiles left out.",
+		     own->cpu_cost);
+	write_single(page, "waitwho_cpu_budget_ratio", "The cost above which it sheds detail.",
+		     own->cpu_budget);
+	write_single(page, "waitwho_shedding",
+		     "Whether it has stopped its close-ups and keeps fewer stacks.",
+		     own->is_shedding);
 	write_single(page, "waitwho_last_sweep_timestamp_seconds",
 		     "When these figures were last brought up to date.", own->swept_at);
 	write_single(page, "process_start_time_seconds", "When waitwho started.", own->started_at);

@@ -57,6 +57,9 @@ struct own_metrics {
 	uint64_t lost_log_lines;
 	unsigned int unreported_findings;
 	double close_up_seconds;
+	double cpu_cost; /* in CPUs, like the next */
+	double cpu_budget;
+	bool is_shedding;
 	double swept_at; /* in seconds since 1970, like `started_at`; 0 before the first */
 	double started_at;
 };

@@ -1,0 +1,32 @@
+/*
+ * On a large node most processes are quiet, and reading each at every sweep would be most of the
+ * daemon's cost. A quiet one dozes: its sums are held back for a few sweeps, and none is lost.
+ */
+#pragma once
+
+#include "aggregate/snapshot.h"
+#include "reader/reader.h"
+
+struct doze {
+	unsigned int sweeps_left;
+	uint64_t began_at;  /* by the kernel's clock */
+	GArray *rows;	    /* of the latest sweep */
+	GArray *tallies;    /* struct raw_tally, each key once */
+	GHashTable *places; /* their indexes, plus 1, by a hash of the key */
+	uint64_t busy_ns;   /* its threads' sum at the sweep before; 0 at first */
+	uint64_t lock_ns;   /* waited for what may be locks, in waits that ended since then */
+};
+
+/* For how many sweeps a quiet process is left unread. 0 on a small machine. */
+unsigned int doze_length(unsigned int processes, unsigned int threads);
+
+/* `recent` is the time since its last reading. */
+bool may_doze(const struct process_snapshot *recent);
+
+struct doze *doze_new(unsigned int sweeps, uint64_t now);
+void doze_free(struct doze *doze);
+void doze_add_tally(struct doze *doze, const struct tally_key *key, const union tally *value);
+
+/* Call once a sweep's rows and tallies are in. True if the process is due, or shows signs of life.
+ */
+bool doze_is_over(struct doze *doze);
