@@ -100,6 +100,7 @@ static __always_inline void describe_thread(struct task_struct *task,
 {
 	row->who = thread->who;
 	row->time = now;
+	row->blocks = task->nvcsw;
 	row->process_start = process_start(task);
 	row->parent_pid = visible_pid(BPF_CORE_READ(task, real_parent));
 	/* In this order, a switch meanwhile can only leave out a stretch, which the next row has.

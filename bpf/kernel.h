@@ -97,6 +97,7 @@ struct task_struct {
 	int on_cpu;
 	int pid;
 	int tgid;
+	unsigned long nvcsw;
 	__u64 start_boottime;
 	char comm[16];
 	struct sched_entity se;

@@ -40,6 +40,7 @@ struct thread_row {
 	__u64 process_start; /* since boot, to tell this process from a later one with its pid */
 	struct thread_times times;
 	__u64 parent_pid;
+	__u64 blocks; /* the kernel's count of its voluntary switches, read before all else */
 	char name[THREAD_NAME_BYTES];
 
 	/* Only while blocked. */

@@ -25,6 +25,16 @@ TEST(the_innermost_mark_gives_the_state)
 			 DUTY_REQUEST);
 }
 
+TEST(an_acceptor_takes_a_place_in_its_pool)
+{
+	assert_int_equal(state_of("~sun.nio.ch.ServerSocketChannelImpl.accept" EXECUTOR),
+			 DUTY_IDLE);
+	assert_int_equal(
+		state_of("~sun.nio.ch.ServerSocketChannelImpl.accept"
+			 " < +org.eclipse.jetty.server.AbstractConnector$Acceptor.run" IN_JETTY),
+		DUTY_SERVICE);
+}
+
 TEST(a_request_that_runs_a_task_itself_is_still_a_request)
 {
 	assert_int_equal(state_of("App.part < ~java.util.concurrent.ForkJoinTask.doExec < App.get"
@@ -38,6 +48,12 @@ TEST(a_task_may_be_endless_if_it_loops_or_is_all_a_librarys)
 
 	looping->frames[1]->is_in_loop = true;
 	assert_int_equal(stack_duty(looping).state, DUTY_LOOP);
+	assert_int_equal(state_of("~read < ~java.util.stream.ReferencePipeline$Head.forEach < "
+				  "App.run" EXECUTOR),
+			 DUTY_LOOP);
+	assert_int_equal(
+		state_of("App.poll < ~java.util.concurrent.FutureTask.runAndReset" EXECUTOR),
+		DUTY_LOOP);
 	assert_int_equal(state_of("+okhttp3.Reader.run" EXECUTOR), DUTY_LOOP);
 	assert_int_equal(state_of("~IO#read < App#read < ~Kernel#loop < App#run"
 				  " < +Concurrent::RubyThreadPoolExecutor::Worker#run_task"),

@@ -12,6 +12,7 @@ static struct pool_facts *starve(struct scene *scene, double seconds)
 	pool_facts_init(pool);
 	pool->address = POOL;
 	pool->size = pool->in_use = 2;
+	pool->is_counted = true;
 	scene_lock(scene, POOL)->identity.kind = WAIT_POOL;
 	scene_contend(scene, 1, POOL, 2, HOLD, seconds);
 	scene_run(scene, 1, 10 - seconds);
@@ -57,7 +58,31 @@ TEST(a_connection_that_is_kept_for_nothing_is_pointed_out)
 	assert_contains(scene_finding(scene, 0)->advice, "before the sleep");
 }
 
-TEST(so_is_one_of_a_thread_that_has_ended)
+TEST(a_pool_that_was_only_seen_between_bursts_is_not_called_empty)
+{
+	struct scene *scene = scene_new(2, 10);
+	struct pool_facts *pool = starve(scene, 8);
+
+	pool->is_counted = false;
+	pool->in_use = 0;
+	assert_findings(scene, "pool_exhaustion");
+	assert_lacks(scene_finding(scene, 0)->summary, "in use");
+	assert_lacks(scene_finding(scene, 0)->advice, "reachable");
+}
+
+TEST(waiters_that_queue_for_the_gvl_inside_the_pool_are_its_symptom)
+{
+	struct scene *scene = scene_new(3, 10);
+
+	starve(scene, 8);
+	scene_contend(scene, 3, THE_GVL, 1, HOLD, 9);
+	assert_findings(scene, "gvl_contention pool_exhaustion");
+	stack_replace(&g_array_index(scene_lock(scene, THE_GVL)->waiters, struct cost, 0).stack,
+		      stack_of("~Thread::ConditionVariable#wait < +ConnectionPool#checkout"));
+	assert_findings(scene, "pool_exhaustion");
+}
+
+TEST(a_connection_of_a_thread_that_has_ended_is_counted)
 {
 	struct scene *scene = scene_new(2, 10);
 

@@ -43,23 +43,25 @@ TEST(every_worker_must_have_waited_for_twice_the_long_wait)
 	assert_findings(scene, "stalled_workers");
 }
 
-TEST(workers_that_get_through_slow_jobs_are_given_longer_but_not_for_ever)
+TEST(workers_that_get_through_slow_jobs_are_given_longer_unless_clients_wait)
 {
-	struct scene *scene = scene_new(3, 10), *timing_out = scene_new(3, 10);
+	struct scene *scene = scene_new(3, 10);
+	struct crew_facts *crew = stall(scene, REQUEST, DOING_SOCKET, 11);
 
-	stall(scene, REQUEST, DOING_SOCKET, 5)->longest_ended_seconds = 3;
+	crew->longest_ended_seconds = 12;
 	assert_findings(scene, "");
-	stall(timing_out, REQUEST, DOING_SOCKET, 11)->longest_ended_seconds = 60;
-	assert_findings(timing_out, "stalled_workers");
+	crew->serves_clients = true;
+	assert_findings(scene, "stalled_workers");
 }
 
-TEST(one_slow_request_of_a_lone_worker_is_no_stall)
+TEST(one_slow_job_of_a_lone_worker_is_no_stall)
 {
 	struct scene *scene = scene_new(1, 10);
 	struct crew_facts *crew = stall(scene, REQUEST, DOING_SOCKET, 9);
 
-	assert_findings(scene, "");
 	crew->queued = 1;
+	assert_findings(scene, "");
+	crew->serves_clients = true;
 	assert_findings(scene, "stalled_workers");
 }
 

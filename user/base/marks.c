@@ -28,7 +28,9 @@ static bool may_be_endless(const struct stack *stack, size_t task)
 
 		if (frame->role != FRAME_OWN)
 			continue;
-		if (frame->is_in_loop || (i && has_role(stack->frames[i - 1], MARK_LOOP)))
+		/* Ruby waits in a rescue clause in order to retry. */
+		if (frame->is_in_loop || g_str_has_prefix(frame->nesting ?: "", "rescue ") ||
+		    (i && has_role(stack->frames[i - 1], MARK_LOOP)))
 			return true;
 		has_own_frame = true;
 	}
@@ -40,6 +42,8 @@ static enum duty_state state_at(const struct stack *stack, size_t index)
 	switch (stack->frames[index]->mark->role) {
 	case MARK_TASK:
 		return may_be_endless(stack, index) ? DUTY_LOOP : DUTY_TASK;
+	case MARK_PERIODIC:
+		return DUTY_LOOP;
 	case MARK_REQUEST:
 		return DUTY_REQUEST;
 	case MARK_SERVICE:
@@ -64,7 +68,8 @@ struct duty stack_duty(const struct stack *stack)
 		if (!frame->mark)
 			continue;
 		/* A request may run a task itself, as when its executor is full. */
-		if (!duty.state || has_role(frame, MARK_REQUEST))
+		if (!duty.state || has_role(frame, MARK_REQUEST) ||
+		    (duty.state == DUTY_IDLE && has_role(frame, MARK_SERVICE)))
 			duty.state = state_at(stack, i);
 		if (has_role(frame, MARK_WORKER))
 			duty.worker = frame;

@@ -7,6 +7,7 @@
 enum mark_role {
 	MARK_WORKER,	 /* the loop of a pool's thread */
 	MARK_TASK,	 /* it runs what the pool was given, which may be an endless loop */
+	MARK_PERIODIC,	 /* it runs a task again and again */
 	MARK_REQUEST,	 /* a request or a job, which is meant to end */
 	MARK_IDLE,	 /* it waits for work, however that looks to the kernel */
 	MARK_SERVICE,	 /* the same, in a place of the pool that serves no request */
@@ -25,7 +26,8 @@ struct crew_fields {
 struct mark {
 	const char *pattern; /* for a frame's label, with * and ? */
 	enum mark_role role;
-	const char *name; /* of the server or the library; NULL for a plain executor */
+	const char *name;    /* of the server or the library; NULL for a plain executor */
+	bool serves_clients; /* a worker of this server has someone waiting for each request */
 	enum doing doing;
 	struct crew_fields fields; /* of a worker; with none, its pool is the threads seen there */
 };

@@ -20,7 +20,9 @@ void occupations_add(GArray *occupations, const struct occupation *model);
 /* As of the latest sweep at which the pool had waiters. */
 struct pool_facts {
 	remote_addr address;
-	unsigned int size; /* 0 if it could not be read, and then so are the next */
+	unsigned int size; /* 0 if it could not be read */
+	bool is_counted; /* a look found it full, or with a lasting waiter; else the next three are
+			    0 */
 	unsigned int in_use;
 	unsigned int dead_holders;
 	unsigned int unaccounted;
@@ -38,6 +40,7 @@ void pool_facts_clear(void *pool);
 struct crew_facts {
 	remote_addr id;
 	const char *server; /* static; NULL for a plain executor */
+	bool serves_clients;
 	unsigned int queued;
 	double longest_ended_seconds; /* of the waits that its workers have lately come out of */
 	GArray *workers;	      /* struct occupation */

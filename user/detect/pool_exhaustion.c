@@ -1,6 +1,8 @@
 /* Threads lose a real share of their time to a connection pool. */
 #include "detect/detection.h"
 
+#include "base/marks.h"
+
 /* As for a lock: below this, the pool costs less than the noise in a request's latency. */
 static const double MIN_POOL_SHARE = 0.10;
 /* Of the waiting. A way of holding a connection that causes less is not worth a sentence. */
@@ -99,7 +101,7 @@ static void describe_losses(struct finding *finding, const struct pool_facts *po
 
 static const char *general_advice(const struct finding *finding, const struct pool_facts *pool)
 {
-	if (!pool->size)
+	if (!pool->is_counted)
 		return "Find what keeps the connections for so long, or make the pool larger.";
 	if (2 * pool->in_use <= pool->size && !finding->holders->len)
 		return "The pool is not full, so it is slow to open connections: check that the "
@@ -116,6 +118,25 @@ static const char *general_advice(const struct finding *finding, const struct po
 	       "uses it.";
 }
 
+static void describe_herd(const struct finding *finding, GString *summary)
+{
+	double seconds = json_real_value(json_object_get(finding->evidence, "woken_seconds"));
+	g_autofree char *lost = words_duration(seconds);
+
+	if (seconds > 0)
+		g_string_append_printf(
+			summary, " Once woken, they queue inside the pool for %s more.", lost);
+}
+
+static const char *why_no_holder(const struct pool_facts *pool)
+{
+	if (!pool->size)
+		return "the pool's objects could not be read";
+	if (pool->is_counted && !pool->in_use)
+		return "no connection was in use";
+	return pool->dead_holders ? "it has ended" : "no thread was seen with a connection";
+}
+
 static void describe(struct finding *finding, const struct pool_facts *pool)
 {
 	g_autofree char *loss = describe_loss(finding);
@@ -127,19 +148,20 @@ static void describe(struct finding *finding, const struct pool_facts *pool)
 	g_string_printf(summary, "%s waiting for a connection from %s", loss,
 			finding->subject.name);
 	if (pool->size) {
-		g_string_append_printf(summary, ", a pool of %u with %u in use", pool->size,
-				       pool->in_use);
+		g_string_append_printf(summary, ", a pool of %u", pool->size);
+		json_object_set_new(finding->evidence, "size", json_integer(pool->size));
+	}
+	if (pool->is_counted) {
+		g_string_append_printf(summary, " with %u in use", pool->in_use);
 		json_object_update_new(finding->evidence,
-				       json_pack("{si si si si}", "size", pool->size, "in_use",
-						 pool->in_use, "dead_holders", pool->dead_holders,
-						 "unaccounted", pool->unaccounted));
+				       json_pack("{si si si}", "in_use", pool->in_use,
+						 "dead_holders", pool->dead_holders, "unaccounted",
+						 pool->unaccounted));
 	}
 	g_string_append_printf(summary, "%s.", blame);
 	if (finding->holder_unknown)
-		finding->holder_unknown = pool->size ? "no thread was seen with a connection"
-						     : "the pool's objects could not be read";
-	if (pool->size && !pool->in_use)
-		finding->holder_unknown = "no connection was in use";
+		finding->holder_unknown = why_no_holder(pool);
+	describe_herd(finding, summary);
 	describe_losses(finding, pool, summary, advice);
 	describe_habits(finding, pool, summary, advice);
 	if (!advice->len)
@@ -164,6 +186,33 @@ static struct finding *hang_behind(const struct detection *detection, const stru
 	return NULL;
 }
 
+static double seconds_inside_pool(const struct lock_snapshot *lock)
+{
+	double seconds = 0;
+
+	for_each_element(const struct cost, waiter, lock->waiters)
+		seconds += stack_duty(waiter->stack).connection ? waiter->seconds : 0;
+	return seconds;
+}
+
+/* A pool that wakes all its waiters at each return makes them queue for its mutex and the GVL. */
+static void add_herd(struct detection *detection, struct finding *finding)
+{
+	double total = 0;
+
+	for_each_element(const struct lock_snapshot, lock, detection->process->locks) {
+		double seconds = lock->identity.kind == WAIT_POOL ? 0 : seconds_inside_pool(lock);
+
+		if (2 * seconds <= lock->wait_seconds ||
+		    is_explained(detection, lock->identity.address))
+			continue;
+		mark_explained(detection, finding, lock->identity.address);
+		total += seconds;
+	}
+	if (total >= MIN_HABIT_SHARE * finding->lost_seconds)
+		json_object_set_new(finding->evidence, "woken_seconds", json_real(total));
+}
+
 static void report_pool(struct detection *detection, const struct lock_snapshot *lock,
 			const struct pool_facts *pool)
 {
@@ -178,6 +227,7 @@ static void report_pool(struct detection *detection, const struct lock_snapshot 
 		holder->doing = use ? use->doing : DOING_UNKNOWN;
 	}
 	finding_total(finding);
+	add_herd(detection, finding);
 	describe(finding, pool);
 }
 

@@ -5,8 +5,8 @@
 
 #include "base/marks.h"
 
-/* For one worker that keeps nothing waiting, and the most that any pool is given. */
-#define MOST_LONG_WAITS 10
+/* For a lone worker. No client waits longer either, however often requests are that slow. */
+#define MANY_LONG_WAITS 10
 /* Workers that get through slow jobs are stalled only in a wait this many times as long. */
 static const double SLOWER_THAN_USUAL = 2;
 #define MAX_GROUPS 8
@@ -39,13 +39,21 @@ static bool holds_up_work(const struct crew_facts *crew)
 	return true;
 }
 
+static double seconds_to_stall(const struct crew_facts *crew, double long_wait)
+{
+	const struct occupation *first = &g_array_index(crew->workers, struct occupation, 0);
+	bool is_one_slow_job = crew->workers->len == 1 && first->doing != DOING_OWN_QUEUE &&
+			       !(crew->serves_clients && crew->queued);
+	double unusual = SLOWER_THAN_USUAL * crew->longest_ended_seconds;
+
+	if (crew->serves_clients)
+		unusual = MIN(unusual, MANY_LONG_WAITS * long_wait);
+	return MAX(unusual, (is_one_slow_job ? MANY_LONG_WAITS : STUCK_LONG_WAITS) * long_wait);
+}
+
 static bool has_lasted(const struct detection *detection, const struct crew_facts *crew)
 {
-	double unit = detection->options->long_wait_seconds;
-	double needed = crew->workers->len == 1 && !crew->queued
-				? MOST_LONG_WAITS * unit
-				: CLAMP(SLOWER_THAN_USUAL * crew->longest_ended_seconds,
-					STUCK_LONG_WAITS * unit, MOST_LONG_WAITS * unit);
+	double needed = seconds_to_stall(crew, detection->options->long_wait_seconds);
 
 	for_each_element(const struct occupation, worker, crew->workers)
 		if (worker->age_seconds < needed + detection->process->longest_pause_seconds)

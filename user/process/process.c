@@ -280,6 +280,30 @@ bool process_thread_is_at(const struct process *process, pid_t tid, const struct
 	return call && g_str_has_suffix(call, position);
 }
 
+bool process_thread_call(const struct process *process, pid_t tid, struct blocked_call *out)
+{
+	g_autofree char *name = g_strdup_printf("task/%d/syscall", tid);
+	g_autofree char *call = process_read_proc(process, name);
+	g_auto(GStrv) words = g_strsplit(call ?: "", " ", 0);
+
+	if (g_strv_length(words) != SYSCALL_ARGUMENTS + 3)
+		return false;
+	out->number = (int)g_ascii_strtoll(words[0], NULL, 10);
+	for (int i = 0; i < SYSCALL_ARGUMENTS; i++)
+		out->arguments[i] = g_ascii_strtoull(words[i + 1], NULL, 16);
+	out->sp = g_ascii_strtoull(words[SYSCALL_ARGUMENTS + 1], NULL, 16);
+	out->pc = g_ascii_strtoull(words[SYSCALL_ARGUMENTS + 2], NULL, 16);
+	return true;
+}
+
+uint64_t process_thread_blocks(const struct process *process, pid_t tid)
+{
+	g_autofree char *name = g_strdup_printf("task/%d/status", tid);
+	g_autofree char *status = process_read_proc(process, name);
+
+	return (uint64_t)number_after(status, "\nvoluntary_ctxt_switches:");
+}
+
 /* The target's own /proc has its pid namespace's numbers. */
 int process_neighbour_syscall(const struct process *process, pid_t tid)
 {

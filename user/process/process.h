@@ -56,6 +56,20 @@ char *process_executable_name(const struct process *process);
 /* True if the thread is still blocked where `regs` had it, so that its stack stood still. */
 bool process_thread_is_at(const struct process *process, pid_t tid, const struct user_regs *regs);
 
+#define SYSCALL_ARGUMENTS 6
+
+struct blocked_call {
+	int number;
+	uint64_t arguments[SYSCALL_ARGUMENTS];
+	remote_addr sp, pc;
+};
+
+/* False unless the thread is blocked in a system call. */
+bool process_thread_call(const struct process *process, pid_t tid, struct blocked_call *out);
+
+/* How often the thread has blocked in its life; 0 if it has gone. */
+uint64_t process_thread_blocks(const struct process *process, pid_t tid);
+
 /* The system call in which a thread is blocked, given by the id that `process` knows it by; or -1.
  */
 int process_neighbour_syscall(const struct process *process, pid_t tid);

@@ -3,8 +3,8 @@
 
 /* A pool's objects are read only for a worker that has waited this long. */
 static const double LASTING_SECONDS = 0.4;
-/* Of the longest wait that a worker has come out of, at each sweep: half is left after a minute. */
-static const double ENDED_WAIT_MEMORY = 0.99;
+/* Of the longest wait that a worker has come out of, at each sweep: half is left after 6 min. */
+static const double ENDED_WAIT_MEMORY = 0.998;
 
 struct muster {
 	struct crew_reading crew;
@@ -149,6 +149,7 @@ static void report_crew(const struct survey *survey, const struct muster *muster
 	struct crew_facts *crew = array_add(facts);
 
 	*crew = (struct crew_facts){.server = muster->mark->name,
+				    .serves_clients = muster->mark->serves_clients,
 				    .queued = muster->crew.queued,
 				    .workers = occupations_new()};
 	for_each_pointer(const struct sighted, thread, muster->stuck) {

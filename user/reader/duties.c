@@ -14,6 +14,7 @@ remote_addr note_duty(struct reader *reader, thread_id thread, const struct thre
 		g_hash_table_insert(serving->members, NUMBER_KEY(thread),
 				    g_memdup2(&(struct member){.mark = duty.worker->mark},
 					      sizeof(struct member)));
+	note_likely_holder(reader, thread, stack);
 	return duty.connection && waiter && ask_meaning(reader, waiter->cause).kind == WAIT_IDLE
 		       ? learn_pool(reader, waiter, stack, &duty)
 		       : 0;

@@ -11,15 +11,16 @@
 #define MAX_MIXES 16384
 #define SWEEPS_PER_MIX_EXPIRY 300
 /* Each wait that is seen leaves this much of the weight of those before it. */
-static const double MIX_MEMORY = 0.8;
-static const double SHARED_MIX_MEMORY = 0.97;
+static const double MIX_MEMORY = 0.9;
+static const double SHARED_MIX_MEMORY = 0.99;
 #define ALL_THREADS 0
-/* A long wait has a tally of its own, and says little of the short ones. */
-#define MAX_WEIGHED_NS 100000000
+/* A longer wait gets a stack of its own, and says little of the others. */
+#define MAX_WEIGHED_NS 1000000000
+#define LONG_WAIT_WEIGHT 1000000
 
 /* A thread may wait for work just as it once did for a connection, so stacks must keep showing it.
  */
-#define POOL_TRUST_SWEEPS 3
+#define POOL_TRUST_SWEEPS 5
 #define SWEEPS_PER_RECHECK 8
 
 struct mix_part {
@@ -111,7 +112,9 @@ void learn_mix(struct reader *reader, const struct raw_tally *tally)
 		meaning_at(reader, key->thread, cause, known->stack, known->pool).kind;
 	const struct mix_part seen = {
 		kind, kind == WAIT_POOL ? known->pool : 0, kind == WAIT_IDLE ? NULL : known->stack,
-		known->stands_for * (double)MIN(tally->value.wait.ns + 1, MAX_WEIGHED_NS)};
+		tally->value.wait.longest_ns > MAX_WEIGHED_NS
+			? LONG_WAIT_WEIGHT
+			: known->stands_for * (double)(tally->value.wait.ns + 1)};
 
 	note_pool_waiter(reader, seen.pool);
 	add_to_mix(reader, key->thread, cause, seen);
@@ -198,6 +201,29 @@ static double total_weight(const struct mix *mix)
 	return total;
 }
 
+static double pool_weight(const struct mix *mix, remote_addr pool)
+{
+	for (int i = 0; mix && pool && i < MIX_PARTS; i++)
+		if (mix->parts[i].pool == pool)
+			return mix->parts[i].weight;
+	return 0;
+}
+
+/* A few samples split time by the number of waits, not their length. All threads have more. */
+static struct mix with_pools_as_in(const struct mix *shared, struct mix mix)
+{
+	double own = 0, theirs = 0;
+
+	for (int i = 0; i < MIX_PARTS; i++) {
+		own += mix.parts[i].pool ? mix.parts[i].weight : 0;
+		theirs += pool_weight(shared, mix.parts[i].pool);
+	}
+	for (int i = 0; theirs > 0 && i < MIX_PARTS; i++)
+		if (mix.parts[i].pool)
+			mix.parts[i].weight = own * pool_weight(shared, mix.parts[i].pool) / theirs;
+	return mix;
+}
+
 bool split_wait(struct reader *reader, const struct wait_cause *cause,
 		const struct timed_wait *wait)
 {
@@ -206,10 +232,11 @@ bool split_wait(struct reader *reader, const struct wait_cause *cause,
 	if (!mix || !depends_on_frames(ask_meaning(reader, cause)))
 		return false;
 
-	double total = total_weight(mix), sum = 0;
+	const struct mix split = with_pools_as_in(find_mix(reader, ALL_THREADS, cause), *mix);
+	double total = total_weight(&split), sum = 0;
 
 	mix->was_used = true;
-	for (const struct mix_part *part = mix->parts; part < mix->parts + MIX_PARTS; part++) {
+	for (const struct mix_part *part = split.parts; part < split.parts + MIX_PARTS; part++) {
 		if (part->weight > 0)
 			add_part(reader, wait, trusted(reader, part), sum / total,
 				 (sum + part->weight) / total);

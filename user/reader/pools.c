@@ -1,11 +1,8 @@
-/* Who has a pool's connections. No release is seen, so each sweep's holders take its waiting. */
+/* A process's connection pools, and how full each is. */
 #include "reader/serving.h"
 
 #define MAX_POOLS 64
-#define MAX_USES 32
 #define MAX_OTHERS 16
-/* A running thread is sampled four times a second. */
-#define FRESH_TICK_NS 300000000
 /* Only to make room: a long profile still needs the facts of a pool that has recovered. */
 #define POOL_EXPIRY_SWEEPS 60
 
@@ -15,6 +12,8 @@ void known_pool_free(void *data)
 
 	g_free(pool->identity.name);
 	pool_facts_clear(&pool->facts);
+	stack_unref(pool->asked_at);
+	attribution_clear(&pool->likely);
 	g_free(pool);
 }
 
@@ -51,109 +50,22 @@ remote_addr learn_pool(struct reader *reader, const struct thread_view *waiter,
 	const struct server_ops *ops = reader->managed.ops->servers;
 	void *state = reader->managed.state;
 	remote_addr address = ops->find_pool(state, waiter, stack, duty->connection);
+	struct known_pool *pool = find_known_pool(reader, address);
 
-	note_pool_waiter(reader, address);
-	if (!address || find_known_pool(reader, address) ||
-	    g_hash_table_size(reader->serving->pools) >= MAX_POOLS)
-		return address;
-
-	struct known_pool *pool = g_new(struct known_pool, 1);
-
-	*pool = (struct known_pool){
-		{address, WAIT_POOL, "pool",
-		 .name = ops->name_pool(state, waiter, duty->connection, address)},
-		.awaited_at_sweep = reader->sweeps};
-	pool_facts_init(&pool->facts);
-	pool->facts.address = address;
-	g_hash_table_insert(reader->serving->pools, NUMBER_KEY(address), pool);
+	if (address && !pool && g_hash_table_size(reader->serving->pools) < MAX_POOLS) {
+		pool = g_new0(struct known_pool, 1);
+		pool->identity = (struct lock_identity){
+			address, WAIT_POOL, "pool",
+			.name = ops->name_pool(state, waiter, duty->connection, address)};
+		pool_facts_init(&pool->facts);
+		pool->facts.address = address;
+		g_hash_table_insert(reader->serving->pools, NUMBER_KEY(address), pool);
+	}
+	if (!pool)
+		return 0;
+	pool->awaited_at_sweep = reader->sweeps;
+	stack_replace(&pool->asked_at, (struct stack *)stack);
 	return address;
-}
-
-static bool is_at_work(const struct stack *stack)
-{
-	const struct duty duty = stack_duty(stack);
-
-	return stack && !duty.connection && duty.state != DUTY_IDLE && duty.state != DUTY_SERVICE;
-}
-
-/* False if it may have got its connection since it was seen, and so have been elsewhere then. */
-static bool is_where_sighted(const struct survey *survey, const struct sighted *holder)
-{
-	struct reader *reader = survey->reader;
-	const struct thread_row *row = holder->row;
-
-	if (!row)
-		return holder->sighting->of.stack != NULL;
-	if (row->phase == PHASE_BLOCKED) {
-		look_closer(reader, survey->batch, row, holder->sighting);
-		return holder->sighting->of.stack &&
-		       process_thread_is_at(reader->context.process, (pid_t)row->who.tid,
-					    &row->regs);
-	}
-
-	const struct recent_stack *recent =
-		g_hash_table_lookup(reader->recent_stacks, NUMBER_KEY(row->who.serial));
-
-	return recent && !recent->wait && recent->time + FRESH_TICK_NS > row->time &&
-	       is_at_work(holder->sighting->of.stack);
-}
-
-/* Where the latest holder that was at work was seen, or NULL. */
-static struct stack *usual_place(const struct pool_facts *pool)
-{
-	for (guint i = pool->uses->len; i-- > 0;) {
-		const struct occupation *use = &g_array_index(pool->uses, struct occupation, i);
-
-		if (use->doing != DOING_IDLE && use->doing != DOING_POOL)
-			return use->stack;
-	}
-	return NULL;
-}
-
-/* The latest comes last. Finding a peer is dear, so it is done once for each place. */
-static void note_use(const struct survey *survey, struct pool_facts *pool,
-		     const struct sighted *holder, struct occupation *occupation)
-{
-	guint index = 0;
-
-	while (index < pool->uses->len &&
-	       !stack_equal(g_array_index(pool->uses, struct occupation, index).stack,
-			    occupation->stack))
-		index++;
-
-	bool is_known = index < pool->uses->len;
-	struct occupation use =
-		is_known ? g_array_index(pool->uses, struct occupation, index) : *occupation;
-
-	if (!is_known)
-		find_peer(survey, holder, &use);
-	occupations_add(pool->uses, &use);
-	occupation->doing = use.doing;
-	if (is_known || pool->uses->len > MAX_USES)
-		g_array_remove_index(pool->uses, is_known ? index : 0);
-	if (!is_known)
-		g_free(use.peer);
-}
-
-static void charge_holder(const struct survey *survey, struct pool_facts *pool,
-			  const struct sighted *holder, uint64_t ns)
-{
-	struct reader *reader = survey->reader;
-	thread_id thread = holder->sighting->of.thread;
-	struct occupation occupation = {.thread = thread};
-	struct attribution of = {.thread = thread, .lock = pool->address, .weight = (double)ns};
-
-	if (is_where_sighted(survey, holder)) {
-		occupation = occupation_of(holder->sighting);
-		note_use(survey, pool, holder, &occupation);
-		of.stack = stack_ref(occupation.stack);
-	} else {
-		/* With so little weight, it counts only if the thread has no other stack. */
-		of.stack = stack_ref(usual_place(pool));
-		of.weight = 1;
-	}
-	occupations_add(pool->holders, &occupation);
-	*(struct charge *)array_add(reader->reading->charges) = (struct charge){of, .time.ns = ns};
 }
 
 /* A thread of no known pool that sleeps may be in the middle of its work. */
@@ -182,6 +94,25 @@ static void list_others(const struct survey *survey, struct pool_facts *pool)
 	}
 }
 
+static void count_connections(struct known_pool *known, const struct pool_reading *found,
+			      bool has_lasting_waiter)
+{
+	struct pool_facts *pool = &known->facts;
+	unsigned int explained = found->holders->len + found->dead_holders + found->passing;
+	unsigned int in_use = MAX(found->in_use, explained);
+
+	pool->size = found->size;
+	if (in_use < found->size && !has_lasting_waiter)
+		return;
+	pool->is_counted = true;
+	pool->in_use = MIN(in_use, found->size);
+	pool->dead_holders = found->dead_holders;
+	/* One look may catch a connection between two hands. */
+	pool->unaccounted = MIN(in_use - explained, known->unaccounted_before);
+	pool->why_unaccounted = found->why_unaccounted;
+	known->unaccounted_before = in_use - explained;
+}
+
 static void read_pool(const struct survey *survey, struct known_pool *known)
 {
 	const struct runtime *managed = &survey->reader->managed;
@@ -189,39 +120,20 @@ static void read_pool(const struct survey *survey, struct known_pool *known)
 	g_autoptr(GArray) waiters = array_new(sizeof(thread_id), NULL);
 	g_autoptr(GArray) holders = array_new(sizeof(thread_id), NULL);
 	struct pool_reading found = {.waiters = waiters, .holders = holders};
+	bool has_lasting_waiter = false;
 
-	for_each_value(const struct sighted, thread, survey->threads)
-		if (thread->sighting->of.lock == pool->address)
-			g_array_append_val(waiters, thread->sighting->of.thread);
-	/* A pool that is no longer full says nothing of who kept the waiters out. */
-	if (!managed->ops->servers->read_pool(managed->state, pool->address, &found) ||
-	    (!waiters->len && found.in_use < MIN(found.size, pool->in_use)))
-		return;
-
-	unsigned int in_use = MAX(found.in_use, holders->len + found.dead_holders);
-	unsigned int unaccounted = in_use - holders->len - found.dead_holders;
-
-	pool->size = found.size;
-	pool->in_use = found.size ? MIN(in_use, found.size) : in_use;
-	pool->dead_holders = found.dead_holders;
-	/* One look may catch a connection between two hands. */
-	pool->unaccounted = MIN(unaccounted, known->unaccounted_before);
-	pool->why_unaccounted = found.why_unaccounted;
-	known->unaccounted_before = unaccounted;
-
-	unsigned int shares = holders->len + pool->dead_holders + pool->unaccounted;
-
-	g_array_set_size(pool->holders, 0);
-	g_array_set_size(pool->others, 0);
-	for_each_element(const thread_id, id, holders) {
-		const struct sighted *holder =
-			g_hash_table_lookup(survey->threads, NUMBER_KEY(*id));
-
-		if (holder)
-			charge_holder(survey, pool, holder, known->uncharged_ns / shares);
+	for_each_value(const struct sighted, thread, survey->threads) {
+		if (thread->sighting->of.lock != pool->address)
+			continue;
+		g_array_append_val(waiters, thread->sighting->of.thread);
+		has_lasting_waiter |= thread->sighting->of.stack &&
+				      thread->sighting->age_seconds >= LASTING_POOL_WAIT_SECONDS;
 	}
-	if (shares)
-		known->uncharged_ns = 0;
+	if (!managed->ops->servers->read_pool(managed->state, pool->address, &found))
+		return;
+	count_connections(known, &found, has_lasting_waiter);
+	charge_holders(survey, known, &found);
+	g_array_set_size(pool->others, 0);
 	if (pool->unaccounted)
 		list_others(survey, pool);
 }

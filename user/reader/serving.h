@@ -24,11 +24,16 @@ struct serving {
 	GHashTable *peers; /* from peers_read; during one sweep at most */
 };
 
+/* A briefer wait may be from a burst that has passed by the time that the pool is read. */
+static const double LASTING_POOL_WAIT_SECONDS = 0.4;
+
 struct known_pool {
 	struct lock_identity identity;
 	struct pool_facts facts;
 	unsigned int unaccounted_before; /* at the look before the latest */
 	uint64_t uncharged_ns;
+	struct stack *asked_at;	       /* by its latest waiter */
+	struct attribution likely;     /* the latest sample of a thread that was past such a call */
 	unsigned int awaited_at_sweep; /* as a stack showed */
 };
 
@@ -59,6 +64,14 @@ void note_pool_waiter(const struct reader *reader, remote_addr address);
 unsigned int sweeps_since_pool_waiter(const struct reader *reader, remote_addr address);
 void known_pool_free(void *pool);
 void survey_pools(const struct survey *survey, GArray *facts);
+
+/* In holders.c. */
+bool is_at_work(const struct stack *stack);
+/* Takes in any thread's stack, in case it is a holder's. */
+void note_likely_holder(const struct reader *reader, thread_id thread, const struct stack *stack);
+/* No release is seen, so each sweep's holders take the waiting since the last. */
+void charge_holders(const struct survey *survey, struct known_pool *pool,
+		    const struct pool_reading *found);
 
 /* In crews.c. */
 void member_free(void *member);

@@ -286,7 +286,7 @@ static bool needs_duty_check(struct sweep *sweep, const struct thread_row *row)
 void look_closer(struct reader *reader, const struct batch *batch, const struct thread_row *row,
 		 struct sighting *sighting)
 {
-	if (row->phase != PHASE_BLOCKED || !needs_inspection(reader, row))
+	if (row->phase != PHASE_BLOCKED)
 		return;
 
 	g_autofree uint8_t *stack = g_malloc(BLOCKED_STACK_BYTES);
@@ -294,7 +294,8 @@ void look_closer(struct reader *reader, const struct batch *batch, const struct 
 	g_autoptr(GHashTable) holders = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	struct sweep sweep = {reader, batch, stack, runtime_copy, .holders = holders};
 
-	inspect(&sweep, row);
+	if (needs_inspection(reader, row))
+		inspect(&sweep, row);
 	sight(&sweep, row, sighting);
 }
 

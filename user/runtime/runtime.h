@@ -106,6 +106,8 @@ struct pool_reading {
 	unsigned int size;
 	unsigned int in_use;
 	unsigned int dead_holders;
+	unsigned int passing; /* in use with no holder found, but too briefly for that to mean
+				 anything */
 	const char *why_unaccounted; /* a static sentence fragment, about any other connection */
 };
 

@@ -7,8 +7,10 @@
 #define WORKER_COUNT_MASK 0x1fffffff
 #define PARALLELISM_MASK 0xffff
 #define MAX_QUEUED_TASKS 256
+#define MAX_CHAINED_STAGES 4
+#define SCHEDULE CONCURRENT "ScheduledThreadPoolExecutor$DelayedWorkQueue"
 
-/* The first that fits. A scheduled executor's is absent, since its tasks need not be due. */
+/* The first that fits. */
 static const struct queue {
 	const char *class;
 	const char *length;
@@ -31,8 +33,40 @@ static struct queue describe_queue(struct jvm_objects *objects, remote_addr queu
 	return (struct queue){0};
 }
 
+/* Those to be run once, as soon as possible. A task with a delay has its time by the JVM's clock.
+ */
+static GArray *due_tasks(struct jvm_objects *objects, remote_addr schedule)
+{
+	GArray *tasks = jvm_elements(objects->vm, jvm_object_at(objects, schedule, "queue"),
+				     MAX_QUEUED_TASKS);
+	uint64_t now = (uint64_t)(monotonic_seconds() * NS_PER_SECOND);
+
+	for (guint i = tasks->len; i-- > 0;) {
+		remote_addr task = g_array_index(tasks, remote_addr, i);
+
+		if (!task || jvm_long_field(objects, task, "period") ||
+		    jvm_long_field(objects, task, "time") > now ||
+		    jvm_int_at(objects, task, "state"))
+			g_array_remove_index_fast(tasks, i);
+	}
+	return tasks;
+}
+
+static unsigned int count_queued(struct jvm_objects *objects, remote_addr queue, const char *length)
+{
+	if (!jvm_is_a(objects, queue, SCHEDULE))
+		return jvm_int_at(objects, queue, length);
+
+	g_autoptr(GArray) tasks = due_tasks(objects, queue);
+
+	return tasks->len;
+}
+
 static GArray *queued_tasks(struct jvm_objects *objects, remote_addr queue)
 {
+	if (jvm_is_a(objects, queue, SCHEDULE))
+		return due_tasks(objects, queue);
+
 	GArray *tasks =
 		jvm_elements(objects->vm, jvm_object_at(objects, queue, "items"), MAX_QUEUED_TASKS);
 
@@ -44,16 +78,21 @@ static GArray *queued_tasks(struct jvm_objects *objects, remote_addr queue)
 	return tasks;
 }
 
-/* A queued task is a future itself, or completes a CompletableFuture. */
+/* A queued task is a future itself, or completes a CompletableFuture and the stages after it. */
 static bool refers_to_queued_future(struct jvm_objects *objects, const GArray *references,
 				    remote_addr queue)
 {
 	g_autoptr(GArray) tasks = queued_tasks(objects, queue);
 	g_autoptr(GHashTable) futures = g_hash_table_new(NULL, NULL);
 
-	for_each_element(const remote_addr, task, tasks)
-		g_hash_table_add(futures,
-				 NUMBER_KEY(jvm_object_at(objects, *task, "dep") ?: *task));
+	for_each_element(const remote_addr, task, tasks) {
+		remote_addr future = jvm_object_at(objects, *task, "dep") ?: *task;
+
+		for (int i = 0; future && i < MAX_CHAINED_STAGES; i++) {
+			g_hash_table_add(futures, NUMBER_KEY(future));
+			future = jvm_object_at(objects, future, "stack.dep");
+		}
+	}
 	for_each_element(const remote_addr, reference, references)
 		if (*reference && g_hash_table_contains(futures, NUMBER_KEY(*reference)))
 			return true;
@@ -84,7 +123,7 @@ bool jvm_read_crew(struct jvm_objects *objects, remote_addr thread, const struct
 
 	out->address = pool;
 	out->size = most ?: jvm_int_at(objects, pool, fields->size);
-	out->queued = jvm_int_at(objects, queue, kind.length);
+	out->queued = count_queued(objects, queue, kind.length);
 	out->awaits_own_queue = out->queued && duty->call == DOING_FUTURE &&
 				refers_to_queued_future(objects, references, queue);
 	if (jvm_is_a(objects, pool, CONCURRENT "ForkJoinPool")) {

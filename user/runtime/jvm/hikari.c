@@ -4,20 +4,28 @@
 #define STATE_IN_USE 1
 #define MAX_POOLS 64
 #define MAX_STACKS 1024
-/* From a waiter's top: its native frames, and those from the park to the pool's own. */
-#define WAITER_BYTES 4096
+/* Enough for the frames from the park to the pool's own. */
+#define WAITER_BYTES 2048
 /* For each pool and sweep. The next sweep starts with other threads. */
-static const double SEARCH_SECONDS = 0.005;
+static const double SEARCH_SECONDS = 0.01;
+static const double BRIEF_SEARCH_SECONDS = 0.001;
+
+enum loan_age {
+	LOAN_NEW = 1,
+	LOAN_LASTING, /* the last look saw it too */
+};
 
 struct hikari_pool {
 	remote_addr id;
 	remote_addr object; /* where it was last seen */
 	char *name;
+	GHashTable *loans; /* of its connections in use, at the last look */
 };
 
 static void pool_free(void *pool)
 {
 	g_free(((struct hikari_pool *)pool)->name);
+	g_hash_table_unref(((struct hikari_pool *)pool)->loans);
 	g_free(pool);
 }
 
@@ -60,7 +68,8 @@ static struct hikari_pool *note_pool(const struct hikari *hikari, remote_addr ob
 
 	struct hikari_pool *pool = g_new(struct hikari_pool, 1);
 
-	*pool = (struct hikari_pool){object, object, g_steal_pointer(&name)};
+	*pool = (struct hikari_pool){object, object, g_steal_pointer(&name),
+				     g_hash_table_new(NULL, NULL)};
 	g_ptr_array_add(hikari->pools, pool);
 	return pool;
 }
@@ -92,9 +101,9 @@ remote_addr hikari_pool_of(struct hikari *hikari, const struct stack_copy *waite
 	return pool ? pool->id : 0;
 }
 
-static const struct hikari_pool *pool_by_id(const struct hikari *hikari, remote_addr id)
+static struct hikari_pool *pool_by_id(const struct hikari *hikari, remote_addr id)
 {
-	for_each_pointer(const struct hikari_pool, pool, hikari->pools)
+	for_each_pointer(struct hikari_pool, pool, hikari->pools)
 		if (pool->id == id)
 			return pool;
 	return NULL;
@@ -135,13 +144,22 @@ static int busiest_first(const void *left, const void *right, void *turn)
 				     (uint32_t)hash_mix(seed, b->id));
 }
 
+static unsigned int count_lasting(GHashTable *in_use)
+{
+	unsigned int count = 0;
+
+	for_each_value(void, age, in_use)
+		count += GPOINTER_TO_INT(age) == LOAN_LASTING;
+	return count;
+}
+
 /* Takes each entry that it finds out of `in_use`. False if it ran out of time. */
 static bool find_holders(struct hikari *hikari, const struct jvm_threads *threads, GHashTable *rows,
 			 GHashTable *in_use, GArray *holders)
 {
 	g_autoptr(GPtrArray) order = g_ptr_array_new();
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-	double deadline = thread_cpu_seconds() + SEARCH_SECONDS;
+	double began = thread_cpu_seconds();
 
 	for_each_value(struct java_thread, thread, threads->by_pointer)
 		if (thread->address && !jvm_cause_is(&thread->cause, JVM_WAIT_OWN_THREAD))
@@ -152,9 +170,13 @@ static bool find_holders(struct hikari *hikari, const struct jvm_threads *thread
 		const struct thread_row *row =
 			g_hash_table_lookup(rows, NUMBER_KEY(thread->inner_tid));
 
-		if (!g_hash_table_size(in_use))
+		/* Most threads are parked, and a brief loan is over before they have been searched.
+		 */
+		if (!g_hash_table_size(in_use) ||
+		    (jvm_cause_is(&thread->cause, JVM_WAIT_PARK) && !count_lasting(in_use) &&
+		     thread_cpu_seconds() > began + BRIEF_SEARCH_SECONDS))
 			break;
-		if (thread_cpu_seconds() > deadline)
+		if (thread_cpu_seconds() > began + SEARCH_SECONDS)
 			return false;
 
 		g_autoptr(GArray) references = jvm_stack_references(
@@ -184,11 +206,40 @@ static void locate_pools(const struct hikari *hikari, const struct jvm_threads *
 	}
 }
 
+/* Gives each entry in use its enum loan_age. A return sets an entry's time, so that marks a loan.
+ */
+static GHashTable *list_loans(struct jvm_objects *objects, struct hikari_pool *pool)
+{
+	g_autoptr(GHashTable) before = pool->loans;
+	g_autoptr(GArray) entries = jvm_elements(
+		objects->vm, jvm_object_at(objects, pool->object, "connectionBag.sharedList.array"),
+		MAX_CONNECTIONS);
+	GHashTable *in_use = g_hash_table_new(NULL, NULL);
+
+	pool->loans = g_hash_table_new(NULL, NULL);
+	for (guint i = 0; i < entries->len; i++) {
+		remote_addr entry = g_array_index(entries, remote_addr, i);
+
+		if (jvm_int_at(objects, entry, "state") != STATE_IN_USE)
+			continue;
+
+		void *loan =
+			NUMBER_KEY(hash_mix(i, jvm_long_field(objects, entry, "lastAccessed")));
+
+		g_hash_table_add(pool->loans, loan);
+		g_hash_table_insert(in_use, NUMBER_KEY(entry),
+				    GINT_TO_POINTER(g_hash_table_contains(before, loan)
+							    ? LOAN_LASTING
+							    : LOAN_NEW));
+	}
+	return in_use;
+}
+
 bool hikari_read_pool(struct hikari *hikari, const struct jvm_threads *threads, GHashTable *rows,
 		      remote_addr id, struct pool_reading *out)
 {
 	struct jvm_objects *objects = hikari->objects;
-	const struct hikari_pool *pool = pool_by_id(hikari, id);
+	struct hikari_pool *pool = pool_by_id(hikari, id);
 	uint64_t epoch = jvm_heap_epoch(threads->vm);
 
 	locate_pools(hikari, threads, out->waiters);
@@ -198,14 +249,8 @@ bool hikari_read_pool(struct hikari *hikari, const struct jvm_threads *threads, 
 	if (!name || !g_str_equal(name, pool->name))
 		return false;
 
-	g_autoptr(GHashTable) in_use = g_hash_table_new(NULL, NULL);
-	g_autoptr(GArray) entries = jvm_elements(
-		threads->vm, jvm_object_at(objects, pool->object, "connectionBag.sharedList.array"),
-		MAX_CONNECTIONS);
+	g_autoptr(GHashTable) in_use = list_loans(objects, pool);
 
-	for_each_element(const remote_addr, entry, entries)
-		if (jvm_int_at(objects, *entry, "state") == STATE_IN_USE)
-			g_hash_table_add(in_use, NUMBER_KEY(*entry));
 	out->size = jvm_int_at(objects, pool->object, "config.maxPoolSize");
 	out->in_use = g_hash_table_size(in_use);
 	out->why_unaccounted =
@@ -213,5 +258,6 @@ bool hikari_read_pool(struct hikari *hikari, const struct jvm_threads *threads, 
 			? "HikariCP stores no owner, and no thread's frames refer to it: it has "
 			  "leaked, or is kept in a field or a ThreadLocal"
 			: "HikariCP stores no owner, and there are too many threads to search";
+	out->passing = g_hash_table_size(in_use) - count_lasting(in_use);
 	return out->size && epoch && epoch == jvm_heap_epoch(threads->vm);
 }

@@ -254,8 +254,10 @@ static void add_frames(void *state, const struct thread_view *thread, GPtrArray 
 static remote_addr find_pool(void *state, const struct thread_view *waiter,
 			     const struct stack *stack, const struct frame *frame)
 {
+	const struct stack_copy frames = jvm_java_frames(waiter);
+
 	(void)frame;
-	return hikari_pool_of(&((struct jvm *)state)->hikari, &waiter->stack, stack);
+	return hikari_pool_of(&((struct jvm *)state)->hikari, &frames, stack);
 }
 
 static char *name_pool(void *state, const struct thread_view *waiter, const struct frame *frame,

@@ -101,6 +101,13 @@ uint32_t jvm_int_at(struct jvm_objects *objects, remote_addr object, const char 
 	return 0;
 }
 
+uint64_t jvm_long_field(struct jvm_objects *objects, remote_addr object, const char *field)
+{
+	int offset = offset_of(objects, object, field);
+
+	return offset == JVM_ABSENT ? 0 : jvm_word(jvm_walk_of(objects->vm), object, offset);
+}
+
 GArray *jvm_elements(const struct jvm_vm *vm, remote_addr array, uint32_t most)
 {
 	struct jvm_walk walk = jvm_walk_of(vm);

@@ -25,6 +25,8 @@ remote_addr jvm_object_at(struct jvm_objects *objects, remote_addr object, const
 /* For a path that ends in an int. Spaces separate alternatives. */
 uint32_t jvm_int_at(struct jvm_objects *objects, remote_addr object, const char *paths);
 
+uint64_t jvm_long_field(struct jvm_objects *objects, remote_addr object, const char *field);
+
 /* Up to `most` elements of an array of objects, as a GArray of remote_addr. */
 GArray *jvm_elements(const struct jvm_vm *vm, remote_addr array, uint32_t most);
 

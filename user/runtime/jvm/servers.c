@@ -10,12 +10,16 @@ const struct mark JVM_MARKS[] = {
 	 .fields = {"this$0", "corePoolSize", "workQueue"}},
 	{CONCURRENT "ThreadPoolExecutor.runWorker", .role = MARK_TASK},
 	{CONCURRENT "ThreadPoolExecutor.getTask", .role = MARK_IDLE},
+	{CONCURRENT "FutureTask.runAndReset", .role = MARK_PERIODIC},
+	{"java.net.ServerSocket.accept", .role = MARK_IDLE},
+	{"java.net.DatagramSocket.receive", .role = MARK_IDLE},
+	{"sun.nio.ch.ServerSocketChannelImpl.accept", .role = MARK_IDLE},
 
 	{CONCURRENT "ForkJoinWorkerThread.run", MARK_WORKER,
 	 .fields = {"pool", "parallelism mode config"}},
 	{CONCURRENT "ForkJoinTask.doExec", .role = MARK_TASK},
 
-	{JETTY "util.thread.QueuedThreadPool$*.run", MARK_WORKER, "Jetty",
+	{JETTY "util.thread.QueuedThreadPool$*.run", MARK_WORKER, "Jetty", true,
 	 .fields = {"this$0", "_maxThreads", "_jobs"}},
 	{JETTY "util.thread.QueuedThreadPool.runJob", .role = MARK_TASK},
 	{JETTY "server.Server.handle*", .role = MARK_REQUEST},
@@ -24,7 +28,7 @@ const struct mark JVM_MARKS[] = {
 	{JETTY "util.thread.ReservedThreadExecutor$*.reservedWait", .role = MARK_SERVICE},
 	{JETTY "util.thread.ReservedThreadExecutor$*.waitForTask", .role = MARK_SERVICE},
 
-	{TOMCAT "ThreadPoolExecutor$Worker.run", MARK_WORKER, "Tomcat",
+	{TOMCAT "ThreadPoolExecutor$Worker.run", MARK_WORKER, "Tomcat", true,
 	 .fields = {"this$0", "corePoolSize", "workQueue"}},
 	{TOMCAT "ThreadPoolExecutor.runWorker", .role = MARK_TASK},
 	{TOMCAT "ThreadPoolExecutor.getTask", .role = MARK_IDLE},
@@ -51,5 +55,7 @@ const struct mark JVM_MARKS[] = {
 	{"okhttp3.*RealCall.execute", MARK_CALL, .doing = DOING_HTTP},
 	{"com.zaxxer.hikari.pool.Proxy*", MARK_CALL, .doing = DOING_QUERY},
 	{"com.zaxxer.hikari.pool.HikariProxy*", MARK_CALL, .doing = DOING_QUERY},
+
+	{"java.*.forEach*", .role = MARK_LOOP},
 	{0},
 };

@@ -110,6 +110,15 @@ static struct stack_copy java_part(const struct thread_view *thread)
 			: thread->stack;
 }
 
+struct stack_copy jvm_java_frames(const struct thread_view *thread)
+{
+	const struct jvm_raw_stack *raw = thread->runtime_copy;
+	const struct stack_copy all = java_part(thread);
+	size_t skipped = MIN(raw->anchor_sp - all.base, all.size);
+
+	return (struct stack_copy){raw->anchor_sp, all.bytes + skipped, all.size - skipped};
+}
+
 void jvm_add_frames(struct jvm_stacks *stacks, const struct thread_view *thread, GPtrArray *frames)
 {
 	const struct jvm_raw_stack *raw = thread->runtime_copy;

@@ -19,3 +19,6 @@ void jvm_stacks_free(struct jvm_stacks *stacks);
  * `thread` must have a struct jvm_raw_stack. One with no Java frame keeps its own.
  */
 void jvm_add_frames(struct jvm_stacks *stacks, const struct thread_view *thread, GPtrArray *frames);
+
+/* The part of a blocked thread's copy that has Java frames. Native ones are full of stale words. */
+struct stack_copy jvm_java_frames(const struct thread_view *thread);

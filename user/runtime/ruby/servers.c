@@ -5,7 +5,7 @@
 #define CONCURRENT_WORKER "Concurrent::RubyThreadPoolExecutor::Worker"
 
 const struct mark RUBY_MARKS[] = {
-	{"block* in Puma::ThreadPool#spawn_thread", MARK_WORKER, "Puma",
+	{"block* in Puma::ThreadPool#spawn_thread", MARK_WORKER, "Puma", true,
 	 .fields = {.size = "@max", .queue = "@todo"}},
 	{"Puma::*#handle_request", .role = MARK_REQUEST},
 
