@@ -144,16 +144,27 @@ struct debug_info *debug_info_open(Elf *binary, const char *path, const struct p
 	return NULL;
 }
 
+/*
+ * libdw knows more names for the link than open_supplement does. It follows none in a file that
+ * has a supplement, so one that has none is made its own.
+ */
+static Dwarf *begin_dwarf(Elf *elf, Dwarf *supplement)
+{
+	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+
+	if (dwarf)
+		dwarf_setalt(dwarf, supplement ?: dwarf);
+	return dwarf;
+}
+
 static Dwarf *dwarf_of(struct debug_info *info)
 {
 	Elf *elf = g_steal_pointer(&info->unread);
 
 	if (elf && info->supplement.elf)
-		info->supplement_dwarf = dwarf_begin_elf(info->supplement.elf, DWARF_C_READ, NULL);
+		info->supplement_dwarf = begin_dwarf(info->supplement.elf, NULL);
 	if (elf && (info->supplement_dwarf || !info->supplement.elf))
-		info->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-	if (elf && info->dwarf && info->supplement_dwarf)
-		dwarf_setalt(info->dwarf, info->supplement_dwarf);
+		info->dwarf = begin_dwarf(elf, info->supplement_dwarf);
 	return info->dwarf;
 }
 
