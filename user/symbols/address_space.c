@@ -7,6 +7,8 @@
 #define CODE_BLOCK_BYTES 256
 #define CODE_BLOCK_SLACK 16
 #define CODE_BLOCKS 64
+/* Of one process's files together. Further ones are not read. */
+#define MAX_TABLE_BYTES (512 << 20)
 
 struct code_block {
 	remote_addr start;
@@ -73,6 +75,14 @@ static bool same_mapping(const struct mapping *a, const struct mapping *b)
 	       a->inode == b->inode;
 }
 
+/* A file that is mapped in many pieces counts once. */
+static uint64_t count_once(GHashTable *counted, const struct module *module)
+{
+	return module->binary && g_hash_table_add(counted, module->binary)
+		       ? binary_table_bytes(module->binary)
+		       : 0;
+}
+
 void address_space_refresh(struct address_space *space)
 {
 	g_autoptr(GArray) mappings = process_code_mappings(space->process);
@@ -82,8 +92,12 @@ void address_space_refresh(struct address_space *space)
 		return;
 
 	GArray *modules = array_new(sizeof(struct module), module_clear);
+	g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
+	uint64_t table_bytes = 0;
 	guint kept = 0;
 
+	for_each_element(const struct module, module, space->modules)
+		table_bytes += count_once(counted, module);
 	for_each_element(struct mapping, mapping, mappings) {
 		struct module *old = find_module(space, mapping->start);
 		struct module *module = array_add(modules);
@@ -94,9 +108,10 @@ void address_space_refresh(struct address_space *space)
 			module->binary = g_steal_pointer(&old->binary);
 			module->was_needed = old->was_needed;
 			kept++;
-		} else {
+		} else if (table_bytes < MAX_TABLE_BYTES) {
 			module->binary =
 				binary_open(space->cache, space->process, &module->mapping);
+			table_bytes += count_once(counted, module);
 		}
 		if (module->binary && !binary_load_bias(module->binary, mapping, &module->bias))
 			g_clear_pointer(&module->binary, binary_unref);

@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "symbols/elf_file.h"
+
 #define MAX_SEGMENTS 256
 #define MAX_UNWIND_INDEX_BYTES (32 << 20)
 
@@ -120,13 +122,12 @@ static enum libc_family identify_libc(const struct binary *binary)
 	return LIBC_UNKNOWN;
 }
 
-/* Read, not mapped: a mapped file that its owner truncates would crash waitwho. */
 static void load(struct binary *binary, const struct process *process, const char *path)
 {
 	GElf_Ehdr header;
 
 	binary->name = g_path_get_basename(path);
-	binary->elf = elf_begin(binary->descriptor, ELF_C_READ, NULL);
+	binary->elf = elf_file_open(binary->descriptor, &binary->table_bytes);
 	if (!binary->elf || !gelf_getehdr(binary->elf, &header) || header.e_machine != ELF_MACHINE)
 		return;
 	read_segments(binary, &header);
@@ -272,6 +273,11 @@ size_t binary_read(const struct binary *binary, uint64_t address, void *out, siz
 			      (off_t)(segment->p_offset + skip));
 
 	return count > 0 ? (size_t)count : 0;
+}
+
+uint64_t binary_table_bytes(const struct binary *binary)
+{
+	return binary->table_bytes + debug_info_table_bytes(binary->debug);
 }
 
 enum libc_family binary_libc(const struct binary *binary)

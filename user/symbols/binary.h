@@ -39,6 +39,9 @@ bool binary_covers(const struct binary *binary, uint64_t address);
 /* The range of the file's writable data. */
 bool binary_data_range(const struct binary *binary, uint64_t *start, uint64_t *size);
 
+/* About what it costs in memory, until a frame needs its DWARF. */
+uint64_t binary_table_bytes(const struct binary *binary);
+
 /* Which C library the file is or contains. */
 enum libc_family binary_libc(const struct binary *binary);
 bool binary_is_static(const struct binary *binary);

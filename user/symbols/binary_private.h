@@ -15,6 +15,7 @@ struct binary {
 	int descriptor;
 	char *name;
 	Elf *elf;
+	uint64_t table_bytes;
 	Dwarf_CFI *cfi;
 	struct debug_info *debug;
 	GArray *segments;	 /* GElf_Phdr, the loadable ones */

@@ -6,16 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "symbols/elf_file.h"
 #include "symbols/members.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define MAX_BUILD_ID_BYTES 64
-/* A section of DWARF that is bigger would take more memory than a profiler should. */
-#define MAX_DWARF_BYTES (512 << 20)
 
 struct opened_elf {
 	int descriptor;
 	Elf *elf;
+	uint64_t table_bytes;
 };
 
 struct debug_info {
@@ -30,7 +30,7 @@ static void close_elf(struct opened_elf *file)
 {
 	elf_end(file->elf);
 	close_descriptor(&file->descriptor);
-	*file = (struct opened_elf){-1, NULL};
+	*file = (struct opened_elf){.descriptor = -1};
 }
 
 /* A debug file of another build would give wrong lines, so its build id must match. */
@@ -40,7 +40,7 @@ static bool open_matching(const struct process *process, const char *path, const
 	const void *found;
 
 	out->descriptor = process_open_path(process, path);
-	out->elf = out->descriptor < 0 ? NULL : elf_begin(out->descriptor, ELF_C_READ, NULL);
+	out->elf = out->descriptor < 0 ? NULL : elf_file_open(out->descriptor, &out->table_bytes);
 	if (out->elf && dwelf_elf_gnu_build_id(out->elf, &found) == id_size &&
 	    !memcmp(found, id, id_size))
 		return true;
@@ -100,12 +100,8 @@ static Elf_Scn *find_section(Elf *elf, const char *wanted, GElf_Shdr *header)
 static bool has_dwarf(Elf *elf)
 {
 	GElf_Shdr header;
-	GElf_Chdr packed;
-	Elf_Scn *section = find_section(elf, ".debug_info", &header);
 
-	if (section && (header.sh_flags & SHF_COMPRESSED))
-		return gelf_getchdr(section, &packed) && packed.ch_size <= MAX_DWARF_BYTES;
-	return section && header.sh_size <= MAX_DWARF_BYTES;
+	return find_section(elf, ".debug_info", &header) != NULL;
 }
 
 /* Left to itself, libdw would open the path that the file names, outside the target's root. */
@@ -150,7 +146,7 @@ struct debug_info *debug_info_open(Elf *binary, const char *path, const struct p
  */
 static Dwarf *begin_dwarf(Elf *elf, Dwarf *supplement)
 {
-	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	Dwarf *dwarf = elf_file_dwarf_fits(elf) ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
 
 	if (dwarf)
 		dwarf_setalt(dwarf, supplement ?: dwarf);
@@ -182,6 +178,11 @@ void debug_info_close(struct debug_info *info)
 Elf *debug_info_separate_file(const struct debug_info *info)
 {
 	return info->separate.elf;
+}
+
+uint64_t debug_info_table_bytes(const struct debug_info *info)
+{
+	return info ? info->separate.table_bytes + info->supplement.table_bytes : 0;
 }
 
 /* clang writes no address index, so its units have to be searched. */

@@ -24,6 +24,9 @@ void debug_info_close(struct debug_info *info);
 /* The separate debug file, which has the symbols that were stripped, or NULL. */
 Elf *debug_info_separate_file(const struct debug_info *info);
 
+/* The size of the tables of the files that it has opened. 0 for NULL. */
+uint64_t debug_info_table_bytes(const struct debug_info *info);
+
 /*
  * Fills `out` with the positions at `address`, innermost first, and returns how many: at least
  * one, the last being the function that the others were inlined into.
