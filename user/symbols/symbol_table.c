@@ -10,6 +10,9 @@
 #define MAX_MANGLED_BYTES 1024
 /* How far back a look-up goes for a symbol that encloses smaller ones. */
 #define MAX_NESTED_SYMBOLS 8
+/* Every symbol of a file may share one name of many megabytes. */
+#define MAX_COMPARED_BYTES 256
+#define MAX_UNDERSCORES 4
 
 static int compare_symbols(const void *left, const void *right)
 {
@@ -18,7 +21,16 @@ static int compare_symbols(const void *left, const void *right)
 	if (a->address != b->address)
 		return a->address < b->address ? -1 : 1;
 	/* The best alias goes last, where a search from above meets it first. */
-	return b->rank - a->rank ?: strcmp(b->name, a->name);
+	return b->rank - a->rank ?: strncmp(b->name, a->name, MAX_COMPARED_BYTES);
+}
+
+static int leading_underscores(const char *name)
+{
+	int count = 0;
+
+	while (count < MAX_UNDERSCORES && name[count] == '_')
+		count++;
+	return count;
 }
 
 static void add_section(GArray *table, Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
@@ -39,7 +51,7 @@ static void add_section(GArray *table, Elf *elf, Elf_Scn *section, const GElf_Sh
 			.size = entry.st_size,
 			.name = name,
 			.is_function = type == STT_FUNC,
-			.rank = MIN(strspn(name, "_"), 4) * 2 +
+			.rank = leading_underscores(name) * 2 +
 				(GELF_ST_BIND(entry.st_info) == STB_LOCAL),
 		};
 
