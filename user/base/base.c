@@ -54,6 +54,11 @@ char *read_text_file(const char *directory, const char *name)
 	return text;
 }
 
+bool lacks_descriptors(void)
+{
+	return errno == EMFILE || errno == ENFILE;
+}
+
 void close_descriptor(const int *descriptor)
 {
 	int saved_errno = errno;

@@ -101,5 +101,8 @@ double number_after(const char *text, const char *label);
 /* The whole of `directory`/`name`, or NULL. */
 char *read_text_file(const char *directory, const char *name);
 
+/* True if errno says that waitwho, or the machine, has no descriptor left. That may pass. */
+bool lacks_descriptors(void);
+
 void close_descriptor(const int *descriptor);
 #define auto_close __attribute__((cleanup(close_descriptor)))

@@ -38,6 +38,7 @@ struct capture {
 	struct watchpoints *watchpoints;
 	/* A process may fork after a sweep has passed it, so the next one looks for children. */
 	bool adopt_again;
+	int iterator; /* for the next sweep, or -1 */
 };
 
 G_GNUC_PRINTF(2, 0)
@@ -113,6 +114,9 @@ static bool fail_to(const char *action, GError **error)
 			    "namespace, and no lockdown or seccomp rule against it. See `waitwho "
 			    "doctor`.",
 			    action, g_strerror(errno));
+	if (lacks_descriptors())
+		return fail(error, "cannot %s: %s\nRaise the limit with `ulimit -n`.", action,
+			    g_strerror(errno));
 	return fail(error, "cannot %s: %s\nRun it with WAITWHO_DEBUG=1 for libbpf's account.",
 		    action, g_strerror(errno));
 }
@@ -165,7 +169,7 @@ struct capture *capture_open(const struct capture_sink *sink, struct capture_sco
 
 	libbpf_set_print(print_if_asked);
 	capture->sink = *sink;
-	capture->floods = -1;
+	capture->floods = capture->iterator = -1;
 	capture->ticks = array_new(sizeof(struct tick), stop_tick);
 	if (!load_and_attach(capture, scope, error)) {
 		capture_close(capture);
@@ -185,6 +189,7 @@ void capture_close(struct capture *capture)
 	watchpoints_free(capture->watchpoints);
 	g_array_unref(capture->ticks);
 	close_descriptor(&capture->floods);
+	close_descriptor(&capture->iterator);
 	ring_buffer__free(capture->ring);
 	if (capture->tallies)
 		munmap(capture->tallies, TALLY_BYTES);
@@ -228,11 +233,21 @@ void capture_drain(struct capture *capture)
 	ring_buffer__consume(capture->ring);
 }
 
+bool capture_prepare_sweep(struct capture *capture)
+{
+	if (capture->iterator < 0)
+		capture->iterator = bpf_iter_create(bpf_link__fd(capture->bpf->links.sweep));
+	return capture->iterator >= 0 || !lacks_descriptors();
+}
+
 static bool read_rows(struct capture *capture, GByteArray *rows, GError **error)
 {
-	auto_close int iterator = bpf_iter_create(bpf_link__fd(capture->bpf->links.sweep));
+	capture_prepare_sweep(capture);
+
+	auto_close int iterator = capture->iterator;
 	struct thread_row chunk[ROWS_PER_READ];
 
+	capture->iterator = -1;
 	while (iterator >= 0) {
 		ssize_t size = read(iterator, chunk, sizeof(chunk));
 
@@ -322,10 +337,15 @@ bool capture_arm_futex(struct capture *capture, const uint32_t images[MAX_CLOSE_
 	memcpy(bpf->bss->control.futex_images, images, sizeof(bpf->bss->control.futex_images));
 
 	bpf->links.on_syscall_enter = bpf_program__attach(bpf->progs.on_syscall_enter);
-	bpf->links.on_syscall_exit = bpf_program__attach(bpf->progs.on_syscall_exit);
-	if (bpf->links.on_syscall_enter && bpf->links.on_syscall_exit)
+	if (bpf->links.on_syscall_enter)
+		bpf->links.on_syscall_exit = bpf_program__attach(bpf->progs.on_syscall_exit);
+	if (bpf->links.on_syscall_exit)
 		return true;
+
+	int problem = errno;
+
 	capture_disarm_futex(capture);
+	errno = problem;
 	return false;
 }
 

@@ -51,6 +51,9 @@ int capture_flood_descriptor(const struct capture *capture);
 /* Delivers the events in the ring buffer. */
 void capture_drain(struct capture *capture);
 
+/* Takes the descriptor that the next sweep needs. Returns false for as long as there is none. */
+bool capture_prepare_sweep(struct capture *capture);
+
 /*
  * Starts watching `roots`, a GArray of pid_t, and their descendants. Then delivers pending events,
  * a row for every watched thread, and the tallies since the last sweep, open waits included.
@@ -65,7 +68,10 @@ bool capture_set_runtime(struct capture *capture, uint32_t image,
 			 const struct runtime_config *config);
 void capture_forget_runtime(struct capture *capture, uint32_t image);
 
-/* The futex tracepoints slow every system call on the machine for as long as they are armed. */
+/*
+ * The futex tracepoints slow every system call on the machine for as long as they are armed.
+ * A failure sets errno.
+ */
 bool capture_arm_futex(struct capture *capture, const uint32_t images[MAX_CLOSE_UPS]);
 void capture_disarm_futex(struct capture *capture);
 

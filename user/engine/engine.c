@@ -204,10 +204,13 @@ static void start_burst(struct engine *engine, const struct plan *wanted)
 {
 	if (wanted->futex_burst_seconds <= 0 || engine->burst_ends_at > 0 || engine->futex_refused)
 		return;
-	engine->futex_refused = !capture_arm_futex(engine->capture, wanted->images);
+
+	bool is_armed = capture_arm_futex(engine->capture, wanted->images);
+
+	engine->futex_refused = !is_armed && !lacks_descriptors();
 	engine->budget.last_served = wanted->images[MAX_CLOSE_UPS - 1];
 	engine->burst_started_at = engine_elapsed(engine);
-	if (!engine->futex_refused)
+	if (is_armed)
 		engine->burst_ends_at = engine->burst_started_at + wanted->futex_burst_seconds;
 }
 
@@ -305,7 +308,9 @@ bool engine_step(struct engine *engine, int descriptor, double until, GError **e
 {
 	g_autoptr(GArray) roots = array_new(sizeof(pid_t), NULL);
 	double now = engine_elapsed(engine);
-	bool is_due = now >= next_sweep_at(engine);
+	/* The kernel goes on summing, so a sweep can wait for a descriptor. */
+	bool can_sweep = capture_prepare_sweep(engine->capture);
+	bool is_due = can_sweep && now >= next_sweep_at(engine);
 	double poll_seconds = engine->options.pod ? POD_POLL_SECONDS : CGROUP_POLL_SECONDS;
 	bool is_poll_due = engine->options.is_continuous
 				   ? is_due
@@ -320,7 +325,7 @@ bool engine_step(struct engine *engine, int descriptor, double until, GError **e
 			(floor(now / engine->drain_seconds) + 1) * engine->drain_seconds;
 		capture_drain(engine->capture);
 	}
-	if (has_group(&engine->options) && is_poll_due)
+	if (has_group(&engine->options) && can_sweep && is_poll_due)
 		add_newcomers(engine, roots);
 	/* Workers that are always a sweep behind must not keep the results from ever coming. */
 	if (is_due && engine->awaits_round && now - engine->last_round_at >= MAX_ROUND_GAP_SECONDS)
@@ -332,7 +337,8 @@ bool engine_step(struct engine *engine, int descriptor, double until, GError **e
 	targets_work(engine->targets, engine->capture);
 	if (engine->awaits_round && targets_caught_up(engine->targets, false))
 		give_round(engine, false);
-	until = MIN(until, MIN(next_sweep_at(engine), engine->next_drain_at));
+	until = MIN(until,
+		    MIN(can_sweep ? next_sweep_at(engine) : INFINITY, engine->next_drain_at));
 	until = MIN(until, targets_next_job(engine->targets) - engine->started_at);
 	until = MIN(until, engine->pmu.ends_at);
 	rest(engine, descriptor,

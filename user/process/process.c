@@ -6,6 +6,7 @@
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,6 +14,8 @@
 #include "process/status.h"
 
 #define MAX_CODE_MAPPINGS 8192
+/* For sweeps, close-ups, HTTP, the report, and files that are closed again at once. */
+#define RESERVED_DESCRIPTORS 64
 #define DELETED_SUFFIX " (deleted)"
 
 struct process {
@@ -24,11 +27,24 @@ struct process {
 	bool maps_device;
 };
 
+/* A new descriptor is the lowest free one, so refusing the highest keeps them free. */
+static int unless_reserved(int descriptor)
+{
+	struct rlimit limit;
+
+	if (descriptor < 0 || getrlimit(RLIMIT_NOFILE, &limit) ||
+	    (rlim_t)descriptor < limit.rlim_cur - MIN(RESERVED_DESCRIPTORS, limit.rlim_cur / 4))
+		return descriptor;
+	close(descriptor);
+	errno = EMFILE;
+	return -1;
+}
+
 static int open_directory(pid_t id)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d", id);
 
-	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return unless_reserved(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
 
 static char *path_of_descriptor(int descriptor, const char *name)
@@ -82,11 +98,12 @@ struct process *process_open(pid_t pid, uint64_t start_ns, GError **error)
 	if (process->directory >= 0 && started_at(process, start_ns))
 		find_live_thread(process);
 	if (process->thread_directory >= 0)
-		process->memory = openat(process->thread_directory, "mem", O_RDONLY | O_CLOEXEC);
+		process->memory = unless_reserved(
+			openat(process->thread_directory, "mem", O_RDONLY | O_CLOEXEC));
 	if (process->memory >= 0)
 		return process;
 
-	if (errno == EMFILE || errno == ENFILE)
+	if (lacks_descriptors())
 		fail(error, "cannot read process %d: %s\nRaise the limit with `ulimit -n`.", pid,
 		     g_strerror(errno));
 	else if (process->thread_directory < 0 || errno == ESRCH || errno == ENOENT)
@@ -226,7 +243,7 @@ static int open_if_regular(int location)
 
 	g_autofree char *path = path_of_descriptor(handle, NULL);
 
-	return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return unless_reserved(open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
 }
 
 int process_open_path(const struct process *process, const char *path)
@@ -235,6 +252,8 @@ int process_open_path(const struct process *process, const char *path)
 	struct open_how how = {.flags = O_PATH | O_CLOEXEC,
 			       .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
 
+	if (root < 0)
+		return -1;
 	return open_if_regular((int)syscall(SYS_openat2, root, path, &how, sizeof(how)));
 }
 
@@ -245,7 +264,7 @@ int process_open_mapped(const struct process *process, const struct mapping *map
 	int file = open_if_regular(openat(process->thread_directory, name, O_PATH | O_CLOEXEC));
 	struct stat status;
 
-	if (file >= 0)
+	if (file >= 0 || lacks_descriptors())
 		return file;
 	/* map_files needs one more capability. The path will do while it leads to the same file. */
 	file = process_open_path(process, mapping->path);

@@ -208,7 +208,7 @@ struct binary *binary_open(struct binary_cache *cache, const struct process *pro
 	g_mutex_lock(&binary->lock);
 	if (!binary->load_tried) {
 		binary->load_tried = true;
-		binary->descriptor = dup(file);
+		binary->descriptor = g_steal_fd(&file);
 		load(binary, process, mapping->path);
 	}
 	g_mutex_unlock(&binary->lock);
