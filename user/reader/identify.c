@@ -67,6 +67,13 @@ static char *describe_problem(const struct runtime_ops *ops, const char *problem
 		       : NULL;
 }
 
+/* For when they were read without a runtime or a file that is now known. */
+static void forget_stacks(struct reader *reader)
+{
+	g_hash_table_remove_all(reader->known_waits);
+	g_hash_table_remove_all(reader->running_stacks);
+}
+
 static void look_for_runtime(struct reader *reader)
 {
 	reader->searched_changes = address_space_changes(reader->context.space);
@@ -91,9 +98,7 @@ static void look_for_runtime(struct reader *reader)
 			if ((*ops)->lock_function)
 				reader->facts.lock_entry = address_space_function(
 					reader->context.space, reader->pid, (*ops)->lock_function);
-			/* Their stacks were read without it. */
-			g_hash_table_remove_all(reader->known_waits);
-			g_hash_table_remove_all(reader->running_stacks);
+			forget_stacks(reader);
 		}
 		return;
 	}
@@ -117,6 +122,8 @@ void reader_identify(struct reader *reader, const struct batch *batch)
 
 	if (is_due)
 		address_space_refresh(reader->context.space);
+	if (address_space_take_recovery(reader->context.space))
+		forget_stacks(reader);
 	address_space_allow_refresh(reader->context.space);
 	/* A search goes through every symbol. One that found nothing would find nothing again. */
 	if (is_due && !reader->managed.ops &&

@@ -1,5 +1,6 @@
 #include "symbols/address_space.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -22,6 +23,7 @@ struct address_space {
 	GArray *modules;
 	unsigned int changes;
 	bool may_refresh;
+	bool has_recovered;
 	remote_addr generated_start, generated_end;
 	struct code_block code[CODE_BLOCKS];
 };
@@ -83,6 +85,13 @@ static uint64_t count_once(GHashTable *counted, const struct module *module)
 		       : 0;
 }
 
+static void open_module(const struct address_space *space, struct module *module)
+{
+	errno = 0;
+	module->binary = binary_open(space->cache, space->process, &module->mapping);
+	module->awaits_descriptor = !module->binary && lacks_descriptors();
+}
+
 void address_space_refresh(struct address_space *space)
 {
 	g_autoptr(GArray) mappings = process_code_mappings(space->process);
@@ -101,16 +110,17 @@ void address_space_refresh(struct address_space *space)
 	for_each_element(struct mapping, mapping, mappings) {
 		struct module *old = find_module(space, mapping->start);
 		struct module *module = array_add(modules);
+		bool is_known = old && same_mapping(&old->mapping, mapping);
 
 		module->mapping = *mapping;
 		mapping->path = NULL;
-		if (old && same_mapping(&old->mapping, mapping)) {
+		module->was_needed = is_known && old->was_needed;
+		if (is_known && !old->awaits_descriptor) {
 			module->binary = g_steal_pointer(&old->binary);
-			module->was_needed = old->was_needed;
 			kept++;
 		} else if (table_bytes < MAX_TABLE_BYTES) {
-			module->binary =
-				binary_open(space->cache, space->process, &module->mapping);
+			open_module(space, module);
+			space->has_recovered |= is_known && module->binary;
 			table_bytes += count_once(counted, module);
 		}
 		if (module->binary && !binary_load_bias(module->binary, mapping, &module->bias))
@@ -131,6 +141,14 @@ void address_space_refresh(struct address_space *space)
 unsigned int address_space_changes(const struct address_space *space)
 {
 	return space->changes;
+}
+
+bool address_space_take_recovery(struct address_space *space)
+{
+	bool has_recovered = space->has_recovered;
+
+	space->has_recovered = false;
+	return has_recovered;
 }
 
 void address_space_allow_refresh(struct address_space *space)

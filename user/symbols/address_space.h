@@ -10,7 +10,8 @@ struct module {
 	struct mapping mapping;
 	struct binary *binary; /* NULL if the file cannot be read */
 	uint64_t bias;
-	bool was_needed; /* some thread was in its code */
+	bool was_needed;	/* some thread was in its code */
+	bool awaits_descriptor; /* there was none to open it with, so each refresh tries again */
 };
 
 struct address_space *address_space_new(struct process *process, struct binary_cache *cache);
@@ -24,6 +25,9 @@ void address_space_refresh(struct address_space *space);
 
 /* Counts the refreshes that found other mappings than before. */
 unsigned int address_space_changes(const struct address_space *space);
+
+/* True, once, after a refresh has opened a file for which an earlier one had no descriptor. */
+bool address_space_take_recovery(struct address_space *space);
 
 /* Lets the next look-up of an unknown address reread the mappings, once. */
 void address_space_allow_refresh(struct address_space *space);
