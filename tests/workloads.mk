@@ -15,7 +15,7 @@ WORKLOAD_C_FILES = $(filter %.c,$^)
 WORKLOAD_NAMES := convoy rwlock deadlock orphan long_wait hiccup idle followers starve with_pid \
 		  idioms reply prefork pulse crowd turns sharing
 WORKLOAD_GLIBC := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static \
-		  std_mutex handoff sharing-unoptimised throng sleepers
+		  std_mutex handoff sharing-unoptimised throng sleepers churn deadlock-static
 WORKLOAD_MUSL := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static
 
 .PHONY: workloads
@@ -24,7 +24,8 @@ workloads: $(addprefix $(WORKLOAD_OUT)/glibc/,$(WORKLOAD_GLIBC)) \
 	   $(WORKLOAD_OUT)/glibc/extension.so $(WORKLOAD_OUT)/musl/extension.so \
 	   $(WORKLOAD_OUT)/java/Workload.class $(WORKLOAD_OUT)/jetty/Shop.class \
 	   $(WORKLOAD_OUT)/java/libframes.so $(WORKLOAD_OUT)/hikari/Ledger.class \
-	   $(WORKLOAD_OUT)/gateway/Upstream.class
+	   $(WORKLOAD_OUT)/gateway/Upstream.class \
+	   $(WORKLOAD_OUT)/impostor/libruby.so $(WORKLOAD_OUT)/impostor/libjvm.so
 
 $(WORKLOAD_OUT)/glibc $(WORKLOAD_OUT)/musl:
 	mkdir -p $@
@@ -68,6 +69,11 @@ $(WORKLOAD_OUT)/java/Workload.class: $(wildcard $(WORKLOAD_SRC)/java/*.java)
 	$(WORKLOAD_JAVAC) -d $(@D) $^
 
 $(WORKLOAD_OUT)/java/libframes.so: $(WORKLOAD_SRC)/java/frames.c
+	mkdir -p $(@D)
+	$(CC) $(WORKLOAD_CFLAGS) -shared -fPIC -o $@ $<
+
+$(WORKLOAD_OUT)/impostor/libjvm.so: WORKLOAD_CFLAGS += -DAS_JVM
+$(WORKLOAD_OUT)/impostor/%.so: $(WORKLOAD_SRC)/impostor.c
 	mkdir -p $(@D)
 	$(CC) $(WORKLOAD_CFLAGS) -shared -fPIC -o $@ $<
 

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("browser", "churn", "daemon", "family", "harness", "lines",
-                               "profiles", "report", "rubies")
+pytest.register_assert_rewrite("browser", "churn", "daemon", "family", "faults", "harness",
+                               "lines", "profiles", "report", "rubies")
 
 import remeasure  # noqa: E402
 from harness import BUILD, WAITWHO, Lab  # noqa: E402

@@ -1,0 +1,160 @@
+"""Targets that are made to mislead, all watched by one daemon, beside two honest ones."""
+import collections
+import copy
+import struct
+import zlib
+from pathlib import Path
+
+import pytest
+
+from daemon import Daemon
+from elf import COMPRESSED, NOTE, STRTAB, Elf
+from faults import check_deadlock, limits_of, open_findings, report_of, status_field
+from harness import BUILD, command_for, pid_list, wait_until
+
+DEADLOCK = Path(command_for("glibc/deadlock")[0])
+MIB = 1 << 20
+# Each file claims more than this alone. It leaves room for a sanitizer's quarantine.
+MAX_PEAK_BYTES = 1000 * MIB
+HUGE = 1024 * MIB
+SYMBOL = struct.Struct("<IBBHQQ")
+
+Scene = collections.namedtuple("Scene", "pids report peak_bytes")
+
+
+def huge(name):
+    return lambda elf: setattr(elf[name], "size", HUGE - HUGE % SYMBOL.size)
+
+
+def huge_once_unpacked(name):
+    def craft(elf):
+        # After a full flush a piece stands alone, so it can be repeated.
+        packer, zeroes = zlib.compressobj(), bytes(MIB)
+        first, later = (packer.compress(zeroes) + packer.flush(zlib.Z_FULL_FLUSH) for _ in "12")
+        end = b"\3\0" + struct.pack(">HH", HUGE % 65521, 1)
+        stream = first + later * (HUGE // MIB - 1) + end
+        if name.startswith(".z"):
+            elf.put(name, b"ZLIB" + struct.pack(">Q", HUGE) + stream)
+        else:
+            elf.put(name, struct.pack("<IIQQ", 1, 0, HUGE, 1) + stream, flags=COMPRESSED,
+                    alignment=8)
+    return craft
+
+
+def huge_note(elf):
+    elf.hide(".debug")
+    elf.hide(".note.gnu.build-id")
+    next(section for section in elf.sections if section.type == NOTE).size = HUGE
+
+
+def endless_sections(elf):
+    elf.claimed_count = 8 << 20
+
+
+def overlapping_tables(elf):
+    elf.sections += [copy.copy(elf[".symtab"]) for _ in range(100)]
+    for section in elf.sections[-100:]:
+        section.size = SYMBOL.size * MIB // 2
+
+
+def endless_names(elf):
+    """Many symbols at one address, which only their names can put in order."""
+    elf.put(".names", b"_" * 4 * MIB + b"\0", type=STRTAB)
+    elf.put(".symtab", b"".join(SYMBOL.pack(n, 2, 0, 1, 1, 1) for n in range(200_000)),
+            link=len(elf.sections) - 1)
+
+
+BOMBS = {
+    "huge symbols": huge(".symtab"),
+    "huge names": huge(".strtab"),
+    "huge lines": huge(".debug_line"),
+    "huge note": huge_note,
+    "packed names": huge_once_unpacked(".strtab"),
+    "packed strings": huge_once_unpacked(".debug_str"),
+    "packed the old way": huge_once_unpacked(".zdebug_macro"),
+    "endless sections": endless_sections,
+    "overlapping tables": overlapping_tables,
+    "endless names": endless_names,
+}
+IMPOSTORS = {f"{runtime} {shape}": (runtime, shape)
+             for runtime in ("ruby", "jvm") for shape in ("cyclic", "huge")}
+CORRUPT = ["ruby/corrupt cyclic", "ruby/corrupt huge", "java/Corrupt -Xmn64m -XX:+UseSerialGC"]
+
+
+def crafted(craft, path, original=DEADLOCK):
+    elf = Elf(original)
+    craft(elf)
+    return elf.save(path)
+
+
+def preloading(*libraries, variables=()):
+    return ["env", f"LD_PRELOAD={':'.join(map(str, libraries))}", *variables, DEADLOCK, 120]
+
+
+def commands(folder):
+    for name, craft in BOMBS.items():
+        yield name, [crafted(craft, folder / name), 120]
+    for name, (runtime, shape) in IMPOSTORS.items():
+        yield name, preloading(BUILD / f"workloads/impostor/lib{runtime}.so",
+                               variables=[f"IMPOSTOR_{shape.upper()}=1"])
+    for name in [*CORRUPT, "glibc/deadlock", "glibc/idle"]:
+        yield name, command_for(name)
+
+    yield "many large libraries", preloading(*(
+        crafted(lambda elf: setattr(elf[".strtab"], "size", 64 * MIB), folder / f"lib{number}.so",
+                BUILD / "workloads/java/libframes.so") for number in range(16)))
+    # The loader needs none of what is cut off.
+    cut = folder / "truncated"
+    cut.write_bytes(DEADLOCK.read_bytes()[:Elf(DEADLOCK)[".debug_info"].offset + 100])
+    cut.chmod(0o755)
+    yield "truncated", [cut, 120]
+
+
+@pytest.fixture(scope="module")
+def scene(module_lab, tmp_path_factory):
+    started = {name: module_lab.launch(command)
+               for name, command in commands(tmp_path_factory.mktemp("crafted"))}
+    pids = {name: workload.wait_ready().pid for name, workload in started.items()}
+    daemon = Daemon(module_lab, "--pid", pid_list(pids.values()), "--long-wait", "1s")
+    stuck = set(pids.values()) - {pids["glibc/idle"]}
+    wait_until(lambda: stuck <= {pid for pid, _ in open_findings(daemon)}, "every target's hang")
+    report = report_of(daemon)
+    peak_bytes = int(status_field(daemon.pid, "VmHWM")) << 10
+    daemon.stop()
+    return Scene(pids, report, peak_bytes)
+
+
+def about(scene, name):
+    return scene.report.about(scene.pids[name])
+
+
+def test_honest_targets_are_reported_as_usual(scene):
+    check_deadlock(about(scene, "glibc/deadlock"))
+    assert about(scene, "glibc/idle").summaries == []
+    assert limits_of(about(scene, "glibc/idle")) == ""
+
+
+def test_memory_stays_bounded(scene):
+    assert scene.peak_bytes < MAX_PEAK_BYTES
+
+
+@pytest.mark.parametrize("name", [*BOMBS, "many large libraries", "truncated"])
+def test_a_crafted_file_costs_only_its_own_names(scene, name):
+    about(scene, name).only("deadlock")
+    assert "is blocked" not in limits_of(about(scene, name))
+
+
+@pytest.mark.parametrize("name", IMPOSTORS)
+def test_a_fake_runtime_gets_native_analysis(scene, name):
+    report = about(scene, name)
+    assert (report.process["runtime"], report.process["analysis"]) == (IMPOSTORS[name][0], "native")
+    assert "only native frames" in limits_of(report)
+    check_deadlock(report)
+
+
+@pytest.mark.parametrize("name", CORRUPT)
+def test_a_real_runtime_with_corrupt_structures_is_still_read(scene, name):
+    report = about(scene, name)
+    assert report.process["analysis"] == "full"
+    assert [waiter["name"] for waiter in report.only("long_wait")["waiters"]] == ["waiter"]
+    assert all(len(thread["name"]) < 2048 for thread in report.process["threads"])
