@@ -67,6 +67,7 @@ include user/web/web.mk
 -include tests/vm.mk
 -include tests/cluster.mk
 -include tests/healthy.mk
+-include tests/soak.mk
 
 deps:
 	@deploy/install-deps.sh
