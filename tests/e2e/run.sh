@@ -18,7 +18,8 @@ for file in "${files[@]}"; do
 	jvm_jetty.py | jvm_lines.py) alone+=("$file") ;;
 	jvm_*.py | ruby_frames.py | ruby_incident.py | ruby_memory.py | ruby_pools.py | \
 		ruby_share_lock.py | ruby_versions.py | quiet.py | idioms.py | native_hangs.py | \
-		options.py | refusals.py | daemon_http.py | daemon_lifecycle.py | faults_*.py)
+		options.py | refusals.py | daemon_http.py | daemon_lifecycle.py | daemon_cost.py | \
+		faults_*.py)
 		together+=("$binary" "$file")
 		;;
 	*) alone+=("$file") ;;

@@ -130,3 +130,19 @@ TEST(a_format_is_chosen_by_name_then_by_extension)
 	assert_null(choose_format("--format", NULL, "out.csv", &error));
 	assert_refusal(&error, "out.csv");
 }
+
+TEST(a_percentage_may_have_its_sign_and_spaces)
+{
+	static const char *const wrong[] = {"", "0", "-1", "ten", "5%%", "1e9", "nan"};
+	GError *error = NULL;
+	double share = 0;
+
+	assert_true(parse_percentage("--cpu-budget", " 0.5 % ", &share, &error));
+	assert_near(share, 0.005);
+	assert_true(parse_percentage("--cpu-budget", "200", &share, &error));
+	assert_near(share, 2);
+	for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++) {
+		assert_false(parse_percentage("--cpu-budget", wrong[i], &share, &error));
+		assert_refusal(&error, "--cpu-budget");
+	}
+}

@@ -1,0 +1,82 @@
+"""What the daemon leaves out to stay cheap, and that its totals do not suffer."""
+import pytest
+
+from daemon import Daemon
+from harness import command_for
+from report import Report
+
+THREADS = 2000
+WAITED = "waitwho_wait_seconds_total"
+SWEPT_AT = "waitwho_last_sweep_timestamp_seconds"
+
+
+def sleepers_time(metrics):
+    return (metrics.total(WAITED, process="sleepers")
+            + metrics.total("waitwho_running_seconds_total", process="sleepers"))
+
+
+def wait_for_doze(daemon):
+    """Returns a scrape of a sweep that added nothing to the sleepers' time."""
+    after = daemon.wait_for_sweeps(1)
+    for _ in range(40):
+        before, after = after, daemon.wait_for_sweeps(1)
+        if sleepers_time(after) == sleepers_time(before):
+            return after
+    pytest.fail("the quiet process was read at every sweep")
+
+
+def wait_for_reading(daemon):
+    before = sleepers_time(daemon.metrics())
+    return daemon.wait_for_metrics(lambda now: sleepers_time(now) > before, "a reading")
+
+
+@pytest.fixture(scope="module")
+def node(module_lab):
+    sleepers = module_lab.launch(["env", f"SLEEPERS={THREADS}", *command_for("glibc/sleepers")])
+    convoy = module_lab.start("glibc/convoy", gated=True)
+    # Under a sanitizer, this many threads would pass the usual budget.
+    daemon = Daemon(module_lab, "--pid", f"{sleepers.wait_ready().pid},{convoy.pid}",
+                    "--cpu-budget", "100%")
+    return daemon, sleepers, convoy, wait_for_reading(daemon)
+
+
+def test_a_quiet_process_dozes_and_keeps_its_gauges(node):
+    metrics = wait_for_doze(node[0])
+    assert metrics.value("waitwho_threads", process="sleepers") == THREADS
+    assert metrics.value("waitwho_shedding") == 0
+
+
+def test_it_loses_no_time(node):
+    daemon, _, _, first = node
+    wait_for_doze(daemon)
+    last = wait_for_reading(daemon)
+    seconds = (sleepers_time(last) - sleepers_time(first)) / THREADS
+    assert seconds == pytest.approx(last.value(SWEPT_AT) - first.value(SWEPT_AT), abs=0.7)
+
+
+def test_a_profile_of_it_has_only_its_own_time(node):
+    daemon, sleepers, _, _ = node
+    wait_for_doze(daemon)
+    report = Report.parse(daemon.body(f"/profile?pid={sleepers.pid}&seconds=1&format=json"))
+    assert report.waited("idle") / THREADS == pytest.approx(report.data["duration_seconds"],
+                                                            abs=0.3)
+
+
+def test_trouble_wakes_a_dozing_process(node):
+    daemon, _, convoy, _ = node
+    wait_for_doze(daemon)
+    convoy.open_gate()
+    assert daemon.wait_for_line(pid=convoy.pid, kind="lock_contention")["holders"]
+
+
+def test_over_its_budget_it_sheds_close_ups_but_not_findings(lab):
+    convoy = lab.start("glibc/convoy")
+    frugal, usual = (Daemon(lab, "--pid", convoy.pid, "--cpu-budget", budget)
+                     for budget in ("0.0001", " 100 % "))
+    frugal.wait_for_line(kind="lock_contention")
+    usual.wait_for_metrics(lambda now: now.value("waitwho_close_up_seconds_total"), "a close-up")
+    metrics = frugal.metrics()
+    assert metrics.value("waitwho_shedding") == 1
+    assert metrics.value("waitwho_cpu_cost_ratio") > metrics.value("waitwho_cpu_budget_ratio")
+    assert metrics.value("waitwho_close_up_seconds_total") == 0
+    assert usual.metrics().value("waitwho_cpu_budget_ratio") == 1
