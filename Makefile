@@ -92,7 +92,8 @@ test-sanitized: $(BUILD)/sanitized/waitwho workloads
 
 bench: deps
 	@$(SUBMAKE) -s all workloads
-	@status=0; for bench in daemon puma jetty jvm_churn cache_lines heap_walk drawing handoff; do \
+	@status=0; for bench in daemon node overheads puma jetty redis_server \
+		jvm_churn cache_lines heap_walk drawing handoff; do \
 		BUILD=$(BUILD) $(PYTHON) -B tests/bench/$$bench.py $(BUILD)/waitwho || status=1; \
 	done; exit $$status
 

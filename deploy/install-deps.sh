@@ -11,7 +11,7 @@ build="make gcc libc6-dev linux-libc-dev pkg-config clang bpftool libbpf-dev lib
 deb="dpkg-dev binutils"
 demo="ruby puma wrk"
 tests="g++ binutils musl-tools libcmocka-dev python3 python3-pytest python3-yaml util-linux mount
-	libbpf-tools prometheus golang-go systemd strace curl jq iproute2"
+	libbpf-tools linux-perf prometheus golang-go systemd strace curl jq iproute2"
 # redis-tools has the server's binary too, and no service.
 tests="$tests ruby-railties ruby-activerecord ruby-sqlite3 ruby-sidekiq redis-tools"
 # Jetty as a library, which has no service either.

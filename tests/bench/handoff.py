@@ -1,12 +1,13 @@
 #!/usr/bin/python3
-"""Compares what waitwho and BCC's offcputime add to the CPU time of a futex handoff.
+"""Compares what waitwho, perf and BCC's offcputime add to the CPU time of a futex handoff.
 
-Exits 1 if waitwho adds more than a quarter of what offcputime adds, and 2 if it could not measure.
+Exits 1 if waitwho adds over a quarter of what offcputime adds, and 2 if it could not measure.
 """
 import argparse
 import contextlib
 import json
 import os
+import re
 import signal
 import statistics
 import subprocess
@@ -17,6 +18,7 @@ from pathlib import Path
 from common import TIMEOUT, fail, running
 
 OFFCPUTIME = "/usr/sbin/offcputime"
+PERF = "/usr/bin/perf"
 MODES = {"futex": "bare futex", "mutex": "pthread mutex"}
 MAX_RATIO = 0.25
 RUN_SECONDS = 1
@@ -25,10 +27,10 @@ RUN_SECONDS = 1
 SETTLE_SECONDS = 0.5
 
 
-def has_bpf_link(pid):
-    for info in Path(f"/proc/{pid}/fdinfo").iterdir():
+def has_attached(pid):
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
         with contextlib.suppress(OSError):
-            if "link_id:" in info.read_text():
+            if re.search("bpf.link|perf_event", os.readlink(descriptor)):
                 return True
     return False
 
@@ -37,7 +39,7 @@ def has_bpf_link(pid):
 def attached(command):
     with running(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as profiler:
         deadline = time.monotonic() + TIMEOUT
-        while profiler.poll() is None and not has_bpf_link(profiler.pid):
+        while profiler.poll() is None and not has_attached(profiler.pid):
             if time.monotonic() > deadline:
                 fail(f"{command[0]} did not attach")
             time.sleep(0.02)
@@ -47,7 +49,7 @@ def attached(command):
         yield
         # A profiler that crashed would look very cheap.
         profiler.send_signal(signal.SIGINT)
-        if profiler.wait(TIMEOUT) != 0:
+        if profiler.wait(TIMEOUT) not in (0, -signal.SIGINT):
             fail(f"{command[0]} ended with status {profiler.returncode}")
 
 
@@ -72,9 +74,11 @@ def compare(title, runs):
         print(f"  {name:<14}{best[name]:8.2f}{median:8.2f}{added[name]:8.2f}")
     if added["offcputime"] <= 0:
         fail("offcputime seemed to cost nothing: the machine is too noisy")
-    ratio = added["waitwho"] / added["offcputime"]
-    print(f"  waitwho adds {ratio:.0%} of what offcputime adds; the limit is {MAX_RATIO:.0%}.")
-    return ratio <= MAX_RATIO
+    ratios = {name: added[name] / added["offcputime"] for name in ("profile", "daemon")}
+    for name, ratio in ratios.items():
+        print(f"  The {name} adds {ratio:.0%} of what offcputime adds; the limit is "
+              f"{MAX_RATIO:.0%}.")
+    return max(ratios.values()) <= MAX_RATIO
 
 
 def main():
@@ -88,14 +92,17 @@ def main():
     handoff = waitwho.parent / "workloads/glibc/handoff"
     if os.geteuid() != 0:
         fail("loading BPF programs needs root")
-    for program in (waitwho, handoff, OFFCPUTIME):
+    for program in (waitwho, handoff, OFFCPUTIME, PERF):
         if not os.access(program, os.X_OK):
             fail(f"cannot run {program}; see `make deps`, `make` and `make workloads`")
 
     profilers = {
         "nothing": None,
         "offcputime": [OFFCPUTIME, "-p"],
-        "waitwho": [waitwho, "profile", "--duration", "2m", "--pid"],
+        "perf record": [PERF, "record", "--quiet", "--event", "sched:sched_switch", "-g",
+                        "--output", os.devnull, "--pid"],
+        "profile": [waitwho, "profile", "--duration", "2m", "--pid"],
+        "daemon": [waitwho, "daemon", "--listen", "127.0.0.1:0", "--pid"],
     }
     modes = [arguments.mode] if arguments.mode else MODES
     results = {mode: {name: [] for name in profilers} for mode in modes}

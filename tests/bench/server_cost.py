@@ -1,4 +1,4 @@
-"""Measures what the daemon costs a server under wrk.
+"""Measures what the daemon costs a server under wrk, or under another `load`.
 
 Throughput is too noisy to show 1%, so the cost is the BPF programs' run time, the ticks and the
 daemon's own CPU, over the server's CPU.
@@ -12,7 +12,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from common import fail, running
+from common import fail, watching
 
 MAX_COST = 0.01
 # The timer's interrupt, which no counter of BPF's includes, as measured in a virtual machine.
@@ -66,13 +66,10 @@ def requests_per_second(url, connections, seconds):
     return float(re.search(r"Requests/sec:\s*(\S+)", output)[1])
 
 
-def measure(arguments, pid, url, connections):
+def measure(arguments, pid, url, connections, load):
     """Returns the throughput, the server's switches in a second of its CPU, and the costs."""
-    with running([arguments.waitwho, "daemon", "--listen", "127.0.0.1:0", "--pid", str(pid)],
-                 stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as daemon:
-        if b"listening" not in daemon.stderr.readline():
-            fail("the daemon did not start")
-        requests_per_second(url, connections, WARM_UP_SECONDS)
+    with watching(arguments.waitwho, [pid]) as (daemon, _):
+        load(url, connections, WARM_UP_SECONDS)
 
         def counters():
             return (cpu_seconds(pid), cpu_seconds(daemon.pid),
@@ -80,19 +77,19 @@ def measure(arguments, pid, url, connections):
                     sum_of("ctxt_switches", Path(f"/proc/{pid}/task").glob("*/status")))
 
         before = counters()
-        throughput = requests_per_second(url, connections, arguments.seconds)
+        throughput = load(url, connections, arguments.seconds)
         server, own, bpf, switches = (now - then for now, then in zip(counters(), before))
     return throughput, switches / server, {
         "BPF programs": bpf / server, "Ticks": TICK_HZ * TICK_SECONDS, "The daemon": own / server}
 
 
-def report(arguments, title, pid, url, connections):
+def report(arguments, title, pid, url, connections, load=requests_per_second):
     """Prints the medians of some rounds, and returns the cost."""
     alone, rounds = [], []
-    requests_per_second(url, connections, 2)
+    load(url, connections, 2)
     for _ in range(arguments.rounds):
-        alone.append(requests_per_second(url, connections, arguments.seconds))
-        rounds.append(measure(arguments, pid, url, connections))
+        alone.append(load(url, connections, arguments.seconds))
+        rounds.append(measure(arguments, pid, url, connections, load))
     watched, switches, costs = zip(*rounds)
     print(f"\n{title}\n  {statistics.median(alone):.0f} requests a second alone, and "
           f"{statistics.median(watched):.0f} with the daemon; {statistics.median(switches):.0f} "
