@@ -107,6 +107,7 @@ struct task_struct {
 	struct pid *thread_pid;
 	struct signal_struct *signal;
 	struct files_struct *files;
+	struct bpf_local_storage *bpf_storage;
 	struct thread_struct thread;
 } RELOCATED;
 

@@ -167,6 +167,10 @@ struct losses losses __weak;
 
 static __always_inline struct thread_state *watched(struct task_struct *task)
 {
+	/* Most tasks have no storage at all, and this is far cheaper than the helper. */
+	if (!task->bpf_storage)
+		return NULL;
+
 	struct thread_state *thread = bpf_task_storage_get(&threads, task, 0, 0);
 
 	return thread && READ_ONCE(thread->who.serial) ? thread : NULL;

@@ -38,7 +38,8 @@ struct capture {
 	struct watchpoints *watchpoints;
 	/* A process may fork after a sweep has passed it, so the next one looks for children. */
 	bool adopt_again;
-	int iterator; /* for the next sweep, or -1 */
+	GByteArray *rows; /* of the latest sweep; kept, since fresh pages are dear */
+	int iterator;	  /* for the next sweep, or -1 */
 };
 
 G_GNUC_PRINTF(2, 0)
@@ -170,6 +171,7 @@ struct capture *capture_open(const struct capture_sink *sink, struct capture_sco
 	libbpf_set_print(print_if_asked);
 	capture->sink = *sink;
 	capture->floods = capture->iterator = -1;
+	capture->rows = g_byte_array_new();
 	capture->ticks = array_new(sizeof(struct tick), stop_tick);
 	if (!load_and_attach(capture, scope, error)) {
 		capture_close(capture);
@@ -188,6 +190,7 @@ void capture_close(struct capture *capture)
 		return;
 	watchpoints_free(capture->watchpoints);
 	g_array_unref(capture->ticks);
+	g_byte_array_unref(capture->rows);
 	close_descriptor(&capture->floods);
 	close_descriptor(&capture->iterator);
 	ring_buffer__free(capture->ring);
@@ -285,7 +288,7 @@ bool capture_sweep(struct capture *capture, const GArray *roots, bool is_last, G
 {
 	int root_map = bpf_map__fd(capture->bpf->maps.roots);
 	struct control *control = &capture->bpf->bss->control;
-	g_autoptr(GByteArray) rows = g_byte_array_new();
+	GByteArray *rows = g_byte_array_set_size(capture->rows, 0);
 	const uint8_t present = 1;
 
 	for_each_element(const pid_t, pid, roots)

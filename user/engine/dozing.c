@@ -40,8 +40,7 @@ struct doze *doze_new(unsigned int sweeps, uint64_t now)
 {
 	struct doze *doze = g_new(struct doze, 1);
 
-	*doze = (struct doze){sweeps, now, array_new(sizeof(struct thread_row), NULL),
-			      array_new(sizeof(struct raw_tally), NULL),
+	*doze = (struct doze){sweeps, now, array_new(sizeof(struct raw_tally), NULL),
 			      .places = g_hash_table_new(NULL, NULL)};
 	return doze;
 }
@@ -50,7 +49,6 @@ void doze_free(struct doze *doze)
 {
 	if (!doze)
 		return;
-	g_array_unref(doze->rows);
 	g_array_unref(doze->tallies);
 	g_hash_table_unref(doze->places);
 	g_free(doze);
@@ -86,23 +84,21 @@ void doze_add_tally(struct doze *doze, const struct tally_key *key, const union 
 	g_hash_table_insert(doze->places, hash, GUINT_TO_POINTER(doze->tallies->len));
 }
 
-static bool may_be_newly_stuck(const struct doze *doze, const struct thread_row *row)
+void doze_add_row(struct doze *doze, const struct thread_row *row)
 {
-	return row->phase == PHASE_BLOCKED && row->cause.address &&
-	       row->wait_start > doze->began_at && row->time > row->wait_start + LASTING_WAIT_NS;
+	doze->busy_ns += row->times.running_ns + row->times.preempted_ns;
+	doze->may_be_stuck |= row->phase == PHASE_BLOCKED && row->cause.address &&
+			      row->wait_start > doze->began_at &&
+			      row->time > row->wait_start + LASTING_WAIT_NS;
 }
 
 bool doze_is_over(struct doze *doze)
 {
-	uint64_t busy_before = doze->busy_ns;
-	bool is_over = !doze->sweeps_left-- || doze->lock_ns > QUIET_NS ||
-		       doze->tallies->len > MAX_HELD_TALLIES;
+	bool has_run = doze->busy_before_ns && doze->busy_ns > doze->busy_before_ns + QUIET_NS;
+	bool has_waited = doze->may_be_stuck || doze->lock_ns > QUIET_NS;
 
-	doze->busy_ns = 1;
-	doze->lock_ns = 0;
-	for_each_element(const struct thread_row, row, doze->rows) {
-		doze->busy_ns += row->times.running_ns + row->times.preempted_ns;
-		is_over |= may_be_newly_stuck(doze, row);
-	}
-	return is_over || (busy_before && doze->busy_ns > busy_before + QUIET_NS);
+	doze->busy_before_ns = doze->busy_ns;
+	doze->busy_ns = doze->lock_ns = 0;
+	return !doze->sweeps_left-- || has_run || has_waited ||
+	       doze->tallies->len > MAX_HELD_TALLIES;
 }

@@ -9,12 +9,13 @@
 
 struct doze {
 	unsigned int sweeps_left;
-	uint64_t began_at;  /* by the kernel's clock */
-	GArray *rows;	    /* of the latest sweep */
-	GArray *tallies;    /* struct raw_tally, each key once */
-	GHashTable *places; /* their indexes, plus 1, by a hash of the key */
-	uint64_t busy_ns;   /* its threads' sum at the sweep before; 0 at first */
-	uint64_t lock_ns;   /* waited for what may be locks, in waits that ended since then */
+	uint64_t began_at;	 /* by the kernel's clock */
+	GArray *tallies;	 /* struct raw_tally, each key once */
+	GHashTable *places;	 /* their indexes, plus 1, by a hash of the key */
+	uint64_t busy_ns;	 /* its threads' sum at the latest sweep */
+	uint64_t busy_before_ns; /* and at the one before; 0 at first */
+	uint64_t lock_ns; /* waited for what may be locks, in waits that ended between those */
+	bool may_be_stuck;
 };
 
 /* For how many sweeps a quiet process is left unread. 0 on a small machine. */
@@ -25,8 +26,8 @@ bool may_doze(const struct process_snapshot *recent);
 
 struct doze *doze_new(unsigned int sweeps, uint64_t now);
 void doze_free(struct doze *doze);
+void doze_add_row(struct doze *doze, const struct thread_row *row);
 void doze_add_tally(struct doze *doze, const struct tally_key *key, const union tally *value);
 
-/* Call once a sweep's rows and tallies are in. True if the process is due, or shows signs of life.
- */
+/* Call before each sweep. True if the process is due, or the last showed signs of life. */
 bool doze_is_over(struct doze *doze);

@@ -152,12 +152,6 @@ static void on_interval(void *context, const struct interval_event *event)
 		g_array_append_vals(target->pending->intervals, event, 1);
 }
 
-static void add_row(struct target *target, const struct thread_row *row)
-{
-	ledger_add_row(target->ledger, row);
-	g_array_append_vals(target->pending->rows, row, 1);
-}
-
 static void on_row(void *context, const struct thread_row *row)
 {
 	struct targets *targets = context;
@@ -170,10 +164,12 @@ static void on_row(void *context, const struct thread_row *row)
 		return;
 	target->was_listed = true;
 	targets->threads++;
-	if (target->doze)
-		g_array_append_vals(target->doze->rows, row, 1);
-	else
-		add_row(target, row);
+	if (target->doze) {
+		doze_add_row(target->doze, row);
+		return;
+	}
+	ledger_add_row(target->ledger, row);
+	g_array_append_vals(target->pending->rows, row, 1);
 }
 
 static void add_tally(struct target *target, const struct tally_key *key, const union tally *value)
@@ -200,8 +196,6 @@ static void on_tally(void *context, const struct tally_key *key, const union tal
 
 static void wake(struct target *target)
 {
-	for_each_element(const struct thread_row, row, target->doze->rows)
-		add_row(target, row);
 	for_each_element(const struct raw_tally, tally, target->doze->tallies)
 		add_tally(target, &tally->key, &tally->value);
 	g_clear_pointer(&target->doze, doze_free);
@@ -220,8 +214,8 @@ void targets_begin_sweep(struct targets *targets)
 	targets->threads = 0;
 	for_each_value(struct target, target, targets->images) {
 		g_array_set_size(target->pending->rows, 0);
-		if (target->doze)
-			g_array_set_size(target->doze->rows, 0);
+		if (target->doze && (targets->wants_detail || doze_is_over(target->doze)))
+			wake(target);
 		target->was_listed = false;
 	}
 }
@@ -250,8 +244,7 @@ void targets_end_sweep(struct targets *targets)
 		}
 		if (target->was_listed)
 			target->missed_sweeps = 0;
-		if (target->doze && !target->has_ended && !targets->wants_detail &&
-		    !doze_is_over(target->doze))
+		if (target->doze && !target->has_ended)
 			continue;
 		if (target->doze)
 			wake(target);
