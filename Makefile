@@ -68,6 +68,7 @@ include user/web/web.mk
 -include tests/cluster.mk
 -include tests/healthy.mk
 -include tests/soak.mk
+-include tests/fuzz.mk
 
 deps:
 	@deploy/install-deps.sh

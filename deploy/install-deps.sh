@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs the Debian packages that are missing for the build and for each purpose named: deb, demo,
-# tests, healthy, lint, vm or cluster. The default is tests and lint. With nothing missing it needs
-# no root.
+# tests, healthy, lint, fuzz, vm or cluster. The default is tests and lint. With nothing missing it
+# needs no root.
 set -eu
 
 build="make gcc libc6-dev linux-libc-dev pkg-config clang bpftool libbpf-dev libelf-dev libdw-dev
@@ -26,6 +26,7 @@ tests="$tests $deb git man-db bash-completion zsh fish procps"
 tests="$tests chromium chromium-driver python3-selenium fonts-dejavu-core"
 healthy="postgresql postgresql-common nginx memcached libmemcached-tools nodejs rustc hey"
 lint="clang-format clang-tidy shellcheck flake8 mypy eslint node-typescript"
+fuzz="libclang-rt-dev llvm"
 vm="qemu-system-x86 qemu-system-arm busybox cpio gcc-aarch64-linux-gnu"
 cluster="qemu-system-x86 busybox cpio buildah debootstrap kmod e2fsprogs openssl xz-utils"
 
@@ -39,10 +40,11 @@ for purpose; do
 	tests) wanted="$wanted $demo $tests" ;;
 	healthy) wanted="$wanted $demo $tests $healthy" ;;
 	lint) wanted="$wanted ruby $lint" ;;
+	fuzz) wanted="$wanted $fuzz" ;;
 	vm) wanted="$wanted $vm" ;;
 	cluster) wanted="$wanted $cluster" ;;
 	*)
-		echo "Usage: $0 [build|deb|demo|tests|healthy|lint|vm|cluster]..." >&2
+		echo "Usage: $0 [build|deb|demo|tests|healthy|lint|fuzz|vm|cluster]..." >&2
 		exit 2
 		;;
 	esac

@@ -1,0 +1,72 @@
+/* A mapped file: its segments, symbols, unwind tables and DWARF. It is its own debug file too. */
+#include "fuzz.h"
+#include "symbols/binary_private.h"
+#include "symbols/unwind.h"
+#include "target.h"
+
+#define MAX_SYMBOLS_VISITED 12U
+#define STACK_START 0x8000
+#define STACK_WORDS 32
+
+static void visit_function(struct address_space *space, remote_addr start, const uint64_t *words)
+{
+	const struct stack_copy stack = {STACK_START, (const uint8_t *)words, STACK_WORDS * 8UL};
+
+	for (remote_addr pc = start; pc - start < 24; pc += 7) {
+		const struct user_regs regs = {.value = {[USER_PC] = pc,
+							 [USER_SP] = STACK_START,
+							 [USER_FP] = STACK_START + 16}};
+		g_autoptr(GPtrArray) frames = frame_list_new();
+
+		unwind_stack(space, &regs, &stack, frames);
+	}
+}
+
+static void visit(struct address_space *space, const struct module *module)
+{
+	const GArray *symbols = module->binary->symbols;
+	size_t count = MIN(symbols->len, MAX_SYMBOLS_VISITED);
+	uint64_t words[STACK_WORDS];
+
+	/* Some of these follow a call. */
+	for (size_t i = 0; i < STACK_WORDS; i++)
+		words[i] =
+			count ? module->bias +
+					g_array_index(symbols, struct symbol, i % count).address +
+					5 + i / count * 4
+			      : MEMORY_START + i * 32;
+	visit_function(space, words[0], words);
+	for (size_t i = 0; i < count; i++) {
+		const struct symbol *symbol = &g_array_index(symbols, struct symbol, i);
+		remote_addr address = module->bias + symbol->address;
+		struct data_place place =
+			address_space_place(space, address + symbol->size / 2, words[0]);
+
+		check_name(place.variable);
+		check_name(place.name);
+		address_space_function(space, 1, symbol->name);
+		if (symbol->is_function)
+			visit_function(space, address, words);
+	}
+}
+
+HARNESS(elf)
+{
+	auto_close int file = file_of(input->bytes, input->size);
+	struct binary_cache *cache = binary_cache_new();
+	struct address_space *space = target_map(cache, file, 0, "/app/libapp.so");
+	const struct module *module = address_space_code_at(space, MEMORY_START);
+
+	if (module->binary)
+		visit(space, module);
+	address_space_free(space);
+	binary_cache_free(cache);
+	target.file = -1;
+}
+
+HARNESS(symbol_names)
+{
+	g_autofree char *name = take_text(input);
+
+	check_name(symbol_display_name(name));
+}

@@ -1,0 +1,81 @@
+/* What people and HTTP clients send. It is only parsed: see target.c. */
+#include <math.h>
+
+#include "cli/daemon_options.h"
+#include "cli/profile_options.h"
+#include "fuzz.h"
+#include "options/address.h"
+#include "options/values.h"
+#include "serve/access.h"
+#include "serve/order.h"
+
+/* A refusal says why, and nothing else does. */
+static void check_verdict(bool is_accepted, GError **error)
+{
+	g_assert_true(is_accepted == !*error);
+	g_clear_error(error);
+}
+
+HARNESS(values)
+{
+	g_autofree char *text = take_text(input);
+	g_autofree char *other = take_text(input);
+	g_autoptr(GArray) pids = array_new(sizeof(pid_t), NULL);
+	struct ignore_rule rule = {0};
+	GError *error = NULL;
+	double seconds = 1;
+
+	if (parse_duration("-", text, &seconds, NULL))
+		g_assert_true(isfinite(seconds) && seconds > 0);
+	check_verdict(parse_pids("-", text, pids, &error), &error);
+	for_each_element(const pid_t, pid, pids)
+		g_assert_cmpint(*pid, >, 0);
+	check_name(parse_pod("-", text, NULL));
+	check_verdict(parse_severity(text, &(enum severity){0}, &error), &error);
+	check_verdict(parse_view("-", text, &(enum view){0}, &error), &error);
+	check_verdict(parse_ignore_rule("-", text, &rule, &error), &error);
+	check_verdict(choose_format("-", *text ? text : NULL, other, &error), &error);
+	g_free(rule.subject);
+
+	g_autoptr(GUri) address = parse_address("-", text, &error);
+
+	check_verdict(address, &error);
+	if (address) {
+		g_assert_cmpint(g_uri_get_port(address), >=, 0);
+		is_loopback_host(g_uri_get_host(address));
+	}
+	may_see_stacks((struct credentials){"127.0.0.1", text, other}, "token");
+}
+
+HARNESS(command_line)
+{
+	g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
+	struct profile_options profile;
+	struct daemon_options daemon;
+	GError *error = NULL;
+
+	g_ptr_array_add(words, g_strdup("profile"));
+	while (input->size)
+		g_ptr_array_add(words, take_text(input));
+	g_ptr_array_add(words, NULL);
+	check_verdict(parse_profile_options((char **)words->pdata, &profile, &error), &error);
+	check_verdict(parse_daemon_options((char **)words->pdata, &daemon, &error), &error);
+	profile_options_clear(&profile);
+	daemon_options_clear(&daemon);
+}
+
+HARNESS(query)
+{
+	struct detect_options defaults;
+
+	detect_options_init(&defaults);
+
+	struct order *order = order_new(take_number(input, 1) % (ORDER_MUTEX + 1), &defaults);
+
+	while (input->size || order->query->len % 2)
+		g_ptr_array_add(order->query, take_text(input));
+	order_read_query(order);
+	g_assert_true(order->refusal || (order->format && order->seconds <= MAX_PROFILE_SECONDS));
+	order_free(order);
+	detect_options_clear(&defaults);
+}

@@ -1,0 +1,42 @@
+/* The text of /proc and of a cgroup's files, and the names of containers' logs. */
+#include "fuzz.h"
+#include "process/cgroup.h"
+#include "process/container_ids.h"
+#include "process/listeners.h"
+#include "process/peers.h"
+#include "process/status.h"
+#include "target.h"
+
+HARNESS(proc)
+{
+	struct process *process = target_process();
+	g_autofree char *text = take_text(input);
+
+	target.text = text;
+	parse_process_stat(text, &(struct process_status){0});
+	resolve_pid(1, NULL);
+	innermost_pid(1);
+	process_memory_use(process, &(struct memory_use){0});
+	g_array_unref(process_code_mappings(process));
+	g_hash_table_unref(listeners_read(process));
+	g_hash_table_unref(peers_read(process));
+	target.text = NULL;
+}
+
+HARNESS(cgroup)
+{
+	g_autofree char *membership = take_text(input);
+	g_autofree char *contents = take_text(input);
+	g_autofree char *id = NULL;
+	/* Nothing can be below this mount, so no real cgroup is listed. */
+	struct cgroup_view *view = cgroup_view_new("/dev/null", "1:cpu:/\n0::/\n", 1);
+
+	target.text = contents;
+	cgroup_throttled_seconds(view, membership);
+	cgroup_memory_limit(view, membership);
+	is_pod_membership(membership);
+	g_ptr_array_unref(container_ids(membership));
+	container_unref(container_of_log(membership, "node", &id));
+	cgroup_view_free(view);
+	target.text = NULL;
+}

@@ -1,0 +1,224 @@
+/* Asks a runtime what a worker would, in the same order. */
+#include <sys/syscall.h>
+
+#include "world.h"
+
+#define STACK_BYTES 512
+#define MAX_GUESTS_ASKED MAX_ACTORS
+#define ASK(question) (target_ask(), (question))
+
+/* Edits come before the attach, before each sweep, and in the middle of the last. */
+enum phase {
+	BEFORE_ATTACH,
+	FIRST_SWEEP,
+	SECOND_SWEEP,
+	MID_SWEEP,
+};
+
+struct session {
+	const struct runtime_ops *ops;
+	void *state;
+	struct runtime_context context;
+	struct actor actors[MAX_ACTORS];
+	struct thread_row rows[MAX_ACTORS];
+	size_t count;
+};
+
+static void ask_of_server(struct session *session, const struct thread_view *view,
+			  const struct stack *stack, thread_id id)
+{
+	const struct server_ops *servers = session->ops->servers;
+	struct duty duty = stack_duty(stack);
+	remote_addr pool =
+		duty.connection
+			? ASK(servers->find_pool(session->state, view, stack, duty.connection))
+			: 0;
+
+	if (duty.worker)
+		ASK(servers->read_crew(session->state, view->regs, &duty,
+				       &(struct crew_reading){0}));
+	if (!pool)
+		return;
+
+	g_autoptr(GArray) waiters = array_new(sizeof(thread_id), NULL);
+	g_autoptr(GArray) holders = array_new(sizeof(thread_id), NULL);
+
+	g_array_append_val(waiters, id);
+	check_name(ASK(servers->name_pool(session->state, view, duty.connection, pool)));
+	ASK(servers->read_pool(session->state, pool,
+			       &(struct pool_reading){waiters, .holders = holders}));
+}
+
+static void ask_of_thread(struct session *session, const struct actor *actor,
+			  struct wait_cause cause, pid_t tid)
+{
+	const struct runtime_ops *ops = session->ops;
+	g_autofree struct runtime_copy *copy = g_new(struct runtime_copy, 1);
+	g_autoptr(GPtrArray) frames = frame_list_new();
+	uint8_t bytes[STACK_BYTES];
+	remote_addr sp = actor->regs.value[USER_SP];
+	struct thread_view view = {
+		.regs = &actor->regs,
+		.cause = &cause,
+		.stack = {sp, bytes,
+			  ASK(process_read_some(target_process(), sp, bytes, sizeof(bytes)))},
+		.runtime_copy = copy,
+		.is_hand_over = actor->is_hand_over,
+		.checked_type = actor->checked_type,
+		.time = g_get_monotonic_time() * 1000,
+		.sampled_tid = actor->is_running ? tid : 0,
+		.blocked_tid = actor->is_running ? 0 : tid,
+	};
+	struct wait_meaning meaning = {0};
+
+	view.runtime_size = ASK(ops->copy_frames(session->state, view.regs, copy));
+	ASK(ops->add_frames(session->state, &view, frames));
+
+	struct stack *stack = stack_new(frames);
+
+	check_name(ASK(ops->thread_name(session->state, &view)));
+	if (ops->refine_by_frames)
+		ASK(ops->refine_by_frames(session->state, &view, &cause));
+	if (stack)
+		ASK(ops->study_wait(session->state, &view, stack));
+	if (ASK(ops->explain(session->state, &cause, &meaning)) && meaning.lock)
+		check_name(g_strdup(meaning.lock->name));
+	if (ops->refine_activity)
+		ASK(ops->refine_activity(session->state, &view, stack, meaning.activity));
+	ASK(ops->find_holder(session->state, &cause, &(struct holder){0}));
+	ask_of_server(session, &view, stack, tid);
+	stack_unref(stack);
+}
+
+static void ask_of_guests(struct session *session)
+{
+	g_autoptr(GArray) guests = array_new(sizeof(struct guest), NULL);
+
+	ASK(session->ops->list_guests(session->state, guests));
+	g_array_set_size(guests, MIN(guests->len, MAX_GUESTS_ASKED));
+	for_each_element(const struct guest, guest, guests)
+		g_hash_table_insert(session->context.guests, NUMBER_KEY(guest->handle),
+				    NUMBER_KEY(1));
+	for_each_element(const struct guest, guest, guests)
+		ask_of_thread(session, &(struct actor){.regs.thread_pointer = guest->handle},
+			      guest->cause, 1);
+}
+
+static void ask_of_heap(struct session *session)
+{
+	const struct heap_ops *heap = session->ops->heap;
+	remote_addr wanted = session->actors[0].touched;
+	unsigned int weighed = 0;
+
+	if (!ASK(heap->read_counters(session->state, &(struct heap_counters){0})))
+		return;
+
+	/* A deadline in the past makes each call do the least that it can. */
+	struct census *census = ASK(heap->walk(session->state, 0, wanted));
+
+	for (int step = 0; step < 4 && !census; step++)
+		census = ASK(heap->walk(session->state, 0, wanted));
+	if (!census)
+		return;
+	for_each_value(const struct collection, collection, census->collections)
+		if (weighed++ < 4)
+			ASK(heap->weigh(session->state, collection));
+	check_name(g_strdup(census->names.owner));
+	census_unref(census);
+}
+
+static void ask_of_lines(struct session *session)
+{
+	const struct runtime_ops *ops = session->ops;
+	g_autoptr(GArray) polled = array_new(sizeof(struct polled_cache), NULL);
+
+	for (const struct actor *actor = session->actors; actor < session->actors + session->count;
+	     actor++) {
+		const remote_addr objects[] = {actor->touched, 0};
+		int64_t offset = (uint8_t)actor->regs.value[USER_AX];
+
+		if (!actor->touched)
+			continue;
+
+		struct data_place place =
+			ASK(ops->name_place(session->state, actor->touched + offset, objects));
+
+		check_name(place.variable);
+		check_name(place.name);
+		ASK(ops->note_hot_access(session->state, actor->touched, offset, true));
+	}
+	ASK(ops->poll_type_caches(session->state, 1, polled));
+	for_each_element(const struct polled_cache, cache, polled)
+		check_name(
+			ASK(ops->name_cached_type(session->state, cache->word, cache->values[0])));
+}
+
+static void list_threads(struct session *session, const struct world *world, unsigned int sweep)
+{
+	for (uint32_t i = 0; i < session->count; i++) {
+		struct actor *actor = &session->actors[i];
+		struct thread_row *row = &session->rows[i];
+
+		memcpy(actor, target.memory + (world->actors[i] - MEMORY_START), sizeof(*actor));
+		*row = (struct thread_row){
+			.who = {.serial = i + 1, .tid = i + 1, .inner_tid = i + 1},
+			.phase = actor->is_running ? PHASE_RUNNING : PHASE_BLOCKED,
+			.time = sweep * 1000000000ULL,
+			.cause = {.syscall = SYS_futex, .class = CAUSE_FUTEX},
+			.regs = actor->regs,
+		};
+		g_hash_table_insert(session->context.threads, NUMBER_KEY(i + 1), row);
+	}
+	ASK(session->ops->list_threads(session->state));
+	for (struct thread_row *row = session->rows; row < session->rows + session->count; row++) {
+		if (session->ops->needs_another_look)
+			ASK(session->ops->needs_another_look(session->state, row));
+		ASK(session->ops->refine_cause(session->state, row, &row->cause));
+	}
+}
+
+static void ask_of_all(struct session *session)
+{
+	const struct runtime_ops *ops = session->ops;
+	g_autoptr(GPtrArray) limits = g_ptr_array_new_with_free_func(g_free);
+
+	for (size_t i = 0; i < session->count; i++)
+		ask_of_thread(session, &session->actors[i], session->rows[i].cause, (pid_t)i + 1);
+	if (ops->list_guests)
+		ask_of_guests(session);
+	if (ops->heap)
+		ask_of_heap(session);
+	if (ops->name_place)
+		ask_of_lines(session);
+	if (ops->take_pauses)
+		ops->take_pauses(session->state, &(struct collector){0}, &(struct pause_sums){0});
+	ops->add_limits(session->state, limits);
+}
+
+void question_world(const struct world *world, const struct runtime_ops *ops, struct input edits)
+{
+	g_autofree uint8_t *memory = g_memdup2(world->memory->data, world->memory->len);
+	g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) guests = g_hash_table_new(NULL, NULL);
+	struct session session = {ops, .context = {target_process(), world->space, threads, guests},
+				  .count = world->actor_count};
+	struct runtime_facts facts = {0};
+
+	target = (struct target){memory, world->memory->len, .file = -1};
+	world_edit(world, edits, BEFORE_ATTACH, memory);
+	if (ASK(ops->open(&session.context, &facts, &session.state)) == RUNTIME_READY) {
+		world_edit(world, edits, FIRST_SWEEP, memory);
+		list_threads(&session, world, 1);
+		ask_of_all(&session);
+		world_edit(world, edits, SECOND_SWEEP, memory);
+		list_threads(&session, world, 2);
+		world_edit(world, edits, MID_SWEEP, memory);
+		ask_of_all(&session);
+		ops->close(session.state);
+	} else if (!edits.size) {
+		g_error("the healthy world is refused: %s", facts.problem ?: "no runtime");
+	}
+	check_name(facts.version);
+	check_name(facts.problem);
+	target = (struct target){.file = -1};
+}

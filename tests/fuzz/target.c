@@ -1,0 +1,132 @@
+#include "target.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define MEMORY_SPAN (1ULL << 30)
+/* A real read takes about a microsecond, and as long again for each page that it copies. */
+#define MAX_READS 1000000
+#define PAGE_BYTES 4096
+
+/* Each of these is in WRAPPED, in fuzz.mk. */
+#define WRAP(type, name, ...)                                   \
+	type fake_##name(__VA_ARGS__) __asm__("__wrap_" #name); \
+	type fake_##name(__VA_ARGS__)
+
+struct target target = {.file = -1};
+
+/* libFuzzer counts these as coverage, so it keeps an input that costs more than any before. */
+__attribute__((section("__libfuzzer_extra_counters"), used)) static uint8_t costs[64];
+
+static bool is_opening;
+static int memory_descriptor = -1;
+
+ssize_t real_pread(int descriptor, void *out, size_t size, off_t offset) __asm__("__real_pread");
+char *real_read_text_file(const char *directory, const char *name) __asm__("__real_read_text_file");
+
+static size_t read_memory(uint64_t at, uint8_t *out, size_t size)
+{
+	size = target.memory_size && at < MEMORY_SPAN ? MIN(size, MEMORY_SPAN - at) : 0;
+	for (size_t done = 0, count; done < size; done += count) {
+		size_t from = (at + done) % target.memory_size;
+
+		count = MIN(size - done, target.memory_size - from);
+		memcpy(out + done, target.memory + from, count);
+	}
+	return size;
+}
+
+WRAP(ssize_t, pread, int descriptor, void *out, size_t size, off_t offset)
+{
+	if (is_opening)
+		memory_descriptor = descriptor;
+	if (descriptor != memory_descriptor)
+		return real_pread(descriptor, out, size, offset);
+
+	size_t count = read_memory(offset - MEMORY_START, out, size);
+
+	target.reads += 1 + count / PAGE_BYTES;
+	if (target.reads > MAX_READS)
+		g_error("one question took over %d reads", MAX_READS);
+	return (ssize_t)count;
+}
+
+WRAP(char *, read_text_file, const char *directory, const char *name)
+{
+	return is_opening ? real_read_text_file(directory, name) : g_strdup(target.text);
+}
+
+WRAP(int, process_open_mapped, const struct process *process, const struct mapping *mapping)
+{
+	(void)process, (void)mapping;
+	return dup(target.file);
+}
+
+WRAP(int, process_open_path, const struct process *process, const char *path)
+{
+	(void)process, (void)path;
+	return dup(target.file);
+}
+
+WRAP(void, g_usleep, gulong microseconds)
+{
+	(void)microseconds;
+}
+
+/* These two look for what an option names. */
+
+WRAP(bool, resolve_targets, GArray *pids, char **cgroup, GError **error)
+{
+	(void)pids, (void)cgroup, (void)error;
+	return true;
+}
+
+WRAP(bool, node_check_pod_logs, const void *node, GError **error)
+{
+	(void)node, (void)error;
+	return true;
+}
+
+struct process *target_process(void)
+{
+	static struct process *process;
+
+	if (!process) {
+		is_opening = true;
+		process = process_open(getpid(), 0, NULL);
+		g_assert_nonnull(process);
+		/* This shows which descriptor is its memory. */
+		process_word(process, 0);
+		is_opening = false;
+	}
+	return process;
+}
+
+void target_ask(void)
+{
+	costs[g_bit_storage((gulong)target.reads * target.reads)] = 1;
+	target.reads = 0;
+}
+
+int file_of(const void *bytes, size_t size)
+{
+	int file = memfd_create("input", MFD_CLOEXEC);
+
+	g_assert_true(write(file, bytes, size) == (ssize_t)size);
+	return file;
+}
+
+struct address_space *target_map(struct binary_cache *cache, int file, uint64_t offset,
+				 const char *path)
+{
+	g_autofree char *maps = g_strdup_printf("%llx-%llx r-xp %zx 00:01 1 %s\n", MEMORY_START,
+						MEMORY_START + 0x10000, offset, path);
+	struct address_space *space = address_space_new(target_process(), cache);
+
+	target.text = maps;
+	target.file = file;
+	address_space_refresh(space);
+	target.text = NULL;
+	return space;
+}
