@@ -80,7 +80,8 @@ pid_t innermost_pid(pid_t pid)
 	char *ids = details ? strstr(details, label) : NULL;
 	pid_t innermost = 0;
 
-	for (ids = ids ? ids + strlen(label) : NULL; ids && *ids == '\t';)
+	for (ids = ids ? ids + strlen(label) : NULL;
+	     ids && *ids == '\t' && g_ascii_isdigit(ids[1]);)
 		innermost = (pid_t)g_ascii_strtoll(ids, &ids, 10);
 	return innermost;
 }
