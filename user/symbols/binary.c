@@ -122,6 +122,22 @@ static enum libc_family identify_libc(const struct binary *binary)
 	return LIBC_UNKNOWN;
 }
 
+/* To find rules that no section names, libdw loads the whole file, and then libelf never frees the
+ * sections that it had loaded before. */
+static bool can_load_unwind_rules(Elf *elf)
+{
+	GElf_Shdr header;
+	size_t names;
+
+	if (!elf_nextscn(elf, NULL))
+		return true;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) && !elf_getshdrstrndx(elf, &names) &&
+		    !g_strcmp0(elf_strptr(elf, names, header.sh_name), ".eh_frame"))
+			return true;
+	return false;
+}
+
 static void load(struct binary *binary, const struct process *process, const char *path)
 {
 	GElf_Ehdr header;
@@ -133,7 +149,8 @@ static void load(struct binary *binary, const struct process *process, const cha
 	read_segments(binary, &header);
 	symbol_table_add(binary->symbols, binary->elf);
 	binary->libc = identify_libc(binary);
-	binary->cfi = dwarf_getcfi_elf(binary->elf);
+	if (can_load_unwind_rules(binary->elf))
+		binary->cfi = dwarf_getcfi_elf(binary->elf);
 	/* The C library's lines cost over 10 MiB and tell a reader nothing. */
 	if (binary_role(binary, path) != FRAME_RUNTIME)
 		binary->debug = debug_info_open(binary->elf, path, process);
