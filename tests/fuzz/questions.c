@@ -5,6 +5,8 @@
 
 #define STACK_BYTES 512
 #define MAX_GUESTS_ASKED MAX_ACTORS
+/* Less than a worker has, so that each run is short and some run out in mid-answer. */
+#define READS_PER_SWEEP 50000
 #define ASK(question) (target_ask(), (question))
 
 /* Edits come before the attach, before each sweep, and in the middle of the last. */
@@ -169,6 +171,7 @@ static void list_threads(struct session *session, const struct world *world, uns
 		};
 		g_hash_table_insert(session->context.threads, NUMBER_KEY(i + 1), row);
 	}
+	process_allow_reads(target_process(), READS_PER_SWEEP);
 	ASK(session->ops->list_threads(session->state));
 	for (struct thread_row *row = session->rows; row < session->rows + session->count; row++) {
 		if (session->ops->needs_another_look)
@@ -206,6 +209,7 @@ void question_world(const struct world *world, const struct runtime_ops *ops, st
 
 	target = (struct target){memory, world->memory->len, .file = -1};
 	world_edit(world, edits, BEFORE_ATTACH, memory);
+	process_allow_reads(target_process(), READS_PER_SWEEP);
 	if (ASK(ops->open(&session.context, &facts, &session.state)) == RUNTIME_READY) {
 		world_edit(world, edits, FIRST_SWEEP, memory);
 		list_threads(&session, world, 1);
@@ -218,6 +222,7 @@ void question_world(const struct world *world, const struct runtime_ops *ops, st
 	} else if (!edits.size) {
 		g_error("the healthy world is refused: %s", facts.problem ?: "no runtime");
 	}
+	process_allow_reads(target_process(), UINT64_MAX);
 	check_name(facts.version);
 	check_name(facts.problem);
 	target = (struct target){.file = -1};

@@ -62,6 +62,20 @@ TEST(a_pid_with_another_start_time_is_another_process)
 	assert_null(process_open(getpid(), UINT64_MAX, NULL));
 }
 
+TEST(reads_stop_at_the_allowance_until_it_is_renewed)
+{
+	struct process *process = own_process();
+	const uint64_t word = 7;
+
+	process_allow_reads(process, 1);
+	assert_int_equal(process_word(process, (uintptr_t)&word), word);
+	assert_false(process_has_run_out(process));
+	assert_int_equal(process_word(process, (uintptr_t)&word), 0);
+	process_allow_reads(process, 1);
+	assert_int_equal(process_word(process, (uintptr_t)&word), word);
+	assert_true(process_has_run_out(process));
+}
+
 TEST(a_read_stops_where_the_memory_does)
 {
 	const struct process *process = own_process();

@@ -17,6 +17,12 @@
 /* For sweeps, close-ups, HTTP, the report, and files that are closed again at once. */
 #define RESERVED_DESCRIPTORS 64
 #define DELETED_SUFFIX " (deleted)"
+#define PAGE_BYTES 4096
+
+struct allowance {
+	uint64_t reads;
+	bool has_run_out;
+};
 
 struct process {
 	pid_t pid;
@@ -25,6 +31,7 @@ struct process {
 	int thread_directory;
 	int memory;
 	bool maps_device;
+	struct allowance *allowance; /* apart, since a reader has a const process */
 };
 
 /* A new descriptor is the lowest free one, so refusing the highest keeps them free. */
@@ -94,7 +101,9 @@ struct process *process_open(pid_t pid, uint64_t start_ns, GError **error)
 {
 	struct process *process = g_new(struct process, 1);
 
-	*process = (struct process){pid, open_directory(pid), -1, -1, false};
+	*process = (struct process){pid,   open_directory(pid),	       -1, -1,
+				    false, g_new0(struct allowance, 1)};
+	process_allow_reads(process, UINT64_MAX);
 	if (process->directory >= 0 && started_at(process, start_ns))
 		find_live_thread(process);
 	if (process->thread_directory >= 0)
@@ -124,6 +133,7 @@ void process_close(struct process *process)
 	close_descriptor(&process->directory);
 	close_descriptor(&process->thread_directory);
 	close_descriptor(&process->memory);
+	g_free(process->allowance);
 	g_free(process);
 }
 
@@ -136,8 +146,27 @@ bool process_is_readable(pid_t pid, GError **error)
 	return opened;
 }
 
+void process_allow_reads(struct process *process, uint64_t reads)
+{
+	process->allowance->reads = reads;
+}
+
+bool process_has_run_out(const struct process *process)
+{
+	return process->allowance->has_run_out;
+}
+
 size_t process_read_some(const struct process *process, remote_addr address, void *out, size_t size)
 {
+	struct allowance *allowance = process->allowance;
+	uint64_t cost = 1 + size / PAGE_BYTES;
+
+	if (cost > allowance->reads) {
+		*allowance = (struct allowance){.has_run_out = true};
+		return 0;
+	}
+	allowance->reads -= cost;
+
 	ssize_t count = address > INT64_MAX ? 0 : pread(process->memory, out, size, (off_t)address);
 
 	return count > 0 ? (size_t)count : 0;

@@ -28,6 +28,15 @@ void process_close(struct process *process);
 /* Tries to open it, and reads none of its memory. */
 bool process_is_readable(pid_t pid, GError **error);
 
+/*
+ * Every walk has a bound, but those of nested walks multiply. So from now until the next call, only
+ * this many reads of its memory succeed. Each page that is copied counts as one more.
+ */
+void process_allow_reads(struct process *process, uint64_t reads);
+
+/* True if a read has ever been refused for that reason. */
+bool process_has_run_out(const struct process *process);
+
 /* Reads all of `size` bytes or returns false. */
 bool process_read(const struct process *process, remote_addr address, void *out, size_t size);
 

@@ -12,6 +12,17 @@
 /* And a narrowed affinity within this many. */
 #define SWEEPS_PER_AFFINITY 30
 
+/* About a second's worth, and as many as a deep stack takes. */
+#define READS_PER_STAGE 1000000
+#define READS_PER_STACK 1024
+
+void allow_reads(const struct reader *reader, uint64_t stacks)
+{
+	if (reader->context.process)
+		process_allow_reads(reader->context.process,
+				    READS_PER_STAGE + stacks * READS_PER_STACK);
+}
+
 static double throttled_seconds(const struct reader *reader)
 {
 	g_autofree char *membership = process_read_proc(reader->context.process, "cgroup");
@@ -118,6 +129,8 @@ void reader_identify(struct reader *reader, const struct batch *batch)
 	if (!reader->context.process || batch->has_ended)
 		return;
 
+	allow_reads(reader, batch->samples->len);
+
 	bool is_due = batch->is_probe || is_refresh;
 
 	if (is_due)
@@ -174,6 +187,9 @@ void reader_report_facts(struct reader *reader, const struct batch *batch)
 		/* A process that has just ended reads as 0. */
 		reader->throttled_so_far = throttled ?: reader->throttled_so_far;
 		note_busy_cpus(reader, batch);
+		if (process_has_run_out(reader->context.process))
+			process_facts_limit(facts, "Its structures took too long to read, so some "
+						   "stacks, names and holders are missing.");
 		if (reader->managed.ops)
 			note_runtime_facts(&reader->managed, facts);
 		for_each_element(const struct module, module, modules)

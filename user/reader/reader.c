@@ -421,6 +421,7 @@ struct reading *reader_read(struct reader *reader, const struct batch *batch)
 		call_roll(reader);
 	if (!batch->has_sweep)
 		return NULL;
+	allow_reads(reader, batch->rows->len);
 	if (reader->context.process && !batch->has_ended)
 		read_sweep(reader, batch);
 	report_guests(reader, batch);
@@ -435,6 +436,7 @@ struct reading *reader_read(struct reader *reader, const struct batch *batch)
 		read_interval(reader, event);
 	if (reader->context.process && !batch->has_ended)
 		survey_servers(reader, batch);
+	allow_reads(reader, 0);
 	poll_heap(reader, batch);
 	reader_report_facts(reader, batch);
 	g_hash_table_foreach_remove(reader->known_waits, is_finished, reader);

@@ -70,6 +70,8 @@ struct reader {
 
 /* In identify.c. Opens the process, and looks for a runtime until it finds one. */
 void reader_identify(struct reader *reader, const struct batch *batch);
+/* Begins a stage of a job, which may read this many stacks. One that runs out spoils no other. */
+void allow_reads(const struct reader *reader, uint64_t stacks);
 void reader_report_facts(struct reader *reader, const struct batch *batch);
 
 /* In questions.c: each asks the managed runtime, then the native one. */

@@ -334,7 +334,9 @@ void call_roll(struct reader *reader)
 		g_hash_table_size(call->records) && !call->is_stopped ? now - call->called_at : 0;
 
 	call->called_at = now;
+	allow_reads(reader, 0);
 	managed->ops->list_guests(managed->state, guests);
+	allow_reads(reader, guests->len);
 	for_each_element(const struct guest, guest, guests)
 		note_guest(reader, guest, now, ns);
 	g_hash_table_foreach_remove(call->records, drop_if_gone, reader);
