@@ -102,6 +102,7 @@ bool has_any_prefix(const char *text, const char *const *prefixes)
 double number_after(const char *text, const char *label)
 {
 	const char *at = text ? strstr(text, label) : NULL;
+	double number = at ? g_ascii_strtod(at + strlen(label), NULL) : 0;
 
-	return at ? g_ascii_strtod(at + strlen(label), NULL) : 0;
+	return number > 0 ? MIN(number, 0x1p62) : 0;
 }

@@ -95,7 +95,7 @@ void *value_cursor_next(struct value_cursor *cursor);
 /* `prefixes` ends with NULL. */
 bool has_any_prefix(const char *text, const char *const *prefixes);
 
-/* The number that follows `label` in `text`, which may be NULL; else 0. */
+/* The number that follows `label` in `text`, which may be NULL; else 0. From 0 to 2^62. */
 double number_after(const char *text, const char *label);
 
 /* The whole of `directory`/`name`, or NULL. */
