@@ -11,6 +11,7 @@
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define MAX_BUILD_ID_BYTES 64
+#define MAX_SECTION_NAME_BYTES 64
 
 struct opened_elf {
 	int descriptor;
@@ -140,6 +141,36 @@ struct debug_info *debug_info_open(Elf *binary, const char *path, const struct p
 	return NULL;
 }
 
+static bool is_string_section(const char *name)
+{
+	static const char *const prefixes[] = {".debug_", ".zdebug_", ".gnu.debuglto_.debug_",
+					       NULL};
+
+	return has_any_prefix(name, prefixes) &&
+	       strnlen(name, MAX_SECTION_NAME_BYTES) < MAX_SECTION_NAME_BYTES &&
+	       (g_str_has_suffix(name, "_str") || g_str_has_suffix(name, "_str.dwo"));
+}
+
+/* libdw trusts each string to end inside its section. By now it has unpacked them into the heap. */
+static void terminate_strings(Elf *elf)
+{
+	GElf_Shdr header;
+	size_t names;
+
+	if (elf_getshdrstrndx(elf, &names))
+		return;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		const char *name = gelf_getshdr(section, &header)
+					   ? elf_strptr(elf, names, header.sh_name)
+					   : NULL;
+		Elf_Data *data =
+			name && is_string_section(name) ? elf_getdata(section, NULL) : NULL;
+
+		if (data && data->d_buf && data->d_size)
+			((char *)data->d_buf)[data->d_size - 1] = '\0';
+	}
+}
+
 /*
  * libdw knows more names for the link than open_supplement does. It follows none in a file that
  * has a supplement, so one that has none is made its own.
@@ -148,8 +179,10 @@ static Dwarf *begin_dwarf(Elf *elf, Dwarf *supplement)
 {
 	Dwarf *dwarf = elf_file_dwarf_fits(elf) ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
 
-	if (dwarf)
+	if (dwarf) {
+		terminate_strings(elf);
 		dwarf_setalt(dwarf, supplement ?: dwarf);
+	}
 	return dwarf;
 }
 
