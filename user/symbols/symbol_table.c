@@ -1,9 +1,9 @@
 #include "symbols/symbol_table.h"
 
 #include <gelf.h>
-#include <libiberty/demangle.h>
-#include <stdlib.h>
 #include <string.h>
+
+#include "symbols/demangle.h"
 
 #define MAX_SYMBOLS (4 << 20)
 /* The demangler recurses and allocates on the stack in proportion to the name. */
@@ -114,9 +114,7 @@ char *symbol_display_name(const char *name)
 			*suffix = '\0';
 	}
 
-	char *demangled = cplus_demangle(plain, DMGL_AUTO);
-	char *display = g_utf8_make_valid(demangled ?: plain, -1);
+	g_autofree char *demangled = demangle(plain);
 
-	free(demangled);
-	return display;
+	return g_utf8_make_valid(demangled ?: plain, -1);
 }
