@@ -168,6 +168,20 @@ void ledger_set_parent(struct ledger *ledger, pid_t pid)
 	ledger->parent_pid = pid;
 }
 
+pid_t ledger_parent(const struct ledger *ledger)
+{
+	return ledger->parent_pid;
+}
+
+uint64_t ledger_busy_ns(const struct ledger *ledger)
+{
+	uint64_t ns = 0;
+
+	for_each_value(const struct thread_record, thread, ledger->threads)
+		ns += thread->exited ? 0 : thread->times.running_ns + thread->times.preempted_ns;
+	return ns;
+}
+
 void ledger_end_missing_threads(struct ledger *ledger, uint64_t time)
 {
 	for_each_value(struct thread_record, thread, ledger->threads)

@@ -66,3 +66,8 @@ struct process_snapshot *ledger_snapshot(const struct ledger *ledger, const stru
 
 /* What is true now, with no time in it. */
 struct process_snapshot *ledger_still_snapshot(const struct ledger *ledger);
+
+pid_t ledger_parent(const struct ledger *ledger);
+
+/* The time for which its live threads have run or been preempted. */
+uint64_t ledger_busy_ns(const struct ledger *ledger);

@@ -295,13 +295,10 @@ struct process_snapshot *ledger_snapshot(const struct ledger *ledger, const stru
 struct process_snapshot *ledger_still_snapshot(const struct ledger *ledger)
 {
 	struct account *nothing = account_new(1);
-
-	for_each_value(struct thread_record, thread, ledger->threads)
-		if (thread->seen_at && !thread->exited)
-			account_thread(nothing, thread);
-
 	struct process_snapshot *still = ledger_snapshot(ledger, nothing, false);
 
 	account_free(nothing);
+	for_each_value(const struct thread_record, thread, ledger->threads)
+		still->unlisted_threads += thread->tid && !thread->exited;
 	return still;
 }

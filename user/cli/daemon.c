@@ -124,6 +124,8 @@ static bool start(struct daemon *daemon, GError **error)
 	raise_descriptor_limit();
 	/* Fixed, or glibc raises it, and then keeps the memory of every large answer. */
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
+	/* Each arena keeps free memory of its own, and the workers seldom meet. */
+	mallopt(M_ARENA_MAX, 1);
 	daemon->own.started_at = wall_seconds();
 	daemon->own.cpu_budget = daemon->options.cpu_budget;
 	daemon->own.names_findings = daemon->options.finding_names == PROBE_ALWAYS;

@@ -36,12 +36,16 @@ bool may_doze(const struct process_snapshot *recent)
 	       waited[WAIT_LOCK] + waited[WAIT_GVL] + waited[WAIT_POOL] < quiet_seconds;
 }
 
-struct doze *doze_new(unsigned int sweeps, uint64_t now)
+struct doze *doze_new(unsigned int sweeps, uint64_t now, uint64_t busy_ns)
 {
 	struct doze *doze = g_new(struct doze, 1);
 
-	*doze = (struct doze){sweeps, now, array_new(sizeof(struct raw_tally), NULL),
-			      .places = g_hash_table_new(NULL, NULL)};
+	*doze = (struct doze){sweeps,
+			      now,
+			      array_new(sizeof(struct raw_tally), NULL),
+			      g_hash_table_new(NULL, NULL),
+			      busy_ns,
+			      .busy_before_ns = busy_ns};
 	return doze;
 }
 
@@ -92,13 +96,18 @@ void doze_add_row(struct doze *doze, const struct thread_row *row)
 			      row->time > row->wait_start + LASTING_WAIT_NS;
 }
 
+void doze_add_exit(struct doze *doze, const struct thread_row *row)
+{
+	doze->exited_ns += row->times.running_ns + row->times.preempted_ns;
+}
+
 bool doze_is_over(struct doze *doze)
 {
-	bool has_run = doze->busy_before_ns && doze->busy_ns > doze->busy_before_ns + QUIET_NS;
+	bool has_run = doze->busy_ns + doze->exited_ns > doze->busy_before_ns + QUIET_NS;
 	bool has_waited = doze->may_be_stuck || doze->lock_ns > QUIET_NS;
 
 	doze->busy_before_ns = doze->busy_ns;
-	doze->busy_ns = doze->lock_ns = 0;
+	doze->busy_ns = doze->exited_ns = doze->lock_ns = 0;
 	return !doze->sweeps_left-- || has_run || has_waited ||
 	       doze->tallies->len > MAX_HELD_TALLIES;
 }

@@ -13,7 +13,8 @@ struct doze {
 	GArray *tallies;	 /* struct raw_tally, each key once */
 	GHashTable *places;	 /* their indexes, plus 1, by a hash of the key */
 	uint64_t busy_ns;	 /* its threads' sum at the latest sweep */
-	uint64_t busy_before_ns; /* and at the one before; 0 at first */
+	uint64_t busy_before_ns; /* and at the one before */
+	uint64_t exited_ns;	 /* the sum of those that have exited meanwhile */
 	uint64_t lock_ns; /* waited for what may be locks, in waits that ended between those */
 	bool may_be_stuck;
 };
@@ -24,9 +25,10 @@ unsigned int doze_length(unsigned int processes, unsigned int threads);
 /* `recent` is the time since its last reading. */
 bool may_doze(const struct process_snapshot *recent);
 
-struct doze *doze_new(unsigned int sweeps, uint64_t now);
+struct doze *doze_new(unsigned int sweeps, uint64_t now, uint64_t busy_ns);
 void doze_free(struct doze *doze);
 void doze_add_row(struct doze *doze, const struct thread_row *row);
+void doze_add_exit(struct doze *doze, const struct thread_row *row);
 void doze_add_tally(struct doze *doze, const struct tally_key *key, const union tally *value);
 
 /* Call before each sweep. True if the process is due, or the last showed signs of life. */

@@ -112,6 +112,8 @@ static void on_lifecycle(void *context, const struct lifecycle_event *event)
 		ledger_add_row(target->ledger, row);
 	else
 		ledger_end_thread(target->ledger, row);
+	if (target->doze && event->type == EVENT_THREAD_EXIT)
+		doze_add_exit(target->doze, row);
 	if (event->type == EVENT_PROCESS_EXIT) {
 		ledger_end_process(target->ledger, row->time);
 		end_image(target);
@@ -198,6 +200,7 @@ static void wake(struct target *target)
 {
 	for_each_element(const struct raw_tally, tally, target->doze->tallies)
 		add_tally(target, &tally->key, &tally->value);
+	target->pending->has_dozed = true;
 	g_clear_pointer(&target->doze, doze_free);
 	g_clear_pointer(&target->still, process_snapshot_free);
 }
@@ -214,6 +217,7 @@ void targets_begin_sweep(struct targets *targets)
 	targets->threads = 0;
 	for_each_value(struct target, target, targets->images) {
 		g_array_set_size(target->pending->rows, 0);
+		target->has_just_dozed = target->doze && !target->doze->sweeps_left;
 		if (target->doze && (targets->wants_detail || doze_is_over(target->doze)))
 			wake(target);
 		target->was_listed = false;
@@ -299,10 +303,10 @@ static void doze_if_quiet(const struct targets *targets, struct target *target,
 	if (!sweeps || targets->wants_detail || target->has_ended || is_behind(target) ||
 	    target->readings < READINGS_BEFORE_DOZE || !may_doze(recent))
 		return;
-	/* So that processes that were met together do not all wake together. */
-	if (target->readings == READINGS_BEFORE_DOZE)
+	/* So that processes that fell quiet together do not all wake together. */
+	if (!target->has_just_dozed)
 		sweeps = g_random_int_range(1, sweeps + 1);
-	target->doze = doze_new(sweeps, targets->latest_time);
+	target->doze = doze_new(sweeps, targets->sweep_start, ledger_busy_ns(target->ledger));
 	target->still = ledger_still_snapshot(target->ledger);
 }
 
@@ -338,6 +342,9 @@ struct round *targets_round(struct targets *targets, bool is_last)
 			doze_if_quiet(targets, target, recent);
 	}
 	round_adopt_orphans(round);
+	for_each_value(struct target, target, targets->images)
+		if (target->doze && target->still->parent_pid != ledger_parent(target->ledger))
+			target->doze->sweeps_left = 0;
 	round->snapshot->lost_events = targets->dropped_samples + targets->dropped_processes;
 	if (targets->dropped_processes)
 		g_ptr_array_add(

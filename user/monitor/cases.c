@@ -200,7 +200,7 @@ static void note_sighting(const struct cases *cases, struct finding_case *known,
 		known->sightings = 0;
 		known->first_seen_at = cases->now;
 	}
-	known->sightings++;
+	known->sightings += !finding->process->is_repeated;
 	known->last_seen_at = cases->now;
 	g_free(known->subject_name);
 	known->subject_name = g_strdup(finding->subject.name);

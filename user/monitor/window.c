@@ -77,7 +77,10 @@ static void add_dozing(struct snapshot *snapshot, struct slices *slices,
 {
 	if (!slices || !slices->sum)
 		return;
-	slices->dozing = slices->dozing ?: ledger_snapshot(ledger, slices->sum, false);
+	if (!slices->dozing) {
+		slices->dozing = ledger_snapshot(ledger, slices->sum, false);
+		slices->dozing->is_repeated = true;
+	}
 	g_ptr_array_add(snapshot->processes, (void *)process_snapshot_ref(slices->dozing));
 }
 

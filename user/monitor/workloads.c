@@ -185,6 +185,7 @@ static void add_process(struct workload *workload, const struct process_snapshot
 	}
 	for_each_element(const struct thread_snapshot, thread, process->threads)
 		workload->now.threads += !thread->exited && thread->tid;
+	workload->now.threads += process->unlisted_threads;
 	workload->now.processes[process->facts.analysis] += !process->exited;
 }
 

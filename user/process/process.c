@@ -198,7 +198,7 @@ char *process_read_proc(const struct process *process, const char *name)
 
 bool process_memory_use(const struct process *process, struct memory_use *out)
 {
-	g_autofree char *status = process_read_proc(process, "status");
+	g_autofree char *status = read_file_in(process->thread_directory, "status");
 
 	*out = (struct memory_use){
 		(uint64_t)number_after(status, "\nVmRSS:") << 10,

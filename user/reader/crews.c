@@ -1,10 +1,12 @@
 /* Finds the pools of threads whose every worker is in a lasting wait inside a request or a job. */
 #include "reader/serving.h"
 
+#include <math.h>
+
 /* A pool's objects are read only for a worker that has waited this long. */
 static const double LASTING_SECONDS = 0.4;
-/* Of the longest wait that a worker has come out of, at each sweep: half is left after 6 min. */
-static const double ENDED_WAIT_MEMORY = 0.998;
+/* Of the longest wait that a worker has come out of. */
+static const double ENDED_WAIT_HALF_LIFE_SECONDS = 360;
 
 struct muster {
 	struct crew_reading crew;
@@ -55,7 +57,9 @@ static bool follow_wait(struct member *member, const struct sighting *sighting, 
 {
 	bool lasts = is_in_lasting_wait(sighting);
 
-	member->longest_ended_seconds *= ENDED_WAIT_MEMORY;
+	member->longest_ended_seconds *=
+		exp2(-seconds_from_ns(now - member->followed_at) / ENDED_WAIT_HALF_LIFE_SECONDS);
+	member->followed_at = now;
 	if (!lasts || member->wait_start != sighting->wait_start) {
 		member->longest_ended_seconds =
 			MAX(member->longest_ended_seconds, member->age_seconds);

@@ -118,7 +118,8 @@ static bool is_loading(const struct reader *reader, const struct heap_counters *
 
 static bool is_full_look(const struct reader *reader, const struct batch *batch)
 {
-	return batch->wants_detail || reader->sweeps % SWEEPS_PER_FULL_LOOK == 0;
+	return batch->wants_detail || batch->has_dozed ||
+	       reader->sweeps % SWEEPS_PER_FULL_LOOK == 0;
 }
 
 static void extend_history(struct reader *reader, const struct batch *batch, double memory_bytes)

@@ -117,7 +117,8 @@ static void look_for_runtime(struct reader *reader)
 
 void reader_identify(struct reader *reader, const struct batch *batch)
 {
-	bool is_refresh = batch->has_sweep && reader->sweeps % SWEEPS_PER_REFRESH == 0;
+	bool is_refresh =
+		batch->has_sweep && (batch->has_dozed || reader->sweeps % SWEEPS_PER_REFRESH == 0);
 
 	/* The kubelet names a container only once it runs, and a process may be moved into one. */
 	if (!reader->facts.container && !batch->has_ended &&

@@ -147,8 +147,12 @@ static gboolean is_unused(void *address, void *pool, void *reader)
 void survey_pools(const struct survey *survey, GArray *facts)
 {
 	struct reader *reader = survey->reader;
+	/* A copy, since a look at a holder may find another pool. */
+	g_autoptr(GPtrArray) pools = g_ptr_array_new();
 
-	for_each_value(struct known_pool, pool, reader->serving->pools) {
+	for_each_value(struct known_pool, pool, reader->serving->pools)
+		g_ptr_array_add(pools, pool);
+	for_each_pointer(struct known_pool, pool, pools) {
 		uint64_t waited_ns = 0;
 
 		for_each_element(const struct timed_wait, wait, reader->reading->waits)

@@ -30,6 +30,7 @@ struct batch {
 	bool is_probe;	    /* the image is young: look again at what it has loaded */
 	bool is_roll_call;
 	bool has_sweep;
+	bool has_dozed; /* through some sweeps: what is done at every few is due */
 	uint64_t sweep_time;
 	GArray *rows;	 /* struct thread_row, of the latest sweep */
 	GArray *tallies; /* struct raw_tally */

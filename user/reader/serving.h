@@ -13,6 +13,7 @@ struct member {
 	struct occupation *stuck; /* what it waits for, once the whole crew does */
 	bool awaits_own_queue;
 	double longest_ended_seconds;
+	uint64_t followed_at;
 	unsigned int crew_size; /* when last read */
 };
 
