@@ -108,8 +108,9 @@ struct process_snapshot {
 	double age_seconds; /* since it started, not since it was first watched */
 	bool exited;
 	bool is_hidden; /* stopped, or its reading is overdue: its waits cannot be seen just now */
-	bool is_repeated; /* it dozes, and this is what its last reading showed */
-	bool has_guests;  /* threads that are sampled, whose brief waits look like longer ones */
+	unsigned int unlisted_threads; /* live ones, in a snapshot that has no time */
+	bool is_repeated;	       /* it dozes, and this is what its last reading showed */
+	bool has_guests; /* threads that are sampled, whose brief waits look like longer ones */
 	struct process_facts facts;
 	bool has_executable; /* else its name is its first thread's, which it can change at will */
 	unsigned int probes; /* those that gave data */

@@ -16,7 +16,7 @@ const struct mark JVM_MARKS[] = {
 	{"sun.nio.ch.ServerSocketChannelImpl.accept", .role = MARK_IDLE},
 
 	{CONCURRENT "ForkJoinWorkerThread.run", MARK_WORKER,
-	 .fields = {"pool", "parallelism mode config"}},
+	 .fields = {"pool", .size = "parallelism mode config"}},
 	{CONCURRENT "ForkJoinTask.doExec", .role = MARK_TASK},
 
 	{JETTY "util.thread.QueuedThreadPool$*.run", MARK_WORKER, "Jetty", true,
