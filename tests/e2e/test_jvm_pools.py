@@ -18,7 +18,8 @@ def ledger(*arguments):
 
 @pytest.fixture(scope="module")
 def runs(module_lab):
-    executors = {word: command_for(f"java/Workers -Xmx32m {word}") for word in (*STUCK, *TWINS)}
+    executors = {word: command_for(f"java/Workers -Xmx32m {word}")
+                 for word in (*STUCK, *TWINS, "own_queue scheduled")}
     return watch(module_lab, {"starved": ledger(3), "roomy": ledger("roomy", 3)},
                  {"field": ledger("field", 120), **executors})
 
@@ -51,6 +52,10 @@ def test_holders_that_no_frame_shows_are_not_guessed(runs):
 @pytest.mark.parametrize("what", STUCK)
 def test_a_stalled_executor(runs, what):
     check_stalled_executor(*runs[what], what, STUCK[what])
+
+
+def test_a_scheduled_executors_due_tasks_are_its_queue(runs):
+    check_stalled_executor(*runs["own_queue scheduled"], "own_queue", "Workers.split")
 
 
 @pytest.mark.parametrize("word", ["latch", "future", "own_queue", "busy"])

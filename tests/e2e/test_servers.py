@@ -32,13 +32,14 @@ def runs(stalled_puma, tmp_path_factory):
             "growing Puma": gateways.puma(lab, folder(), most=2 * WORKERS).block(WORKERS)}
         gated = {name: lab.launch(command_for(f"ruby/record_pool {word}", 3), gated=True)
                  for name, word in (("starved", ""), ("roomy", "roomy"), ("http", "http"))}
-        leak = lab.start("ruby/record_pool idle")
-        leak.read_truth()
+        leaks = {word: lab.start(f"ruby/record_pool {word}") for word in ("idle", "ended")}
+        for leak in leaks.values():
+            leak.read_truth()
         # One stuck request is no stall.
         twins = {f"healthy {name}": gateways.java(lab, folder(), name).block(1).load()
                  for name in ("Jetty", "Tomcat")}
         twins["healthy Puma"] = gateways.puma(lab, folder()).load()
-        return watch_started(lab, gated, {"idle": leak, **servers, **twins})
+        return watch_started(lab, gated, {**leaks, **servers, **twins})
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +79,12 @@ def test_a_connection_kept_across_an_http_call(runs):
     finding = check_exhausted(*runs["http"], "ActiveRecord")
     check_holder(finding, "Invoices#charge", "http")
     assert "HTTP call" in finding["summary"]
+
+
+def test_a_connection_kept_by_a_thread_that_has_ended(runs):
+    finding = check_exhausted(*runs["ended"], "ActiveRecord")
+    assert (finding["evidence"]["dead_holders"], finding["holders"]) == (2, [])
+    assert "ended" in finding["summary"]
 
 
 def test_a_connection_kept_by_an_idle_thread(runs):

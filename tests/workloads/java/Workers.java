@@ -1,5 +1,7 @@
+import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.InputStreamReader;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
@@ -10,14 +12,16 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.ThreadFactory;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /**
  * The JDK's executors, with workers that wait.
  *
  * <p>All are stuck on a silent `socket`, on a `latch` with tasks queued behind them, on a `future`
- * that nobody completes, or on futures in their `own_queue`.
+ * that nobody completes, or on futures in their `own_queue`, which may be `scheduled`.
  *
  * <p>The healthy twins: endless `loops` that merely live in pools, a `cached` pool that can grow, a
  * pool with a `spare` worker, and a `busy` one that gets through a long queue of slow tasks.
@@ -33,9 +37,11 @@ final class Workers {
     private Workers() {}
 
     public static void main(String[] arguments) throws Exception {
-        Workload.init(arguments, "socket latch future own_queue loops cached spare busy");
+        Workload.init(arguments, "socket latch future own_queue scheduled loops cached spare busy");
         silent = new ServerSocket(0, 50, LOOPBACK);
-        ExecutorService pool = fixed("reports", WORKERS);
+        ExecutorService pool = Workload.hasWord("scheduled")
+                ? Executors.newScheduledThreadPool(WORKERS, named("reports"))
+                : fixed("reports", WORKERS);
         int queued = 0;
         if (Workload.hasWord("socket")) {
             occupy(pool, Workers::fetch);
@@ -54,6 +60,11 @@ final class Workers {
             occupy(fixed("ticker", WORKERS), Workers::tick);
             occupy(fixed("acceptor", WORKERS), Workers::serve);
             occupy(fixed("subscriber", WORKERS), Workers::subscribe);
+            occupy(fixed("follower", WORKERS), Workers::follow);
+            ScheduledExecutorService pollers = Executors.newScheduledThreadPool(WORKERS);
+            for (int i = 0; i < WORKERS; i++) {
+                pollers.scheduleWithFixedDelay(Workers::longPoll, 0, 1, TimeUnit.SECONDS);
+            }
         } else if (Workload.hasWord("cached")) {
             occupy(Executors.newCachedThreadPool(named("reports")), Workers::fetch);
         } else if (Workload.hasWord("spare")) {
@@ -138,6 +149,18 @@ final class Workers {
                 server.accept().close();
             }
         }
+    }
+
+    private static void follow() throws IOException {
+        try (Socket socket = new Socket(LOOPBACK, silent.getLocalPort())) {
+            new BufferedReader(new InputStreamReader(socket.getInputStream()))
+                    .lines()
+                    .forEach(System.err::println);
+        }
+    }
+
+    private static void longPoll() {
+        runForEver(new CountDownLatch(0), Workers::fetch);
     }
 
     private static void subscribe() throws IOException {

@@ -33,12 +33,15 @@ module Borrowers
     # Has the block take every connection for good, and then queues two threads behind that.
     def queue_behind_leak(&checkout)
       taken = Queue.new
-      Workload.spawn_many("leaker", pool_size) do
+      leakers = Workload.spawn_many("leaker", pool_size) do
         taken << checkout.call
-        Queue.new.pop unless Workload.word?("ended")
+        Queue.new.pop
       end
       pool_size.times { taken.pop }
-      Workload.spawn_many("borrower", 2, &checkout)
+      borrowers = Workload.spawn_many("borrower", 2, &checkout)
+      # ActiveRecord takes back a dead thread's connection, but only as another begins to wait.
+      sleep 0.1 until borrowers.all?(&:stop?)
+      leakers.each(&:kill).each(&:join) if Workload.word?("ended")
       Workload.hang(size: pool_size)
     end
   end

@@ -4,6 +4,7 @@
 #   roomy  a connection for each thread
 #   http   a holder calls a slow service instead
 #   idle   the connections stay with threads that went back to waiting for work
+#   ended  the same, and those threads have ended
 require_relative "borrowers"
 require "active_record"
 require "net/http"
@@ -47,10 +48,10 @@ def start_service
   server.addr[1]
 end
 
-Workload.init(%w[roomy http idle])
+Workload.init(%w[roomy http idle ended])
 ActiveRecord::Base.establish_connection(adapter: "sqlite3", database: ":memory:",
                                         pool: Borrowers.pool_size,
-                                        checkout_timeout: Borrowers::TIMEOUT)
+                                        checkout_timeout: Borrowers::TIMEOUT, reaping_frequency: 0)
 pool = ActiveRecord::Base.connection_pool
 # Connecting and the first query load code, which is no wait for the pool.
 connections = Array.new(pool.size) { pool.checkout }
@@ -60,7 +61,7 @@ connections.each do |connection|
 end
 invoices = Invoices.new(pool, start_service)
 
-if Workload.word?("idle")
+if Workload.word?("idle") || Workload.word?("ended")
   Borrowers.queue_behind_leak { ActiveRecord::Base.connection }
 else
   Borrowers.take_turns { Workload.word?("http") ? invoices.charge : invoices.settle }
