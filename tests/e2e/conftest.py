@@ -2,8 +2,9 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("browser", "churn", "daemon", "family", "faults", "harness",
-                               "lines", "profiles", "report", "rubies")
+pytest.register_assert_rewrite("browser", "churn", "daemon", "deployment", "family", "faults",
+                               "file_events", "harness", "lines", "pools", "profiles", "rails",
+                               "report", "rubies", "shells")
 
 import remeasure  # noqa: E402
 from harness import BUILD, WAITWHO, Lab  # noqa: E402
