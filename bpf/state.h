@@ -79,7 +79,8 @@ struct runtime_thread {
 struct thread_state {
 	struct thread_identity who; /* its serial is set last: until then the state is not ready */
 	__u32 phase;
-	__u64 since; /* time is billed up to here */
+	__u64 since;	  /* time is billed up to here */
+	__u64 settled_at; /* equal to that while a sweep has nothing new to say of it */
 	struct thread_times times;
 	__u64 cpu_time_at_switch_out;
 

@@ -203,6 +203,27 @@ static __always_inline void learn_own_namespace(void)
 	own_namespace = (__u64)BPF_CORE_READ(number, ns);
 }
 
+/* Its wait is billed as it ends, or when its process is next read. */
+static __always_inline bool can_skip(const struct thread_state *thread)
+{
+	__u32 image = thread->who.image;
+	__u64 place = image % DOZING_PLACES;
+
+	barrier_var(place);
+	return thread->settled_at == READ_ONCE(thread->since) && place < DOZING_PLACES &&
+	       control.dozing_images[place] == image;
+}
+
+/* Some sleeps turn into waits for a lock, or hold others up, without the thread running. */
+static __always_inline bool is_settled(const struct thread_state *thread,
+				       const struct thread_row *listed)
+{
+	return listed->phase == PHASE_BLOCKED && !thread->is_sleeper && !thread->held_gvl &&
+	       !thread->runtime.java.notice &&
+	       (!listed->cause.address ||
+		elapsed(listed->wait_start, listed->time) > LASTING_LOCK_WAIT_NS);
+}
+
 /* Too big for the stack. Sweeps never overlap. */
 static struct thread_row row;
 
@@ -216,9 +237,14 @@ int sweep(struct bpf_iter__task *context)
 	if (!own_namespace)
 		learn_own_namespace();
 
-	__u64 now = bpf_ktime_get_ns();
-	struct thread_state *thread = watched(task) ?: adopt(task, now);
+	struct thread_state *thread = watched(task);
 
+	if (thread && can_skip(thread))
+		return 0;
+
+	__u64 now = bpf_ktime_get_ns();
+
+	thread = thread ?: adopt(task, now);
 	if (!thread)
 		return 0;
 	if (is_asleep(task) && READ_ONCE(thread->phase) == PHASE_RUNNING &&
@@ -230,6 +256,8 @@ int sweep(struct bpf_iter__task *context)
 	copy_user_regs(task, &row.regs);
 	if (row.phase == PHASE_BLOCKED && (is_on_cpu(task) || !bill_open_wait(thread, &row)))
 		row.phase = PHASE_RUNNABLE;
+	if (is_settled(thread, &row))
+		thread->settled_at = now;
 	if (row.phase != PHASE_BLOCKED)
 		resume_wait(thread, &row);
 	bpf_seq_write(context->meta->seq, &row, sizeof(row));

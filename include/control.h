@@ -9,6 +9,10 @@
 #define MAX_PROCESSES 16384
 /* The processes that one burst of the futex close-up looks at. */
 #define MAX_CLOSE_UPS 8
+/* A prime, since images are numbered in strides. Of two in one place, one is swept in full. */
+#define DOZING_PLACES 4093
+/* A wait for a lock that is older than this at a sweep wakes its dozing process. */
+#define LASTING_LOCK_WAIT_NS 250000000
 
 enum lock_probe_state {
 	LOCK_PROBE_OFF, /* also while it is being attached or removed, so that rates are exact */
@@ -41,6 +45,8 @@ struct control {
 	__u32 futex_images[MAX_CLOSE_UPS];
 	__u32 lock_probe;      /* enum lock_probe_state */
 	__u32 lock_probe_hits; /* in whatever state, since each costs its thread a trap */
+	/* A sweep leaves out their threads that have not run since it listed them. */
+	__u32 dozing_images[DOZING_PLACES];
 };
 
 struct losses {

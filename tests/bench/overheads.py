@@ -3,16 +3,20 @@
 
 Exits 1 if a figure misses its goal, and 2 if it could not measure.
 """
+import contextlib
+import ctypes
 import json
+import os
 import signal
 import statistics
+import struct
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import server_cost
-from common import TIMEOUT, judge, running, watching
+from common import TIMEOUT, fail, judge, running, watching
 from handoff import has_attached
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
@@ -22,21 +26,46 @@ from harness import Lab  # noqa: E402
 MAX_SWITCH_NS = 50
 MAX_DELAY_MS = 500
 ROUNDS = 7
+PROG_LOAD, RAW_TRACEPOINT_OPEN, RAW_TRACEPOINT = 5, 17, 17
+RETURN_ZERO = struct.pack("B7xB7x", 0xb7, 0x95)
+
+
+def bpf(command, attributes):
+    descriptor = ctypes.CDLL(None).syscall(server_cost.SYS_BPF, command, attributes,
+                                           len(attributes))
+    if descriptor < 0:
+        fail("cannot attach an empty BPF program")
+    return descriptor
+
+
+@contextlib.contextmanager
+def empty_programs():
+    """In this process. Their run time is that of the clock with which the kernel times them."""
+    code, licence = ctypes.create_string_buffer(RETURN_ZERO), ctypes.create_string_buffer(b"GPL")
+    with contextlib.ExitStack() as stack:
+        for name in map(ctypes.create_string_buffer, (b"sched_switch", b"sched_waking")):
+            program = bpf(PROG_LOAD, struct.pack("IIQQ", RAW_TRACEPOINT, len(RETURN_ZERO) // 8,
+                                                 ctypes.addressof(code), ctypes.addressof(licence)))
+            stack.callback(os.close, program)
+            stack.callback(os.close, bpf(RAW_TRACEPOINT_OPEN,
+                                         struct.pack("QI", ctypes.addressof(name), program)))
+        yield
 
 
 def nanoseconds_per_switch(lab, daemon):
-    """Both programs that run at a wake-up and a switch, with the kernel's timing of them."""
+    """Of both programs that run at a wake-up and a switch: waitwho's, and the empty ones."""
     storm = lab.start("glibc/handoff")
 
     def counters():
-        return (server_cost.bpf_seconds(daemon.pid), server_cost.sum_of(
-            "ctxt_switches", Path(f"/proc/{storm.pid}/task").glob("*/status")))
+        return (server_cost.bpf_seconds(daemon.pid), server_cost.bpf_seconds(os.getpid()),
+                server_cost.sum_of("ctxt_switches",
+                                   Path(f"/proc/{storm.pid}/task").glob("*/status")))
 
     before = counters()
     time.sleep(1)
-    seconds, switches = (now - then for now, then in zip(counters(), before))
+    own, empty, switches = (now - then for now, then in zip(counters(), before))
     lab.kill(storm.process)
-    return 1e9 * seconds / switches
+    return 1e9 * own / switches, 1e9 * empty / switches
 
 
 def delays(waitwho, pid):
@@ -61,12 +90,14 @@ def show(title, values, limit, unit):
 def main():
     waitwho = server_cost.start(__doc__).waitwho
     with Lab() as lab:
-        with watching(waitwho, [lab.start("glibc/idle").pid]) as (daemon, _):
+        with watching(waitwho, [lab.start("glibc/idle").pid]) as (daemon, _), empty_programs():
             switches = [nanoseconds_per_switch(lab, daemon) for _ in range(ROUNDS)]
         convoy = lab.start("ruby/convoy")
         starts, ends = zip(*(delays(waitwho, convoy.pid) for _ in range(ROUNDS)))
     print("\nA context switch that is not watched, and a profile's start and end: medians")
-    verdicts = [show("Switch", switches, MAX_SWITCH_NS, "ns"),
+    print("  The kernel times waitwho at {:.0f} ns a switch, and empty programs at {:.0f}".format(
+        *map(statistics.median, zip(*switches))))
+    verdicts = [show("Switch", [own - empty for own, empty in switches], MAX_SWITCH_NS, "ns"),
                 show("Start", starts, MAX_DELAY_MS, "ms"), show("End", ends, MAX_DELAY_MS, "ms")]
     return 0 if all(verdicts) else 1
 

@@ -173,13 +173,11 @@ pid_t ledger_parent(const struct ledger *ledger)
 	return ledger->parent_pid;
 }
 
-uint64_t ledger_busy_ns(const struct ledger *ledger)
+uint64_t ledger_busy_ns(const struct ledger *ledger, thread_id id)
 {
-	uint64_t ns = 0;
+	const struct thread_record *thread = g_hash_table_lookup(ledger->threads, NUMBER_KEY(id));
 
-	for_each_value(const struct thread_record, thread, ledger->threads)
-		ns += thread->exited ? 0 : thread->times.running_ns + thread->times.preempted_ns;
-	return ns;
+	return thread ? thread->times.running_ns + thread->times.preempted_ns : 0;
 }
 
 void ledger_end_missing_threads(struct ledger *ledger, uint64_t time)

@@ -69,5 +69,5 @@ struct process_snapshot *ledger_still_snapshot(const struct ledger *ledger);
 
 pid_t ledger_parent(const struct ledger *ledger);
 
-/* The time for which its live threads have run or been preempted. */
-uint64_t ledger_busy_ns(const struct ledger *ledger);
+/* The time for which a thread has run or been preempted. */
+uint64_t ledger_busy_ns(const struct ledger *ledger, thread_id id);

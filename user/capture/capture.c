@@ -301,6 +301,7 @@ bool capture_sweep(struct capture *capture, const GArray *roots, bool is_last, G
 
 	for_each_element(const pid_t, pid, roots)
 		bpf_map_delete_elem(root_map, pid);
+	memset(control->dozing_images, 0, sizeof(control->dozing_images));
 	if (!listed)
 		return false;
 	/* Events first: a row of a new image makes sense only after the exec that began it. */
@@ -312,6 +313,11 @@ bool capture_sweep(struct capture *capture, const GArray *roots, bool is_last, G
 	if (is_last)
 		drain_tallies(capture, control->epoch);
 	return true;
+}
+
+void capture_let_doze(struct capture *capture, uint32_t image)
+{
+	capture->bpf->bss->control.dozing_images[image % DOZING_PLACES] = image;
 }
 
 void capture_set_min_age(struct capture *capture, double seconds)

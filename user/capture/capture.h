@@ -61,6 +61,9 @@ bool capture_prepare_sweep(struct capture *capture);
  */
 bool capture_sweep(struct capture *capture, const GArray *roots, bool is_last, GError **error);
 
+/* Lets the next sweep leave out, and not bill, its threads that have not run since their row. */
+void capture_let_doze(struct capture *capture, uint32_t image);
+
 /* How old a process must be for the next sweeps to start watching it. */
 void capture_set_min_age(struct capture *capture, double seconds);
 

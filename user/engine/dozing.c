@@ -8,17 +8,20 @@
 #define THREADS_PER_SWEEP 500
 /* Counters must move between two scrapes. */
 #define MAX_DOZE_SWEEPS 9
+/* All that can go wrong in a native process wakes it, and only its idle time grows meanwhile. */
+#define MAX_NATIVE_DOZE_SWEEPS 29
 #define MAX_HELD_TALLIES 16384
 /* Of a second: half of the least that any share's floor allows. */
 #define QUIET_NS 50000000
-#define LASTING_WAIT_NS 250000000
 /* A younger process is still being identified. */
 static const double MIN_AGE_SECONDS = 10;
 
-unsigned int doze_length(unsigned int processes, unsigned int threads)
+unsigned int doze_length(unsigned int processes, unsigned int threads, bool has_runtime)
 {
 	unsigned int turns = (threads + THREADS_PER_PROCESS * processes) / THREADS_PER_SWEEP;
 
+	if (turns > MAX_DOZE_SWEEPS && !has_runtime)
+		return MAX_NATIVE_DOZE_SWEEPS;
 	return CLAMP(turns, 1, MAX_DOZE_SWEEPS + 1) - 1;
 }
 
@@ -36,16 +39,13 @@ bool may_doze(const struct process_snapshot *recent)
 	       waited[WAIT_LOCK] + waited[WAIT_GVL] + waited[WAIT_POOL] < quiet_seconds;
 }
 
-struct doze *doze_new(unsigned int sweeps, uint64_t now, uint64_t busy_ns)
+struct doze *doze_new(unsigned int sweeps, uint64_t now)
 {
 	struct doze *doze = g_new(struct doze, 1);
 
-	*doze = (struct doze){sweeps,
-			      now,
-			      array_new(sizeof(struct raw_tally), NULL),
+	*doze = (struct doze){sweeps, now, array_new(sizeof(struct raw_tally), NULL),
 			      g_hash_table_new(NULL, NULL),
-			      busy_ns,
-			      .busy_before_ns = busy_ns};
+			      .busy_ns = g_hash_table_new(NULL, NULL)};
 	return doze;
 }
 
@@ -55,6 +55,7 @@ void doze_free(struct doze *doze)
 		return;
 	g_array_unref(doze->tallies);
 	g_hash_table_unref(doze->places);
+	g_hash_table_unref(doze->busy_ns);
 	g_free(doze);
 }
 
@@ -88,26 +89,27 @@ void doze_add_tally(struct doze *doze, const struct tally_key *key, const union 
 	g_hash_table_insert(doze->places, hash, GUINT_TO_POINTER(doze->tallies->len));
 }
 
-void doze_add_row(struct doze *doze, const struct thread_row *row)
+void doze_add_row(struct doze *doze, const struct thread_row *row, const struct ledger *ledger)
 {
-	doze->busy_ns += row->times.running_ns + row->times.preempted_ns;
+	void *thread = NUMBER_KEY(row->who.serial);
+	uint64_t busy_ns = row->times.running_ns + row->times.preempted_ns;
+	uint64_t before_ns = GPOINTER_TO_SIZE(g_hash_table_lookup(doze->busy_ns, thread))
+				     ?: ledger_busy_ns(ledger, row->who.serial);
+
+	if (busy_ns > before_ns) {
+		doze->ran_ns += busy_ns - before_ns;
+		g_hash_table_insert(doze->busy_ns, thread, NUMBER_KEY(busy_ns));
+	}
 	doze->may_be_stuck |= row->phase == PHASE_BLOCKED && row->cause.address &&
 			      row->wait_start > doze->began_at &&
-			      row->time > row->wait_start + LASTING_WAIT_NS;
+			      row->time > row->wait_start + LASTING_LOCK_WAIT_NS;
 }
 
-void doze_add_exit(struct doze *doze, const struct thread_row *row)
+bool doze_has_stirred(struct doze *doze)
 {
-	doze->exited_ns += row->times.running_ns + row->times.preempted_ns;
-}
-
-bool doze_is_over(struct doze *doze)
-{
-	bool has_run = doze->busy_ns + doze->exited_ns > doze->busy_before_ns + QUIET_NS;
+	bool has_run = doze->ran_ns > QUIET_NS;
 	bool has_waited = doze->may_be_stuck || doze->lock_ns > QUIET_NS;
 
-	doze->busy_before_ns = doze->busy_ns;
-	doze->busy_ns = doze->exited_ns = doze->lock_ns = 0;
-	return !doze->sweeps_left-- || has_run || has_waited ||
-	       doze->tallies->len > MAX_HELD_TALLIES;
+	doze->ran_ns = doze->lock_ns = 0;
+	return has_run || has_waited || doze->tallies->len > MAX_HELD_TALLIES;
 }

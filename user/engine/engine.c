@@ -83,7 +83,7 @@ static bool sweep(struct engine *engine, const GArray *roots, bool is_last, GErr
 				    engine->is_sweep_requested ? 0 : MIN_CONTINUOUS_AGE_SECONDS);
 	engine->is_sweep_requested = false;
 	engine->sweeps++;
-	targets_begin_sweep(engine->targets);
+	targets_begin_sweep(engine->targets, engine->capture);
 	if (!capture_sweep(engine->capture, roots, is_last, error))
 		return false;
 	targets_end_sweep(engine->targets);

@@ -108,12 +108,12 @@ static void on_lifecycle(void *context, const struct lifecycle_event *event)
 	if (previous && previous != target)
 		end_image(previous);
 	targets->latest_time = MAX(targets->latest_time, row->time);
+	if (target->doze && event->type == EVENT_THREAD_EXIT)
+		doze_add_row(target->doze, row, target->ledger);
 	if (event->type == EVENT_PROCESS_START || event->type == EVENT_EXEC)
 		ledger_add_row(target->ledger, row);
 	else
 		ledger_end_thread(target->ledger, row);
-	if (target->doze && event->type == EVENT_THREAD_EXIT)
-		doze_add_exit(target->doze, row);
 	if (event->type == EVENT_PROCESS_EXIT) {
 		ledger_end_process(target->ledger, row->time);
 		end_image(target);
@@ -165,9 +165,8 @@ static void on_row(void *context, const struct thread_row *row)
 	if (!target)
 		return;
 	target->was_listed = true;
-	targets->threads++;
 	if (target->doze) {
-		doze_add_row(target->doze, row);
+		doze_add_row(target->doze, row, target->ledger);
 		return;
 	}
 	ledger_add_row(target->ledger, row);
@@ -196,11 +195,11 @@ static void on_tally(void *context, const struct tally_key *key, const union tal
 		add_tally(target, key, value);
 }
 
-static void wake(struct target *target)
+static void wake(struct target *target, enum doze_end end)
 {
 	for_each_element(const struct raw_tally, tally, target->doze->tallies)
 		add_tally(target, &tally->key, &tally->value);
-	target->pending->has_dozed = true;
+	target->pending->doze_end = end;
 	g_clear_pointer(&target->doze, doze_free);
 	g_clear_pointer(&target->still, process_snapshot_free);
 }
@@ -211,16 +210,20 @@ struct capture_sink targets_sink(struct targets *targets)
 				     on_row,	   on_tally,  targets};
 }
 
-void targets_begin_sweep(struct targets *targets)
+void targets_begin_sweep(struct targets *targets, struct capture *capture)
 {
 	targets->sweep_start = UINT64_MAX;
-	targets->threads = 0;
 	for_each_value(struct target, target, targets->images) {
 		g_array_set_size(target->pending->rows, 0);
 		target->has_just_dozed = target->doze && !target->doze->sweeps_left;
-		if (target->doze && (targets->wants_detail || doze_is_over(target->doze)))
-			wake(target);
-		target->was_listed = false;
+		if (target->doze && (targets->wants_detail || doze_has_stirred(target->doze)))
+			wake(target, DOZE_STIRRED);
+		else if (target->doze && !target->doze->sweeps_left--)
+			wake(target, DOZE_RAN_OUT);
+		/* Should a dozing one's exit be lost, it is missed when it wakes. */
+		target->was_listed = target->doze != NULL;
+		if (target->doze)
+			capture_let_doze(capture, target->image);
 	}
 }
 
@@ -239,8 +242,9 @@ static gboolean retire_if_finished(void *image, void *data, void *workers)
 void targets_end_sweep(struct targets *targets)
 {
 	g_hash_table_foreach_remove(targets->images, retire_if_finished, targets->workers);
-
+	targets->threads = 0;
 	for_each_value(struct target, target, targets->images) {
+		targets->threads += target->doze ? target->threads : target->pending->rows->len;
 		/* Its exit is on the way, or was lost. */
 		if (!target->was_listed && !target->has_ended && target->missed_sweeps++) {
 			ledger_end_process(target->ledger, 0);
@@ -251,8 +255,9 @@ void targets_end_sweep(struct targets *targets)
 		if (target->doze && !target->has_ended)
 			continue;
 		if (target->doze)
-			wake(target);
+			wake(target, DOZE_STIRRED);
 		target->readings++;
+		target->threads = target->pending->rows->len;
 		if (target->pending->rows->len)
 			ledger_end_missing_threads(target->ledger, targets->sweep_start);
 		target->sweeps_over += target->has_ended;
@@ -298,7 +303,8 @@ void targets_add_memory_samples(struct targets *targets, const GArray *samples, 
 static void doze_if_quiet(const struct targets *targets, struct target *target,
 			  const struct process_snapshot *recent)
 {
-	int sweeps = (int)doze_length(g_hash_table_size(targets->images), targets->threads);
+	int sweeps = (int)doze_length(g_hash_table_size(targets->images), targets->threads,
+				      target->has_runtime);
 
 	if (!sweeps || targets->wants_detail || target->has_ended || is_behind(target) ||
 	    target->readings < READINGS_BEFORE_DOZE || !may_doze(recent))
@@ -306,7 +312,7 @@ static void doze_if_quiet(const struct targets *targets, struct target *target,
 	/* So that processes that fell quiet together do not all wake together. */
 	if (!target->has_just_dozed)
 		sweeps = g_random_int_range(1, sweeps + 1);
-	target->doze = doze_new(sweeps, targets->sweep_start, ledger_busy_ns(target->ledger));
+	target->doze = doze_new(sweeps, targets->sweep_start);
 	target->still = ledger_still_snapshot(target->ledger);
 }
 

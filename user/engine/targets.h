@@ -18,7 +18,7 @@ void targets_free(struct targets *targets);
 struct capture_sink targets_sink(struct targets *targets);
 
 /* Call around each sweep. */
-void targets_begin_sweep(struct targets *targets);
+void targets_begin_sweep(struct targets *targets, struct capture *capture);
 void targets_end_sweep(struct targets *targets);
 
 /* Looks at guests more often. */

@@ -71,7 +71,7 @@ static void keep_for_sweep(struct batch *batch, struct batch *next)
 
 	if (batch->has_sweep)
 		return;
-	next->has_dozed = batch->has_dozed;
+	next->doze_end = batch->doze_end;
 	next->intervals = batch->intervals;
 	batch->intervals = none;
 }

@@ -22,7 +22,8 @@ struct target {
 	struct doze *doze;   /* NULL unless it dozes, like the next */
 	struct process_snapshot *still;
 	unsigned int readings;
-	bool has_just_dozed; /* for its full length */
+	unsigned int threads; /* at the latest */
+	bool has_just_dozed;  /* for its full length */
 	bool has_runtime;
 	bool has_ended;
 	bool was_listed;	  /* by the current sweep */

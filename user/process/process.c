@@ -247,7 +247,9 @@ GArray *process_code_mappings(struct process *process)
 		char permissions[5];
 		int path_at = 0;
 
-		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
+		/* Most lines have no name, and sscanf is slow. */
+		if (!strpbrk(line, "/[_") ||
+		    sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
 			   &mapping.start, &mapping.end, permissions, &mapping.offset,
 			   &mapping.inode, &path_at) != 5)
 			continue;

@@ -118,7 +118,7 @@ static bool is_loading(const struct reader *reader, const struct heap_counters *
 
 static bool is_full_look(const struct reader *reader, const struct batch *batch)
 {
-	return batch->wants_detail || batch->has_dozed ||
+	return batch->wants_detail || batch->doze_end != DOZE_NONE ||
 	       reader->sweeps % SWEEPS_PER_FULL_LOOK == 0;
 }
 

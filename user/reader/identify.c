@@ -1,6 +1,7 @@
 /* What a process is: its name, its runtime, its pod, and what limits its CPU. */
 #include "reader/reader_private.h"
 
+#include <math.h>
 #include <sched.h>
 #include <string.h>
 
@@ -117,8 +118,8 @@ static void look_for_runtime(struct reader *reader)
 
 void reader_identify(struct reader *reader, const struct batch *batch)
 {
-	bool is_refresh =
-		batch->has_sweep && (batch->has_dozed || reader->sweeps % SWEEPS_PER_REFRESH == 0);
+	bool is_refresh = batch->has_sweep && (batch->doze_end == DOZE_STIRRED ||
+					       reader->sweeps % SWEEPS_PER_REFRESH == 0);
 
 	/* The kubelet names a container only once it runs, and a process may be moved into one. */
 	if (!reader->facts.container && !batch->has_ended &&
@@ -161,6 +162,22 @@ static void note_busy_cpus(struct reader *reader, const struct batch *batch)
 	reader->facts.cpus = (unsigned int)CPU_COUNT(&reader->busy_cpus) ?: reader->facts.cpus;
 }
 
+static void note_throttling(struct reader *reader, const struct batch *batch)
+{
+	/* It wanted no CPU, so whatever its cgroup lost meanwhile was lost by others. */
+	if (batch->doze_end == DOZE_RAN_OUT) {
+		reader->throttled_so_far = INFINITY;
+		return;
+	}
+
+	double throttled = throttled_seconds(reader);
+
+	reader->facts.throttled_seconds = MAX(throttled - reader->throttled_so_far, 0);
+	/* A process that has just ended reads as 0. */
+	if (throttled > 0 || isinf(reader->throttled_so_far))
+		reader->throttled_so_far = throttled;
+}
+
 static void note_runtime_facts(const struct runtime *managed, struct process_facts *facts)
 {
 	g_autoptr(GPtrArray) limits = g_ptr_array_new_with_free_func(g_free);
@@ -181,12 +198,9 @@ void reader_report_facts(struct reader *reader, const struct batch *batch)
 	facts->pauses = (struct pause_sums){0};
 
 	if (reader->context.process && !batch->has_ended) {
-		double throttled = throttled_seconds(reader);
 		const GArray *modules = address_space_modules(reader->context.space);
 
-		facts->throttled_seconds = MAX(throttled - reader->throttled_so_far, 0);
-		/* A process that has just ended reads as 0. */
-		reader->throttled_so_far = throttled ?: reader->throttled_so_far;
+		note_throttling(reader, batch);
 		note_busy_cpus(reader, batch);
 		if (process_has_run_out(reader->context.process))
 			process_facts_limit(facts, "Its structures took too long to read, so some "

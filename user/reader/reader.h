@@ -24,13 +24,20 @@ struct sample {
 	uint64_t data[]; /* the runtime's copy, then the stack */
 };
 
+/* Why a process that went unread for some sweeps is read now. */
+enum doze_end {
+	DOZE_NONE,
+	DOZE_RAN_OUT, /* it was quiet throughout */
+	DOZE_STIRRED,
+};
+
 /* What the kernel has said of a process since its last job. */
 struct batch {
 	GPtrArray *samples; /* struct sample */
 	bool is_probe;	    /* the image is young: look again at what it has loaded */
 	bool is_roll_call;
 	bool has_sweep;
-	bool has_dozed; /* through some sweeps: what is done at every few is due */
+	enum doze_end doze_end;
 	uint64_t sweep_time;
 	GArray *rows;	 /* struct thread_row, of the latest sweep */
 	GArray *tallies; /* struct raw_tally */

@@ -25,7 +25,7 @@ struct address_space {
 	bool may_refresh;
 	bool has_recovered;
 	remote_addr generated_start, generated_end;
-	struct code_block code[CODE_BLOCKS];
+	struct code_block *code[CODE_BLOCKS]; /* made on use: a quiet process needs few */
 };
 
 static void module_clear(void *data)
@@ -46,10 +46,17 @@ struct address_space *address_space_new(struct process *process, struct binary_c
 	return space;
 }
 
+static void forget_code(struct address_space *space)
+{
+	for (int i = 0; i < CODE_BLOCKS; i++)
+		g_clear_pointer(&space->code[i], g_free);
+}
+
 void address_space_free(struct address_space *space)
 {
 	if (!space)
 		return;
+	forget_code(space);
 	g_array_unref(space->modules);
 	binary_cache_trim(space->cache);
 	g_free(space);
@@ -134,7 +141,7 @@ void address_space_refresh(struct address_space *space)
 	if (!has_changed)
 		return;
 	space->changes++;
-	memset(space->code, 0, sizeof(space->code));
+	forget_code(space);
 	binary_cache_trim(space->cache);
 }
 
@@ -251,7 +258,8 @@ size_t address_space_read_code(void *context, remote_addr address, void *out, si
 		return 0;
 
 	remote_addr start = address - address % CODE_BLOCK_BYTES;
-	struct code_block *block = &space->code[start / CODE_BLOCK_BYTES % CODE_BLOCKS];
+	struct code_block **place = &space->code[start / CODE_BLOCK_BYTES % CODE_BLOCKS];
+	struct code_block *block = *place = *place ?: g_new0(struct code_block, 1);
 
 	if (block->start != start) {
 		block->start = start;
