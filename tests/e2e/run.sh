@@ -8,8 +8,12 @@ cd "$(dirname "$0")/../.."
 export RUNTIME_VARIABLE=WAITWHO
 binary=${WAITWHO:-${BUILD:-build}/waitwho}
 files=(tests/e2e/test_*.py)
-[ "${1:-}" != sanitized ] || files=(tests/e2e/test_{native_hangs,ruby_locks,quiet,text,options}.py
-	tests/e2e/test_{puma,daemon_{http,client,lifecycle,findings},jvm_{frames,churn},*_pools}.py)
+if [ "${1:-}" = sanitized ]; then
+	files=(tests/e2e/test_{native_hangs,ruby_locks,quiet,text,options,puma,*_pools}.py
+		tests/e2e/test_{daemon_{http,client,lifecycle,findings},jvm_{frames,churn}}.py)
+	# A slow reader has fewer stacks by which to tell a pool's waits.
+	export TEST_FILTER="not what_the_workload_timed"
+fi
 
 alone=()
 together=()
