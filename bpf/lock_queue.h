@@ -63,6 +63,7 @@ static __always_inline __u32 add_lock(__u64 claim, __u64 now)
 		if (seen == old || seen == claim)
 			return (claim + probe) % LOCK_SLOTS;
 	}
+	__sync_fetch_and_add(&losses.locks, 1);
 	return LOCK_SLOTS;
 }
 

@@ -4,6 +4,16 @@
 #include "syscall_cause.h"
 
 struct notice notices[NOTICES];
+/* When a notifier was last seen holding one of each set's monitors. */
+static __u64 held_at[WAIT_SETS];
+
+static __always_inline __u64 *held_at_of(const struct thread_state *thread, __u64 monitor)
+{
+	__u64 set = lock_claim(thread->who.image, monitor);
+
+	barrier_var(set);
+	return &held_at[set % WAIT_SETS];
+}
 
 static __always_inline void give_up_place(struct java_thread_notes *notes)
 {
@@ -86,6 +96,7 @@ __noinline int give_notices(struct runtime_config *config, struct thread_state *
 
 	if (!holds(walk_of(config), monitor))
 		return 0;
+	*held_at_of(holder, monitor) = now;
 #pragma nounroll
 	for (__u64 i = 0; i < NOTICES_PER_SET; i++)
 		give_notice(config, holder,
@@ -98,9 +109,14 @@ static __always_inline void remember_notifier(const struct thread_state *waiter)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_state *waker =
 		current_syscall(saved_regs(task)) == __NR_futex ? watched(task) : NULL;
+	const struct java_thread_notes *notes = &waiter->runtime.java;
 
-	if (waker && waker->who.image == waiter->who.image)
-		waker->runtime.java.notified_monitor = waiter->runtime.java.awaited_monitor;
+	if (!waker || waker->who.image != waiter->who.image)
+		return;
+	waker->runtime.java.notified_monitor = notes->awaited_monitor;
+	/* Any large pool lacks places. That loses nothing unless a notice could have been given. */
+	if (!notes->notice && *held_at_of(waiter, notes->awaited_monitor) > waiter->blocked_at)
+		__sync_fetch_and_add(&losses.notices, 1);
 }
 
 /* The queue takes the waiting since the latest hand-over. This is the part before. */

@@ -17,6 +17,8 @@ __noinline int add_sleeper(struct thread_state *thread, __u64 gvl)
 	};
 
 	thread->is_sleeper = !bpf_map_update_elem(&sleepers, &key, &sleeper, BPF_ANY);
+	if (!thread->is_sleeper)
+		__sync_fetch_and_add(&losses.sleepers, 1);
 	return 0;
 }
 

@@ -70,7 +70,7 @@ int on_waking(__u64 *arguments)
 
 	__u64 now = bpf_ktime_get_ns();
 
-	if (waiter->runtime.java.notice)
+	if (waiter->runtime.java.awaited_monitor || waiter->runtime.java.notice)
 		take_notice(waiter, now);
 	waiter->woken_at = now;
 	if (waiter->cause.address)

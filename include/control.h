@@ -50,9 +50,13 @@ struct control {
 };
 
 struct losses {
-	__u64 events;  /* found the ring buffer full */
-	__u64 tallies; /* found no free slot */
-	__u64 threads; /* could not be followed */
+	__u64 events;	/* found the ring buffer full */
+	__u64 tallies;	/* found no free slot */
+	__u64 threads;	/* could not be followed */
+	__u64 locks;	/* waits that are in no queue */
+	__u64 runtimes; /* attempts to set one */
+	__u64 sleepers;
+	__u64 notices; /* waiters with no place, whose monitor was seen to be held meanwhile */
 };
 
 enum runtime_id {

@@ -292,7 +292,8 @@ bool capture_sweep(struct capture *capture, const GArray *roots, bool is_last, G
 	const uint8_t present = 1;
 
 	for_each_element(const pid_t, pid, roots)
-		bpf_map_update_elem(root_map, pid, &present, BPF_ANY);
+		if (bpf_map_update_elem(root_map, pid, &present, BPF_ANY))
+			__atomic_add_fetch(&capture->bpf->bss->losses.threads, 1, __ATOMIC_RELAXED);
 	control->adopting = roots->len || capture->adopt_again;
 	capture->adopt_again = roots->len;
 	__atomic_add_fetch(&control->epoch, 1, __ATOMIC_SEQ_CST);
@@ -328,8 +329,11 @@ void capture_set_min_age(struct capture *capture, double seconds)
 bool capture_set_runtime(struct capture *capture, uint32_t image,
 			 const struct runtime_config *config)
 {
-	if (bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.runtimes), &image, config, BPF_ANY))
+	if (bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.runtimes), &image, config,
+				BPF_ANY)) {
+		capture->bpf->bss->losses.runtimes++;
 		return false;
+	}
 	capture->bpf->bss->control.runtime_changes++;
 	return true;
 }

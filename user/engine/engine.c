@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "engine/losses.h"
 #include "engine/plan.h"
 #include "engine/pmu_bursts.h"
 #include "engine/targets.h"
@@ -171,15 +172,7 @@ static void add_limits(struct engine *engine, struct snapshot *snapshot)
 	const char *tick_problem = capture_tick_problem(engine->capture);
 
 	engine->reported_losses = now;
-	snapshot->lost_events += (now.events - before.events) + (now.tallies - before.tallies) +
-				 (now.threads - before.threads);
-	if (now.tallies > before.tallies)
-		g_ptr_array_add(snapshot->limits,
-				g_strdup("There were too many different waits to sum apart. Some "
-					 "count as unknown."));
-	if (now.threads > before.threads)
-		g_ptr_array_add(snapshot->limits,
-				g_strdup("The kernel had no room to follow some threads."));
+	report_losses(snapshot, &before, &now);
 	if (tick_problem)
 		g_ptr_array_add(
 			snapshot->limits,

@@ -1,0 +1,31 @@
+#include "engine/losses.h"
+
+static void report(struct snapshot *snapshot, uint64_t count, const char *limit)
+{
+	snapshot->lost_events += count;
+	if (count)
+		g_ptr_array_add(snapshot->limits, g_strdup(limit));
+}
+
+void report_losses(struct snapshot *snapshot, const struct losses *before, const struct losses *now)
+{
+	snapshot->lost_events += now->events - before->events;
+	report(snapshot, now->tallies - before->tallies,
+	       "There were too many different waits to sum apart. Some count as unknown.");
+	report(snapshot, now->threads - before->threads,
+	       "The kernel had no room to follow some threads.");
+	report(snapshot, now->locks - before->locks,
+	       "There were too many locks with waiters at once. Some waits have no holder.");
+	report(snapshot, now->runtimes - before->runtimes,
+	       "There were too many Ruby and Java processes. In some, most waits for locks count "
+	       "as idle.");
+	report(snapshot, now->sleepers - before->sleepers,
+	       "There were too many sleeping Ruby threads. Some waits for the GVL count as part of "
+	       "the sleep before them.");
+	/* Not in `lost_events`, which has an alert: a healthy pool of nine threads can get here. */
+	if (now->notices > before->notices)
+		g_ptr_array_add(
+			snapshot->limits,
+			g_strdup("There were too many threads in Object.wait. A wait for the "
+				 "monitor after a notify may count as idle."));
+}
