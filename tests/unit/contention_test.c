@@ -138,3 +138,12 @@ TEST(doubted_waiting_is_no_contention)
 	scene_lock(scene, LOCK_A)->doubted_seconds = 2;
 	assert_findings(scene, "");
 }
+
+TEST(a_gvl_whose_holders_were_not_seen_is_not_said_to_have_no_hog)
+{
+	struct scene *scene = contended(THE_GVL, 10, 8, 10);
+
+	g_array_set_size(scene_lock(scene, THE_GVL)->holders, 0);
+	assert_findings(scene, "gvl_contention");
+	assert_contains(scene_finding(scene, 0)->advice, "was not seen");
+}

@@ -20,7 +20,11 @@ static char *advise(const struct finding *finding, const struct lock_snapshot *g
 			"(rb_thread_call_without_gvl, or `blocking: true` in FFI), or move the "
 			"call to another process. More threads will not help.",
 			top ? top->frame->function : "The holder");
-	if (!top || top->seconds < MIN_HOG_SHARE * finding->lost_seconds)
+	if (!top)
+		return g_strdup(
+			"The code that holds the GVL was not seen. Find what runs Ruby for long "
+			"stretches, or run more processes, with fewer threads in each.");
+	if (top->seconds < MIN_HOG_SHARE * finding->lost_seconds)
 		return g_strdup("No one method stands out: this process has more Ruby to run than "
 				"one GVL allows. Run more processes, with fewer threads in each.");
 	if (!strcmp(top->frame->function, GARBAGE_COLLECTION_FRAME))
