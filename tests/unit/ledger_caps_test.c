@@ -77,3 +77,27 @@ TEST(limits_are_capped_and_never_repeat)
 		process_facts_limit(facts, "Cannot read library %d.", i);
 	assert_in_range(facts->limits->len, 2, 100);
 }
+
+TEST(past_the_cap_the_cheapest_cache_lines_are_forgotten)
+{
+	struct books *books = books_new();
+	const remote_addr costly = 64;
+
+	for (remote_addr key = costly; key <= 64UL * 2 * MAX_LINES; key += 64) {
+		struct line_facts *facts = g_new(struct line_facts, 1);
+
+		line_facts_init(facts, key);
+		facts->stalled_ns[SHARING_FALSE] = key == costly ? SECOND : MS;
+		g_hash_table_insert(books->reading->lines, NUMBER_KEY(key), facts);
+	}
+	books_sweep(books, SECOND);
+
+	const struct process_snapshot *process = books_snapshot(books);
+	bool has_costly = false;
+
+	for_each_element(const struct line_snapshot, line, process->lines)
+		has_costly |= line->facts.key == costly;
+	assert_int_equal(process->lines->len, MAX_LINES);
+	assert_true(has_costly);
+	assert_contains(limits_of(process), "cache lines");
+}

@@ -148,6 +148,10 @@ static struct line_snapshot *snapshot_for(GArray *lines, const struct line_facts
 
 void describe_lines(struct process_snapshot *process, const struct account *account)
 {
+	if (g_hash_table_size(account->lines) >= MAX_LINES)
+		process_facts_limit(
+			&process->facts,
+			"There were too many contended cache lines. The cheapest are left out.");
 	for_each_value(const struct line_sums, sums, account->lines) {
 		if (stalled_ns(&sums->facts) <= 0)
 			continue;

@@ -23,17 +23,23 @@ static void replace_symptoms(GPtrArray *findings, struct finding *hang)
 	g_ptr_array_insert(findings, (gint)place, finding_ref(hang));
 }
 
-void history_update(GPtrArray *past, const GPtrArray *old_findings, GPtrArray *findings,
+bool history_update(GPtrArray *past, const GPtrArray *old_findings, GPtrArray *findings,
 		    bool was_interrupted)
 {
+	bool had_room = true;
+
 	for_each_pointer(struct finding, old, old_findings) {
 		/* An orphan that lets go was none. A stall that ends was still one. */
 		bool was_mistaken = old->is_presumed && !was_interrupted &&
 				    old->kind != FINDING_STALLED_WORKERS;
 
 		if (!finding_is_hang(old) || was_mistaken || has_like(findings, old) ||
-		    has_like(past, old) || past->len == MAX_KEPT)
+		    has_like(past, old))
 			continue;
+		if (past->len == MAX_KEPT) {
+			had_room = false;
+			continue;
+		}
 		old->is_over = true;
 		for_each_element(struct participant, waiter, old->waiters)
 			waiter->ongoing = false;
@@ -42,4 +48,5 @@ void history_update(GPtrArray *past, const GPtrArray *old_findings, GPtrArray *f
 	for_each_pointer(struct finding, hang, past)
 		if (!has_like(findings, hang))
 			replace_symptoms(findings, hang);
+	return had_room;
 }

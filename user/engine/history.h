@@ -9,6 +9,7 @@
  *
  * An idle holder that has since let go was no orphan after all, unless the run `was_interrupted`:
  * the same Ctrl-C may have ended it.
+ * Returns false if a hang that has ended found no room.
  */
-void history_update(GPtrArray *past, const GPtrArray *old_findings, GPtrArray *findings,
+bool history_update(GPtrArray *past, const GPtrArray *old_findings, GPtrArray *findings,
 		    bool was_interrupted);

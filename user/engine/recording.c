@@ -25,6 +25,7 @@ struct recording {
 	unsigned int live_processes;
 	uint64_t dropped_processes;
 	uint64_t lost_events;
+	bool lacks_hangs;
 	GPtrArray *limits;
 
 	struct lifetimes *lifetimes;
@@ -208,7 +209,13 @@ void recording_add(struct recording *recording, const struct round *round, bool 
 	snapshot_free(recording->snapshot);
 	recording->snapshot = take_snapshot(recording, round->at);
 	recording->findings = detect(recording->snapshot, recording->options.detect);
-	history_update(recording->past_hangs, old_findings, recording->findings, was_interrupted);
+	if (!history_update(recording->past_hangs, old_findings, recording->findings,
+			    was_interrupted))
+		recording->lacks_hangs = true;
+	if (recording->lacks_hangs)
+		g_ptr_array_add(
+			recording->snapshot->limits,
+			g_strdup("There were too many hangs to list all those that have ended."));
 	lifetimes_update(recording->lifetimes, recording->findings, g_get_real_time());
 }
 
