@@ -134,3 +134,40 @@ TEST(an_orphan_stays_in_its_family)
 	recording_add(recording, next_round(&node, 0), false);
 	assert_text(pids_in(recording), "2 4");
 }
+
+TEST(past_the_cap_processes_that_came_and_went_are_left_out_and_counted)
+{
+	const guint count = 4200, per_round = 100;
+	struct node node = {0};
+
+	spawn(&node, 2, 1);
+
+	struct recording *recording = record(&node, 2);
+
+	for (guint made = 0; made < count;) {
+		struct round *round = (struct round *)next_round(&node, 0);
+
+		for (guint i = 0; i < per_round; i++) {
+			struct thread_row row = row_for(&node, MAX_PID + (pid_t)made++);
+
+			row.parent_pid = 2;
+
+			struct ledger *ledger = ledger_new(++node.serial, &row, 0);
+
+			ledger_add_row(ledger, &row);
+			ledger_end_process(ledger, row.time);
+			round_add(round, ledger, false, true);
+			ledger_unref(ledger);
+		}
+		recording_add(recording, round, false);
+	}
+
+	const struct snapshot *snapshot = recording_snapshot(recording);
+	const struct process_snapshot *first = snapshot->processes->pdata[0];
+
+	assert_true(snapshot->processes->len < count);
+	assert_int_equal(first->pid, 2);
+	assert_int_equal(snapshot->limits->len, 1);
+	assert_contains(snapshot->limits->pdata[0],
+			text_of(": %u are left out", 1 + count - snapshot->processes->len));
+}

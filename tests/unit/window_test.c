@@ -111,3 +111,23 @@ TEST(a_hang_is_seen_after_more_threads_have_come_and_gone_than_any_table_holds)
 	assert_non_null(find_open_wait(process, next));
 	assert_null(find_thread(process, OVERFLOW_THREAD));
 }
+
+TEST(time_at_stacks_past_a_slice_s_cap_stays_in_the_window)
+{
+	const guint count = 2100;
+	struct watch watch = watch_new();
+
+	for (guint line = 1; line <= count; line++)
+		books_lock_wait(watch.books, 2, THE_LOCK, text_of("take@pool.c:%u", line), MS / 10);
+
+	const struct process_snapshot *process = NULL;
+
+	for (int second = 0; second <= WINDOW_SLICE_SECONDS; second++)
+		process = pass_second(watch);
+
+	const GArray *waiters = find_lock(process, THE_LOCK)->waiters;
+
+	assert_true(waiters->len < count);
+	assert_near(costs_total(waiters), count * 0.0001);
+	assert_contains(limits_of(process), "stacks");
+}
