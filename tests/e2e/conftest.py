@@ -3,8 +3,8 @@ import os
 import pytest
 
 pytest.register_assert_rewrite("browser", "churn", "daemon", "deployment", "family", "faults",
-                               "file_events", "harness", "lines", "pools", "profiles", "rails",
-                               "report", "rubies", "shells")
+                               "file_events", "harness", "kernel_tables", "lines", "pools",
+                               "profiles", "rails", "report", "rubies", "shells")
 
 import remeasure  # noqa: E402
 from harness import BUILD, WAITWHO, Lab  # noqa: E402

@@ -19,7 +19,7 @@ for ruby in "$@"; do
 	fi
 	"$ruby" --version
 	# Not the daemon's tests, which run a renamed copy of the executable: that finds no libruby.
-	for file in tests/e2e/test_{ruby_*,quiet,idioms}.py; do
+	for file in tests/e2e/test_{ruby_*,quiet,idioms,faults_caps}.py; do
 		case $file in
 		*_gvl*.py | *_gc.py | *_ractors.py | *_locks.py | *_native.py | *_probe.py)
 			alone+=("$ruby" "$file")
