@@ -2,6 +2,7 @@
 # Included by the top Makefile; also works alone: make -f tests/workloads.mk workloads
 
 BUILD ?= build
+CLANG ?= clang
 MUSL_CC ?= musl-gcc
 JAVAC ?= javac
 
@@ -15,7 +16,8 @@ WORKLOAD_C_FILES = $(filter %.c,$^)
 WORKLOAD_NAMES := convoy rwlock deadlock orphan long_wait hiccup idle followers starve with_pid \
 		  idioms reply prefork pulse crowd turns sharing
 WORKLOAD_GLIBC := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static \
-		  std_mutex handoff sharing-unoptimised throng sleepers churn deadlock-static
+		  std_mutex std_mutex-clang std_mutex-lto handoff sharing-unoptimised throng \
+		  sleepers churn deadlock-static
 WORKLOAD_MUSL := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static
 
 .PHONY: workloads
@@ -59,6 +61,12 @@ $(WORKLOAD_OUT)/glibc/workload.o: $(WORKLOAD_COMMON) | $(WORKLOAD_OUT)/glibc
 
 $(WORKLOAD_OUT)/glibc/std_mutex: $(WORKLOAD_SRC)/std_mutex.cpp $(WORKLOAD_OUT)/glibc/workload.o
 	$(CXX) -std=gnu++17 $(WORKLOAD_FLAGS) -o $@ $^
+
+$(WORKLOAD_OUT)/glibc/std_mutex-clang: $(WORKLOAD_SRC)/std_mutex.cpp $(WORKLOAD_OUT)/glibc/workload.o
+	$(CLANG) --driver-mode=g++ -std=gnu++17 $(WORKLOAD_FLAGS) -o $@ $^
+
+$(WORKLOAD_OUT)/glibc/std_mutex-lto: $(WORKLOAD_SRC)/std_mutex.cpp $(WORKLOAD_OUT)/glibc/workload.o
+	$(CXX) -std=gnu++17 $(WORKLOAD_FLAGS) -flto -o $@ $^
 
 # One set of classes runs on every JDK. Newer javacs warn that release 8 is old.
 WORKLOAD_RELEASE := 8

@@ -64,6 +64,19 @@ def endless_names(elf):
             link=len(elf.sections) - 1)
 
 
+def one_unit(elf, children=b""):
+    """For all addresses, with the first table of lines. Its children may be blocks with a range."""
+    elf.put(".debug_abbrev", bytes.fromhex("011101 1101 1207 1017 0000  020b01 1101 1207 0000  00"))
+    unit = struct.pack("<HIBBQQI", 4, 0, 8, 1, 0, 1 << 32, 0) + children + b"\0"
+    elf.put(".debug_info", struct.pack("<I", len(unit)) + unit)
+    elf.hide(".debug_aranges")
+
+
+def endless_scopes(elf):
+    depth = 200_000
+    one_unit(elf, struct.pack("<BQQ", 2, 0, 1 << 32) * depth + bytes(depth))
+
+
 BOMBS = {
     "huge symbols": huge(".symtab"),
     "huge names": huge(".strtab"),
@@ -75,6 +88,7 @@ BOMBS = {
     "endless sections": endless_sections,
     "overlapping tables": overlapping_tables,
     "endless names": endless_names,
+    "endless scopes": endless_scopes,
 }
 IMPOSTORS = {f"{runtime} {shape}": (runtime, shape)
              for runtime in ("ruby", "jvm") for shape in ("cyclic", "huge")}

@@ -113,6 +113,15 @@ def test_cpp_names_are_demangled_and_have_lines(lab):
     assert "restock" in source_line(WORKLOADS / "std_mutex.cpp", caller)
 
 
+@pytest.mark.parametrize("build", ["clang", "lto"])
+def test_inlined_functions_are_told_from_their_caller(lab, build):
+    report, _ = lab.measure(f"glibc/std_mutex-{build}", seconds=1)
+    caller = next(frame for waiter in report.only("lock_contention")["waiters"]
+                  for frame in waiter["stack"] if frame["function"].startswith("shop::count"))
+    assert caller["file"] == "std_mutex.cpp"
+    assert "guard(stock_mutex)" in source_line(WORKLOADS / "std_mutex.cpp", caller)
+
+
 @pytest.mark.parametrize("fate", ["deleted", "replaced"])
 def test_a_binary_that_is_gone_still_resolves(lab, tmp_path, fate):
     program, *arguments = command_for("glibc/convoy")

@@ -11,7 +11,6 @@ double wait_seconds;
 
 struct Inventory {
 	static NAMED void restock(double seconds);
-	static NAMED void count();
 };
 
 void Inventory::restock(double seconds)
@@ -25,7 +24,7 @@ void Inventory::restock(double seconds)
 	KEEP_FRAME();
 }
 
-void Inventory::count()
+static NAMED void count()
 {
 	double asked_at = now();
 	std::unique_lock<std::mutex> guard(stock_mutex);
@@ -47,7 +46,7 @@ static NAMED void slow_loop()
 static NAMED void fast_loop()
 {
 	while (workload_running()) {
-		shop::Inventory::count();
+		shop::count();
 		sleep_for(0.005);
 	}
 }

@@ -3,15 +3,16 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <elfutils/libdwelf.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "symbols/elf_file.h"
 #include "symbols/members.h"
+#include "symbols/scopes.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define MAX_BUILD_ID_BYTES 64
 #define MAX_SECTION_NAME_BYTES 64
+#define MAX_SCOPES 256
 
 struct opened_elf {
 	int descriptor;
@@ -256,7 +257,7 @@ static struct source_position call_site(Dwarf_Die *unit, Dwarf_Die *inlined)
 size_t debug_info_positions(struct debug_info *info, uint64_t address, struct source_position *out,
 			    size_t capacity)
 {
-	Dwarf_Die unit, *lexical = NULL, *scopes = NULL;
+	Dwarf_Die unit, scopes[MAX_SCOPES];
 	size_t count = 1;
 
 	out[0] = (struct source_position){0};
@@ -267,14 +268,8 @@ size_t debug_info_positions(struct debug_info *info, uint64_t address, struct so
 
 	if (line && !dwarf_lineno(line, &out[0].line))
 		out[0].path = dwarf_linesrc(line, NULL, NULL);
-
-	/* The first call follows an inlined function to its definition; the second, to its callers.
-	 */
-	int depth = dwarf_getscopes(&unit, address, &lexical) > 0
-			    ? dwarf_getscopes_die(lexical, &scopes)
-			    : 0;
-
-	for (int i = 0; i < depth && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++) {
+	for (size_t i = scopes_at(&unit, address, scopes, MAX_SCOPES);
+	     i-- > 0 && dwarf_tag(&scopes[i]) != DW_TAG_subprogram;) {
 		if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
 			continue;
 		out[count - 1].inlined_function = function_name(&scopes[i]) ?: "(inlined)";
@@ -282,8 +277,6 @@ size_t debug_info_positions(struct debug_info *info, uint64_t address, struct so
 			count++;
 		out[count - 1] = call_site(&unit, &scopes[i]);
 	}
-	free(lexical);
-	free(scopes);
 	return count;
 }
 
