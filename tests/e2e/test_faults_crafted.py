@@ -77,6 +77,14 @@ def endless_scopes(elf):
     one_unit(elf, struct.pack("<BQQ", 2, 0, 1 << 32) * depth + bytes(depth))
 
 
+def endless_lines(elf):
+    """A table of DWARF 4 with one file, and a row for each byte."""
+    header = bytes.fromhex("010101 fb0e 0d 000101010000000100000100") + b"a.c\0" + bytes(4)
+    table = struct.pack("<HI", 4, len(header)) + header + b"\x20" * 12 * MIB + b"\0\1\1"
+    one_unit(elf)
+    elf.put(".debug_line", struct.pack("<I", len(table)) + table)
+
+
 BOMBS = {
     "huge symbols": huge(".symtab"),
     "huge names": huge(".strtab"),
@@ -89,6 +97,7 @@ BOMBS = {
     "overlapping tables": overlapping_tables,
     "endless names": endless_names,
     "endless scopes": endless_scopes,
+    "endless lines": endless_lines,
 }
 IMPOSTORS = {f"{runtime} {shape}": (runtime, shape)
              for runtime in ("ruby", "jvm") for shape in ("cyclic", "huge")}

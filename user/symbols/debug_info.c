@@ -13,6 +13,9 @@
 #define MAX_BUILD_ID_BYTES 64
 #define MAX_SECTION_NAME_BYTES 64
 #define MAX_SCOPES 256
+/* libdw takes up to 110 bytes for each byte of a table as it decodes it, and keeps half. */
+#define MAX_LINE_TABLE_BYTES (4 << 20)
+#define MAX_ALL_LINE_BYTES (8 << 20)
 
 struct opened_elf {
 	int descriptor;
@@ -26,6 +29,9 @@ struct debug_info {
 	struct opened_elf supplement; /* what dwz moved out of several debug files */
 	Dwarf *dwarf;
 	Dwarf *supplement_dwarf;
+	const Elf_Data *lines;
+	GHashTable *decoded_tables; /* by their offsets in `lines` */
+	uint64_t decoded_bytes;
 };
 
 static void close_elf(struct opened_elf *file)
@@ -132,6 +138,7 @@ struct debug_info *debug_info_open(Elf *binary, const char *path, const struct p
 
 	info->separate.descriptor = -1;
 	info->supplement.descriptor = -1;
+	info->decoded_tables = g_hash_table_new(NULL, NULL);
 	if (!has_dwarf(binary) && open_separate(binary, path, process, &info->separate))
 		binary = info->separate.elf;
 	if (has_dwarf(binary) && open_supplement(binary, process, &info->supplement))
@@ -190,11 +197,14 @@ static Dwarf *begin_dwarf(Elf *elf, Dwarf *supplement)
 static Dwarf *dwarf_of(struct debug_info *info)
 {
 	Elf *elf = g_steal_pointer(&info->unread);
+	GElf_Shdr header;
 
 	if (elf && info->supplement.elf)
 		info->supplement_dwarf = begin_dwarf(info->supplement.elf, NULL);
 	if (elf && (info->supplement_dwarf || !info->supplement.elf))
 		info->dwarf = begin_dwarf(elf, info->supplement_dwarf);
+	if (elf && info->dwarf)
+		info->lines = elf_getdata(find_section(elf, ".debug_line", &header), NULL);
 	return info->dwarf;
 }
 
@@ -206,6 +216,7 @@ void debug_info_close(struct debug_info *info)
 	dwarf_end(info->supplement_dwarf);
 	close_elf(&info->supplement);
 	close_elf(&info->separate);
+	g_hash_table_unref(info->decoded_tables);
 	g_free(info);
 }
 
@@ -229,6 +240,40 @@ static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit)
 		if (dwarf_haspc(unit, address) == 1)
 			return true;
 	return false;
+}
+
+/* A table begins with its length: in 4 bytes or, if those are all ones, in the next 8. */
+static uint64_t line_table_bytes(const Elf_Data *lines, uint64_t offset)
+{
+	struct __attribute__((packed)) {
+		uint32_t narrow;
+		uint64_t wide;
+	} length;
+
+	if (!lines || !lines->d_buf || offset > lines->d_size ||
+	    lines->d_size - offset < sizeof(length))
+		return UINT64_MAX;
+	memcpy(&length, (const char *)lines->d_buf + offset, sizeof(length));
+	return length.narrow == UINT32_MAX ? length.wide : length.narrow;
+}
+
+static bool may_decode_lines(struct debug_info *info, Dwarf_Die *unit)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset;
+
+	if (dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset))
+		return false;
+	if (g_hash_table_contains(info->decoded_tables, NUMBER_KEY(offset)))
+		return true;
+
+	uint64_t bytes = line_table_bytes(info->lines, offset);
+
+	if (bytes > MAX_LINE_TABLE_BYTES || info->decoded_bytes + bytes > MAX_ALL_LINE_BYTES)
+		return false;
+	info->decoded_bytes += bytes;
+	g_hash_table_add(info->decoded_tables, NUMBER_KEY(offset));
+	return true;
 }
 
 static const char *function_name(Dwarf_Die *scope)
@@ -264,7 +309,8 @@ size_t debug_info_positions(struct debug_info *info, uint64_t address, struct so
 	if (!info || !dwarf_of(info) || !find_unit(info->dwarf, address, &unit))
 		return count;
 
-	Dwarf_Line *line = dwarf_getsrc_die(&unit, address);
+	bool has_lines = may_decode_lines(info, &unit);
+	Dwarf_Line *line = has_lines ? dwarf_getsrc_die(&unit, address) : NULL;
 
 	if (line && !dwarf_lineno(line, &out[0].line))
 		out[0].path = dwarf_linesrc(line, NULL, NULL);
@@ -275,7 +321,8 @@ size_t debug_info_positions(struct debug_info *info, uint64_t address, struct so
 		out[count - 1].inlined_function = function_name(&scopes[i]) ?: "(inlined)";
 		if (count < capacity)
 			count++;
-		out[count - 1] = call_site(&unit, &scopes[i]);
+		out[count - 1] =
+			has_lines ? call_site(&unit, &scopes[i]) : (struct source_position){0};
 	}
 	return count;
 }
