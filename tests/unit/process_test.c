@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -124,6 +125,39 @@ TEST(a_link_through_proc_is_not_followed_since_it_could_leave_the_targets_root)
 	const char *file = put_file(temporary_directory(), "file", "text");
 
 	assert_false(opens(link_to(text_of("/proc/self/root%s", file))));
+}
+
+struct renamer {
+	const char *names[2];
+	gint stops;
+};
+
+static void *keep_renaming(void *data)
+{
+	struct renamer *renamer = data;
+
+	for (int turn = 0; !g_atomic_int_get(&renamer->stops); turn = !turn) {
+		rename(renamer->names[turn], renamer->names[!turn]);
+		g_usleep(100);
+	}
+	return NULL;
+}
+
+TEST(a_path_with_dots_opens_while_another_file_is_being_renamed)
+{
+	const char *directory = temporary_directory();
+	struct renamer renamer = {
+		.names = {put_file(directory, "a/b", ""), text_of("%s/a/c", directory)}};
+	const char *path = text_of("%s/%sfile", directory, repeated("a/../", 100));
+	GThread *thread = g_thread_new("renamer", keep_renaming, &renamer);
+	int failures = 0;
+
+	put_file(directory, "file", "text");
+	for (int i = 0; i < 2000; i++)
+		failures += !opens(path);
+	g_atomic_int_set(&renamer.stops, true);
+	g_thread_join(thread);
+	assert_int_equal(failures, 0);
 }
 
 TEST(a_path_does_not_stand_in_for_a_file_that_was_replaced)

@@ -18,6 +18,7 @@
 #define RESERVED_DESCRIPTORS 64
 #define DELETED_SUFFIX " (deleted)"
 #define PAGE_BYTES 4096
+#define MAX_LOOK_UPS 64
 
 struct allowance {
 	uint64_t reads;
@@ -283,9 +284,15 @@ int process_open_path(const struct process *process, const char *path)
 	struct open_how how = {.flags = O_PATH | O_CLOEXEC,
 			       .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
 
-	if (root < 0)
-		return -1;
-	return open_if_regular((int)syscall(SYS_openat2, root, path, &how, sizeof(how)));
+	/* The kernel gives up on a ".." if anything on the machine is renamed or mounted meanwhile.
+	 */
+	for (int attempt = 0; root >= 0 && attempt < MAX_LOOK_UPS; attempt++) {
+		int location = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+
+		if (location >= 0 || errno != EAGAIN)
+			return open_if_regular(location);
+	}
+	return -1;
 }
 
 int process_open_mapped(const struct process *process, const struct mapping *mapping)
