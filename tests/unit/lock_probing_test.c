@@ -1,3 +1,5 @@
+#include <pthread.h>
+
 #include "engine/lock_probing.h"
 #include "scene.h"
 
@@ -58,4 +60,20 @@ TEST(a_burst_that_overspends_is_paid_off_before_the_next)
 	for (; !*planned(scene, &probing); pause++)
 		lock_probing_account(&probing, (struct lock_probe_news){0}, 1);
 	assert_in_range(pause, 85, 95);
+}
+
+TEST(a_burst_that_gets_no_thread_is_skipped)
+{
+	struct control control = {0};
+	struct lock_probe *probe = lock_probe_new(NULL, &control);
+	pthread_attr_t usual, impossible;
+
+	pthread_getattr_default_np(&usual);
+	pthread_attr_init(&impossible);
+	pthread_attr_setstacksize(&impossible, 1ULL << 60);
+	pthread_setattr_default_np(&impossible);
+	lock_probe_start(probe, &(struct lock_probe_burst){.targets[0].image = 1}, 1);
+	pthread_setattr_default_np(&usual);
+	assert_false(lock_probe_news(probe).is_busy);
+	assert_true(lock_probe_free(probe));
 }

@@ -126,7 +126,14 @@ void lock_probe_start(struct lock_probe *probe, const struct lock_probe_burst *b
 	probe->news = (struct lock_probe_news){.is_busy = true};
 	for (int i = 0; i < MAX_CLOSE_UPS; i++)
 		probe->news.images[i] = burst->targets[i].image;
-	g_thread_unref(g_thread_new("lock probe", run_burst, probe));
+
+	/* g_thread_new would abort where a fork storm has used up the pids. */
+	GThread *thread = g_thread_try_new("lock probe", run_burst, probe, NULL);
+
+	if (thread)
+		g_thread_unref(thread);
+	else
+		probe->news = (struct lock_probe_news){0};
 }
 
 void lock_probe_allow(struct lock_probe *probe, uint32_t hits)
