@@ -1,4 +1,6 @@
 /* The text of /proc and of a cgroup's files, and the names of containers' logs. */
+#include <unistd.h>
+
 #include "fuzz.h"
 #include "process/cgroup.h"
 #include "process/container_ids.h"
@@ -20,6 +22,15 @@ HARNESS(proc)
 	g_array_unref(process_code_mappings(process));
 	g_hash_table_unref(listeners_read(process));
 	g_hash_table_unref(peers_read(process));
+	process_thread_call(process, 1, &(struct blocked_call){0});
+	process_thread_blocks(process, 1);
+
+	/* This one comes from the target's own root, so the target may have written it. */
+	auto_close int file = target.file = file_of(text, strlen(text));
+
+	lseek(file, 0, SEEK_SET);
+	process_neighbour_syscall(process, 1);
+	target.file = -1;
 	target.text = NULL;
 }
 
