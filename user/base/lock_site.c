@@ -164,9 +164,12 @@ const struct frame *stack_culprit(const struct stack *holder)
 {
 	if (!holder)
 		return NULL;
-	if (!g_atomic_pointer_get(&holder->culprit))
-		g_atomic_pointer_set(&((struct stack *)holder)->culprit, find_culprit(holder));
-	return g_atomic_pointer_get(&holder->culprit);
+
+	const struct frame **culprit = &((struct stack *)holder)->culprit;
+
+	if (!g_atomic_pointer_get(culprit))
+		g_atomic_pointer_set(culprit, find_culprit(holder));
+	return g_atomic_pointer_get(culprit);
 }
 
 bool stacks_share_a_loop(const struct stack *a, const struct stack *b)
