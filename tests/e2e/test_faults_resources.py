@@ -1,8 +1,12 @@
 """waitwho's own surroundings fail: its disk, its standard output, its descriptors."""
+import contextlib
+import http.client
 import os
 import re
 import resource
+import select
 import shlex
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -80,6 +84,29 @@ def test_too_few_descriptors_to_start(pid, limit):
     assert result.returncode == CANNOT_PROFILE
     assert "Too many open files" in result.stderr
     assert "ulimit -n" in result.stderr
+
+
+@pytest.mark.parametrize("route", ["/metrics", "/overview"])
+def test_a_lasting_connection_keeps_nobody_out_after_a_shortage(lab, pid, route):
+    daemon = Daemon(lab, "--pid", pid)
+    address = ("127.0.0.1", daemon.port)
+    regular = lab.enter_context(contextlib.closing(http.client.HTTPConnection(*address)))
+
+    def ask():
+        regular.request("GET", route)
+        assert regular.getresponse().read()
+
+    ask()
+    _, plenty = resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (3, plenty))
+    newcomer = lab.enter_context(socket.create_connection(address))
+    newcomer.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+    assert not select.select([newcomer], [], [], 0.2)[0]
+
+    resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (plenty, plenty))
+    wait_until(lambda: ask() or select.select([newcomer], [], [], 0)[0], "the newcomer's answer")
+    assert b" 200 " in newcomer.recv(4096)
+    daemon.stop()
 
 
 def test_the_daemon_outlasts_a_shortage_of_descriptors(lab, tmp_path):

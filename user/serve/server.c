@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <netdb.h>
+#include <poll.h>
 #include <string.h>
 
 #include "serve/access.h"
@@ -201,13 +202,24 @@ static void check_health(struct server *server, struct request *request, bool ne
 	status_unref(status);
 }
 
+/*
+ * Once accept has lacked a descriptor, the library takes no connection until one closes, which a
+ * scraper's never would.
+ */
+static struct MHD_Response *yielding(const struct server *server, struct MHD_Response *response)
+{
+	if (poll(&(struct pollfd){server->options.listener, POLLIN, 0}, 1, 0) > 0)
+		MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+	return response;
+}
+
 static struct MHD_Response *scrape(struct server *server)
 {
 	struct status *status = latest_status(server);
 
 	if (status != server->scraped_status) {
 		g_clear_pointer(&server->scrape, MHD_destroy_response);
-		server->scrape = answer_metrics(status);
+		server->scrape = yielding(server, answer_metrics(status));
 	}
 	status_unref(server->scraped_status);
 	server->scraped_status = status;
@@ -270,7 +282,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	/* Once it is suspended, the request is the pool's. */
 	if (!request->response && !route(server, request, path))
 		return MHD_YES;
-	return MHD_queue_response(connection, request->status, request->response);
+	return MHD_queue_response(connection, request->status, yielding(server, request->response));
 }
 
 static void note_sent(struct server *server)
