@@ -147,11 +147,15 @@ static void on_line(void *context, const struct line_event *event)
 
 static void on_interval(void *context, const struct interval_event *event)
 {
-	struct target *target = find_target(context, event->image);
+	struct targets *targets = context;
+	struct target *target = find_target(targets, event->image);
 
-	if (target && has_timeline(context, target) &&
-	    target->pending->intervals->len < MAX_PENDING_INTERVALS)
+	if (!target || !has_timeline(targets, target))
+		return;
+	if (target->pending->intervals->len < MAX_PENDING_INTERVALS)
 		g_array_append_vals(target->pending->intervals, event, 1);
+	else
+		targets->dropped_samples++;
 }
 
 static void on_row(void *context, const struct thread_row *row)
