@@ -12,7 +12,8 @@ static struct targets *with_one_process(void)
 	struct targets *targets = targets_new(node, false, PROBE_NEVER, true);
 	const struct capture_sink sink = targets_sink(targets);
 
-	sink.row(sink.context, &(struct thread_row){.who = {IMAGE, THREAD}, .time = 1});
+	sink.row(sink.context,
+		 &(struct thread_row){.who.image = IMAGE, .who.serial = THREAD, .time = 1});
 	node_unref(node);
 	return targets;
 }
@@ -66,7 +67,7 @@ TEST(waits_past_the_cap_keep_their_time_as_unknown)
 
 	for (int i = 0; i < 65536; i++)
 		sink.tally(sink.context, &key, &(union tally){0});
-	sink.tally(sink.context, &key, &(union tally){.wait.ns = 2 * NS_PER_SECOND});
+	sink.tally(sink.context, &key, &(union tally){.wait.ns = 2000000000});
 
 	struct round *round = targets_round(targets, true);
 	const struct process_snapshot *process = round->snapshot->processes->pdata[0];
