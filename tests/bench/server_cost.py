@@ -96,6 +96,8 @@ def report(arguments, title, pid, url, connections, load=requests_per_second):
           "context switches in a second of CPU")
     for part in costs[0]:
         print(f"  {part:<16}{statistics.median(cost[part] for cost in costs):8.2%} of its CPU")
-    total = statistics.median(sum(cost.values()) for cost in costs)
-    print(f"  {'In all':<16}{total:8.2%}; the goal is {MAX_COST:.0%}")
+    totals = [sum(cost.values()) for cost in costs]
+    total = statistics.median(totals)
+    print(f"  {'In all':<16}{total:8.2%}, and at best {min(totals):.2%}; "
+          f"the goal is {MAX_COST:.0%}")
     return total
