@@ -11,7 +11,7 @@ import pytest
 from daemon import Daemon
 from family import Shell
 from faults import report_of, suspend
-from harness import Lab, command_for
+from harness import BUILD, Lab, command_for
 
 SECONDS = int(os.environ.get("SOAK_SECONDS", 3600))
 STOP_SECONDS = 60
@@ -70,6 +70,7 @@ def soak(tmp_path_factory):
         daemon.wait_for_metrics(lambda now: now.total("waitwho_open_findings") == 0,
                                 "the findings to close")
         daemon.stop()
+        (BUILD / "soak.log").write_bytes(daemon.log)
         exits = [line.split(" ", 1) for line in (folder / "exits").read_text().splitlines()]
         return Soak(before, after, exits, daemon.lines(), lines_before_stop)
 
