@@ -198,6 +198,11 @@ final class Frames {
         return frames;
     }
 
+    private static boolean isWaiting(Thread waiter) {
+        return monitors.get(waiter.getName()) == contended
+                && waiter.getState() == Thread.State.BLOCKED;
+    }
+
     private static void hold(CountDownLatch held) {
         synchronized (contended) {
             held.countDown();
@@ -220,14 +225,17 @@ final class Frames {
         start("deoptimised", WARM_UP_CALLS, Frames::speculate);
         start("reflection", 0, () -> Frames.class.getDeclaredMethod("outer").invoke(null));
         start("initialiser", 0, Initialised::touch);
+        // A monitor's first waiter keeps waking, and a stack that moves is cut short.
+        while (waiters.stream().noneMatch(Frames::isWaiting)) {
+            Workload.sleepFor(0.02);
+        }
         start("deep", 3, () -> recurse(DEPTH));
         start("hostile", 0, renamed("a \"b\" \u001b(31m\n%s%n\\ {xy}"));
         if (Workload.hasWord("virtual")) {
             startVirtual();
         }
         for (Thread waiter : waiters) {
-            while (monitors.get(waiter.getName()) != contended
-                    || waiter.getState() != Thread.State.BLOCKED) {
+            while (!isWaiting(waiter)) {
                 Workload.sleepFor(0.02);
             }
         }
