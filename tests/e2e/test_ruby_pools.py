@@ -8,7 +8,8 @@ from rails import check_quiet
 from report import names
 
 TIMED = ["pool", "pool roomy", "pool sleep"]
-HUNG = ["pool idle", "pool ended", "executor own_queue", "executor socket", "executor loops"]
+HUNG = ["pool idle", "pool ended", "pool many", "executor own_queue", "executor socket",
+        "executor loops"]
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +39,13 @@ def test_a_connection_kept_across_a_sleep(runs):
     finding = check_exhausted(*runs["pool sleep"], "ConnectionPool")
     check_holder(finding, "Orders#back_off", "sleep")
     assert "sleep" in finding["summary"]
+
+
+def test_pools_past_the_cap_are_a_limit(runs):
+    report, _ = runs["pool many"]
+    assert any("over 64 connection pools" in limit for limit in report.processes[0]["limits"])
+    assert {finding["kind"] for finding in report.findings} - {"cpu_starvation"} == {
+        "pool_exhaustion"}
 
 
 def test_a_connection_kept_by_an_idle_thread(runs):

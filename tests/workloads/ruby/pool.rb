@@ -5,6 +5,7 @@
 #   sleep  a holder sleeps instead of using its connection
 #   idle   the connections stay with threads that went back to waiting for work
 #   ended  or with threads that have ended
+#   many   the main thread keeps the one connection of each of 70 pools
 require_relative "borrowers"
 require_relative "debian_gems"
 require "connection_pool"
@@ -44,7 +45,15 @@ def connect
   ours
 end
 
-Workload.init(%w[roomy sleep idle ended])
+Workload.init(%w[roomy sleep idle ended many])
+if Workload.word?("many")
+  70.times do |number|
+    tiny = ConnectionPool.new(size: 1, timeout: 3600) { Object.new }
+    tiny.checkout
+    Workload.spawn("borrower-#{number}") { tiny.checkout }
+  end
+  Workload.hang
+end
 sockets = Array.new(Borrowers.pool_size) { connect }
 pool = ConnectionPool.new(size: sockets.size, timeout: Borrowers::TIMEOUT) { sockets.pop }
 orders = Orders.new(pool)
