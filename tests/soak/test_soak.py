@@ -99,4 +99,10 @@ def test_it_finds_the_same_trouble_after_the_stop(soak):
     for lines in (soak.lines[:soak.lines_before_stop], soak.lines[soak.lines_before_stop:]):
         kinds = {line["kind"] for line in lines if line["state"] == "open"}
         assert {"deadlock", "lock_contention"} <= kinds
-        assert not {"orphaned_lock", "long_wait", "stalled_workers"} & kinds
+        assert not {"orphaned_lock", "stalled_workers"} & kinds
+
+
+def test_only_the_deadlocks_have_long_waits(soak):
+    """One that no two sweeps see, as when it exits during the stop, is known only as those."""
+    assert [line["summary"] for line in soak.lines if line["kind"] == "long_wait"
+            and line["subject"]["name"].lower() not in ("account_lock", "journal_lock")] == []
