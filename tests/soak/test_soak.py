@@ -105,4 +105,4 @@ def test_it_finds_the_same_trouble_after_the_stop(soak):
 def test_only_the_deadlocks_have_long_waits(soak):
     """One that no two sweeps see, as when it exits during the stop, is known only as those."""
     assert [line["summary"] for line in soak.lines if line["kind"] == "long_wait"
-            and line["subject"]["name"].lower() not in ("account_lock", "journal_lock")] == []
+            and line["waiters"][0]["name"] not in ("transfer", "audit")] == []
