@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Measures what the daemon costs a Jetty that wrk keeps busy.
 
-Exits 1 if the cost is over MAX_COST, and 2 if it could not measure.
+Exits 1 if the cost is over the goal, and 2 if it could not measure.
 """
 import sys
 from pathlib import Path
@@ -14,8 +14,6 @@ from harness import Lab  # noqa: E402
 from jetty_shop import Jetty  # noqa: E402
 
 CONNECTIONS = 16
-# It meets the goal with no margin for noise.
-MAX_COST = 0.012
 
 
 def main():
@@ -27,7 +25,7 @@ def main():
         server_cost.requests_per_second(url, CONNECTIONS, arguments.seconds)
         cost = server_cost.report(arguments, f"Jetty with {CONNECTIONS} connections", jetty.pid,
                                   url, CONNECTIONS)
-    return 0 if cost <= MAX_COST else 1
+    return 0 if cost <= server_cost.MAX_COST else 1
 
 
 if __name__ == "__main__":

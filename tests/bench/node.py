@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Measures the daemon on 200 processes with 5,000 threads, and on a tenth of the threads.
 
-Exits 1 if a figure passes its limit, and 2 if it could not measure.
+Exits 1 if a figure misses its goal, and 2 if it could not measure.
 """
 import re
 import statistics
@@ -20,8 +20,7 @@ PROCESSES = 200
 THREADS = 5000
 MANAGED = {"ruby/idle loaded": 20, "java/Idle -Xmx32m trickle": 2}
 LONGEST_DOZE_SECONDS = 30
-# The goal is 0.5, which the sweep takes by itself: see docs/development.md.
-MAX_CORE_PERCENT = 3
+MAX_CORE_PERCENT = 0.5
 MAX_RESIDENT_MIB = 64
 MAX_MAPS_MIB = 32
 

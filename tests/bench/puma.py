@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Measures what the daemon costs a Rails application that keeps Puma busy.
 
-Exits 1 if the cost with Puma's default threads and a page of ordinary size is over MAX_COST, and 2
+Exits 1 if the cost with Puma's default threads and a page of ordinary size is over the goal, and 2
 if it could not measure. The cost grows with the context switches, so a storm of them is shown too.
 """
 import sys
@@ -14,9 +14,6 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 
 from harness import Lab  # noqa: E402
 from test_rails import Site  # noqa: E402
-
-# Half as much again as the goal, which it misses narrowly.
-MAX_COST = 0.015
 
 
 def cost(arguments, threads, records):
@@ -31,7 +28,7 @@ def main():
     arguments = server_cost.start(__doc__)
     ordinary = cost(arguments, threads=5, records=500)
     cost(arguments, threads=16, records=20)
-    return 0 if ordinary <= MAX_COST else 1
+    return 0 if ordinary <= server_cost.MAX_COST else 1
 
 
 if __name__ == "__main__":

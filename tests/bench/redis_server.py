@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Measures what the daemon costs a Redis that redis-benchmark keeps busy.
 
-Exits 1 if the cost is over MAX_COST, and 2 if it could not measure.
+Exits 1 if the cost is over the goal, and 2 if it could not measure.
 """
 import subprocess
 import sys
@@ -18,8 +18,6 @@ from harness import Lab  # noqa: E402
 from test_sidekiq import Redis  # noqa: E402
 
 CONNECTIONS = 50
-# It switches too often to meet the goal, so this only catches a change for the worse.
-MAX_COST = 0.035
 
 
 def commands_served(port):
@@ -42,7 +40,7 @@ def main():
         redis = Redis(lab, Path(directory))
         cost = server_cost.report(arguments, f"Redis with {CONNECTIONS} connections", redis.pid,
                                   redis.port, CONNECTIONS, requests_per_second)
-    return 0 if cost <= MAX_COST else 1
+    return 0 if cost <= server_cost.MAX_COST else 1
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from common import fail, watching
 
-GOAL = 0.01
+MAX_COST = 0.01
 # The timer's interrupt, which no counter of BPF's includes, as measured in a virtual machine.
 TICK_SECONDS = 13e-6
 TICK_HZ = 49
@@ -99,5 +99,5 @@ def report(arguments, title, pid, url, connections, load=requests_per_second):
     totals = [sum(cost.values()) for cost in costs]
     total = statistics.median(totals)
     print(f"  {'In all':<16}{total:8.2%}, and at best {min(totals):.2%}; "
-          f"the goal is {GOAL:.0%}")
+          f"the goal is {MAX_COST:.0%}")
     return total
