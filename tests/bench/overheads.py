@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 import server_cost
-from common import TIMEOUT, fail, judge, running, watching
+from common import TIMEOUT, judge, running, watching
 from handoff import has_attached
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
@@ -30,25 +30,19 @@ PROG_LOAD, RAW_TRACEPOINT_OPEN, RAW_TRACEPOINT = 5, 17, 17
 RETURN_ZERO = struct.pack("B7xB7x", 0xb7, 0x95)
 
 
-def bpf(command, attributes):
-    descriptor = ctypes.CDLL(None).syscall(server_cost.SYS_BPF, command, attributes,
-                                           len(attributes))
-    if descriptor < 0:
-        fail("cannot attach an empty BPF program")
-    return descriptor
-
-
 @contextlib.contextmanager
 def empty_programs():
     """In this process. Their run time is that of the clock with which the kernel times them."""
     code, licence = ctypes.create_string_buffer(RETURN_ZERO), ctypes.create_string_buffer(b"GPL")
     with contextlib.ExitStack() as stack:
         for name in map(ctypes.create_string_buffer, (b"sched_switch", b"sched_waking")):
-            program = bpf(PROG_LOAD, struct.pack("IIQQ", RAW_TRACEPOINT, len(RETURN_ZERO) // 8,
-                                                 ctypes.addressof(code), ctypes.addressof(licence)))
+            program = server_cost.bpf("load an empty program", PROG_LOAD, struct.pack(
+                "IIQQ", RAW_TRACEPOINT, len(RETURN_ZERO) // 8, ctypes.addressof(code),
+                ctypes.addressof(licence)))
             stack.callback(os.close, program)
-            stack.callback(os.close, bpf(RAW_TRACEPOINT_OPEN,
-                                         struct.pack("QI", ctypes.addressof(name), program)))
+            link = server_cost.bpf("attach an empty program", RAW_TRACEPOINT_OPEN,
+                                   struct.pack("QI", ctypes.addressof(name), program))
+            stack.callback(os.close, link)
         yield
 
 

@@ -23,6 +23,13 @@ WARM_UP_SECONDS = 20
 SYS_BPF, BPF_ENABLE_STATS = 321, 32
 
 
+def bpf(purpose, command, attributes):
+    descriptor = ctypes.CDLL(None).syscall(SYS_BPF, command, attributes, len(attributes))
+    if descriptor < 0:
+        fail(f"cannot {purpose}")
+    return descriptor
+
+
 def start(description):
     """Returns the arguments. The kernel times BPF programs from now until this process ends."""
     parser = argparse.ArgumentParser(description=description)
@@ -32,8 +39,7 @@ def start(description):
     arguments = parser.parse_args()
     if os.geteuid() != 0:
         fail("loading BPF programs needs root")
-    if ctypes.CDLL(None).syscall(SYS_BPF, BPF_ENABLE_STATS, bytes(8), 8) < 0:
-        fail("cannot have the kernel time BPF programs")
+    bpf("have the kernel time BPF programs", BPF_ENABLE_STATS, bytes(8))
     return arguments
 
 
