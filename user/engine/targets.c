@@ -248,7 +248,9 @@ void targets_end_sweep(struct targets *targets)
 	g_hash_table_foreach_remove(targets->images, retire_if_finished, targets->workers);
 	targets->threads = 0;
 	for_each_value(struct target, target, targets->images) {
-		targets->threads += target->doze ? target->threads : target->pending->rows->len;
+		if (!target->doze)
+			target->threads = target->pending->rows->len;
+		targets->threads += target->threads;
 		/* Its exit is on the way, or was lost. */
 		if (!target->was_listed && !target->has_ended && target->missed_sweeps++) {
 			ledger_end_process(target->ledger, 0);
@@ -261,7 +263,6 @@ void targets_end_sweep(struct targets *targets)
 		if (target->doze)
 			wake(target, DOZE_STIRRED);
 		target->readings++;
-		target->threads = target->pending->rows->len;
 		if (target->pending->rows->len)
 			ledger_end_missing_threads(target->ledger, targets->sweep_start);
 		target->sweeps_over += target->has_ended;

@@ -22,7 +22,7 @@ struct target {
 	struct doze *doze;   /* NULL unless it dozes, like the next */
 	struct process_snapshot *still;
 	unsigned int readings;
-	unsigned int threads; /* at the latest */
+	unsigned int threads; /* at the latest sweep that listed them all */
 	bool has_just_dozed;  /* for its full length */
 	bool has_runtime;
 	bool has_ended;

@@ -248,7 +248,7 @@ GArray *process_code_mappings(struct process *process)
 		char permissions[5];
 		int path_at = 0;
 
-		/* Most lines have no name, and sscanf is slow. */
+		/* sscanf is slow, and most lines name no path, [vdso] or anon_inode. */
 		if (!strpbrk(line, "/[_") ||
 		    sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
 			   &mapping.start, &mapping.end, permissions, &mapping.offset,
