@@ -109,6 +109,30 @@ def test_a_lasting_connection_keeps_nobody_out_after_a_shortage(lab, pid, route)
     daemon.stop()
 
 
+def cpu_seconds_of(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def test_a_client_waits_out_a_shortage_without_the_daemon_spinning(lab, pid):
+    daemon = Daemon(lab, "--pid", pid)
+    wait_for_deadlocks(daemon, [pid])
+    _, plenty = resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (3, plenty))
+    errors, cpu_seconds = daemon.errors, cpu_seconds_of(daemon.pid)
+
+    client = lab.enter_context(socket.create_connection(("127.0.0.1", daemon.port), TIMEOUT))
+    client.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+    assert not select.select([client], [], [], 3)[0]
+    # A spin takes all the CPU that it can get, and waiting next to none.
+    assert cpu_seconds_of(daemon.pid) - cpu_seconds < 0.5
+    assert daemon.errors == errors
+
+    resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (plenty, plenty))
+    assert b" 200 " in client.recv(4096)
+    daemon.stop()
+
+
 def test_the_daemon_outlasts_a_shortage_of_descriptors(lab, tmp_path):
     shell = Shell(lab)
     early = shell.start(command_for("glibc/deadlock"))

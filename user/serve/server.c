@@ -15,6 +15,8 @@
 #define MAX_ORDERS 64
 /* How long a stopping daemon tries to get its last answers out. */
 #define FAREWELL_MICROSECONDS 200000
+/* Between two tries to accept a client while there is no descriptor for it. */
+#define SHORTAGE_PAUSE_MICROSECONDS 50000
 /* A round comes each second, and at the least every few. Loading the BPF programs counts as one. */
 static const double MAX_STATUS_AGE_SECONDS = 30;
 
@@ -306,6 +308,17 @@ static void on_completion(void *server, struct MHD_Connection *connection, void 
 	g_free(request);
 }
 
+/*
+ * With no connection open, the library retries an accept that lacked a descriptor at once, and for
+ * ever. Its logger is the only code of ours that it calls in between, so that is where to wait.
+ */
+static void pause_in_shortage(void *context, const char *format, va_list arguments)
+{
+	(void)context, (void)format, (void)arguments;
+	if (lacks_descriptors())
+		g_usleep(SHORTAGE_PAUSE_MICROSECONDS);
+}
+
 struct server *server_start(struct server_options options, struct status *status, GError **error)
 {
 	struct server *server = g_new(struct server, 1);
@@ -314,8 +327,9 @@ struct server *server_start(struct server_options options, struct status *status
 	server->desk = desk_new(options.bell, options.node, give_to_pool, server);
 	server->pool = g_thread_pool_new(work_on_order, server, POOL_THREADS, true, NULL);
 	server->http = MHD_start_daemon(
-		MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request,
-		server, MHD_OPTION_LISTEN_SOCKET, options.listener, MHD_OPTION_CONNECTION_LIMIT,
+		MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG, 0,
+		NULL, NULL, on_request, server, MHD_OPTION_EXTERNAL_LOGGER, pause_in_shortage, NULL,
+		MHD_OPTION_LISTEN_SOCKET, options.listener, MHD_OPTION_CONNECTION_LIMIT,
 		2 * (MAX_CONNECTIONS + MAX_ORDERS), MHD_OPTION_CONNECTION_TIMEOUT,
 		IDLE_TIMEOUT_SECONDS, MHD_OPTION_NOTIFY_CONNECTION, connections_notify,
 		&server->connections, MHD_OPTION_NOTIFY_COMPLETED, on_completion, server,
