@@ -86,6 +86,15 @@ def test_too_few_descriptors_to_start(pid, limit):
     assert "ulimit -n" in result.stderr
 
 
+def test_a_hidden_list_of_cpus_is_refused(pid):
+    cpus = "/sys/devices/system/cpu"
+    result = waitwho("profile", "--pid", pid, "--duration", "0.1s", under=[
+        "unshare", "--mount", "sh", "-c", 'mount -t tmpfs tmpfs "$0" && exec "$@"', cpus])
+    assert (result.returncode, result.stdout) == (CANNOT_PROFILE, "")
+    assert "cannot count the CPUs: No such file or directory" in result.stderr
+    assert f"{cpus}/possible" in result.stderr
+
+
 @pytest.mark.parametrize("route", ["/metrics", "/overview"])
 def test_a_lasting_connection_keeps_nobody_out_after_a_shortage(lab, pid, route):
     daemon = Daemon(lab, "--pid", pid)

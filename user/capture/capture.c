@@ -76,8 +76,10 @@ static void stop_tick(void *tick)
 	bpf_link__destroy(((struct tick *)tick)->link);
 }
 
-static void start_ticks(struct capture *capture)
+/* A tick that the kernel refuses is no error: it leaves a `tick_problem`. */
+static bool start_ticks(struct capture *capture, GError **error)
 {
+	int cpus = libbpf_num_possible_cpus();
 	struct perf_event_attr clock = {
 		.size = sizeof(clock),
 		.type = PERF_TYPE_SOFTWARE,
@@ -86,7 +88,12 @@ static void start_ticks(struct capture *capture)
 		.exclude_idle = 1,
 	};
 
-	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+	if (cpus < 0)
+		return fail(error, "cannot count the CPUs: %s\n%s", g_strerror(-cpus),
+			    lacks_descriptors() ? "Raise the limit with `ulimit -n`."
+						: "Mount /sys so that "
+						  "/sys/devices/system/cpu/possible can be read.");
+	for (int cpu = 0; cpu < cpus; cpu++) {
 		int event = (int)syscall(SYS_perf_event_open, &clock, -1, cpu, -1,
 					 PERF_FLAG_FD_CLOEXEC);
 
@@ -101,10 +108,11 @@ static void start_ticks(struct capture *capture)
 			capture->tick_problem = g_strdup(g_strerror(errno));
 			close_descriptor(&event);
 			g_array_set_size(capture->ticks, 0);
-			return;
+			break;
 		}
 		*(struct tick *)array_add(capture->ticks) = (struct tick){link, event};
 	}
+	return true;
 }
 
 static bool fail_to(const char *action, GError **error)
@@ -173,11 +181,10 @@ struct capture *capture_open(const struct capture_sink *sink, struct capture_sco
 	capture->floods = capture->iterator = -1;
 	capture->rows = g_byte_array_new();
 	capture->ticks = array_new(sizeof(struct tick), stop_tick);
-	if (!load_and_attach(capture, scope, error)) {
+	if (!load_and_attach(capture, scope, error) || !start_ticks(capture, error)) {
 		capture_close(capture);
 		return NULL;
 	}
-	start_ticks(capture);
 	capture->watchpoints = watchpoints_new(bpf_program__fd(capture->bpf->progs.on_tick));
 	capture->lock_probe =
 		lock_probe_new(capture->bpf->progs.on_lock_entry, &capture->bpf->bss->control);
