@@ -172,19 +172,30 @@ def test_a_process_with_no_room_is_counted_and_the_others_are_watched(lab):
     daemon = Daemon(lab, "--cgroup", cgroup)
     tables = Tables(daemon.pid)
 
-    def wait_for_losses(count):
-        daemon.wait_for_metrics(lambda now: now.value(LOST_EVENTS) >= count, "the loss")
+    def wait_for_one_count(earlier):
+        """Returns the losses, which have grown and then stand still while the table stays full."""
+        daemon.wait_for_metrics(lambda now: now.value(LOST_EVENTS) > earlier, "the loss")
+        losses = daemon.wait_for_sweeps(3).value(LOST_EVENTS)
+        assert daemon.wait_for_sweeps(2).value(LOST_EVENTS) == losses
+        return losses
 
     tables.fill_map("roots")
-    lab.start("glibc/deadlock", cgroup=cgroup)
-    wait_for_losses(1)
+    entrant = lab.start("glibc/deadlock", cgroup=cgroup).pid
+    losses = wait_for_one_count(0)
+    assert report_of(daemon).pids == {parent.pid}
     tables.make_room("roots")
+    wait_for_deadlocks(daemon, [entrant])
 
     tables.fill_map("processes")
-    parent.start(command_for("glibc/deadlock"))
+    child = parent.start(command_for("glibc/deadlock"))
     parent.start(command_for("glibc/deadlock"), "exec {}")
-    wait_for_losses(2)
+    losses = wait_for_one_count(losses)
     wait_for_deadlocks(daemon, [parent.pid])
     report = report_of(daemon)
-    assert report.pids == {parent.pid}
-    check_deadlock(report)
+    assert report.pids == {parent.pid, entrant}
+    check_deadlock(report.about(parent.pid))
+
+    tables.make_room("processes")
+    wait_for_deadlocks(daemon, [child])
+    check_deadlock(report_of(daemon).about(child))
+    assert daemon.metrics().value(LOST_EVENTS) == losses

@@ -45,6 +45,7 @@ struct engine {
 	bool awaits_round;
 	bool is_sweep_requested;
 	GHashTable *offered_pids; /* the cgroup's or the pod's members at the last poll */
+	uint64_t refusals;	  /* of its members, for want of room, in the last sweep */
 
 	struct lock_probing lock_probing;
 	double lock_probe_seconds; /* since the last round */
@@ -74,8 +75,22 @@ static void account_for_lock_probe(struct engine *engine, double seconds)
 	engine->lock_probe_seconds += probing->news.armed_seconds;
 }
 
+static bool has_group(const struct engine_options *options)
+{
+	return options->cgroup || options->pod;
+}
+
+/* The refused are offered to every sweep, so only a rise in their number is a new loss. */
+static void note_refusals(struct engine *engine, uint64_t refusals)
+{
+	engine->reported_losses.threads += MIN(refusals, engine->refusals);
+	engine->refusals = refusals;
+}
+
 static bool sweep(struct engine *engine, const GArray *roots, bool is_last, GError **error)
 {
+	uint64_t lost_threads = capture_losses(engine->capture).threads;
+
 	account_for_lock_probe(engine, engine_elapsed(engine) - engine->swept_at);
 	engine->swept_at = engine_elapsed(engine);
 	engine->awaits_round = true;
@@ -88,32 +103,33 @@ static bool sweep(struct engine *engine, const GArray *roots, bool is_last, GErr
 	if (!capture_sweep(engine->capture, roots, is_last, error))
 		return false;
 	targets_end_sweep(engine->targets);
+	if (has_group(&engine->options))
+		note_refusals(engine, capture_losses(engine->capture).threads - lost_threads);
 	return true;
 }
 
-static bool has_group(const struct engine_options *options)
-{
-	return options->cgroup || options->pod;
-}
-
 /* Forks are followed in the kernel. This finds the processes that entered the cgroup or the pod. */
-static void add_newcomers(struct engine *engine, GArray *roots)
+static void add_newcomers(struct engine *engine, GArray *roots, bool is_sweep_due)
 {
 	const struct engine_options *options = &engine->options;
 	g_autoptr(GArray) members = options->pod ? node_pod_pids(options->node, options->pod)
 						 : cgroup_pids(options->cgroup);
 	g_autoptr(GHashTable) watched = targets_pids(engine->targets);
 	g_autoptr(GHashTable) offered = engine->offered_pids;
+	g_autoptr(GArray) passed_over = array_new(sizeof(pid_t), NULL);
 
 	engine->members_polled_at = engine_elapsed(engine);
 	engine->offered_pids = g_hash_table_new(NULL, NULL);
 	for_each_element(const pid_t, pid, members) {
-		/* Once only: a kernel thread, or waitwho itself, never becomes watched. */
-		if (!g_hash_table_contains(watched, NUMBER_KEY(*pid)) &&
-		    !g_hash_table_contains(offered, NUMBER_KEY(*pid)))
-			g_array_append_val(roots, *pid);
+		bool is_new = !g_hash_table_contains(offered, NUMBER_KEY(*pid));
+
+		if (!g_hash_table_contains(watched, NUMBER_KEY(*pid)))
+			g_array_append_val(is_new ? roots : passed_over, *pid);
 		g_hash_table_add(engine->offered_pids, NUMBER_KEY(*pid));
 	}
+	/* These cause no sweep: a kernel thread, or waitwho itself, never becomes watched. */
+	if (engine->refusals && (is_sweep_due || roots->len))
+		g_array_append_vals(roots, passed_over->data, passed_over->len);
 }
 
 struct engine *engine_start(struct engine_options options, GError **error)
@@ -148,7 +164,7 @@ struct engine *engine_start(struct engine_options options, GError **error)
 	engine->started_at = monotonic_seconds();
 	engine->cpu_seconds = process_cpu_seconds();
 	if (has_group(&options))
-		add_newcomers(engine, roots);
+		add_newcomers(engine, roots, true);
 	if (engine->capture && sweep(engine, roots, false, error))
 		return engine;
 	engine_free(engine);
@@ -318,8 +334,9 @@ bool engine_step(struct engine *engine, int descriptor, double until, GError **e
 			(floor(now / engine->drain_seconds) + 1) * engine->drain_seconds;
 		capture_drain(engine->capture);
 	}
-	if (has_group(&engine->options) && can_sweep && is_poll_due)
-		add_newcomers(engine, roots);
+	if (has_group(&engine->options) && can_sweep &&
+	    (is_poll_due || (is_due && engine->refusals)))
+		add_newcomers(engine, roots, is_due);
 	/* Workers that are always a sweep behind must not keep the results from ever coming. */
 	if (is_due && engine->awaits_round && now - engine->last_round_at >= MAX_ROUND_GAP_SECONDS)
 		give_round(engine, false);
