@@ -1,13 +1,16 @@
 /* What people and HTTP clients send. It is only parsed: see target.c. */
 #include <math.h>
+#include <unistd.h>
 
 #include "cli/daemon_options.h"
 #include "cli/profile_options.h"
 #include "fuzz.h"
 #include "options/address.h"
+#include "options/token.h"
 #include "options/values.h"
 #include "serve/access.h"
 #include "serve/order.h"
+#include "target.h"
 
 /* A refusal says why, and nothing else does. */
 static void check_verdict(bool is_accepted, GError **error)
@@ -47,21 +50,56 @@ HARNESS(values)
 	may_see_stacks((struct credentials){"127.0.0.1", text, other}, "token");
 }
 
-HARNESS(command_line)
+static void parse_both(char **words)
 {
-	g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
 	struct profile_options profile;
 	struct daemon_options daemon;
 	GError *error = NULL;
+
+	check_verdict(parse_profile_options(words, &profile, &error), &error);
+	check_verdict(parse_daemon_options(words, &daemon, &error), &error);
+	profile_options_clear(&profile);
+	daemon_options_clear(&daemon);
+}
+
+HARNESS(command_line)
+{
+	g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
 
 	g_ptr_array_add(words, g_strdup("profile"));
 	while (input->size)
 		g_ptr_array_add(words, take_text(input));
 	g_ptr_array_add(words, NULL);
-	check_verdict(parse_profile_options((char **)words->pdata, &profile, &error), &error);
-	check_verdict(parse_daemon_options((char **)words->pdata, &daemon, &error), &error);
-	profile_options_clear(&profile);
-	daemon_options_clear(&daemon);
+	parse_both((char **)words->pdata);
+}
+
+/* The daemon's options again, as NAME=VALUE. */
+HARNESS(environment)
+{
+	g_autoptr(GPtrArray) settings = g_ptr_array_new_with_free_func(g_free);
+	char **own = environ;
+
+	while (input->size) {
+		g_autofree char *setting = take_text(input);
+
+		g_ptr_array_add(settings, g_strconcat("WAITWHO_", setting, NULL));
+	}
+	g_ptr_array_add(settings, NULL);
+	/* setenv would keep every value for good. */
+	environ = (char **)settings->pdata;
+	parse_both((char *[]){"daemon", NULL});
+	environ = own;
+}
+
+HARNESS(token)
+{
+	auto_close int file = file_of(input->bytes, input->size);
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);
+	GError *error = NULL;
+	g_autofree char *token = read_token_file(path, &error);
+
+	check_verdict(token, &error);
+	g_assert_true(!token || (*token && g_str_is_ascii(token) && !strpbrk(token, "\r\n")));
 }
 
 HARNESS(query)
