@@ -7,8 +7,8 @@ FUZZ_SOURCES := $(filter-out %/libfuzzer.c %/replay.c,$(wildcard tests/fuzz/*.c)
 FUZZ_ARM64_SOURCES := tests/fuzz/fuzz.c tests/fuzz/epilogue.c $(ARM64_UNWINDER)
 FUZZ_SANITIZERS := -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 # tests/fuzz/target.c stands in for these.
-WRAPPED := pread read_text_file process_open_mapped process_open_path g_usleep resolve_targets \
-	node_check_pod_logs
+WRAPPED := pread read_text_file g_file_read_link process_open process_close process_allow_reads \
+	process_open_mapped process_open_path g_usleep resolve_targets node_check_pod_logs
 
 .PHONY: fuzz test-fuzz
 

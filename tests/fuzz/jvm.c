@@ -151,9 +151,91 @@ static void build_executor(void)
 	new_java_thread((struct role){.blocker = future}, machine);
 }
 
+static void build_virtual_owners(void)
+{
+	const uint64_t running = 2, parked = 4, terminated = 99;
+	remote_addr ownable = new_klass(CONCURRENT "locks/AbstractOwnableSynchronizer", 0, "");
+	remote_addr lock =
+		new_klass(CONCURRENT "locks/ReentrantLock$NonfairSync", ownable, "owner");
+	remote_addr virtual = new_klass("java/lang/VirtualThread", roster.klass, "- - - - - state");
+	uint64_t name = ref(new_java_string(""));
+	const remote_addr owners[] = {
+		INSTANCE(virtual, name, 100, 0, 0, 0, running),
+		INSTANCE(virtual, name, 101, 0, 0, 0, parked),
+		INSTANCE(virtual, name, 102, 0, 0, 0, terminated),
+		INSTANCE(roster.klass, ref(new_java_string("gone")), 103, 0, 0,
+			 JVM_STATUS_TERMINATED),
+	};
+
+	new_java_thread((struct role){.klass = new_klass("jdk/internal/misc/CarrierThread",
+							 roster.klass, "")},
+			stack_in(NATIVE_WRAPPER, 0));
+	set_field(roster.last, "JavaThread::_vthread", ref(owners[0]));
+	set_field(roster.last, "JavaThread::_monitor_owner_id", 100);
+	for (size_t i = 0; i < G_N_ELEMENTS(owners); i++)
+		new_java_thread((struct role){.blocker = INSTANCE(lock, ref(owners[i]))},
+				stack_in(NATIVE_WRAPPER, 0));
+}
+
+/* A monitor knows its owner by an id, or by a place in its stack. */
+static void build_monitor_owners(int jdk, remote_addr object)
+{
+	struct machine owner = stack_in(NATIVE_WRAPPER, 0);
+
+	new_java_thread((struct role){0}, owner);
+	put(word_at(roster.last + offset_of("Thread::_osthread")), JVM_OS_STATE_RUNNABLE);
+
+	const remote_addr monitors[] = {
+		WORDS(ref(object), jdk > 20 ? roster.count : owner.sp, 0, 0),
+		WORDS(ref(object), 1, 0, owner.sp)};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(monitors); i++)
+		new_java_thread((struct role){.monitor = monitors[i]}, stack_in(LOCKING_STUB, 0));
+}
+
+static void build_schedule(void)
+{
+	remote_addr task = OBJECT(CONCURRENT "FutureTask", "period time state", 0, 1, 0);
+	remote_addr queue = OBJECT(CONCURRENT "ScheduledThreadPoolExecutor$DelayedWorkQueue",
+				   "queue", ref(new_java_array(task)));
+	remote_addr executor = OBJECT("Executor", "corePoolSize workQueue", 1, ref(queue));
+	struct machine machine = new_stack();
+
+	call_interpreted(&machine, CONCURRENT "ThreadPoolExecutor$Worker", "run",
+			 OBJECT(CONCURRENT "ThreadPoolExecutor$Worker", "this$0", ref(executor)));
+	call_interpreted(&machine, CONCURRENT "ThreadPoolExecutor", "runWorker", executor);
+	call_interpreted(&machine, CONCURRENT "FutureTask", "get", task);
+	new_java_thread((struct role){.blocker = task}, machine);
+}
+
+/* In a stub that has saved four registers, and whose caller has pushed two classes. */
+static void build_subtype_check(void)
+{
+	struct machine caller = stack_in(COMPILED_CODE, AFTER_LOCKING), stub = caller;
+
+	call_code(&stub, LOCKING_STUB, 0);
+	stub.sp = PUT_WORDS(caller.sp - 7 * 8UL, 0, 0, 0, 0, caller.pc, 0, 0);
+	new_java_thread((struct role){.actor.is_running = true}, stub);
+}
+
+static void build_flipping_cache(remote_addr klass)
+{
+	const remote_addr interfaces[] = {new_klass("Left", 0, ""), new_klass("Right", 0, "")};
+	struct actor actor = {.regs.value[USER_AX] = offset_of("Klass::_secondary_super_cache"),
+			      .is_running = true,
+			      .touched = klass};
+
+	set_field(klass, "Klass::_secondary_super_cache", interfaces[0]);
+	set_field(klass, "Klass::_secondary_supers", WORDS(2, interfaces[0], interfaces[1]));
+	for (size_t i = 0; i < G_N_ELEMENTS(interfaces); i++) {
+		actor.checked_type = interfaces[i];
+		new_java_thread((struct role){.actor = actor}, stack_in(COMPILED_CODE, 2));
+	}
+}
+
 static void build(unsigned int variant)
 {
-	int jdk = JDKS[variant / COLLECTOR_KINDS];
+	int jdk = JDKS[variant % VARIANTS / COLLECTOR_KINDS];
 
 	start_tables(jdk);
 	start_heap(jdk, variant % COLLECTOR_KINDS);
@@ -170,10 +252,18 @@ static void build(unsigned int variant)
 	remote_addr first =
 		new_java_thread((struct role){.name = "Reference Handler"}, new_stack());
 
-	build_waiters(first, checked);
-	build_runners(checked, INSTANCE(checked, 0));
-	build_connection_pool();
-	build_executor();
+	if (variant < VARIANTS) {
+		build_waiters(first, checked);
+		build_runners(checked, INSTANCE(checked, 0));
+		build_connection_pool();
+		build_executor();
+	} else {
+		build_virtual_owners();
+		build_monitor_owners(jdk, INSTANCE(checked, 0));
+		build_schedule();
+		build_subtype_check();
+		build_flipping_cache(checked);
+	}
 	if (jdk == 8)
 		add_static("Threads::_thread_list", roster.last);
 	else
@@ -182,11 +272,31 @@ static void build(unsigned int variant)
 	finish_heap();
 }
 
+/* Each variant comes twice, with different threads. */
+static const struct world *jvm_world(unsigned int variant)
+{
+	static struct world *worlds[2 * VARIANTS];
+
+	return worlds[variant] = worlds[variant] ?: world_new(build, variant);
+}
+
 HARNESS(jvm)
 {
-	static struct world *worlds[VARIANTS];
-	unsigned int variant = take_number(input, 1) % VARIANTS;
+	const struct world *world = jvm_world(take_number(input, 1) % VARIANTS);
 
-	worlds[variant] = worlds[variant] ?: world_new(build, variant);
-	question_world(worlds[variant], &jvm_runtime, *input);
+	question_world(world, &jvm_runtime, *input);
+}
+
+HARNESS(jvm_owners)
+{
+	const struct world *world = jvm_world(VARIANTS + take_number(input, 1) % VARIANTS);
+
+	question_world(world, &jvm_runtime, *input);
+}
+
+HARNESS(jvm_reader)
+{
+	const struct world *world = jvm_world(take_number(input, 1) % (2 * VARIANTS));
+
+	read_world(world, *input);
 }

@@ -15,12 +15,17 @@ HARNESS(proc)
 	g_autofree char *text = take_text(input);
 
 	target.text = text;
+
+	g_autoptr(GHashTable) listeners = listeners_read(process);
+
+	listeners_include(listeners, process, 0);
+	g_free(socket_name(process, 0));
+	check_name(process_executable_name(process));
 	parse_process_stat(text, &(struct process_status){0});
 	resolve_pid(1, NULL);
 	innermost_pid(1);
 	process_memory_use(process, &(struct memory_use){0});
 	g_array_unref(process_code_mappings(process));
-	g_hash_table_unref(listeners_read(process));
 	g_hash_table_unref(peers_read(process));
 	process_thread_call(process, 1, &(struct blocked_call){0});
 	process_thread_blocks(process, 1);

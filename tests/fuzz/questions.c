@@ -9,14 +9,6 @@
 #define READS_PER_SWEEP 50000
 #define ASK(question) (target_ask(), (question))
 
-/* Edits come before the attach, before each sweep, and in the middle of the last. */
-enum phase {
-	BEFORE_ATTACH,
-	FIRST_SWEEP,
-	SECOND_SWEEP,
-	MID_SWEEP,
-};
-
 struct session {
 	const struct runtime_ops *ops;
 	void *state;

@@ -243,10 +243,12 @@ static void build(unsigned int variant)
 	g_autoptr(GPtrArray) layouts = all_layouts();
 
 	g_assert_cmpuint(layouts->len, <=, MAX_VARIANTS / 2);
-	layout = layouts->pdata[variant / 2 % layouts->len];
+	layout = layouts->pdata[variant % MAX_VARIANTS / 2 % layouts->len];
 	start_objects(layout);
 	build_vm(variant % 2);
 	build_collector();
+	if (variant >= MAX_VARIANTS)
+		export_symbol("__dls2b", MEMORY_START);
 
 	ruby_value object_class = new_class("Object");
 	remote_addr elements = block(64 * sizeof(ruby_value));
@@ -264,11 +266,24 @@ static void build(unsigned int variant)
 	build_pools(holder);
 }
 
+/* After the variants on glibc come the same on musl. */
+static const struct world *ruby_world(unsigned int variant)
+{
+	static struct world *worlds[2 * MAX_VARIANTS];
+
+	return worlds[variant] = worlds[variant] ?: world_new(build, variant);
+}
+
 HARNESS(ruby)
 {
-	static struct world *worlds[MAX_VARIANTS];
-	unsigned int variant = take_number(input, 1) % MAX_VARIANTS;
+	const struct world *world = ruby_world(take_number(input, 1) % MAX_VARIANTS);
 
-	worlds[variant] = worlds[variant] ?: world_new(build, variant);
-	question_world(worlds[variant], &ruby_runtime, *input);
+	question_world(world, &ruby_runtime, *input);
+}
+
+HARNESS(ruby_reader)
+{
+	const struct world *world = ruby_world(take_number(input, 1) % (2UL * MAX_VARIANTS));
+
+	read_world(world, *input);
 }

@@ -13,8 +13,10 @@ struct target {
 	/* It repeats for 1 GiB, so that a wild pointer or a huge table can still be read. */
 	const uint8_t *memory;
 	size_t memory_size;
-	const char *text;   /* of every file in /proc and in a cgroup; may be NULL */
-	int file;	    /* behind every mapping and every path */
+	GHashTable
+		*files;	  /* texts by their names in /proc, and the links "exe" and "fd"; or NULL */
+	const char *text; /* of every other file and link there, and in a cgroup; may be NULL */
+	int file;	  /* behind every mapping and every path */
 	unsigned int reads; /* since `target_ask` */
 };
 
@@ -28,6 +30,9 @@ void target_ask(void);
 /* A file in memory. */
 int file_of(const void *bytes, size_t size);
 
-/* Maps 64 KiB of `file` at MEMORY_START. */
+/* The line of /proc/PID/maps that puts 64 KiB of a file at MEMORY_START. */
+char *target_mapping(uint64_t offset, const char *path);
+
+/* An address space of that one line. */
 struct address_space *target_map(struct binary_cache *cache, int file, uint64_t offset,
 				 const char *path);

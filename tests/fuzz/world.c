@@ -2,8 +2,6 @@
 
 #include <elf.h>
 
-#define MEMORY_OFFSET 4096
-
 static struct world *building;
 
 remote_addr block(size_t size)
@@ -65,12 +63,27 @@ remote_addr text_block(const char *text)
 	return address;
 }
 
-void export_symbol(const char *name, remote_addr address)
+static void add_symbol(const char *name, int type, remote_addr address, size_t size)
 {
 	*(Elf64_Sym *)array_add(building->symbols) =
-		(Elf64_Sym){building->symbol_names->len, ELF64_ST_INFO(STB_GLOBAL, STT_OBJECT),
-			    .st_shndx = 1, .st_value = address, .st_size = 8};
+		(Elf64_Sym){building->symbol_names->len, ELF64_ST_INFO(STB_GLOBAL, type),
+			    .st_shndx = 1, .st_value = address, .st_size = size};
 	g_string_append_len(building->symbol_names, name, (gssize)strlen(name) + 1);
+}
+
+void export_symbol(const char *name, remote_addr address)
+{
+	add_symbol(name, STT_OBJECT, address, 8);
+}
+
+void export_function(const char *name, remote_addr address, size_t size)
+{
+	add_symbol(name, STT_FUNC, address, size);
+}
+
+void name_library(const char *path)
+{
+	building->path = path;
 }
 
 void add_actor(struct actor actor)
@@ -78,6 +91,15 @@ void add_actor(struct actor actor)
 	g_assert_cmpuint(building->actor_count, <, MAX_ACTORS);
 	building->actors[building->actor_count++] =
 		put_words(block(sizeof(actor)), (const uint64_t *)&actor, sizeof(actor));
+}
+
+void add_blocked_actor(struct actor actor, struct wait_cause cause)
+{
+	remote_addr place = block(sizeof(cause));
+
+	put_bytes(place, &cause, sizeof(cause));
+	add_actor(actor);
+	building->causes[building->actor_count - 1] = place;
 }
 
 /* An ELF file of the headers, the memory, the symbols and their names. */
@@ -126,15 +148,15 @@ struct world *world_new(void (*build)(unsigned int variant), unsigned int varian
 		.fields = array_new(sizeof(remote_addr), NULL),
 		.symbols = array_new(sizeof(Elf64_Sym), NULL),
 		.symbol_names = g_string_new_len("", 1),
+		.path = "/lib/libworld.so",
 		.cache = binary_cache_new(),
 	};
 	build(variant);
 	/* An edit of the last field writes a whole word. */
 	block(8);
-
-	auto_close int library = library_of(building);
-
-	building->space = target_map(building->cache, library, MEMORY_OFFSET, "/lib/libworld.so");
+	building->library = library_of(building);
+	building->space =
+		target_map(building->cache, building->library, MEMORY_OFFSET, building->path);
 	return g_steal_pointer(&building);
 }
 
@@ -188,7 +210,7 @@ static uint64_t changed(const struct world *world, struct edit edit, const uint8
 	return word;
 }
 
-void world_edit(const struct world *world, struct input edits, unsigned int phase, uint8_t *memory)
+void world_edit(const struct world *world, struct input edits, enum phase phase, uint8_t *memory)
 {
 	while (edits.size) {
 		struct edit edit;

@@ -11,6 +11,16 @@
 #include "target.h"
 
 #define MAX_ACTORS 16
+/* Of the memory, in the library's file. */
+#define MEMORY_OFFSET 4096
+
+/* Edits come before the attach, before each sweep, and in the middle of the last. */
+enum phase {
+	BEFORE_ATTACH,
+	FIRST_SWEEP,
+	SECOND_SWEEP,
+	MID_SWEEP,
+};
 
 /* What the kernel says of a thread. It lies in the memory, so that edits reach it too. */
 struct actor {
@@ -28,7 +38,10 @@ struct world {
 	GArray *symbols;
 	GString *symbol_names;
 	remote_addr actors[MAX_ACTORS];
+	remote_addr causes[MAX_ACTORS]; /* 0 for a futex that is no C library's lock */
 	size_t actor_count;
+	const char *path; /* of the library */
+	int library;
 	struct binary_cache *cache;
 	struct address_space *space; /* has one library, with the exports */
 };
@@ -44,7 +57,10 @@ void put(remote_addr address, uint64_t word);
 uint64_t word_at(remote_addr address);
 remote_addr text_block(const char *text);
 void export_symbol(const char *name, remote_addr address);
+void export_function(const char *name, remote_addr address, size_t size);
+void name_library(const char *path);
 void add_actor(struct actor actor);
+void add_blocked_actor(struct actor actor, struct wait_cause cause);
 
 /* Both return `address`. */
 remote_addr put_words(remote_addr address, const uint64_t *words, size_t size);
@@ -53,7 +69,13 @@ remote_addr put_words(remote_addr address, const uint64_t *words, size_t size);
 #define WORDS(...) PUT_WORDS(block(sizeof((uint64_t[]){__VA_ARGS__})), __VA_ARGS__)
 
 /* Makes those of the input's edits that belong to `phase`, in a copy of the world's memory. */
-void world_edit(const struct world *world, struct input edits, unsigned int phase, uint8_t *memory);
+void world_edit(const struct world *world, struct input edits, enum phase phase, uint8_t *memory);
 
 /* Attaches, and asks all that a worker would. With no edits, the attach must succeed. */
 void question_world(const struct world *world, const struct runtime_ops *ops, struct input edits);
+
+/*
+ * Runs a worker's whole reader. The input has a `struct script` before its edits. If it is empty,
+ * the reader must find a lock's holder.
+ */
+void read_world(const struct world *world, struct input input);
