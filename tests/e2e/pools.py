@@ -1,5 +1,11 @@
 """What the tests of connection pools and of stalled workers share."""
+from harness import BUILD, JAVA
 from report import functions
+
+
+def with_hikari(*arguments):
+    classpath = (BUILD / "workloads/hikari/classpath").read_text().strip()
+    return [JAVA, "-Xmx32m", "-cp", classpath, *arguments]
 
 
 def watch(lab, timed, others):

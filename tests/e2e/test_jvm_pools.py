@@ -1,8 +1,9 @@
 """HikariCP, and the JDK's executors."""
 import pytest
 
-from harness import BUILD, JAVA, command_for
-from pools import check_exhausted, check_holder, check_pool_wait, check_stalled_executor, watch
+from harness import command_for
+from pools import (check_exhausted, check_holder, check_pool_wait, check_stalled_executor,
+                   watch, with_hikari)
 from rails import check_quiet
 from report import functions
 
@@ -11,17 +12,13 @@ STUCK = {"socket": "Workers.fetch", "latch": "Workers.awaitSignal",
 TWINS = ["loops", "cached", "spare", "busy"]
 
 
-def ledger(*arguments):
-    classpath = (BUILD / "workloads/hikari/classpath").read_text().strip()
-    return [JAVA, "-Xmx32m", "-cp", classpath, "Ledger", *arguments]
-
-
 @pytest.fixture(scope="module")
 def runs(module_lab):
     executors = {word: command_for(f"java/Workers -Xmx32m {word}")
                  for word in (*STUCK, *TWINS, "own_queue scheduled")}
-    return watch(module_lab, {"starved": ledger(3), "roomy": ledger("roomy", 3)},
-                 {"field": ledger("field", 120), **executors})
+    return watch(module_lab, {"starved": with_hikari("Ledger", 3),
+                              "roomy": with_hikari("Ledger", "roomy", 3)},
+                 {"field": with_hikari("Ledger", "field", 120), **executors})
 
 
 def test_pool_wait_is_what_the_workload_timed(runs):

@@ -107,9 +107,9 @@ static void count_connections(struct known_pool *known, const struct pool_readin
 	unsigned int in_use = MAX(found->in_use, explained);
 
 	pool->size = found->size;
-	if (in_use < found->size && !has_lasting_waiter)
+	if (in_use < found->size && !has_lasting_waiter && !found->is_cut_short)
 		return;
-	pool->is_counted = true;
+	pool->is_counted = !found->is_cut_short;
 	pool->in_use = MIN(in_use, found->size);
 	pool->dead_holders = found->dead_holders;
 	/* One look may catch a connection between two hands. */
@@ -136,6 +136,11 @@ static void read_pool(const struct survey *survey, struct known_pool *known)
 	}
 	if (!managed->ops->servers->read_pool(managed->state, pool->address, &found))
 		return;
+	if (found.is_cut_short)
+		process_facts_limit(&survey->reader->facts,
+				    "It has a pool of over %d connections. The holders of the "
+				    "others are not looked for.",
+				    MAX_CONNECTIONS);
 	count_connections(known, &found, has_lasting_waiter);
 	charge_holders(survey, known, &found);
 	g_array_set_size(pool->others, 0);

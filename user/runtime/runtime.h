@@ -97,7 +97,7 @@ struct heap_ops {
 	struct weight (*weigh)(void *state, const struct collection *collection);
 };
 
-/* Of one pool. Any more count as free. */
+/* That are looked at, in one pool. */
 #define MAX_CONNECTIONS 1024
 
 struct pool_reading {
@@ -105,6 +105,7 @@ struct pool_reading {
 	GArray *holders;       /* a thread_id for each connection whose holder is alive and known */
 	unsigned int size;
 	unsigned int in_use;
+	bool is_cut_short; /* at MAX_CONNECTIONS, so the counts are too low */
 	unsigned int dead_holders;
 	unsigned int passing; /* in use with no holder found, but too briefly for that to mean
 				 anything */

@@ -5,6 +5,7 @@
 #   http   a holder calls a slow service instead
 #   idle   the connections stay with threads that went back to waiting for work
 #   ended  the same, and those threads have ended
+#   huge   one thread keeps all of 1,100 connections
 require_relative "borrowers"
 require "active_record"
 require "net/http"
@@ -48,13 +49,17 @@ def start_service
   server.addr[1]
 end
 
-Workload.init(%w[roomy http idle ended])
+Workload.init(%w[roomy http idle ended huge])
 ActiveRecord::Base.establish_connection(adapter: "sqlite3", database: ":memory:",
-                                        pool: Borrowers.pool_size,
+                                        pool: Workload.word?("huge") ? 1100 : Borrowers.pool_size,
                                         checkout_timeout: Borrowers::TIMEOUT, reaping_frequency: 0)
 pool = ActiveRecord::Base.connection_pool
 # Connecting and the first query load code, which is no wait for the pool.
 connections = Array.new(pool.size) { pool.checkout }
+if Workload.word?("huge")
+  Workload.spawn_many("borrower", 2) { pool.checkout }
+  Workload.hang(size: pool.size)
+end
 connections.each do |connection|
   connection.select_value("SELECT 1")
   pool.checkin(connection)

@@ -2,7 +2,8 @@
 
 #define PACKAGE "com.zaxxer.hikari.pool."
 #define STATE_IN_USE 1
-#define MAX_POOLS 64
+/* Well over what the reader follows, so that only pools long out of use are forgotten. */
+#define MAX_POOLS 1024
 #define MAX_STACKS 1024
 /* Enough for the frames from the park to the pool's own. */
 #define WAITER_BYTES 2048
@@ -50,26 +51,50 @@ static char *name_of(const struct hikari *hikari, remote_addr object)
 			       jvm_object_at(hikari->objects, object, "poolName"));
 }
 
+static struct hikari_pool *pool_by_id(const struct hikari *hikari, remote_addr id)
+{
+	for_each_pointer(struct hikari_pool, pool, hikari->pools)
+		if (pool->id == id)
+			return pool;
+	return NULL;
+}
+
+static struct hikari_pool *add_pool(const struct hikari *hikari, remote_addr id, const char *name)
+{
+	struct hikari_pool *pool = g_new(struct hikari_pool, 1);
+
+	if (hikari->pools->len == MAX_POOLS) {
+		g_hash_table_remove_all(hikari->by_stack);
+		g_ptr_array_remove_index(hikari->pools, 0);
+	}
+	/* Another pool may have begun at the same place. */
+	while (pool_by_id(hikari, id))
+		id += sizeof(remote_addr);
+	*pool = (struct hikari_pool){id, .name = g_strdup(name),
+				     .loans = g_hash_table_new(NULL, NULL)};
+	return pool;
+}
+
+static gboolean has_name(const void *pool, const void *name)
+{
+	return g_str_equal(((const struct hikari_pool *)pool)->name, name);
+}
+
 /* The collector moves a pool, so it goes by its name. */
 static struct hikari_pool *note_pool(const struct hikari *hikari, remote_addr object)
 {
 	g_autofree char *name = name_of(hikari, object);
+	guint index;
 
 	if (!name)
 		return NULL;
-	for_each_pointer(struct hikari_pool, known, hikari->pools) {
-		if (g_str_equal(known->name, name)) {
-			known->object = object;
-			return known;
-		}
-	}
-	if (hikari->pools->len == MAX_POOLS)
-		return NULL;
 
-	struct hikari_pool *pool = g_new(struct hikari_pool, 1);
+	struct hikari_pool *pool =
+		g_ptr_array_find_with_equal_func(hikari->pools, name, has_name, &index)
+			? g_ptr_array_steal_index(hikari->pools, index)
+			: add_pool(hikari, object, name);
 
-	*pool = (struct hikari_pool){object, object, g_steal_pointer(&name),
-				     g_hash_table_new(NULL, NULL)};
+	pool->object = object;
 	g_ptr_array_add(hikari->pools, pool);
 	return pool;
 }
@@ -99,14 +124,6 @@ remote_addr hikari_pool_of(struct hikari *hikari, const struct stack_copy *waite
 	if (!pool && hikari->pools->len == 1)
 		pool = hikari->pools->pdata[0];
 	return pool ? pool->id : 0;
-}
-
-static struct hikari_pool *pool_by_id(const struct hikari *hikari, remote_addr id)
-{
-	for_each_pointer(struct hikari_pool, pool, hikari->pools)
-		if (pool->id == id)
-			return pool;
-	return NULL;
 }
 
 char *hikari_pool_name(const struct hikari *hikari, remote_addr id)
@@ -208,16 +225,14 @@ static void locate_pools(const struct hikari *hikari, const struct jvm_threads *
 
 /* Gives each entry in use its enum loan_age. A return sets an entry's time, so that marks a loan.
  */
-static GHashTable *list_loans(struct jvm_objects *objects, struct hikari_pool *pool)
+static GHashTable *list_loans(struct jvm_objects *objects, struct hikari_pool *pool,
+			      const GArray *entries)
 {
 	g_autoptr(GHashTable) before = pool->loans;
-	g_autoptr(GArray) entries = jvm_elements(
-		objects->vm, jvm_object_at(objects, pool->object, "connectionBag.sharedList.array"),
-		MAX_CONNECTIONS);
 	GHashTable *in_use = g_hash_table_new(NULL, NULL);
 
 	pool->loans = g_hash_table_new(NULL, NULL);
-	for (guint i = 0; i < entries->len; i++) {
+	for (guint i = 0; i < MIN(entries->len, MAX_CONNECTIONS); i++) {
 		remote_addr entry = g_array_index(entries, remote_addr, i);
 
 		if (jvm_int_at(objects, entry, "state") != STATE_IN_USE)
@@ -249,8 +264,12 @@ bool hikari_read_pool(struct hikari *hikari, const struct jvm_threads *threads, 
 	if (!name || !g_str_equal(name, pool->name))
 		return false;
 
-	g_autoptr(GHashTable) in_use = list_loans(objects, pool);
+	g_autoptr(GArray) entries = jvm_elements(
+		objects->vm, jvm_object_at(objects, pool->object, "connectionBag.sharedList.array"),
+		MAX_CONNECTIONS + 1);
+	g_autoptr(GHashTable) in_use = list_loans(objects, pool, entries);
 
+	out->is_cut_short = entries->len > MAX_CONNECTIONS;
 	out->size = jvm_int_at(objects, pool->object, "config.maxPoolSize");
 	out->in_use = g_hash_table_size(in_use);
 	out->why_unaccounted =

@@ -6,7 +6,7 @@
 
 struct hikari {
 	struct jvm_objects *objects;
-	GPtrArray *pools;
+	GPtrArray *pools;     /* the one last seen is last */
 	GHashTable *by_stack; /* the pool that a waiter at this stack was last seen to use */
 	unsigned int turn;    /* of the threads, where there is no time for them all */
 };

@@ -65,6 +65,7 @@ static void read_active_record(const struct ruby_vm *vm, GHashTable *threads,
 	g_autoptr(GHashTable) owners = threads_by_owner(vm, threads);
 
 	out->why_unaccounted = "a suspended Fiber has it";
+	out->is_cut_short = ruby_array_length(vm, connections) > MAX_CONNECTIONS;
 	for (size_t i = 0; i < MIN(ruby_array_length(vm, connections), MAX_CONNECTIONS); i++) {
 		ruby_value owner =
 			ruby_variable_named(vm, ruby_array_at(vm, connections, i), "@owner");
