@@ -10,6 +10,8 @@
 
 #define WAITER_BITS 16
 #define WAITER_MASK ((1ULL << WAITER_BITS) - 1)
+/* Short of the mask by more than the CPUs that can join at once. */
+#define MAX_WAITERS 60000
 /* In 64 ns units, the 48 bits wrap after 208 days of waiting between two hand-overs. */
 #define TIME_SHIFT 6
 #define CAS_ATTEMPTS 4
@@ -87,6 +89,12 @@ static __always_inline bool join_queue(struct thread_state *thread, __u64 now)
 		return false;
 
 	struct lock_state *lock = lock_at(index);
+
+	if ((READ_ONCE(lock->queue) & WAITER_MASK) >= MAX_WAITERS) {
+		__sync_fetch_and_add(&losses.locks, 1);
+		return false;
+	}
+
 	__u64 since = thread->carried_ns ? later(now - thread->carried_ns, lock->billed_at) : now;
 
 	if (!(__sync_fetch_and_add(&lock->queue, one_waiter_since(since)) & WAITER_MASK))

@@ -5,7 +5,6 @@
 
 /* New threads are at the end of the list, so a short search finds them. */
 #define SHORT_SEARCH 8
-#define LONG_SEARCH 1024
 /* A thread that Ruby does not know would otherwise search the whole list at every block. */
 #define LONG_SEARCH_PAUSE_NS 250000000
 #define LIST_PREVIOUS 8
@@ -82,7 +81,7 @@ __noinline int ruby_search_threads(struct runtime_config *config, struct runtime
 
 	thread->root = ruby->main_root;
 	node = thread->root + ruby->offsets.root_threads;
-	for (int i = 0; i < LONG_SEARCH; i++) {
+	for (int i = 0; i < RUBY_SEARCHED_THREADS; i++) {
 		node = ruby_search_step(config, thread, node);
 		if (!node || (i == SHORT_SEARCH && now < thread->search_after))
 			break;

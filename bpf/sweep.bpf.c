@@ -5,6 +5,7 @@
 #include "sleepers.h"
 #include "syscall_cause.h"
 
+/* A parent is mostly adopted before its child, so this is no limit on a family's depth. */
 #define MAX_ANCESTORS 64
 /* A switch takes microseconds, so a state that disagrees with the kernel's for this long is wrong.
  */

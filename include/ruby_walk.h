@@ -16,6 +16,9 @@
 #define RUBY_MAX_LATER_WAITERS 1024
 #endif
 
+/* BPF looks for the current thread among this many of the newest. */
+#define RUBY_SEARCHED_THREADS 1024
+
 /* Returns 0 on success. */
 typedef long (*ruby_reader)(void *source, void *out, __u32 size, __u64 address);
 

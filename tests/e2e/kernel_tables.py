@@ -59,8 +59,11 @@ class Tables:
                 keys.add(key.raw)
         return bool(keys.difference(self.foreign_keys(name)))
 
-    def fill_array(self, name, **additions):
-        """Adds to 64-bit fields in each element of a global array of structs."""
+    def fill_array(self, name, having=None, **additions):
+        """Adds to 64-bit fields in a global array of structs. Returns in how many elements.
+
+        With `having`, only in those where that field is set.
+        """
         info = self.maps["bss"]
         types = {entry["id"]: entry
                  for entry in bpftool("btf", "dump", "id", info["btf_id"])["types"]}
@@ -71,6 +74,9 @@ class Tables:
         starts = range(variable["offset"], variable["offset"] + variable["size"], element["size"])
         with self.opened("bss") as descriptor, mmap.mmap(descriptor, starts.stop) as memory, \
                 memoryview(memory).cast("Q") as words:
+            if having:
+                starts = [start for start in starts if words[(start + offsets[having]) // 8]]
             for field, addition in additions.items():
                 for start in starts:
                     words[(start + offsets[field]) // 8] += addition
+        return len(starts)

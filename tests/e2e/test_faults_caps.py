@@ -19,6 +19,7 @@ from report import names
 
 SECONDS = 2
 HANG_SECONDS = 3
+MAX_WAITERS = 60000
 HANGS = ["glibc/deadlock", "ruby/hang deadlock"]
 CONVOYS = ["glibc/convoy", "ruby/convoy", "java/Convoy"]
 LOST_EVENTS = "waitwho_lost_events_total"
@@ -105,6 +106,16 @@ def test_a_convoy_with_no_queue_keeps_its_total_and_blames_no_bystander(full, wo
     assert holders(full["locks"].about(workload)) <= {"slow"}
 
 
+def test_a_full_queue_is_shown_and_keeps_the_total(lab):
+    run = Run(lab, "glibc/convoy")
+    run.start()
+    wait_until(lambda: run.tables.fill_array("lock_states", having="claim", queue=MAX_WAITERS),
+               "the lock's first waiter")
+    run.finish()
+    assert run.shows("waiters for one")
+    check_lock_total(run, "glibc/convoy")
+
+
 def test_a_hang_needs_no_queue(full):
     check_deadlock(full["locks"].about("glibc/deadlock"))
     assert kinds(full["locks"].about("ruby/hang deadlock")) == ["deadlock"]
@@ -163,6 +174,16 @@ def test_a_full_table_of_decoded_sites_makes_room(lab):
     wait_until(lambda: run.tables.has_own_entry("line_sites"), "a hot site to be decoded")
     report = run.profiler.interrupt()
     assert {finding["subject"]["name"] for finding in findings_of(report)} <= {"stats"}
+    assert report.data["lost_events"] == 0
+
+
+def test_a_full_table_of_known_lines_makes_room(lab):
+    run = Run(lab, "java/Pollution")
+    run.tables.fill_map("known_lines")
+    run.start(seconds=120)
+    wait_until(lambda: run.tables.has_own_entry("known_lines"), "a class's line to be noted")
+    report = run.profiler.interrupt()
+    assert {finding["subject"]["name"] for finding in findings_of(report)} <= {"Pollution$Order"}
     assert report.data["lost_events"] == 0
 
 

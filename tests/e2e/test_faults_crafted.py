@@ -167,6 +167,11 @@ def test_a_crafted_file_costs_only_its_own_names(scene, name):
     assert "is blocked" not in limits_of(about(scene, name))
 
 
+@pytest.mark.parametrize("name", ["endless lines", "packed strings"])
+def test_debug_information_past_its_cap_is_a_limit(scene, name):
+    assert "too much debug information" in limits_of(about(scene, name))
+
+
 @pytest.mark.parametrize("name", IMPOSTORS)
 def test_a_fake_runtime_gets_native_analysis(scene, name):
     report = about(scene, name)

@@ -16,6 +16,7 @@ from harness import JAVA_CLASSES, command_for, pid_list, wait_until
 
 SURVIVORS = ["released", "emptied", "replaced"]
 FATES = [*SURVIVORS, "killed", "stopped", "frozen", "stuck"]
+MAX_WORKERS = 16
 
 Scene = collections.namedtuple("Scene", "pids during after lines")
 
@@ -97,3 +98,22 @@ def test_a_target_that_stands_still_is_not_hung(scene, fate):
     assert "It is stopped" in limits_of(scene.after.about(scene.pids[fate]))
     assert {line["kind"] for line in scene.lines
             if line["pid"] == scene.pids[fate]} <= {"lock_contention", "cpu_starvation"}
+
+
+def test_more_blocked_reads_than_workers_are_shown_and_invent_nothing(lab, tmp_path):
+    paths = [tmp_path / str(number) for number in range(MAX_WORKERS + 1)]
+    pids = [lab.launch(renamed("glibc/deadlock", path)).wait_ready().pid for path in paths]
+    healthy = lab.start("glibc/idle").pid
+    snares = [Snare(lab, path) for path in paths]
+    daemon = Daemon(lab, "--pid", pid_list([*pids, healthy]), "--long-wait", "1s")
+    wait_until(lambda: sum(snare.has_caught() for snare in snares) == MAX_WORKERS,
+               "every worker to block")
+    during = report_of(daemon)
+    assert "So many reads are blocked" in " ".join(during.data["limits"])
+    assert during.summaries == []
+    for snare in snares:
+        snare.release()
+    wait_for_deadlocks(daemon, pids)
+    after = report_of(daemon)
+    assert after.data["limits"] == []
+    assert after.about(healthy).summaries == []

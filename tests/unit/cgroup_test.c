@@ -89,10 +89,27 @@ TEST(members_include_those_below_but_not_those_of_other_namespaces)
 	put_file(group, "cgroup.procs", "10\n0\n");
 	put_file(group, "a/b/cgroup.procs", "20\n");
 
-	const GArray *pids = scoped(cgroup_pids(group), g_array_unref);
+	const GArray *pids = scoped(cgroup_pids(group, NULL), g_array_unref);
 
 	assert_int_equal(pids->len, 2);
 	assert_memory_equal(pids->data, ((pid_t[]){10, 20}), 2 * sizeof(pid_t));
+}
+
+TEST(a_walk_that_stops_at_its_cap_says_so_and_has_the_upper_members)
+{
+	const char *group = temporary_directory();
+	bool is_cut_short = true;
+
+	put_file(group, "cgroup.procs", "10\n");
+	g_array_unref(cgroup_pids(group, &is_cut_short));
+	assert_false(is_cut_short);
+	for (int i = 0; i < MAX_CGROUPS; i++)
+		assert_int_equal(g_mkdir_with_parents(text_of("%s/%d", group, i), 0700), 0);
+
+	const GArray *pids = scoped(cgroup_pids(group, &is_cut_short), g_array_unref);
+
+	assert_true(is_cut_short);
+	assert_int_equal(pids->len, 1);
 }
 
 TEST(a_directory_is_a_cgroup_only_if_it_lists_members)

@@ -110,6 +110,26 @@ TEST(other_files_name_nothing)
 		assert_null(container_of_log(files[i], "node-1", &id));
 }
 
+TEST(containers_past_the_cap_have_no_name_and_none_has_anothers)
+{
+	const char *logs = temporary_directory();
+	int unnamed = 0;
+
+	for (int i = 0; i <= MAX_CONTAINER_LOGS; i++)
+		put_file(logs, text_of("web-%d_shop_app-%012x%.52s.log", i, i, ID), "");
+
+	struct node *node = scoped(node_new("node-1", logs), node_unref);
+
+	for (int i = 0; i <= MAX_CONTAINER_LOGS; i++) {
+		const char *found = names(node, text_of("0::/%012x%.52s", i, ID));
+
+		if (found)
+			assert_text(found, text_of("node-1 shop web-%d app", i));
+		unnamed += !found;
+	}
+	assert_int_equal(unnamed, 1);
+}
+
 TEST(a_pod_is_matched_by_both_whole_names)
 {
 	const struct container *app =

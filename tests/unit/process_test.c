@@ -171,3 +171,22 @@ TEST(a_path_does_not_stand_in_for_a_file_that_was_replaced)
 								     .path = (char *)file}),
 		-1);
 }
+
+TEST(code_past_the_cap_is_left_out_and_that_is_known)
+{
+	const size_t page = 4096, count = MAX_CODE_MAPPINGS + 1;
+	struct process *process = own_process();
+	auto_close int code = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	char *pages = mmap(NULL, count * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	g_array_unref(process_code_mappings(process));
+	assert_false(process_maps_too_much_code(process));
+	for (size_t i = 0; i < count; i++)
+		assert_ptr_equal(mmap(pages + i * page, page, PROT_READ | PROT_EXEC,
+				      MAP_PRIVATE | MAP_FIXED, code, 0),
+				 pages + i * page);
+	assert_int_equal(scoped(process_code_mappings(process), g_array_unref)->len,
+			 MAX_CODE_MAPPINGS);
+	assert_true(process_maps_too_much_code(process));
+	munmap(pages, count * page);
+}

@@ -76,7 +76,9 @@ TEST(threads_are_listed_by_pthread_even_from_a_broken_list)
 	remote_addr last = add_thread(vm, 7), first = add_thread(vm, 9);
 
 	assert_int_equal(g_hash_table_size(list_threads(vm)), 2);
+	assert_true(ruby_list_threads(vm, list_threads(vm)));
 	heap_put(last, first);
+	assert_false(ruby_list_threads(vm, list_threads(vm)));
 	assert_int_equal(g_hash_table_size(list_threads(vm)), 2);
 	heap_put(last, UNMAPPED);
 	assert_ptr_equal(g_hash_table_lookup(list_threads(vm), NUMBER_KEY(7)), last);

@@ -125,6 +125,27 @@ TEST(past_the_cap_short_waits_merge_and_the_long_one_and_the_total_stay)
 	assert_true(timeline->grain_ns > 0);
 }
 
+TEST(threads_past_the_cap_get_no_track_and_that_is_known)
+{
+	struct books *books = books_new();
+	struct timeline *timeline = scoped(timeline_new(), timeline_free);
+
+	log_lock_wait(books, 0, SECOND, false);
+	books_see(books, 1, ACTIVITY_SLEEPING, "f");
+	books->reading->has_timeline = true;
+	books_sweep(books, SECOND);
+
+	const struct account *page = scoped(ledger_turn_page(books->ledger), account_free);
+
+	for (uint32_t process = 1; process <= MAX_TIMELINE_THREADS; process++)
+		timeline_add(timeline, process, page);
+	assert_false(timeline->lacks_threads);
+	timeline_add(timeline, MAX_TIMELINE_THREADS + 1, page);
+	assert_true(timeline->lacks_threads);
+	assert_text(story(timeline), "lock 0-1000");
+	assert_null(timeline_track(timeline, MAX_TIMELINE_THREADS + 1, 1));
+}
+
 TEST(a_wait_that_times_out_has_the_holder_that_a_sweep_saw)
 {
 	struct books *books = books_new();

@@ -46,6 +46,7 @@ struct engine {
 	bool is_sweep_requested;
 	GHashTable *offered_pids; /* the cgroup's or the pod's members at the last poll */
 	uint64_t refusals;	  /* of its members, for want of room, in the last sweep */
+	bool has_unlisted_cgroups;
 
 	struct lock_probing lock_probing;
 	double lock_probe_seconds; /* since the last round */
@@ -112,8 +113,9 @@ static bool sweep(struct engine *engine, const GArray *roots, bool is_last, GErr
 static void add_newcomers(struct engine *engine, GArray *roots, bool is_sweep_due)
 {
 	const struct engine_options *options = &engine->options;
-	g_autoptr(GArray) members = options->pod ? node_pod_pids(options->node, options->pod)
-						 : cgroup_pids(options->cgroup);
+	g_autoptr(GArray) members =
+		options->pod ? node_pod_pids(options->node, options->pod)
+			     : cgroup_pids(options->cgroup, &engine->has_unlisted_cgroups);
 	g_autoptr(GHashTable) watched = targets_pids(engine->targets);
 	g_autoptr(GHashTable) offered = engine->offered_pids;
 	g_autoptr(GArray) passed_over = array_new(sizeof(pid_t), NULL);
@@ -204,6 +206,8 @@ static void add_limits(struct engine *engine, struct snapshot *snapshot)
 	if (engine->options.searches_lines && !SEARCHES_LINES)
 		g_ptr_array_add(snapshot->limits,
 				g_strdup("Contended cache lines can be found only on x86-64."));
+	if (engine->has_unlisted_cgroups)
+		g_ptr_array_add(snapshot->limits, g_strdup(TOO_MANY_CGROUPS));
 	if (engine->futex_refused)
 		g_ptr_array_add(snapshot->limits,
 				g_strdup("The futex tracepoints could not be armed."));

@@ -15,7 +15,8 @@ void report_losses(struct snapshot *snapshot, const struct losses *before, const
 	report(snapshot, now->threads - before->threads,
 	       "The kernel had no room to follow some threads.");
 	report(snapshot, now->locks - before->locks,
-	       "There were too many locks with waiters at once. Some waits have no holder.");
+	       "There were too many locks with waiters at once, or waiters for one. Some waits "
+	       "have no holder.");
 	report(snapshot, now->runtimes - before->runtimes,
 	       "There were too many Ruby and Java processes. In some, most waits for locks count "
 	       "as idle.");

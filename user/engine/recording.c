@@ -70,15 +70,24 @@ static void admit_roots(struct recording *recording, const struct round *round, 
 				admit(recording, update);
 }
 
+static void note_limit(struct recording *recording, const char *limit)
+{
+	if (!g_ptr_array_find_with_equal_func(recording->limits, limit, g_str_equal, NULL))
+		g_ptr_array_add(recording->limits, g_strdup(limit));
+}
+
 /* The pids count at the start only, since they get reused. */
 static void admit_newcomers(struct recording *recording, const struct round *round, bool is_start)
 {
 	const struct recording_options *options = &recording->options;
-	g_autoptr(GArray) roots =
-		options->cgroup ? cgroup_pids(options->cgroup) : array_new(sizeof(pid_t), NULL);
+	bool lacks_cgroups = false;
+	g_autoptr(GArray) roots = options->cgroup ? cgroup_pids(options->cgroup, &lacks_cgroups)
+						  : array_new(sizeof(pid_t), NULL);
 	bool takes_all =
 		!options->cgroup && !options->pod && !(options->pids && options->pids->len);
 
+	if (lacks_cgroups)
+		note_limit(recording, TOO_MANY_CGROUPS);
 	if (options->pids && is_start)
 		g_array_append_vals(roots, options->pids->data, options->pids->len);
 	for_each_element(const struct update, update, round->updates) {
@@ -174,8 +183,7 @@ static void add_pages(struct recording *recording, const struct round *round)
 	}
 	recording->lost_events += round->snapshot->lost_events;
 	for_each_pointer(const char, limit, round->snapshot->limits)
-		if (!g_ptr_array_find_with_equal_func(recording->limits, limit, g_str_equal, NULL))
-			g_ptr_array_add(recording->limits, g_strdup(limit));
+		note_limit(recording, limit);
 }
 
 static struct snapshot *take_snapshot(const struct recording *recording, double now)

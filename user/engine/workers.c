@@ -3,7 +3,6 @@
 #include <sys/eventfd.h>
 
 #define USUAL_THREADS 2
-#define MAX_THREADS 16
 
 struct workers {
 	GThreadPool *pool;
@@ -73,7 +72,7 @@ int workers_descriptor(const struct workers *workers)
 
 void workers_replace_stuck(struct workers *workers, unsigned int count)
 {
-	int wanted = (int)MIN(USUAL_THREADS + count, MAX_THREADS);
+	int wanted = (int)MIN(USUAL_THREADS + count, MAX_WORKERS);
 
 	if (wanted != g_thread_pool_get_max_threads(workers->pool))
 		g_thread_pool_set_max_threads(workers->pool, wanted, NULL);

@@ -3,6 +3,8 @@
 
 #include "reader/reader.h"
 
+#define MAX_WORKERS 16
+
 struct job {
 	struct reader *reader; /* the worker's alone until the job comes back */
 	struct batch *batch;
@@ -28,5 +30,5 @@ struct job *workers_collect(struct workers *workers);
 /* Readable while there are jobs to collect. */
 int workers_descriptor(const struct workers *workers);
 
-/* Adds threads in place of `count` that are stuck, up to a cap. */
+/* Adds threads in place of `count` that are stuck, up to MAX_WORKERS. */
 void workers_replace_stuck(struct workers *workers, unsigned int count);

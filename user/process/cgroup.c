@@ -3,8 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MAX_CGROUPS 4096
-
 static bool is_cgroup(const char *directory)
 {
 	g_autofree char *members = g_build_filename(directory, "cgroup.procs", NULL);
@@ -69,13 +67,15 @@ static GPtrArray *groups_under(const char *directory)
 	return groups;
 }
 
-GArray *cgroup_pids(const char *directory)
+GArray *cgroup_pids(const char *directory, bool *is_cut_short)
 {
 	GArray *pids = array_new(sizeof(pid_t), NULL);
 	g_autoptr(GPtrArray) groups = groups_under(directory);
 
 	for_each_pointer(const char, group, groups)
 		add_members(group, pids);
+	if (is_cut_short)
+		*is_cut_short = groups->len == MAX_CGROUPS;
 	return pids;
 }
 

@@ -9,8 +9,15 @@
  */
 char *cgroup_resolve(const char *path, GError **error);
 
-/* The pids in the cgroup and in those below it, as a GArray of pid_t. */
-GArray *cgroup_pids(const char *directory);
+#define MAX_CGROUPS 4096
+#define TOO_MANY_CGROUPS \
+	"There are too many cgroups below this one. Processes in the deepest may be missing."
+
+/*
+ * The pids in the cgroup and in those below it, as a GArray of pid_t. Unless `is_cut_short` is
+ * NULL, it says whether the walk stopped at MAX_CGROUPS.
+ */
+GArray *cgroup_pids(const char *directory, bool *is_cut_short);
 
 /* Where the paths in /proc/PID/cgroup lead. In a cgroup namespace, they start from its root. */
 struct cgroup_view;

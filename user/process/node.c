@@ -9,8 +9,6 @@
 #include "process/container_ids.h"
 #include "process/status.h"
 
-/* A node runs a few hundred containers, and keeps a dead one's log for each. */
-#define MAX_LOGS 16384
 #define MAX_SUGGESTIONS 5
 /* A pod's sandbox has no log, so some look-up fails at every sweep. */
 static const double MIN_LISTING_GAP_SECONDS = 0.25;
@@ -100,7 +98,7 @@ static void list_logs(struct node *node)
 
 	if (files)
 		g_hash_table_remove_all(node->logs);
-	for (const char *name; files && g_hash_table_size(node->logs) < MAX_LOGS &&
+	for (const char *name; files && g_hash_table_size(node->logs) < MAX_CONTAINER_LOGS &&
 			       (name = g_dir_read_name(files));) {
 		struct log log = {0};
 

@@ -8,6 +8,8 @@
 #include "process/cgroup.h"
 
 #define DEFAULT_POD_LOGS "/var/log/containers"
+/* A node runs a few hundred containers, and keeps a dead one's log for each. */
+#define MAX_CONTAINER_LOGS 16384
 
 struct node;
 

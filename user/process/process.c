@@ -13,7 +13,6 @@
 
 #include "process/status.h"
 
-#define MAX_CODE_MAPPINGS 8192
 /* For sweeps, close-ups, HTTP, the report, and files that are closed again at once. */
 #define RESERVED_DESCRIPTORS 64
 #define DELETED_SUFFIX " (deleted)"
@@ -32,6 +31,7 @@ struct process {
 	int thread_directory;
 	int memory;
 	bool maps_device;
+	bool maps_too_much_code;
 	struct allowance *allowance; /* apart, since a reader has a const process */
 };
 
@@ -102,8 +102,8 @@ struct process *process_open(pid_t pid, uint64_t start_ns, GError **error)
 {
 	struct process *process = g_new(struct process, 1);
 
-	*process = (struct process){pid,   open_directory(pid),	       -1, -1,
-				    false, g_new0(struct allowance, 1)};
+	*process = (struct process){pid, open_directory(pid), -1, -1,
+				    .allowance = g_new0(struct allowance, 1)};
 	process_allow_reads(process, UINT64_MAX);
 	if (process->directory >= 0 && started_at(process, start_ns))
 		find_live_thread(process);
@@ -234,6 +234,11 @@ bool process_maps_device(const struct process *process)
 	return process->maps_device;
 }
 
+bool process_maps_too_much_code(const struct process *process)
+{
+	return process->maps_too_much_code;
+}
+
 GArray *process_code_mappings(struct process *process)
 {
 	GArray *mappings = array_new(sizeof(struct mapping), mapping_clear);
@@ -243,7 +248,7 @@ GArray *process_code_mappings(struct process *process)
 	g_autofree char *text = read_file_in(process->thread_directory, "maps");
 	char *rest = text;
 
-	for (char *line; (line = strsep(&rest, "\n")) && mappings->len < MAX_CODE_MAPPINGS;) {
+	for (char *line; (line = strsep(&rest, "\n"));) {
 		struct mapping mapping;
 		char permissions[5];
 		int path_at = 0;
@@ -258,6 +263,11 @@ GArray *process_code_mappings(struct process *process)
 		if (!strchr(permissions, 'x') ||
 		    (!mapping.inode && strcmp(line + path_at, "[vdso]") != 0))
 			continue;
+		/* The rest is still read, since a device may be among it. */
+		if (mappings->len == MAX_CODE_MAPPINGS) {
+			process->maps_too_much_code = true;
+			continue;
+		}
 		mapping.path = drop_deleted_suffix(g_strdup(line + path_at));
 		g_array_append_val(mappings, mapping);
 	}

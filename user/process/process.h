@@ -53,6 +53,11 @@ GArray *process_code_mappings(struct process *process);
 /* True if any listing of its mappings has had device memory, where even a read can act. */
 bool process_maps_device(const struct process *process);
 
+#define MAX_CODE_MAPPINGS 8192
+
+/* Whether process_code_mappings has had to leave out some, past that many. */
+bool process_maps_too_much_code(const struct process *process);
+
 /* Opens the very file that is mapped, even if it was deleted or replaced. Returns -1 if not. */
 int process_open_mapped(const struct process *process, const struct mapping *mapping);
 

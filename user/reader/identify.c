@@ -190,6 +190,29 @@ static void note_runtime_facts(const struct runtime *managed, struct process_fac
 		process_facts_limit(facts, "%s", limit);
 }
 
+static void note_unread_code(const struct reader *reader, struct process_facts *facts)
+{
+	const GArray *modules = address_space_modules(reader->context.space);
+
+	if (process_maps_too_much_code(reader->context.process))
+		process_facts_limit(facts, "It maps too many pieces of code. Frames in the later "
+					   "ones have no names, and stacks may stop there.");
+	for_each_element(const struct module, module, modules) {
+		if (!module->was_needed)
+			continue;
+		if (!module->binary)
+			process_facts_limit(facts,
+					    "%s could not be read, so its frames have no names and "
+					    "stacks may stop there.",
+					    module->mapping.path);
+		else if (binary_lacks_lines(module->binary))
+			process_facts_limit(facts,
+					    "%s has too much debug information, so some of its "
+					    "frames have no lines.",
+					    module->mapping.path);
+	}
+}
+
 void reader_report_facts(struct reader *reader, const struct batch *batch)
 {
 	struct process_facts *facts = &reader->facts;
@@ -198,8 +221,6 @@ void reader_report_facts(struct reader *reader, const struct batch *batch)
 	facts->pauses = (struct pause_sums){0};
 
 	if (reader->context.process && !batch->has_ended) {
-		const GArray *modules = address_space_modules(reader->context.space);
-
 		note_throttling(reader, batch);
 		note_busy_cpus(reader, batch);
 		if (process_has_run_out(reader->context.process))
@@ -207,12 +228,7 @@ void reader_report_facts(struct reader *reader, const struct batch *batch)
 						   "stacks, names and holders are missing.");
 		if (reader->managed.ops)
 			note_runtime_facts(&reader->managed, facts);
-		for_each_element(const struct module, module, modules)
-			if (!module->binary && module->was_needed)
-				process_facts_limit(facts,
-						    "%s could not be read, so its frames have no "
-						    "names and stacks may stop there.",
-						    module->mapping.path);
+		note_unread_code(reader, facts);
 	}
 	process_facts_copy(&reader->reading->facts, facts);
 	if (reader->runtime_problem)

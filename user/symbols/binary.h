@@ -46,6 +46,9 @@ uint64_t binary_table_bytes(const struct binary *binary);
 enum libc_family binary_libc(const struct binary *binary);
 bool binary_is_static(const struct binary *binary);
 
+/* Whether debug information that a frame needed was too large to read. */
+bool binary_lacks_lines(const struct binary *binary);
+
 /* True for the C library, an interpreter and their like. */
 bool binary_is_runtime(const struct binary *binary);
 

@@ -105,6 +105,11 @@ void binary_add_departed_frame(struct binary *binary, uint64_t start, GPtrArray 
 	g_ptr_array_add(frames, frame_ref(found->pdata[found->len - 1]));
 }
 
+bool binary_lacks_lines(const struct binary *binary)
+{
+	return debug_info_is_over_cap(binary->debug);
+}
+
 bool binary_is_runtime(const struct binary *binary)
 {
 	return binary->role == FRAME_RUNTIME;

@@ -32,6 +32,7 @@ struct debug_info {
 	const Elf_Data *lines;
 	GHashTable *decoded_tables; /* by their offsets in `lines` */
 	uint64_t decoded_bytes;
+	int is_over_cap; /* atomic */
 };
 
 static void close_elf(struct opened_elf *file)
@@ -183,9 +184,14 @@ static void terminate_strings(Elf *elf)
  * libdw knows more names for the link than open_supplement does. It follows none in a file that
  * has a supplement, so one that has none is made its own.
  */
-static Dwarf *begin_dwarf(Elf *elf, Dwarf *supplement)
+static Dwarf *begin_dwarf(struct debug_info *info, Elf *elf, Dwarf *supplement)
 {
-	Dwarf *dwarf = elf_file_dwarf_fits(elf) ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+	if (!elf_file_dwarf_fits(elf)) {
+		g_atomic_int_set(&info->is_over_cap, true);
+		return NULL;
+	}
+
+	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 
 	if (dwarf) {
 		terminate_strings(elf);
@@ -200,9 +206,9 @@ static Dwarf *dwarf_of(struct debug_info *info)
 	GElf_Shdr header;
 
 	if (elf && info->supplement.elf)
-		info->supplement_dwarf = begin_dwarf(info->supplement.elf, NULL);
+		info->supplement_dwarf = begin_dwarf(info, info->supplement.elf, NULL);
 	if (elf && (info->supplement_dwarf || !info->supplement.elf))
-		info->dwarf = begin_dwarf(elf, info->supplement_dwarf);
+		info->dwarf = begin_dwarf(info, elf, info->supplement_dwarf);
 	if (elf && info->dwarf)
 		info->lines = elf_getdata(find_section(elf, ".debug_line", &header), NULL);
 	return info->dwarf;
@@ -228,6 +234,11 @@ Elf *debug_info_separate_file(const struct debug_info *info)
 uint64_t debug_info_table_bytes(const struct debug_info *info)
 {
 	return info ? info->separate.table_bytes + info->supplement.table_bytes : 0;
+}
+
+bool debug_info_is_over_cap(const struct debug_info *info)
+{
+	return info && g_atomic_int_get(&info->is_over_cap);
 }
 
 /* clang writes no address index, so its units have to be searched. */
@@ -269,8 +280,11 @@ static bool may_decode_lines(struct debug_info *info, Dwarf_Die *unit)
 
 	uint64_t bytes = line_table_bytes(info->lines, offset);
 
-	if (bytes > MAX_LINE_TABLE_BYTES || info->decoded_bytes + bytes > MAX_ALL_LINE_BYTES)
+	if (bytes > MAX_LINE_TABLE_BYTES || info->decoded_bytes + bytes > MAX_ALL_LINE_BYTES) {
+		if (bytes != UINT64_MAX)
+			g_atomic_int_set(&info->is_over_cap, true);
 		return false;
+	}
 	info->decoded_bytes += bytes;
 	g_hash_table_add(info->decoded_tables, NUMBER_KEY(offset));
 	return true;

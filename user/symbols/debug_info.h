@@ -27,6 +27,9 @@ Elf *debug_info_separate_file(const struct debug_info *info);
 /* The size of the tables of the files that it has opened. 0 for NULL. */
 uint64_t debug_info_table_bytes(const struct debug_info *info);
 
+/* Whether something that was asked for was too large to read. Any thread may call it. */
+bool debug_info_is_over_cap(const struct debug_info *info);
+
 /*
  * Fills `out` with the positions at `address`, innermost first, and returns how many: at least
  * one, the last being the function that the others were inlined into.

@@ -118,11 +118,19 @@ static const char *list_threads(void *state)
 	const struct ruby_vm *vm = &ruby->vm;
 
 	expire_names(ruby);
-	ruby_list_threads(vm, ruby->threads);
 	g_hash_table_unref(ruby->earlier_leavers);
 	ruby->earlier_leavers = ruby->leavers;
 	ruby->leavers = g_hash_table_new(NULL, NULL);
-	return NULL;
+
+	bool is_whole = ruby_list_threads(vm, ruby->threads);
+
+	/* A list that changes under the walk may loop up to the cap, but with few threads in it. */
+	if (g_hash_table_size(ruby->threads) <= RUBY_SEARCHED_THREADS)
+		return NULL;
+	if (!is_whole)
+		return "It has too many Ractors or threads to list. Some have only native frames.";
+	return "It has over a thousand threads. Hangs are found, but the oldest ones' short waits "
+	       "for locks and the GVL may count as idle.";
 }
 
 static void list_guests(void *state, GArray *guests)

@@ -46,7 +46,7 @@ GArray *ruby_list_roots(const struct ruby_vm *vm)
 	return roots;
 }
 
-void ruby_list_threads(const struct ruby_vm *vm, GHashTable *threads)
+bool ruby_list_threads(const struct ruby_vm *vm, GHashTable *threads)
 {
 	g_autoptr(GArray) roots = ruby_list_roots(vm);
 	int listed = 0;
@@ -64,6 +64,7 @@ void ruby_list_threads(const struct ruby_vm *vm, GHashTable *threads)
 				NUMBER_KEY(are_guests ? thread : ruby_pthread_of(vm, thread)),
 				NUMBER_KEY(thread));
 	}
+	return roots->len < MAX_ROOTS && listed <= RUBY_MAX_THREADS;
 }
 
 static bool read_context(const struct ruby_vm *vm, remote_addr thread, struct ruby_context *out)

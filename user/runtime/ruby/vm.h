@@ -38,8 +38,11 @@ bool ruby_has_guests(const struct ruby_vm *vm, remote_addr root);
 /* The address of each Ractor, or before 3.0 of the VM. */
 GArray *ruby_list_roots(const struct ruby_vm *vm);
 
-/* Refills `threads` with the addresses of rb_thread_t: by pthread, or a guest by that address. */
-void ruby_list_threads(const struct ruby_vm *vm, GHashTable *threads);
+/*
+ * Refills `threads` with the addresses of rb_thread_t: by pthread, or a guest by that address.
+ * False if it stopped at a cap.
+ */
+bool ruby_list_threads(const struct ruby_vm *vm, GHashTable *threads);
 
 /* Copies a thread's frames, as BPF does for the current one. False if they cannot be read. */
 bool ruby_copy_stack(const struct ruby_vm *vm, remote_addr thread, struct ruby_raw_stack *out);
