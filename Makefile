@@ -164,7 +164,10 @@ $(BUILD)/sanitized/waitwho: $(USER_SOURCES:%.c=$(BUILD)/sanitized/%.o) $(PPROF).
 $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(UNIT_SUPPORT:%.c=$(BUILD)/sanitized/%.o) \
 		$(PPROF).o
 	@mkdir -p $(@D)
-	$(CC) $(SANITIZERS) $^ $(LDLIBS) -lcmocka -o $@
+	$(CC) $(SANITIZERS) $^ $(FAKED:%=-Wl,--wrap=%) $(LDLIBS) -lcmocka -o $@
+
+$(BUILD)/unit/jvm_hikari_test: FAKED := jvm_is_a jvm_object_at jvm_string_text \
+	jvm_references_in jvm_stack_references jvm_heap_epoch
 
 $(BUILD)/unit/code_arm64_test: $(ARM64_UNIT_OBJECTS) $(PPROF).o $(patsubst %.c,$(BUILD)/sanitized/%.o, \
 		$(filter-out $(ARM64_UNWINDER) %/code_x86_64.c,$(UNIT_SUPPORT)))

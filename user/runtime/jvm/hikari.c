@@ -254,11 +254,12 @@ bool hikari_read_pool(struct hikari *hikari, const struct jvm_threads *threads, 
 		      remote_addr id, struct pool_reading *out)
 {
 	struct jvm_objects *objects = hikari->objects;
-	struct hikari_pool *pool = pool_by_id(hikari, id);
 	uint64_t epoch = jvm_heap_epoch(threads->vm);
 
+	/* First, since a pool that it finds may take the place of this one. */
 	locate_pools(hikari, threads, out->waiters);
 
+	struct hikari_pool *pool = pool_by_id(hikari, id);
 	g_autofree char *name = pool ? name_of(hikari, pool->object) : NULL;
 
 	if (!name || !g_str_equal(name, pool->name))
