@@ -203,7 +203,9 @@ def test_a_process_with_no_room_is_counted_and_the_others_are_watched(lab):
     tables.fill_map("roots")
     entrant = lab.start("glibc/deadlock", cgroup=cgroup).pid
     losses = wait_for_one_count(0)
-    assert report_of(daemon).pids == {parent.pid}
+    report = report_of(daemon)
+    assert report.pids == {parent.pid}
+    assert ["no room" in limit for limit in report.data["limits"]] == [True]
     tables.make_room("roots")
     wait_for_deadlocks(daemon, [entrant])
 
@@ -218,5 +220,7 @@ def test_a_process_with_no_room_is_counted_and_the_others_are_watched(lab):
 
     tables.make_room("processes")
     wait_for_deadlocks(daemon, [child])
-    check_deadlock(report_of(daemon).about(child))
+    report = report_of(daemon)
+    check_deadlock(report.about(child))
+    assert report.data["limits"] == []
     assert daemon.metrics().value(LOST_EVENTS) == losses

@@ -191,6 +191,9 @@ static void add_limits(struct engine *engine, struct snapshot *snapshot)
 
 	engine->reported_losses = now;
 	report_losses(snapshot, &before, &now);
+	/* They were counted when first refused, but are missing from this round too. */
+	if (engine->refusals && now.threads == before.threads)
+		g_ptr_array_add(snapshot->limits, g_strdup(NO_ROOM_FOR_THREADS));
 	if (tick_problem)
 		g_ptr_array_add(
 			snapshot->limits,

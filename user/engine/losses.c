@@ -12,8 +12,7 @@ void report_losses(struct snapshot *snapshot, const struct losses *before, const
 	snapshot->lost_events += now->events - before->events;
 	report(snapshot, now->tallies - before->tallies,
 	       "There were too many different waits to sum apart. Some count as unknown.");
-	report(snapshot, now->threads - before->threads,
-	       "The kernel had no room to follow some threads.");
+	report(snapshot, now->threads - before->threads, NO_ROOM_FOR_THREADS);
 	report(snapshot, now->locks - before->locks,
 	       "There were too many locks with waiters at once, or waiters for one. Some waits "
 	       "have no holder.");
