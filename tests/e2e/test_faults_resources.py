@@ -1,5 +1,6 @@
 """waitwho's own surroundings fail: its disk, its standard output, its descriptors."""
 import contextlib
+import fcntl
 import http.client
 import os
 import re
@@ -16,7 +17,7 @@ import pytest
 from daemon import Daemon, parse_line
 from family import Shell, renamed
 from faults import check_deadlock, limits_of, report_of, wait_for_deadlocks
-from harness import TIMEOUT, WAITWHO, command_for, run, wait_until, waitwho
+from harness import TIMEOUT, WAITWHO, bpf_objects, command_for, run, wait_until, waitwho
 from report import Report
 
 CANNOT_PROFILE = 1
@@ -76,6 +77,21 @@ def test_a_report_whose_reader_has_gone_is_no_error(lab, pid):
                         stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     process.stdout.close()
     assert (process.wait(TIMEOUT), process.stderr.read()) == (0, b"")
+
+
+def test_a_report_that_nobody_reads_waits_with_nothing_attached(lab, pid):
+    reader, writer = os.pipe()
+    with open(reader, "rb") as pipe:
+        filler = os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+        process = lab.spawn([WAITWHO, "profile", "--pid", pid, "--duration", "3s", "--format",
+                             "json"], stdout=writer)
+        os.close(writer)
+        wait_until(lambda: any(kind == "link" for kind, _ in bpf_objects(process.pid)),
+                   "waitwho to attach")
+        wait_until(lambda: not bpf_objects(process.pid), "waitwho to detach")
+        assert process.poll() is None
+        check_deadlock(Report.parse(pipe.read()[filler:]))
+    assert process.wait(TIMEOUT) == 0
 
 
 @pytest.mark.parametrize("limit", [8, 16, 24])
