@@ -109,7 +109,7 @@ def test_more_blocked_reads_than_workers_are_shown_and_invent_nothing(lab, tmp_p
     wait_until(lambda: sum(snare.has_caught() for snare in snares) == MAX_WORKERS,
                "every worker to block")
     during = report_of(daemon)
-    assert "So many reads are blocked" in " ".join(during.data["limits"])
+    assert "So many reads are slow or blocked" in " ".join(during.data["limits"])
     assert during.summaries == []
     for snare in snares:
         snare.release()

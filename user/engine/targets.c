@@ -363,8 +363,8 @@ struct round *targets_round(struct targets *targets, bool is_last)
 			g_strdup("There were too many processes at once to follow them all."));
 	if (!is_last && g_hash_table_size(stale) >= MAX_WORKERS)
 		g_ptr_array_add(round->snapshot->limits,
-				g_strdup("So many reads are blocked that other processes may go "
-					 "unread until one returns."));
+				g_strdup("So many reads are slow or blocked that other processes "
+					 "may go unread until one returns."));
 	targets->dropped_samples = targets->dropped_processes = 0;
 	return round;
 }
