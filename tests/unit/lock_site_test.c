@@ -30,6 +30,11 @@ TEST(a_function_is_no_helper_for_having_lock_in_its_name)
 		assert_text(culprit_of(text_of("%s < main", workers[i])), workers[i]);
 }
 
+TEST(a_function_with_an_empty_name_is_no_helper)
+{
+	assert_text(culprit_of("xunlock < @a.rb:1 < main"), "");
+}
+
 TEST(followers_are_known_behind_helpers_that_only_lock)
 {
 	const char *helpers[] = {"xlock",	  "lock_or_die",

@@ -30,7 +30,7 @@ static const char *const BRACKETING[] = {
 /* What follows the last separator, less any template arguments. */
 static char *method_name(const char *function)
 {
-	const char *end = function + strcspn(function + 1, "<(") + (*function != '\0');
+	const char *end = *function ? function + 1 + strcspn(function + 1, "<(") : function;
 	const char *start = end;
 
 	while (start > function && !strchr(":#.", start[-1]))
