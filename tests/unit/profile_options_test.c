@@ -26,6 +26,20 @@ TEST(the_defaults)
 	assert_int_equal(options->fail_on, SEVERITY_NONE);
 }
 
+TEST(a_variable_with_only_separators_is_not_given)
+{
+	g_setenv("WAITWHO_POD", " , ", true);
+	g_setenv("WAITWHO_PID", "42", true);
+
+	const struct profile_options *options = parse("", NULL);
+
+	g_unsetenv("WAITWHO_POD");
+	g_unsetenv("WAITWHO_PID");
+	assert_non_null(options);
+	assert_null(options->pod);
+	assert_int_equal(options->shared.pids->len, 1);
+}
+
 TEST(every_option_at_once)
 {
 	const struct profile_options *options =

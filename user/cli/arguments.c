@@ -33,7 +33,10 @@ static bool is_target(const GOptionEntry *entry)
 	return g_strv_contains((const char *[]){"pid", "cgroup", "pod", NULL}, entry->long_name);
 }
 
-/* The variable holds the values of an option that may be repeated, between commas or on lines. */
+/*
+ * The variable holds the values of an option that may be repeated, between commas or on lines.
+ * With none it gives NULL, as an option that is not given does.
+ */
 static char **split_list(const GOptionEntry *entry, const char *text)
 {
 	g_auto(GStrv) parts =
@@ -43,7 +46,10 @@ static char **split_list(const GOptionEntry *entry, const char *text)
 	for (char **part = parts; *part; part++)
 		if (*g_strstrip(*part))
 			g_strv_builder_add(values, *part);
-	return g_strv_builder_end(values);
+
+	g_auto(GStrv) list = g_strv_builder_end(values);
+
+	return *list ? g_steal_pointer(&list) : NULL;
 }
 
 /* A target on the command line replaces any kind of target in the environment. */
