@@ -89,7 +89,8 @@ TEST(members_include_those_below_but_not_those_of_other_namespaces)
 	put_file(group, "cgroup.procs", "10\n0\n");
 	put_file(group, "a/b/cgroup.procs", "20\n");
 
-	const GArray *pids = scoped(cgroup_pids(group, NULL), g_array_unref);
+	bool is_cut_short;
+	const GArray *pids = scoped(cgroup_pids(group, &is_cut_short), g_array_unref);
 
 	assert_int_equal(pids->len, 2);
 	assert_memory_equal(pids->data, ((pid_t[]){10, 20}), 2 * sizeof(pid_t));

@@ -21,8 +21,7 @@ void occupations_add(GArray *occupations, const struct occupation *model);
 struct pool_facts {
 	remote_addr address;
 	unsigned int size; /* 0 if it could not be read */
-	/* A look at all of it found it full, or with a lasting waiter. Else the counts are floors.
-	 */
+	/* A whole look found it full, or with a lasting waiter. Else the counts are floors. */
 	bool is_counted;
 	unsigned int in_use;
 	unsigned int dead_holders;

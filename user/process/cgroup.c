@@ -74,8 +74,7 @@ GArray *cgroup_pids(const char *directory, bool *is_cut_short)
 
 	for_each_pointer(const char, group, groups)
 		add_members(group, pids);
-	if (is_cut_short)
-		*is_cut_short = groups->len == MAX_CGROUPS;
+	*is_cut_short = groups->len == MAX_CGROUPS;
 	return pids;
 }
 

@@ -14,8 +14,8 @@ char *cgroup_resolve(const char *path, GError **error);
 	"There are too many cgroups below this one. Processes in the deepest may be missing."
 
 /*
- * The pids in the cgroup and in those below it, as a GArray of pid_t. Unless `is_cut_short` is
- * NULL, it says whether the walk stopped at MAX_CGROUPS.
+ * The pids in the cgroup and in those below it, as a GArray of pid_t. `is_cut_short` says
+ * whether the walk stopped at MAX_CGROUPS.
  */
 GArray *cgroup_pids(const char *directory, bool *is_cut_short);
 
