@@ -9,10 +9,13 @@ import os
 import re
 import statistics
 import subprocess
-import time
+import sys
 from pathlib import Path
 
 from common import fail, watching
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
+from harness import cpu_seconds  # noqa: E402
 
 MAX_COST = 0.01
 # The timer's interrupt, which no counter of BPF's includes, as measured in a virtual machine.
@@ -41,12 +44,6 @@ def start(description):
         fail("loading BPF programs needs root")
     bpf("have the kernel time BPF programs", BPF_ENABLE_STATS, bytes(8))
     return arguments
-
-
-def cpu_seconds(pid):
-    clock = ctypes.c_int()
-    ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock))
-    return time.clock_gettime(clock.value)
 
 
 def sum_of(field, files):

@@ -1,5 +1,6 @@
 """Starts workloads and waitwho, and ends whatever it started."""
 import contextlib
+import ctypes
 import json
 import os
 import select
@@ -58,6 +59,12 @@ def children_of(pid):
             if b"\nPPid:\t%d\n" % pid in status.read_bytes():
                 children.append(int(status.parent.name))
     return children
+
+
+def cpu_seconds(pid):
+    clock = ctypes.c_int()
+    ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock))
+    return time.clock_gettime(clock.value)
 
 
 def thread_ids(pid):

@@ -167,23 +167,17 @@ def test_ruby_with_a_full_table_of_sleepers(lab):
     check_lock_total(run, "ruby/convoy")
 
 
-def test_a_full_table_of_decoded_sites_makes_room(lab):
-    run = Run(lab, "glibc/sharing")
-    run.tables.fill_map("line_sites")
+@pytest.mark.parametrize("table, workload, subject", [
+    ("line_sites", "glibc/sharing", "stats"),
+    ("known_lines", "java/Pollution", "Pollution$Order"),
+], ids=["decoded sites", "known lines"])
+def test_a_full_table_of_the_line_search_makes_room(lab, table, workload, subject):
+    run = Run(lab, workload)
+    run.tables.fill_map(table)
     run.start(seconds=120)
-    wait_until(lambda: run.tables.has_own_entry("line_sites"), "a hot site to be decoded")
+    wait_until(lambda: run.tables.has_own_entry(table), f"an entry in {table}")
     report = run.profiler.interrupt()
-    assert {finding["subject"]["name"] for finding in findings_of(report)} <= {"stats"}
-    assert report.data["lost_events"] == 0
-
-
-def test_a_full_table_of_known_lines_makes_room(lab):
-    run = Run(lab, "java/Pollution")
-    run.tables.fill_map("known_lines")
-    run.start(seconds=120)
-    wait_until(lambda: run.tables.has_own_entry("known_lines"), "a class's line to be noted")
-    report = run.profiler.interrupt()
-    assert {finding["subject"]["name"] for finding in findings_of(report)} <= {"Pollution$Order"}
+    assert {finding["subject"]["name"] for finding in findings_of(report)} <= {subject}
     assert report.data["lost_events"] == 0
 
 

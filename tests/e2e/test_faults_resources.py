@@ -17,7 +17,8 @@ import pytest
 from daemon import Daemon, parse_line
 from family import Shell, renamed
 from faults import check_deadlock, limits_of, report_of, wait_for_deadlocks
-from harness import TIMEOUT, WAITWHO, bpf_objects, command_for, run, wait_until, waitwho
+from harness import (TIMEOUT, WAITWHO, bpf_objects, command_for, cpu_seconds, run, wait_until,
+                     waitwho)
 from report import Report
 
 CANNOT_PROFILE = 1
@@ -134,23 +135,18 @@ def test_a_lasting_connection_keeps_nobody_out_after_a_shortage(lab, pid, route)
     daemon.stop()
 
 
-def cpu_seconds_of(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def test_a_client_waits_out_a_shortage_without_the_daemon_spinning(lab, pid):
     daemon = Daemon(lab, "--pid", pid)
     wait_for_deadlocks(daemon, [pid])
     _, plenty = resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE)
     resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (3, plenty))
-    errors, cpu_seconds = daemon.errors, cpu_seconds_of(daemon.pid)
+    errors, cpu_before = daemon.errors, cpu_seconds(daemon.pid)
 
     client = lab.enter_context(socket.create_connection(("127.0.0.1", daemon.port), TIMEOUT))
     client.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
     assert not select.select([client], [], [], 3)[0]
     # A spin takes all the CPU that it can get, and waiting next to none.
-    assert cpu_seconds_of(daemon.pid) - cpu_seconds < 0.5
+    assert cpu_seconds(daemon.pid) - cpu_before < 0.5
     assert daemon.errors == errors
 
     resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (plenty, plenty))

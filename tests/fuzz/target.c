@@ -4,17 +4,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* Each function that is wrapped here is in WRAPPED, in fuzz.mk. */
+#include "../unit/wrap.h"
+
 #define MEMORY_SPAN (1ULL << 30)
 /* A real read takes about a microsecond, and as long again for each page that it copies. */
 #define MAX_READS 1000000
 #define PAGE_BYTES 4096
 /* For a process that the product opens. Less than it asks for, so that each run is short. */
 #define READS_PER_STAGE 20000
-
-/* Each of these is in WRAPPED, in fuzz.mk. */
-#define WRAP(type, name, ...)                                   \
-	type fake_##name(__VA_ARGS__) __asm__("__wrap_" #name); \
-	type fake_##name(__VA_ARGS__)
 
 struct target target = {.file = -1};
 

@@ -1,6 +1,7 @@
 /* The table of HikariCP's pools, on a heap where every object is a pool named for its address. */
 #include "runtime/jvm/hikari.h"
 #include "testing.h"
+#include "wrap.h"
 
 #define MAX_POOLS 1024
 #define WAITER 7
@@ -9,10 +10,6 @@
 static remote_addr on_stack;
 
 /* The Makefile has the linker put these in place of the readers of a real heap. */
-#define WRAP(type, name, ...)                                   \
-	type fake_##name(__VA_ARGS__) __asm__("__wrap_" #name); \
-	type fake_##name(__VA_ARGS__)
-
 WRAP(bool, jvm_is_a, void)
 {
 	return true;

@@ -5,18 +5,6 @@
 #   ractors  the idle ones are 4,200 Ractors
 require_relative "workload"
 
-def deadlock
-  locks = [Mutex.new, Mutex.new]
-  { "transfer" => locks, "audit" => locks.reverse }.each do |name, (first, second)|
-    Workload.spawn(name) do
-      first.synchronize do
-        sleep 0.01 until second.locked?
-        second.lock
-      end
-    end
-  end
-end
-
 def pass_work_along
   jobs = Queue.new
   Workload.spawn("consumer") { loop { jobs.pop } }
@@ -29,7 +17,7 @@ def pass_work_along
 end
 
 Workload.init(%w[healthy ractors])
-deadlock unless Workload.word?("healthy")
+Workload.deadlock("transfer", "audit") unless Workload.word?("healthy")
 pass_work_along
 if Workload.word?("ractors")
   Warning[:experimental] = false

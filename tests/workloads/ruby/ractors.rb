@@ -39,15 +39,7 @@ module Jobs
   end
 
   def deadlock
-    locks = [Mutex.new, Mutex.new]
-    { "left" => locks, "right" => locks.reverse }.each do |name, (first, second)|
-      named(name) do
-        first.synchronize do
-          sleep 0.01 until second.locked?
-          second.lock
-        end
-      end
-    end
+    Workload.deadlock("left", "right")
     sleep 3600
   end
 

@@ -63,6 +63,19 @@ module Workload
       (1..count).map { |number| spawn("#{prefix}-#{number}", &body) }
     end
 
+    # Two threads of these names take two locks in opposite orders.
+    def deadlock(one, other)
+      locks = [Mutex.new, Mutex.new]
+      { one => locks, other => locks.reverse }.each do |name, (first, second)|
+        spawn(name) do
+          first.synchronize do
+            sleep 0.01 until second.locked?
+            second.lock
+          end
+        end
+      end
+    end
+
     # Prints the ready line, waits at the gate if there is one, and starts the clock.
     def start
       opened = false
