@@ -50,6 +50,14 @@ TEST(its_own_threads_are_blamed_only_if_they_had_the_cpus)
 	assert_text(names_of(assert_cause(starved(9, 2), "run_queue")->holders), "");
 }
 
+TEST(a_low_average_use_does_not_prove_that_others_had_the_cpus)
+{
+	const struct finding *finding = assert_cause(starved(9, 2), "run_queue");
+
+	assert_contains(finding->summary, "other processes or bursts of its own threads");
+	assert_contains(finding->advice, "fewer threads at once");
+}
+
 TEST(a_lock_behind_a_starved_holder_is_not_contended)
 {
 	const remote_addr locks[] = {LOCK_A, THE_GVL};

@@ -48,13 +48,15 @@ static void describe(struct finding *finding, enum shortage shortage, double beh
 		finding->advice = g_strdup("Give the process more CPUs, widen its affinity, or run "
 					   "fewer busy threads.");
 	} else {
+		/* Its average use cannot rule out that many of its threads wake at once. */
 		cause = g_strdup_printf(
-			"in the run queue behind other processes, while this one used "
-			"%.2f CPUs",
+			"in the run queue behind other processes or bursts of its own threads, "
+			"while this one used %.2f CPUs",
 			used);
 		finding->advice =
 			g_strdup("See what else is busy on these CPUs, as with top. Move it "
-				 "or this process, or raise this one's CPU weight or request.");
+				 "or this process, or raise this one's CPU weight or request. "
+				 "If they are mostly idle, start or wake fewer threads at once.");
 	}
 	if (behind_holders >= MIN_THROTTLED_SHARE * finding->lost_seconds)
 		finding->summary =
