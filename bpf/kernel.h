@@ -44,7 +44,12 @@ struct cfs_rq {
 struct sched_entity {
 	__u64 exec_start;
 	__u64 sum_exec_runtime;
+	__u64 prev_sum_exec_runtime;
 	struct cfs_rq *cfs_rq;
+} RELOCATED;
+
+struct sched_info {
+	unsigned long long last_arrival;
 } RELOCATED;
 
 typedef struct {
@@ -101,6 +106,7 @@ struct task_struct {
 	__u64 start_boottime;
 	char comm[16];
 	struct sched_entity se;
+	struct sched_info sched_info;
 	struct restart_block restart_block;
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;

@@ -33,6 +33,15 @@ static __always_inline bool descends_from_target(struct task_struct *task)
 	return false;
 }
 
+/* By the run queues' wall clock; 0 if unknown. */
+static __always_inline __u64 end_of_last_run(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->sched_info) || !task->sched_info.last_arrival)
+		return 0;
+	return task->sched_info.last_arrival +
+	       elapsed(task->se.prev_sum_exec_runtime, task->se.sum_exec_runtime);
+}
+
 /*
  * How long the task has been off its CPU, at least. Its last run is stamped by its run queue's own
  * clock, which stands still while that CPU is idle; this CPU's clock says by how much.
@@ -44,12 +53,14 @@ static __always_inline __u64 time_off_cpu(struct task_struct *task)
 
 	struct task_struct *self = bpf_get_current_task_btf();
 	struct rq *queue = BPF_CORE_READ(task, se.cfs_rq, rq);
+	__u64 clock = BPF_CORE_READ(self, se.cfs_rq, rq, clock);
 	__u64 last_ran = task->se.exec_start;
 
+	/* A move to another CPU clears the stamp, and from Linux 6.12 a sleeper can be moved. */
 	if (!last_ran)
-		return 0;
+		return elapsed(end_of_last_run(task) ?: clock, clock);
 	return elapsed(last_ran, BPF_CORE_READ(queue, clock_task)) +
-	       elapsed(BPF_CORE_READ(queue, clock), BPF_CORE_READ(self, se.cfs_rq, rq, clock));
+	       elapsed(BPF_CORE_READ(queue, clock), clock);
 }
 
 /* Read as a bit field, because its width differs between kernels. */

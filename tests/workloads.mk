@@ -17,7 +17,7 @@ WORKLOAD_NAMES := convoy rwlock deadlock orphan long_wait hiccup idle followers 
 		  idioms reply prefork pulse crowd turns sharing
 WORKLOAD_GLIBC := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static \
 		  std_mutex std_mutex-clang std_mutex-lto handoff sharing-unoptimised throng \
-		  sleepers churn deadlock-static
+		  sleepers churn deadlock-static moved
 WORKLOAD_MUSL := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static
 
 .PHONY: workloads

@@ -29,7 +29,7 @@ HEALTHY = [
 def hangs():
     with Lab() as lab:
         return profile_hangs(lab, [
-            *DEADLOCKS, *CROWDED_DEADLOCKS, "glibc/deadlock self", *EXITED_HOLDERS,
+            *DEADLOCKS, *CROWDED_DEADLOCKS, "glibc/deadlock self", "glibc/moved", *EXITED_HOLDERS,
             *IDLE_HOLDERS, *SLOW_HOLDERS, *UNKNOWN_HOLDERS, *HEALTHY])
 
 
@@ -103,6 +103,10 @@ def test_healthy_twin(hangs, workload):
     report, _ = hangs[workload]
     assert report.process["threads"]
     assert report.summaries == []
+
+
+def test_a_waiter_that_was_moved_in_its_sleep_keeps_its_age(hangs):
+    assert len(only_hang(hangs, "glibc/moved", "long_wait")["waiters"]) == 16
 
 
 def test_open_waits_count_from_the_start_of_the_run(hangs):
