@@ -55,6 +55,7 @@ _Static_assert(sizeof(struct ruby_config) <= sizeof(((struct runtime_config *)0)
 
 /* The rest is the same in every supported version. */
 #define RUBY_STATUS_MASK 3
+#define RUBY_STATUS_RUNNABLE 0
 #define RUBY_STATUS_KILLED 3
 #define RUBY_DURING_GC 0x20
 #define RUBY_DATA_POINTER 32

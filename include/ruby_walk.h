@@ -64,11 +64,18 @@ RUBY_WALK __u64 ruby_gvl_holder(ruby_reader read, void *source, const struct rub
 				__u64 root)
 {
 	const struct ruby_offsets *offsets = &ruby->offsets;
+	__u64 owner = ruby_read_word(read, source, root + offsets->root_gvl_owner);
 
-	if (offsets->root_gvl_taken &&
-	    !ruby_read_word(read, source, root + offsets->root_gvl_taken))
-		return 0;
-	return ruby_read_word(read, source, root + offsets->root_gvl_owner);
+	if (!offsets->root_gvl_taken)
+		return owner;
+
+	/* 2.5 names the heir only after that has the GVL, by when the last owner may be asleep. */
+	__u64 status =
+		ruby_read_word(read, source, owner + offsets->thread_status) & RUBY_STATUS_MASK;
+	int is_asleep = status != RUBY_STATUS_RUNNABLE && status != RUBY_STATUS_KILLED;
+
+	return !is_asleep && ruby_read_word(read, source, root + offsets->root_gvl_taken) ? owner
+											  : 0;
 }
 
 RUBY_WALK int ruby_holds_gvl(ruby_reader read, void *source, const struct ruby_config *ruby,

@@ -57,6 +57,13 @@ def test_the_hog_is_named(one_hog):
     assert set(HANDLERS) <= names(finding["waiters"])
 
 
+def test_a_thread_that_gave_the_gvl_up_to_sleep_is_not_blamed(one_hog):
+    report, _ = one_hog
+    holders = report.costliest("gvl_contention")["holders"]
+    asleep = [holder for holder in holders if functions(holder)[:1] == ["Kernel#sleep"]]
+    assert sum(holder["seconds"] for holder in asleep) < 0.03 * report.waited("gvl")
+
+
 def test_a_block_has_its_methods_name_and_a_line(one_hog):
     holders = one_hog[0].costliest("gvl_contention")["holders"]
     # About as many ticks land in Integer#times itself as in its block.

@@ -1,5 +1,6 @@
 /* The walks over threads, their frames and their mutexes. Each must end, whatever it meets. */
 #include "ruby_heap.h"
+#include "ruby_walk.h"
 #include "runtime/ruby/locks.h"
 
 #define CFUNC_FLAGS (RUBY_FRAME_MAGIC_CFUNC | RUBY_FRAME_IS_C | 0x2)
@@ -82,6 +83,29 @@ TEST(threads_are_listed_by_pthread_even_from_a_broken_list)
 	assert_int_equal(g_hash_table_size(list_threads(vm)), 2);
 	heap_put(last, UNMAPPED);
 	assert_ptr_equal(g_hash_table_lookup(list_threads(vm), NUMBER_KEY(7)), last);
+}
+
+TEST(a_sleeper_that_ruby_2_5_still_names_does_not_hold_the_gvl)
+{
+	enum {
+		STOPPED = 1,
+		STOPPED_FOR_EVER = 2
+	};
+	struct ruby_vm *vm = heap_vm_of("2.5.7");
+	const struct ruby_offsets *offsets = &vm->config.offsets;
+	remote_addr root = vm->config.main_root, named = add_thread(vm, 7);
+
+	heap_put(root + offsets->root_gvl_owner, named);
+	for (uint64_t is_taken = 0; is_taken <= 1; is_taken++) {
+		for (uint64_t status = 0; status <= RUBY_STATUS_MASK; status++) {
+			heap_put(root + offsets->root_gvl_taken, is_taken);
+			heap_put(named + offsets->thread_status, status);
+			assert_int_equal(ruby_holds_gvl(ruby_read_memory, (void *)vm->process,
+							&vm->config, named),
+					 is_taken && status != STOPPED &&
+						 status != STOPPED_FOR_EVER);
+		}
+	}
 }
 
 TEST(a_mutex_is_held_by_the_thread_that_keeps_it)
