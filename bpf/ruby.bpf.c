@@ -254,5 +254,6 @@ __noinline int ruby_copy_frames(struct runtime_config *config, struct runtime_th
 		stack->gap = stack->depth;
 	ruby_append_frames(stack, outer, end, ruby->offsets.frame_size);
 	stack->is_in_extension = ruby_extension_has_gvl(read_memory, NULL, ruby, stack);
+	stack->has_no_frames = !stack->depth;
 	return (int)ruby_stack_size(stack);
 }

@@ -96,6 +96,8 @@ __noinline int send_sample(struct thread_state *thread, struct sample_request *r
 	    event->runtime.wants_native_stack == NATIVE_STACK_ALWAYS ||
 	    (event->runtime.wants_native_stack && request->cause.class != CAUSE_RUNTIME_LOCK))
 		header->stack_size = copy_stack(event->stack, header->regs.value[USER_SP]);
+	if (header->stack_size || (header->runtime_size && !event->runtime.has_no_frames))
+		note_kept(thread, request);
 	submit_event(event);
 	return 1;
 }

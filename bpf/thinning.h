@@ -52,7 +52,7 @@ static __always_inline __u64 offer(struct offered_weight *offered, __u64 weight,
 	return later(offered->now, offered->before) / kept;
 }
 
-static __always_inline bool survives_thinning(struct thread_state *thread,
+static __always_inline bool survives_thinning(const struct thread_state *thread,
 					      struct sample_request *request)
 {
 	__u64 topic = topic_of(thread, request), now = request->now;
@@ -79,6 +79,16 @@ static __always_inline bool survives_thinning(struct thread_state *thread,
 			return false;
 		request->weight = certain;
 	}
-	thread->topic_kept_at[topic] = now;
 	return true;
+}
+
+/* Only for a sample that was sent and shows something: the next sure one is a long way off. */
+static __always_inline void note_kept(struct thread_state *thread,
+				      const struct sample_request *request)
+{
+	__u64 topic = topic_of(thread, request);
+
+	barrier_var(topic);
+	if (topic < TOPIC_COUNT && !request->is_needed)
+		thread->topic_kept_at[topic] = request->now;
 }

@@ -130,7 +130,8 @@ struct sample_header {
 #define NATIVE_STACK_ALWAYS 2
 
 struct runtime_copy {
-	__u64 wants_native_stack;
+	__u32 wants_native_stack;
+	__u32 has_no_frames; /* as in a thread that has yet to start */
 	__u64 words[SAMPLE_RUNTIME_BYTES / 8 - 1];
 };
 

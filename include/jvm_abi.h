@@ -103,7 +103,8 @@ struct jvm_monitors {
 
 /* A thread's frames are on its machine stack. This says where they begin. */
 struct jvm_raw_stack {
-	__u64 wants_native_stack;
+	__u32 wants_native_stack;
+	__u32 has_no_frames;
 	__u64 anchor_sp;
 	__u64 anchor_fp;
 	__u64 anchor_pc;

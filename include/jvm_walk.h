@@ -364,6 +364,7 @@ JVM_WALK void jvm_start_stack(struct jvm_walk walk, __u64 thread, struct jvm_raw
 	const struct jvm_offsets *offsets = &walk.jvm->offsets;
 
 	out->wants_native_stack = NATIVE_STACK_ALWAYS;
+	out->has_no_frames = 0;
 	out->anchor_sp = jvm_word(walk, thread, offsets->thread_anchor_sp);
 	out->anchor_fp = jvm_word(walk, thread, offsets->thread_anchor_fp);
 	out->anchor_pc = jvm_word(walk, thread, offsets->thread_anchor_pc);

@@ -108,7 +108,8 @@ struct ruby_raw_frame {
 #define RUBY_MUTEXES_NOTED 4
 
 struct ruby_raw_stack {
-	__u64 is_in_extension; /* runtime_copy's wants_native_stack */
+	__u32 is_in_extension; /* runtime_copy's wants_native_stack */
+	__u32 has_no_frames;
 	__u64 thread;
 	__u32 depth;
 	__u16 during_gc;

@@ -3,6 +3,7 @@
 # Report#build hogs the GVL, and three threads that only nap wait for it on every waking.
 #
 #   two_hogs  Thumbnail#resize hogs it too, in bursts
+#   crowd     thirty threads nap
 #   healthy   nobody does
 require_relative "workload"
 
@@ -67,13 +68,13 @@ class Timeline
   end
 end
 
-Workload.init(%w[two_hogs healthy])
+Workload.init(%w[two_hogs crowd healthy])
 # First, since from 3.3 waitwho misses the GVL wait that ends a sleep from before the attach.
 Workload.start
 gate = Queue.new
 
 # The names are longer than the 15 bytes that the kernel keeps.
-threads = Workload.spawn_many("request handler thread", 3) do
+threads = Workload.spawn_many("request handler thread", Workload.word?("crowd") ? 30 : 3) do
   timeline = Timeline.new(gate.pop)
   timeline.nap(0.050) while Workload.running?
   timeline
