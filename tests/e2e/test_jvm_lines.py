@@ -53,7 +53,8 @@ def test_a_thread_that_only_reads_the_line_is_innocent(lab):
 
 @only_if(SERIES in (8, 17))
 def test_classes_that_flip_between_the_same_interfaces_are_one_finding(lab):
-    finding = only(watch(lab, "java/Pollution many"), "secondary_super_cache")
+    # Each class needs a tick of its own in the slow search: 2 s find 10 to 16, and 4 s 14 or more.
+    finding = only(watch(lab, "java/Pollution many", seconds=4), "secondary_super_cache")
     assert len(finding["evidence"]["classes"]) >= 12
     assert finding["subject"]["name"] == finding["evidence"]["classes"][0]
     assert finding["evidence"]["interfaces"] == ["Pollution$Priced", "Pollution$Taxed"]
