@@ -5,6 +5,7 @@
 #include "notices.h"
 #include "runtime.h"
 #include "sample.h"
+#include "stalls.h"
 #include "syscall_cause.h"
 
 /* In each window a thread's first few waits are all sampled, and its Nth by a chance of few / N. */
@@ -271,8 +272,9 @@ SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
 	struct task_struct *leaving = (struct task_struct *)arguments[1];
+	struct task_struct *coming = (struct task_struct *)arguments[2];
 	struct thread_state *out = watched(leaving);
-	struct thread_state *in = watched((struct task_struct *)arguments[2]);
+	struct thread_state *in = watched(coming);
 
 	if (!out && !in)
 		return 0;
@@ -283,7 +285,9 @@ int on_switch(__u64 *arguments)
 		make_up_switch_in(leaving, out, now);
 		switch_out(leaving, out, (bool)(__u8)arguments[0], now);
 	}
-	if (in)
+	if (in) {
+		explain_stall(in, leaving->tgid != coming->tgid, now);
 		switch_in(in, now);
+	}
 	return 0;
 }

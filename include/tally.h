@@ -22,6 +22,8 @@ struct tally_key {
 };
 
 #define DURATION_BUCKETS 9
+/* Threads that wake together queue for about this long at most. It is one of the bounds below. */
+#define BRIEF_NS 10000000
 
 /* The longest wait in a bucket, for all but the last. A switch, since BPF has it on a hot path. */
 static inline __u64 duration_bound_ns(__u16 bucket)
@@ -32,7 +34,7 @@ static inline __u64 duration_bound_ns(__u16 bucket)
 	case 1:
 		return 1000000;
 	case 2:
-		return 10000000;
+		return BRIEF_NS;
 	case 3:
 		return 50000000;
 	case 4:
@@ -54,6 +56,14 @@ static inline __u16 duration_bucket(__u64 ns)
 		bucket++;
 	return bucket;
 }
+
+/* What had the CPU while a thread stalled for want of it. */
+enum stall_cause {
+	STALL_BEHIND_OTHERS,
+	STALL_BEHIND_OWN, /* threads of its process */
+	STALL_TOO_LONG,	  /* to tell: over BRIEF_NS */
+	STALL_CAUSE_COUNT,
+};
 
 struct wait_tally {
 	__u64 ns;

@@ -2,6 +2,7 @@
 import pytest
 
 import cgroups
+from lines import outrank_others
 from report import names
 
 # The workload's figure includes time stolen by a hypervisor, which is no wait to the kernel.
@@ -14,6 +15,19 @@ def test_run_queue(lab):
     assert finding["evidence"]["cause"] == "run_queue"
     assert {"busy-1", "busy-2", "busy-3", "busy-4"} <= names(finding["waiters"])
     assert report.waited("cpu") == pytest.approx(truth["starved_seconds"], rel=TOLERANCE)
+
+
+def test_another_process_is_known_to_be_the_cause(lab):
+    lab.start("glibc/starve single", seconds=20)
+    report, _ = lab.measure("glibc/starve single", seconds=2)
+    assert "behind other processes, while" in report.only("cpu_starvation")["summary"]
+
+
+def test_threads_that_wake_together_on_a_free_cpu_are_not_starved(lab):
+    outrank_others(lab)
+    report, _ = lab.measure("glibc/starve bursts", seconds=2)
+    assert report.waited("cpu") > 1
+    assert report.summaries == []
 
 
 def test_cpu_limit(lab):

@@ -3,7 +3,6 @@ import pytest
 
 from daemon import Daemon
 from harness import command_for
-from profiles import parse_pprof
 from report import Report
 
 THREADS = 2000
@@ -81,14 +80,3 @@ def test_over_its_budget_it_sheds_close_ups_but_not_findings(lab):
     assert metrics.value("waitwho_cpu_cost_ratio") > metrics.value("waitwho_cpu_budget_ratio")
     assert metrics.value("waitwho_close_up_seconds_total") == 0
     assert usual.metrics().value("waitwho_cpu_budget_ratio") == 1
-
-
-def test_each_new_thread_has_a_stack_though_most_samples_are_left_out(lab):
-    # A Ruby thread's first wait for the GVL comes before its first frame.
-    workload = lab.start("ruby/gvl crowd", seconds=3, gated=True)
-    daemon = Daemon(lab, "--pid", workload.pid)
-    daemon.wait_for_sweeps()
-    workload.open_gate()
-    workload.read_truth()
-    samples = parse_pprof(daemon.body("/debug/pprof/block"))
-    assert samples.seconds("(unknown)", kind="gvl") < 0.05 * samples.seconds(kind="gvl")

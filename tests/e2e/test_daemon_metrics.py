@@ -111,6 +111,17 @@ def test_the_cumulative_profiles_agree_with_the_counters(timed, route):
             pytest.approx(timed.truths[name]["waits"], rel=0.15)), name
 
 
+def test_each_new_thread_has_a_stack_though_most_samples_are_left_out(lab):
+    # A Ruby thread's first wait for the GVL comes before its first frame.
+    workload = lab.start("ruby/gvl crowd", seconds=3, gated=True)
+    daemon = Daemon(lab, "--pid", workload.pid)
+    daemon.wait_for_sweeps()
+    workload.open_gate()
+    workload.read_truth()
+    samples = parse_pprof(daemon.body("/debug/pprof/block"))
+    assert samples.seconds("(unknown)", kind="gvl") < 0.05 * samples.seconds(kind="gvl")
+
+
 def test_histograms_are_consistent(timed):
     counts = timed.during.select(f"{HISTOGRAM}_count")
     assert {series["kind"] for series, _ in counts} == {"lock", "gvl", "pool"}

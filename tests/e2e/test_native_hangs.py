@@ -106,7 +106,7 @@ def test_healthy_twin(hangs, workload):
 
 
 def test_a_waiter_that_was_moved_in_its_sleep_keeps_its_age(hangs):
-    assert len(only_hang(hangs, "glibc/moved", "long_wait")["waiters"]) == 16
+    assert len(only_hang(hangs, "glibc/moved", "long_wait")["waiters"]) == 8
 
 
 def test_open_waits_count_from_the_start_of_the_run(hangs):

@@ -147,3 +147,33 @@ TEST(a_gvl_whose_holders_were_not_seen_is_not_said_to_have_no_hog)
 	assert_findings(scene, "gvl_contention");
 	assert_contains(scene_finding(scene, 0)->advice, "was not seen");
 }
+
+static struct scene *mostly_brief(remote_addr lock, double lasting, double running)
+{
+	struct scene *scene = contended(lock, 10, 9 + lasting, running);
+
+	scene_lock(scene, lock)->brief_seconds = 9;
+	return scene;
+}
+
+TEST(brief_waits_for_a_gvl_that_is_mostly_free_do_not_count)
+{
+	struct scene *held_asleep = mostly_brief(THE_GVL, 0, 1);
+
+	assert_findings(mostly_brief(THE_GVL, 1, 3.9), "");
+	assert_findings(mostly_brief(THE_GVL, 2, 3.9), "gvl_contention");
+	assert_findings(mostly_brief(THE_GVL, 1, 4.1), "gvl_contention");
+	assert_findings(mostly_brief(LOCK_A, 1, 3.9), "lock_contention");
+	scene_lock(held_asleep, THE_GVL)->blocked_holder_seconds = 5;
+	assert_findings(held_asleep, "gvl_contention");
+}
+
+TEST(a_method_behind_brief_waits_is_not_said_to_run_for_long)
+{
+	struct scene *brief = mostly_brief(THE_GVL, 1, 9), *lasting = mostly_brief(THE_GVL, 10, 9);
+
+	assert_findings(brief, "gvl_contention");
+	assert_lacks(scene_finding(brief, 0)->advice, "long stretches");
+	assert_findings(lasting, "gvl_contention");
+	assert_contains(scene_finding(lasting, 0)->advice, "long stretches");
+}

@@ -58,6 +58,33 @@ TEST(a_low_average_use_does_not_prove_that_others_had_the_cpus)
 	assert_contains(finding->advice, "fewer threads at once");
 }
 
+static struct scene *stalled_by(double running, double others, double own, double too_long)
+{
+	struct scene *scene = starved(others + own + too_long, running);
+
+	scene->process->stall_seconds[STALL_BEHIND_OTHERS] = others;
+	scene->process->stall_seconds[STALL_BEHIND_OWN] = own;
+	scene->process->stall_seconds[STALL_TOO_LONG] = too_long;
+	return scene;
+}
+
+TEST(other_processes_are_the_cause_if_most_stalls_were_behind_them)
+{
+	assert_lacks(assert_cause(stalled_by(2, 5, 2, 2), "run_queue")->summary, "bursts");
+	assert_contains(assert_cause(stalled_by(2, 4, 1, 4), "run_queue")->summary, "bursts");
+}
+
+TEST(brief_bursts_on_cpus_that_are_mostly_free_are_not_starvation)
+{
+	struct scene *throttled = stalled_by(2, 0, 9, 0);
+
+	assert_findings(stalled_by(4.9, 2, 5, 2), "");
+	assert_findings(stalled_by(5.1, 2, 5, 2), "cpu_starvation");
+	assert_findings(stalled_by(4.9, 2, 4, 3), "cpu_starvation");
+	throttled->process->facts.throttled_seconds = 2;
+	assert_cause(throttled, "cpu_limit");
+}
+
 TEST(a_lock_behind_a_starved_holder_is_not_contended)
 {
 	const remote_addr locks[] = {LOCK_A, THE_GVL};

@@ -10,7 +10,7 @@
 
 #include "workload.h"
 
-#define WAITERS 16
+#define WAITERS 8
 
 static pthread_mutex_t ledger_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_blocking;

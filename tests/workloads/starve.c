@@ -3,6 +3,8 @@
  *
  *   alone    one unpinned thread, for running under a CPU limit
  *   holder   a lock's holder needs that same CPU; run the default variant beside it
+ *   single   one thread on that same CPU; run the variant beside itself
+ *   bursts   thirty-two threads on one CPU wake together, for a moment each
  *   healthy  four threads share one CPU and hardly use it
  */
 #include <stdatomic.h>
@@ -37,6 +39,18 @@ static NAMED void light_loop(void)
 	}
 }
 
+static NAMED void burst_loop(void)
+{
+	const double period = 0.025;
+
+	while (workload_running()) {
+		double periods = now() / period;
+
+		sleep_for(((double)(long)periods + 1 - periods) * period);
+		crunch(0.00005);
+	}
+}
+
 static NAMED void holder_loop(void)
 {
 	pin_to_one_cpu();
@@ -64,13 +78,19 @@ static NAMED void waiter_loop(void)
 
 int main(int argc, char **argv)
 {
-	workload_init(argc, argv, "alone holder healthy");
+	workload_init(argc, argv, "alone holder single bursts healthy");
 	workload_start();
 	if (has_word("alone")) {
 		spawn("busy-1", busy_loop);
 	} else if (has_word("holder")) {
 		spawn("holder", holder_loop);
 		spawn_many("waiter", 3, waiter_loop);
+	} else if (has_word("single")) {
+		pin_to_one_cpu();
+		spawn("busy-1", busy_loop);
+	} else if (has_word("bursts")) {
+		pin_to_one_cpu();
+		spawn_many("burst", 32, burst_loop);
 	} else {
 		pin_to_one_cpu();
 		spawn_many("busy", 4, has_word("healthy") ? light_loop : busy_loop);

@@ -68,6 +68,7 @@ struct thread_sums {
 struct lock_sums {
 	struct lock_identity identity;
 	struct wait_tally waited; /* longest_ns is of the waits that ended */
+	uint64_t brief_ns;
 	struct blame_tally blamed;
 	double hold_weights[ACTIVITY_COUNT];
 	remote_addr inner_lock;
@@ -91,6 +92,7 @@ struct account {
 	uint64_t started_at;
 	uint64_t ended_at;
 	double throttled_seconds;
+	uint64_t stall_ns[STALL_CAUSE_COUNT];
 	double lock_probe_seconds;
 	unsigned int probes;
 	bool lacks_locks;

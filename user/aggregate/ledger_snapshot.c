@@ -180,6 +180,7 @@ static void add_lock(struct process_snapshot *process, const struct lock_sums *s
 		.starved_seconds = MIN(waiters_starved + holders_starved, seconds),
 		.behind_gvl_seconds = MIN(seconds_from_ns(sums->blamed.gvl_ns), seconds),
 		.blocked_holder_seconds = MIN(seconds_from_ns(sums->blamed.blocked_ns), seconds),
+		.brief_seconds = MIN(seconds_from_ns(sums->brief_ns), seconds),
 		.hold_activity = main_hold_activity(sums),
 		.inner_lock = sums->inner_lock,
 		.waits =
@@ -264,6 +265,8 @@ struct process_snapshot *ledger_snapshot(const struct ledger *ledger, const stru
 	process->probes = account->probes | (ledger->facts.heap.survey ? PROBE_HEAP_WALK : 0);
 	process->watched_seconds = seconds_from_ns(account->ended_at - account->started_at);
 	memcpy(process->durations, account->durations, sizeof(process->durations));
+	for (enum stall_cause cause = 0; cause < STALL_CAUSE_COUNT; cause++)
+		process->stall_seconds[cause] = seconds_from_ns(account->stall_ns[cause]);
 	if (!ledger->exited)
 		memcpy(process->waiting, ledger->waiting, sizeof(process->waiting));
 	add_threads(process, ledger, account, is_stale);

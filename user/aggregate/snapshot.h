@@ -24,6 +24,7 @@ struct lock_snapshot {
 	double behind_gvl_seconds;
 	double blocked_holder_seconds; /* and during which the GVL's holder slept */
 	double doubted_seconds; /* and in which its followers were briefly not known to be such */
+	double brief_seconds;	/* and that was in waits of up to BRIEF_NS */
 	enum activity hold_activity; /* what its holders did for most of that, if one thing */
 	remote_addr inner_lock;	     /* with ACTIVITY_LOCKING: the lock that they waited for */
 	uint64_t waits;
@@ -117,6 +118,7 @@ struct process_snapshot {
 	double watched_seconds;
 	double running_seconds;
 	double wait_seconds[WAIT_KIND_COUNT];
+	double stall_seconds[STALL_CAUSE_COUNT];
 	struct durations durations[WAIT_KIND_COUNT]; /* for locks, pools and the GVL */
 	struct waiting waiting[WAIT_KIND_COUNT];
 	GArray *threads; /* struct thread_snapshot, by id */

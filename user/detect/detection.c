@@ -31,13 +31,18 @@ bool is_real_share(const struct process_snapshot *process, double seconds, doubl
 	       share_of_work(process, seconds) >= share;
 }
 
+bool is_busy(const struct process_snapshot *process)
+{
+	return process->running_seconds >= MIN_BUSY_CPUS * process->watched_seconds;
+}
+
 bool is_real_contention(const struct process_snapshot *process, double seconds, uint64_t waits,
 			double share)
 {
 	bool are_brief = process->has_guests || seconds < BRIEF_WAIT_SECONDS * (double)waits;
 
 	if (are_brief && seconds < MIN_BRIEF_LOST_PER_SECOND * process->watched_seconds &&
-	    process->running_seconds < MIN_BUSY_CPUS * process->watched_seconds)
+	    !is_busy(process))
 		return false;
 	return is_real_share(process, seconds, share);
 }

@@ -40,6 +40,9 @@ void mark_explained(struct detection *detection, struct finding *finding, remote
 /* True if `seconds` is at least `share` of the working time, and enough to matter in itself. */
 bool is_real_share(const struct process_snapshot *process, double seconds, double share);
 
+/* It uses a good part of a CPU, so even brief waits are more than those of an idle pool. */
+bool is_busy(const struct process_snapshot *process);
+
 /* The same for `seconds` spent in `waits` waits for a lock or the GVL. */
 bool is_real_contention(const struct process_snapshot *process, double seconds, uint64_t waits,
 			double share);

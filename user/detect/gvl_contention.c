@@ -8,12 +8,17 @@ static const double MIN_GVL_SHARE = 0.10;
 /* With less of the blame than this, no one method is the hog. */
 static const double MIN_HOG_SHARE = 0.30;
 
+static bool is_held_asleep(const struct lock_snapshot *gvl)
+{
+	return 2 * gvl->blocked_holder_seconds > gvl->wait_seconds;
+}
+
 static char *advise(const struct finding *finding, const struct lock_snapshot *gvl)
 {
 	const struct blame *top =
 		finding->blame->len ? &g_array_index(finding->blame, struct blame, 0) : NULL;
 
-	if (2 * gvl->blocked_holder_seconds > gvl->wait_seconds)
+	if (is_held_asleep(gvl))
 		return g_strdup_printf(
 			"%s calls C code that blocks without releasing the GVL, so every other "
 			"thread stands still. Have the extension release it "
@@ -31,11 +36,12 @@ static char *advise(const struct finding *finding, const struct lock_snapshot *g
 		return g_strdup(
 			"The collector keeps the GVL while it runs. Allocate less in the "
 			"methods under it, or run more processes, with fewer threads in each.");
-	return g_strdup_printf(
-		"%s runs Ruby for long stretches, and only one thread can at a time. "
-		"Make it cheaper, cache it, or move it to a background job. More "
-		"processes with fewer threads also help; more threads do not.",
-		top->frame->function);
+	return g_strdup_printf("%s runs Ruby %s, and only one thread can at a time. "
+			       "Make it cheaper, cache it, or move it to a background job. More "
+			       "processes with fewer threads also help; more threads do not.",
+			       top->frame->function,
+			       2 * gvl->brief_seconds > gvl->wait_seconds ? "very often"
+									  : "for long stretches");
 }
 
 static double seconds_behind_mutexes(const struct detection *detection)
@@ -71,8 +77,7 @@ static char *describe_freeze(const struct detection *detection, const struct loc
 
 	if (!wait || !wait->confirmed || wait->holder.status != HOLDER_ALIVE ||
 	    wait->age_seconds < detection->options->long_wait_seconds ||
-	    (wait->holder_activity == ACTIVITY_RUNNING &&
-	     2 * gvl->blocked_holder_seconds <= gvl->wait_seconds))
+	    (wait->holder_activity == ACTIVITY_RUNNING && !is_held_asleep(gvl)))
 		return g_strdup("");
 
 	g_autofree char *holder = describe_thread(detection->process, wait->holder.thread);
@@ -80,6 +85,15 @@ static char *describe_freeze(const struct detection *detection, const struct loc
 
 	return g_strdup_printf(" %s is still blocked with it, and a thread has waited at least %s.",
 			       holder, age);
+}
+
+/* Threads that wake together queue briefly even for a GVL that is mostly free. */
+static double excused_seconds(const struct process_snapshot *process,
+			      const struct lock_snapshot *gvl)
+{
+	if (is_busy(process) || is_held_asleep(gvl))
+		return gvl->starved_seconds;
+	return MAX(gvl->starved_seconds, gvl->brief_seconds);
 }
 
 void detect_gvl_contention(struct detection *detection)
@@ -90,7 +104,7 @@ void detect_gvl_contention(struct detection *detection)
 		if (gvl->identity.kind != WAIT_GVL ||
 		    is_explained(detection, gvl->identity.address) ||
 		    !is_real_contention(process,
-					gvl->wait_seconds - gvl->starved_seconds +
+					gvl->wait_seconds - excused_seconds(process, gvl) +
 						seconds_behind_mutexes(detection),
 					gvl->waits, MIN_GVL_SHARE))
 			continue;
