@@ -93,7 +93,7 @@ TEST(a_sleeper_that_ruby_2_5_still_names_does_not_hold_the_gvl)
 	};
 	struct ruby_vm *vm = heap_vm_of("2.5.7");
 	const struct ruby_offsets *offsets = &vm->config.offsets;
-	remote_addr root = vm->config.main_root, named = add_thread(vm, 7);
+	remote_addr root = vm->config.main_root, named = heap_block(offsets->thread_size);
 
 	heap_put(root + offsets->root_gvl_owner, named);
 	for (uint64_t is_taken = 0; is_taken <= 1; is_taken++) {
