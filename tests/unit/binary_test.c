@@ -20,15 +20,21 @@ struct image {
 	size_t size;
 };
 
-static struct image small_library(void)
+static struct image image_of(const char *path)
 {
 	struct image image;
+
+	assert_true(g_file_get_contents(path, &image.bytes, &image.size, NULL));
+	release_later(image.bytes, g_free);
+	return image;
+}
+
+static struct image small_library(void)
+{
 	Dl_info library;
 
 	assert_true(dladdr(dlsym(RTLD_DEFAULT, EXPORTED), &library));
-	assert_true(g_file_get_contents(library.dli_fname, &image.bytes, &image.size, NULL));
-	release_later(image.bytes, g_free);
-	return image;
+	return image_of(library.dli_fname);
 }
 
 /* Maps the image from a file, and opens it as waitwho would. Returns NULL if it refuses. */
@@ -67,19 +73,54 @@ static void exercise(struct binary *binary)
 		struct unwind_state state = {.regs = {[USER_SP] = 0x7000, [USER_FP] = 0x7010}};
 		uint8_t code[32];
 
-		binary_add_frames(binary, address, frames);
+		binary_add_frames(binary, &FULL_DWARF_ROOM, address, frames);
 		assert_true(frames->len && *((struct frame *)frames->pdata[0])->function);
 		assert_true(binary_read(binary, address, code, sizeof(code)) <= sizeof(code));
 		binary_unwind(binary, address, &stack, &state);
 	}
 }
 
-static const struct frame *frame_at(struct binary *binary, uint64_t address)
+static const struct frame *frame_within(struct dwarf_room *room, struct binary *binary,
+					uint64_t address)
 {
 	GPtrArray *frames = scoped(frame_list_new(), g_ptr_array_unref);
 
-	binary_add_frames(binary, address, frames);
+	binary_add_frames(binary, room, address, frames);
 	return frames->pdata[frames->len - 1];
+}
+
+static const struct frame *frame_at(struct binary *binary, uint64_t address)
+{
+	return frame_within(&FULL_DWARF_ROOM, binary, address);
+}
+
+/* Opens one more copy of this program, and says whether its `main` has a line. */
+static bool has_room_for_lines(struct dwarf_room *room)
+{
+	struct binary *binary = open_image(image_of("/proc/self/exe"), NULL);
+	const struct frame *frame =
+		frame_within(room, binary, binary_find_symbol(binary, "main")->address);
+
+	assert_text(frame->function, "main");
+	assert_int_equal(binary_lacks_lines(binary), !frame->line);
+	return frame->line;
+}
+
+TEST(the_files_of_a_process_share_its_room_for_dwarf)
+{
+	struct dwarf_room left = FULL_DWARF_ROOM;
+
+	assert_true(has_room_for_lines(&left));
+
+	struct dwarf_room rooms_for_one[] = {
+		{MAX_DWARF_BYTES - left.section_bytes, MAX_ALL_LINE_BYTES},
+		{MAX_DWARF_BYTES, MAX_ALL_LINE_BYTES - left.line_bytes},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(rooms_for_one); i++) {
+		assert_true(has_room_for_lines(&rooms_for_one[i]));
+		assert_false(has_room_for_lines(&rooms_for_one[i]));
+	}
 }
 
 TEST(an_open_file_still_resolves_once_it_is_emptied_and_deleted)

@@ -21,6 +21,7 @@ struct address_space {
 	struct process *process;
 	struct binary_cache *cache;
 	GArray *modules;
+	struct dwarf_room dwarf_room;
 	unsigned int changes;
 	bool may_refresh;
 	bool has_recovered;
@@ -42,6 +43,7 @@ struct address_space *address_space_new(struct process *process, struct binary_c
 
 	space->process = process;
 	space->cache = cache;
+	space->dwarf_room = FULL_DWARF_ROOM;
 	space->modules = array_new(sizeof(struct module), module_clear);
 	return space;
 }
@@ -121,6 +123,7 @@ void address_space_refresh(struct address_space *space)
 
 		module->mapping = *mapping;
 		mapping->path = NULL;
+		module->dwarf_room = &space->dwarf_room;
 		module->was_needed = is_known && old->was_needed;
 		if (is_known && !old->awaits_descriptor) {
 			module->binary = g_steal_pointer(&old->binary);
@@ -207,9 +210,10 @@ struct data_place address_space_place(const struct address_space *space, remote_
 		char *name = symbol_display_name(symbol->name);
 		/* gcc numbers the static variables of functions: lock.0. */
 		char *dot = strrchr(name, '.');
-		g_autofree char *part = user ? binary_member(module->binary, symbol, own_address,
-							     user - module->bias)
-					     : NULL;
+		g_autofree char *part =
+			user ? binary_member(module->binary, module->dwarf_room, symbol,
+					     own_address, user - module->bias)
+			     : NULL;
 
 		if (dot && dot != name && g_ascii_isdigit(dot[1]))
 			*dot = '\0';

@@ -8,7 +8,8 @@ struct address_space;
 
 struct module {
 	struct mapping mapping;
-	struct binary *binary; /* NULL if the file cannot be read */
+	struct binary *binary;	       /* NULL if the file cannot be read */
+	struct dwarf_room *dwarf_room; /* its process's */
 	uint64_t bias;
 	bool was_needed;	/* some thread was in its code */
 	bool awaits_descriptor; /* there was none to open it with, so each refresh tries again */

@@ -6,6 +6,7 @@
 
 #include "base/stack.h"
 #include "process/process.h"
+#include "symbols/dwarf_room.h"
 #include "symbols/symbol_table.h"
 #include "symbols/unwind_step.h"
 
@@ -62,14 +63,16 @@ uint64_t binary_function_start(const struct binary *binary, uint64_t address);
 size_t binary_read(const struct binary *binary, uint64_t address, void *out, size_t size);
 
 /* ".hits": the part of `variable` at `address`, as the code at `user` declares it. Or NULL. */
-char *binary_member(struct binary *binary, const struct symbol *variable, uint64_t address,
-		    uint64_t user);
+char *binary_member(struct binary *binary, struct dwarf_room *room, const struct symbol *variable,
+		    uint64_t address, uint64_t user);
 
 /* Appends the frames at `address`: several where functions were inlined. */
-void binary_add_frames(struct binary *binary, uint64_t address, GPtrArray *frames);
+void binary_add_frames(struct binary *binary, struct dwarf_room *room, uint64_t address,
+		       GPtrArray *frames);
 
 /* Appends the frame of a function that left the stack by a tail call, at its first line. */
-void binary_add_departed_frame(struct binary *binary, uint64_t start, GPtrArray *frames);
+void binary_add_departed_frame(struct binary *binary, struct dwarf_room *room, uint64_t start,
+			       GPtrArray *frames);
 
 /* Steps from a frame at `address` to its caller, by the file's unwind tables. */
 enum step_result binary_unwind(struct binary *binary, uint64_t address,

@@ -69,7 +69,7 @@ static struct frame *make_frame(const struct binary *binary, uint64_t address,
 	return frame_new(&frame);
 }
 
-static const GPtrArray *frames_at(struct binary *binary, uint64_t address)
+static const GPtrArray *frames_at(struct binary *binary, struct dwarf_room *room, uint64_t address)
 {
 	GPtrArray *frames = g_hash_table_lookup(binary->frames, NUMBER_KEY(address));
 
@@ -77,7 +77,8 @@ static const GPtrArray *frames_at(struct binary *binary, uint64_t address)
 		return frames;
 
 	struct source_position positions[MAX_INLINE_DEPTH];
-	size_t count = debug_info_positions(binary->debug, address, positions, MAX_INLINE_DEPTH);
+	size_t count =
+		debug_info_positions(binary->debug, room, address, positions, MAX_INLINE_DEPTH);
 
 	frames = frame_list_new();
 	for (size_t i = 0; i < count; i++)
@@ -88,19 +89,21 @@ static const GPtrArray *frames_at(struct binary *binary, uint64_t address)
 	return frames;
 }
 
-void binary_add_frames(struct binary *binary, uint64_t address, GPtrArray *frames)
+void binary_add_frames(struct binary *binary, struct dwarf_room *room, uint64_t address,
+		       GPtrArray *frames)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&binary->lock);
-	const GPtrArray *found = frames_at(binary, address);
+	const GPtrArray *found = frames_at(binary, room, address);
 
 	for_each_pointer(struct frame, frame, found)
 		g_ptr_array_add(frames, frame_ref(frame));
 }
 
-void binary_add_departed_frame(struct binary *binary, uint64_t start, GPtrArray *frames)
+void binary_add_departed_frame(struct binary *binary, struct dwarf_room *room, uint64_t start,
+			       GPtrArray *frames)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&binary->lock);
-	const GPtrArray *found = frames_at(binary, start);
+	const GPtrArray *found = frames_at(binary, room, start);
 
 	g_ptr_array_add(frames, frame_ref(found->pdata[found->len - 1]));
 }
@@ -115,11 +118,11 @@ bool binary_is_runtime(const struct binary *binary)
 	return binary->role == FRAME_RUNTIME;
 }
 
-char *binary_member(struct binary *binary, const struct symbol *variable, uint64_t address,
-		    uint64_t user)
+char *binary_member(struct binary *binary, struct dwarf_room *room, const struct symbol *variable,
+		    uint64_t address, uint64_t user)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&binary->lock);
 
-	return debug_info_member(binary->debug, user, variable->name, variable->address,
+	return debug_info_member(binary->debug, room, user, variable->name, variable->address,
 				 address - variable->address);
 }

@@ -13,9 +13,7 @@
 #define MAX_BUILD_ID_BYTES 64
 #define MAX_SECTION_NAME_BYTES 64
 #define MAX_SCOPES 256
-/* libdw takes up to 110 bytes for each byte of a table as it decodes it, and keeps half. */
 #define MAX_LINE_TABLE_BYTES (4 << 20)
-#define MAX_ALL_LINE_BYTES (8 << 20)
 
 struct opened_elf {
 	int descriptor;
@@ -184,9 +182,10 @@ static void terminate_strings(Elf *elf)
  * libdw knows more names for the link than open_supplement does. It follows none in a file that
  * has a supplement, so one that has none is made its own.
  */
-static Dwarf *begin_dwarf(struct debug_info *info, Elf *elf, Dwarf *supplement)
+static Dwarf *begin_dwarf(struct debug_info *info, struct dwarf_room *room, Elf *elf,
+			  Dwarf *supplement)
 {
-	if (!elf_file_dwarf_fits(elf)) {
+	if (!elf_file_dwarf_fits(elf, &room->section_bytes)) {
 		g_atomic_int_set(&info->is_over_cap, true);
 		return NULL;
 	}
@@ -200,15 +199,15 @@ static Dwarf *begin_dwarf(struct debug_info *info, Elf *elf, Dwarf *supplement)
 	return dwarf;
 }
 
-static Dwarf *dwarf_of(struct debug_info *info)
+static Dwarf *dwarf_of(struct debug_info *info, struct dwarf_room *room)
 {
 	Elf *elf = g_steal_pointer(&info->unread);
 	GElf_Shdr header;
 
 	if (elf && info->supplement.elf)
-		info->supplement_dwarf = begin_dwarf(info, info->supplement.elf, NULL);
+		info->supplement_dwarf = begin_dwarf(info, room, info->supplement.elf, NULL);
 	if (elf && (info->supplement_dwarf || !info->supplement.elf))
-		info->dwarf = begin_dwarf(info, elf, info->supplement_dwarf);
+		info->dwarf = begin_dwarf(info, room, elf, info->supplement_dwarf);
 	if (elf && info->dwarf)
 		info->lines = elf_getdata(find_section(elf, ".debug_line", &header), NULL);
 	return info->dwarf;
@@ -268,7 +267,7 @@ static uint64_t line_table_bytes(const Elf_Data *lines, uint64_t offset)
 	return length.narrow == UINT32_MAX ? length.wide : length.narrow;
 }
 
-static bool may_decode_lines(struct debug_info *info, Dwarf_Die *unit)
+static bool may_decode_lines(struct debug_info *info, struct dwarf_room *room, Dwarf_Die *unit)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Word offset;
@@ -280,12 +279,14 @@ static bool may_decode_lines(struct debug_info *info, Dwarf_Die *unit)
 
 	uint64_t bytes = line_table_bytes(info->lines, offset);
 
-	if (bytes > MAX_LINE_TABLE_BYTES || info->decoded_bytes + bytes > MAX_ALL_LINE_BYTES) {
+	if (bytes > MIN(MAX_LINE_TABLE_BYTES, room->line_bytes) ||
+	    info->decoded_bytes + bytes > MAX_ALL_LINE_BYTES) {
 		if (bytes != UINT64_MAX)
 			g_atomic_int_set(&info->is_over_cap, true);
 		return false;
 	}
 	info->decoded_bytes += bytes;
+	room->line_bytes -= bytes;
 	g_hash_table_add(info->decoded_tables, NUMBER_KEY(offset));
 	return true;
 }
@@ -313,17 +314,17 @@ static struct source_position call_site(Dwarf_Die *unit, Dwarf_Die *inlined)
 	return position;
 }
 
-size_t debug_info_positions(struct debug_info *info, uint64_t address, struct source_position *out,
-			    size_t capacity)
+size_t debug_info_positions(struct debug_info *info, struct dwarf_room *room, uint64_t address,
+			    struct source_position *out, size_t capacity)
 {
 	Dwarf_Die unit, scopes[MAX_SCOPES];
 	size_t count = 1;
 
 	out[0] = (struct source_position){0};
-	if (!info || !dwarf_of(info) || !find_unit(info->dwarf, address, &unit))
+	if (!info || !dwarf_of(info, room) || !find_unit(info->dwarf, address, &unit))
 		return count;
 
-	bool has_lines = may_decode_lines(info, &unit);
+	bool has_lines = may_decode_lines(info, room, &unit);
 	Dwarf_Line *line = has_lines ? dwarf_getsrc_die(&unit, address) : NULL;
 
 	if (line && !dwarf_lineno(line, &out[0].line))
@@ -341,12 +342,12 @@ size_t debug_info_positions(struct debug_info *info, uint64_t address, struct so
 	return count;
 }
 
-char *debug_info_member(struct debug_info *info, uint64_t user, const char *symbol,
-			uint64_t address, uint64_t offset)
+char *debug_info_member(struct debug_info *info, struct dwarf_room *room, uint64_t user,
+			const char *symbol, uint64_t address, uint64_t offset)
 {
 	Dwarf_Die unit;
 
-	if (!info || !dwarf_of(info) || !find_unit(info->dwarf, user, &unit))
+	if (!info || !dwarf_of(info, room) || !find_unit(info->dwarf, user, &unit))
 		return NULL;
 	return members_path(&unit, symbol, address, offset);
 }

@@ -5,6 +5,7 @@
 
 #include "base/base.h"
 #include "process/process.h"
+#include "symbols/dwarf_room.h"
 
 struct debug_info;
 
@@ -34,9 +35,9 @@ bool debug_info_is_over_cap(const struct debug_info *info);
  * Fills `out` with the positions at `address`, innermost first, and returns how many: at least
  * one, the last being the function that the others were inlined into.
  */
-size_t debug_info_positions(struct debug_info *info, uint64_t address, struct source_position *out,
-			    size_t capacity);
+size_t debug_info_positions(struct debug_info *info, struct dwarf_room *room, uint64_t address,
+			    struct source_position *out, size_t capacity);
 
 /* As members_path, looking in the unit that has the code at `user`. */
-char *debug_info_member(struct debug_info *info, uint64_t user, const char *symbol,
-			uint64_t address, uint64_t offset);
+char *debug_info_member(struct debug_info *info, struct dwarf_room *room, uint64_t user,
+			const char *symbol, uint64_t address, uint64_t offset);

@@ -9,8 +9,7 @@
 
 #define MAX_SEGMENTS 256
 #define MAX_TABLE_BYTES (256 << 20)
-#define MAX_DWARF_BYTES (512 << 20)
-/* Above both, and small enough that no sum overflows. */
+/* Above every cap, and small enough that no sum overflows. */
 #define TOO_LARGE (1ULL << 32)
 /* No name of DWARF's has "debug" further in. */
 #define NAME_PREFIX_BYTES 16
@@ -143,7 +142,7 @@ static uint64_t unpacked_size(Elf_Scn *section, const GElf_Shdr *header, const c
 		return name[1] != 'z' && gelf_getchdr(section, &packed) ? packed.ch_size
 									: TOO_LARGE;
 
-	const Elf_Data *data = name[1] == 'z' ? elf_rawdata(section, NULL) : NULL;
+	const Elf_Data *data = elf_rawdata(section, NULL);
 
 	if (!data || !data->d_buf || data->d_size < strlen("ZLIB") + sizeof(size))
 		return 0;
@@ -151,24 +150,29 @@ static uint64_t unpacked_size(Elf_Scn *section, const GElf_Shdr *header, const c
 	return GUINT64_FROM_BE(size);
 }
 
-bool elf_file_dwarf_fits(Elf *elf)
+bool elf_file_dwarf_fits(Elf *elf, uint64_t *room)
 {
-	uint64_t bytes = 0;
+	uint64_t bytes = 0, loaded = 0;
 	GElf_Shdr header;
 
-	for (Elf_Scn *section = NULL; (section = next_section(elf, section, &header));) {
+	for (Elf_Scn *section = NULL;
+	     bytes <= *room && (section = next_section(elf, section, &header));) {
 		const char *name = name_of(elf, &header);
 
 		if (header.sh_type == SHT_NOBITS || !g_strstr_len(name, NAME_PREFIX_BYTES, "debug"))
 			continue;
 		bytes += MIN(header.sh_size, TOO_LARGE);
-		if (bytes <= MAX_DWARF_BYTES) {
-			uint64_t unpacked = unpacked_size(section, &header, name);
+		if (bytes > *room || (!(header.sh_flags & SHF_COMPRESSED) && name[1] != 'z'))
+			continue;
 
-			bytes += MIN(unpacked, TOO_LARGE);
-		}
-		if (bytes > MAX_DWARF_BYTES)
-			return false;
+		uint64_t unpacked = unpacked_size(section, &header, name);
+
+		loaded += header.sh_size;
+		bytes += MIN(unpacked, TOO_LARGE);
 	}
-	return true;
+
+	bool fits = bytes <= *room;
+
+	*room -= fits ? bytes : loaded;
+	return fits;
 }

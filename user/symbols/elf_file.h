@@ -15,5 +15,8 @@
  */
 Elf *elf_file_open(int descriptor, uint64_t *bytes);
 
-/* False if its DWARF would take more memory than a profiler should. Loads what is packed. */
-bool elf_file_dwarf_fits(Elf *elf);
+/*
+ * Takes the size of its DWARF, unpacked, from `room`. If that is too large, it returns false and
+ * takes only what it had to load to find out.
+ */
+bool elf_file_dwarf_fits(Elf *elf, uint64_t *room);

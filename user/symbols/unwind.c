@@ -52,7 +52,8 @@ static void add_tail_caller(const struct code_source *code, const struct module 
 
 	const struct frame *callee = frames->pdata[frames->len - 1];
 
-	binary_add_departed_frame(module->binary, called - module->bias, frames);
+	binary_add_departed_frame(module->binary, module->dwarf_room, called - module->bias,
+				  frames);
 	if (((struct frame *)frames->pdata[frames->len - 1])->function_id == callee->function_id)
 		g_ptr_array_remove_index(frames, frames->len - 1);
 }
@@ -81,7 +82,8 @@ struct unwind_state unwind_stack(struct address_space *space, const struct user_
 		if (binary) {
 			if (!state.interrupted)
 				add_tail_caller(&code, module, state.regs[USER_PC], frames);
-			binary_add_frames(binary, address - module->bias, frames);
+			binary_add_frames(binary, module->dwarf_room, address - module->bias,
+					  frames);
 			if (!state.lacks_stack_pointer)
 				result = binary_unwind(binary, address - module->bias, stack,
 						       &state);
