@@ -1,11 +1,11 @@
 /* Times every stretch that a watched thread spends off its CPU. */
 #include "switch.h"
 #include "billing.h"
+#include "bursts.h"
 #include "hold.h"
 #include "notices.h"
 #include "runtime.h"
 #include "sample.h"
-#include "stalls.h"
 #include "syscall_cause.h"
 
 /* In each window a thread's first few waits are all sampled, and its Nth by a chance of few / N. */
@@ -286,7 +286,7 @@ int on_switch(__u64 *arguments)
 		switch_out(leaving, out, (bool)(__u8)arguments[0], now);
 	}
 	if (in) {
-		explain_stall(in, leaving->tgid != coming->tgid, now);
+		note_burst(in, leaving->tgid != coming->tgid, now);
 		switch_in(in, now);
 	}
 	return 0;

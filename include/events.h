@@ -3,7 +3,6 @@
 
 #include "cause.h"
 #include "processor.h"
-#include "tally.h"
 
 #define THREAD_NAME_BYTES 16
 #define SAMPLE_STACK_BYTES 16384
@@ -30,9 +29,9 @@ enum thread_phase {
 struct thread_times {
 	__u64 running_ns;
 	__u64 preempted_ns;
-	__u64 stalled_ns;		   /* the part of preempted_ns spent in long stretches */
-	__u64 overflow_ns;		   /* blocked time that found no free tally */
-	__u64 stall_ns[STALL_CAUSE_COUNT]; /* of all its stalls, also those after a wake-up */
+	__u64 stalled_ns;  /* the part of preempted_ns spent in long stretches */
+	__u64 overflow_ns; /* blocked time that found no free tally */
+	__u64 burst_ns;	   /* stalled behind a brief burst of its process, also after a wake-up */
 };
 
 struct thread_row {

@@ -57,14 +57,6 @@ static inline __u16 duration_bucket(__u64 ns)
 	return bucket;
 }
 
-/* What had the CPU while a thread stalled for want of it. */
-enum stall_cause {
-	STALL_BEHIND_OTHERS,
-	STALL_BEHIND_OWN, /* threads of its process */
-	STALL_TOO_LONG,	  /* to tell: over BRIEF_NS */
-	STALL_CAUSE_COUNT,
-};
-
 struct wait_tally {
 	__u64 ns;
 	__u64 runnable_ns;  /* the part between the wake-up and the CPU */

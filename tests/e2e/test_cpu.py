@@ -17,10 +17,10 @@ def test_run_queue(lab):
     assert report.waited("cpu") == pytest.approx(truth["starved_seconds"], rel=TOLERANCE)
 
 
-def test_another_process_is_known_to_be_the_cause(lab):
+def test_brief_stalls_behind_another_process_are_starvation(lab):
     lab.start("glibc/starve single", seconds=20)
     report, _ = lab.measure("glibc/starve single", seconds=2)
-    assert "behind other processes, while" in report.only("cpu_starvation")["summary"]
+    assert "behind other processes" in report.only("cpu_starvation")["summary"]
 
 
 def test_threads_that_wake_together_on_a_free_cpu_are_not_starved(lab):

@@ -96,11 +96,11 @@ def test_healthy_twin(lab):
 
 
 def test_threads_that_start_together_are_no_contention(lab):
-    report, truth = lab.measure("ruby/fan_out", seconds=2)
-    assert report.waited("gvl") > 0.2
+    report, truth = lab.measure("ruby/fan_out", seconds=3)
+    assert report.waited("gvl") > 0.5
     assert report.summaries == [] or truth["most_in_long_waits"] > 0.5
 
 
 def test_a_hog_among_them_is_named_though_the_gvl_is_mostly_free(lab):
     report, _ = lab.measure("ruby/fan_out hog", seconds=2)
-    assert report.only("gvl_contention")["blame"][0]["function"] == "Object#render"
+    assert report.costliest("gvl_contention")["blame"][0]["function"] == "Object#render"

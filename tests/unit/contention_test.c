@@ -153,6 +153,8 @@ static struct scene *mostly_brief(remote_addr lock, double lasting, double runni
 	struct scene *scene = contended(lock, 10, 9 + lasting, running);
 
 	scene_lock(scene, lock)->brief_seconds = 9;
+	scene_lock(scene, lock)->brief_waits = 4500;
+	scene_lock(scene, lock)->waits += 4500;
 	return scene;
 }
 

@@ -58,31 +58,32 @@ TEST(a_low_average_use_does_not_prove_that_others_had_the_cpus)
 	assert_contains(finding->advice, "fewer threads at once");
 }
 
-static struct scene *stalled_by(double running, double others, double own, double too_long)
+static struct scene *bursting(double in_bursts, double otherwise, double running)
 {
-	struct scene *scene = starved(others + own + too_long, running);
+	struct scene *scene = starved(in_bursts + otherwise, running);
 
-	scene->process->stall_seconds[STALL_BEHIND_OTHERS] = others;
-	scene->process->stall_seconds[STALL_BEHIND_OWN] = own;
-	scene->process->stall_seconds[STALL_TOO_LONG] = too_long;
+	scene->process->burst_seconds = in_bursts;
 	return scene;
 }
 
-TEST(other_processes_are_the_cause_if_most_stalls_were_behind_them)
+TEST(brief_bursts_on_cpus_that_are_mostly_free_do_not_count)
 {
-	assert_lacks(assert_cause(stalled_by(2, 5, 2, 2), "run_queue")->summary, "bursts");
-	assert_contains(assert_cause(stalled_by(2, 4, 1, 4), "run_queue")->summary, "bursts");
-}
+	struct scene *throttled = bursting(9, 0, 2);
 
-TEST(brief_bursts_on_cpus_that_are_mostly_free_are_not_starvation)
-{
-	struct scene *throttled = stalled_by(2, 0, 9, 0);
-
-	assert_findings(stalled_by(4.9, 2, 5, 2), "");
-	assert_findings(stalled_by(5.1, 2, 5, 2), "cpu_starvation");
-	assert_findings(stalled_by(4.9, 2, 4, 3), "cpu_starvation");
+	assert_findings(bursting(5, 4, 4.9), "");
+	assert_findings(bursting(5, 5, 4.9), "cpu_starvation");
+	assert_findings(bursting(5, 4, 5.1), "cpu_starvation");
 	throttled->process->facts.throttled_seconds = 2;
 	assert_cause(throttled, "cpu_limit");
+}
+
+TEST(bursts_do_not_hide_a_starved_holder)
+{
+	struct scene *scene = bursting(10, 0, 1);
+
+	scene_contend(scene, 3, LOCK_A, 2, "update", 9);
+	scene_lock(scene, LOCK_A)->starved_seconds = 9;
+	assert_findings(scene, "cpu_starvation");
 }
 
 TEST(a_lock_behind_a_starved_holder_is_not_contended)

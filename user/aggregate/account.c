@@ -115,6 +115,7 @@ static void add_lock(struct account *account, const struct lock_sums *more)
 	sums->waited.ns += more->waited.ns;
 	sums->waited.stalled_ns += more->waited.stalled_ns;
 	sums->brief_ns += more->brief_ns;
+	sums->brief_waits += more->brief_waits;
 	sums->waited.ended += more->waited.ended;
 	sums->waited.finished += more->waited.finished;
 	if (more->waited.longest_ns > sums->waited.longest_ns) {
@@ -166,8 +167,7 @@ void account_add(struct account *account, const struct account *more)
 	account->started_at = account->started_at ?: more->started_at;
 	account->ended_at = MAX(account->ended_at, more->ended_at);
 	account->throttled_seconds += more->throttled_seconds;
-	for (enum stall_cause cause = 0; cause < STALL_CAUSE_COUNT; cause++)
-		account->stall_ns[cause] += more->stall_ns[cause];
+	account->burst_ns += more->burst_ns;
 	account->lock_probe_seconds += more->lock_probe_seconds;
 	account->probes |= more->probes;
 	account->lacks_locks |= more->lacks_locks;

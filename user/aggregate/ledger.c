@@ -122,9 +122,7 @@ static void add_times(struct ledger *ledger, struct thread_record *thread,
 	sums->stalled_ns += advance(&before->stalled_ns, now->stalled_ns);
 	sums->wait_ns[WAIT_CPU] += advance(&before->preempted_ns, now->preempted_ns);
 	sums->wait_ns[WAIT_UNKNOWN] += advance(&before->overflow_ns, now->overflow_ns);
-	for (enum stall_cause cause = 0; cause < STALL_CAUSE_COUNT; cause++)
-		ledger->page->stall_ns[cause] +=
-			advance(&before->stall_ns[cause], now->stall_ns[cause]);
+	ledger->page->burst_ns += advance(&before->burst_ns, now->burst_ns);
 	if (running_ns)
 		cost_table_add(ledger->page->running,
 			       &(struct attribution){.thread = sums->thread->id},

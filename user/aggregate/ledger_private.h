@@ -69,6 +69,7 @@ struct lock_sums {
 	struct lock_identity identity;
 	struct wait_tally waited; /* longest_ns is of the waits that ended */
 	uint64_t brief_ns;
+	uint64_t brief_waits;
 	struct blame_tally blamed;
 	double hold_weights[ACTIVITY_COUNT];
 	remote_addr inner_lock;
@@ -92,7 +93,7 @@ struct account {
 	uint64_t started_at;
 	uint64_t ended_at;
 	double throttled_seconds;
-	uint64_t stall_ns[STALL_CAUSE_COUNT];
+	uint64_t burst_ns;
 	double lock_probe_seconds;
 	unsigned int probes;
 	bool lacks_locks;

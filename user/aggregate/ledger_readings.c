@@ -106,7 +106,10 @@ static void add_lock_wait(struct ledger *ledger, struct lock_record *lock,
 	sums->waited.stalled_ns += wait->time.stalled_ns;
 	sums->waited.ended += wait->time.ended;
 	sums->waited.finished += wait->time.finished;
-	sums->brief_ns += wait->bucket <= duration_bucket(BRIEF_NS) ? wait->time.finished_ns : 0;
+	if (wait->bucket <= duration_bucket(BRIEF_NS)) {
+		sums->brief_ns += wait->time.finished_ns;
+		sums->brief_waits += wait->time.finished;
+	}
 	durations->counts[MIN(wait->bucket, DURATION_BUCKETS - 1)] += wait->time.finished;
 	durations->seconds += seconds_from_ns(wait->time.finished_ns);
 	/* A thread that was woken, and has yet to run, is in no open wait either. */

@@ -185,6 +185,7 @@ static void add_lock(struct process_snapshot *process, const struct lock_sums *s
 		.inner_lock = sums->inner_lock,
 		.waits =
 			sums->identity.is_only_offered ? sums->waited.finished : sums->waited.ended,
+		.brief_waits = sums->brief_waits,
 		.hand_overs = sums->blamed.hand_overs,
 		.unchanged_seconds =
 			record ? seconds_from_ns(ledger->swept_at -
@@ -265,8 +266,7 @@ struct process_snapshot *ledger_snapshot(const struct ledger *ledger, const stru
 	process->probes = account->probes | (ledger->facts.heap.survey ? PROBE_HEAP_WALK : 0);
 	process->watched_seconds = seconds_from_ns(account->ended_at - account->started_at);
 	memcpy(process->durations, account->durations, sizeof(process->durations));
-	for (enum stall_cause cause = 0; cause < STALL_CAUSE_COUNT; cause++)
-		process->stall_seconds[cause] = seconds_from_ns(account->stall_ns[cause]);
+	process->burst_seconds = seconds_from_ns(account->burst_ns);
 	if (!ledger->exited)
 		memcpy(process->waiting, ledger->waiting, sizeof(process->waiting));
 	add_threads(process, ledger, account, is_stale);

@@ -28,6 +28,7 @@ struct lock_snapshot {
 	enum activity hold_activity; /* what its holders did for most of that, if one thing */
 	remote_addr inner_lock;	     /* with ACTIVITY_LOCKING: the lock that they waited for */
 	uint64_t waits;
+	uint64_t brief_waits;
 	uint64_t hand_overs;
 	double unchanged_seconds; /* since it last changed hands, also before this stretch */
 	double longest_ended_seconds;
@@ -118,7 +119,7 @@ struct process_snapshot {
 	double watched_seconds;
 	double running_seconds;
 	double wait_seconds[WAIT_KIND_COUNT];
-	double stall_seconds[STALL_CAUSE_COUNT];
+	double burst_seconds; /* for which its threads lacked a CPU in its own brief bursts */
 	struct durations durations[WAIT_KIND_COUNT]; /* for locks, pools and the GVL */
 	struct waiting waiting[WAIT_KIND_COUNT];
 	GArray *threads; /* struct thread_snapshot, by id */

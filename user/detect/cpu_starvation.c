@@ -14,32 +14,28 @@ static const double MAX_BURSTING_USE = 0.5;
 enum shortage {
 	SHORTAGE_LIMIT,
 	SHORTAGE_OWN_THREADS,
-	SHORTAGE_BRIEF_BURSTS,
 	SHORTAGE_OTHERS,
-	SHORTAGE_UNCLEAR,
 };
-
-static bool stalls_mostly(const struct process_snapshot *process, enum stall_cause cause)
-{
-	double total = 0;
-
-	for (enum stall_cause each = 0; each < STALL_CAUSE_COUNT; each++)
-		total += process->stall_seconds[each];
-	return 2 * process->stall_seconds[cause] > total;
-}
 
 static enum shortage shortage_of(const struct process_snapshot *process)
 {
-	double use = process->running_seconds / process->watched_seconds;
-	unsigned int cpus = process->facts.cpus;
-
 	if (process->facts.throttled_seconds >= MIN_THROTTLED_SHARE * process->watched_seconds)
 		return SHORTAGE_LIMIT;
-	if (cpus && use >= MIN_OWN_USE * cpus)
+	if (process->facts.cpus && process->running_seconds >= MIN_OWN_USE * process->facts.cpus *
+								       process->watched_seconds)
 		return SHORTAGE_OWN_THREADS;
-	if (stalls_mostly(process, STALL_BEHIND_OWN) && use < MAX_BURSTING_USE * MAX(cpus, 1))
-		return SHORTAGE_BRIEF_BURSTS;
-	return stalls_mostly(process, STALL_BEHIND_OTHERS) ? SHORTAGE_OTHERS : SHORTAGE_UNCLEAR;
+	return SHORTAGE_OTHERS;
+}
+
+/* Threads that wake together queue briefly even for CPUs that are mostly idle. */
+static double excused_seconds(const struct process_snapshot *process)
+{
+	double allowed_seconds = MAX(process->facts.cpus, 1) * process->watched_seconds;
+
+	if (shortage_of(process) == SHORTAGE_LIMIT ||
+	    process->running_seconds >= MAX_BURSTING_USE * allowed_seconds)
+		return 0;
+	return process->burst_seconds;
 }
 
 static void describe(struct finding *finding, enum shortage shortage, double behind_holders)
@@ -66,17 +62,14 @@ static void describe(struct finding *finding, enum shortage shortage, double beh
 					   "fewer busy threads.");
 	} else {
 		/* Its average use cannot rule out that many of its threads wake at once. */
-		bool is_sure = shortage == SHORTAGE_OTHERS;
-
 		cause = g_strdup_printf(
-			"in the run queue behind other processes%s, while this one used %.2f CPUs",
-			is_sure ? "" : " or bursts of its own threads", used);
-		finding->advice = g_strconcat(
-			"See what else is busy on these CPUs, as with top. Move it or this "
-			"process, or raise this one's CPU weight or request.",
-			is_sure ? ""
-				: " If they are mostly idle, start or wake fewer threads at once.",
-			NULL);
+			"in the run queue behind other processes or bursts of its own threads, "
+			"while this one used %.2f CPUs",
+			used);
+		finding->advice =
+			g_strdup("See what else is busy on these CPUs, as with top. Move it "
+				 "or this process, or raise this one's CPU weight or request. "
+				 "If they are mostly idle, start or wake fewer threads at once.");
 	}
 	if (behind_holders >= MIN_THROTTLED_SHARE * finding->lost_seconds)
 		finding->summary =
@@ -110,16 +103,14 @@ void detect_cpu_starvation(struct detection *detection)
 	for_each_element(const struct lock_snapshot, lock, process->locks)
 		behind_holders +=
 			is_explained(detection, lock->identity.address) ? 0 : lock->starved_seconds;
-	if (!is_real_share(process, own + behind_holders, MIN_CPU_SHARE) ||
-	    own + behind_holders < MIN_STALL_PER_SECOND * process->watched_seconds)
+
+	double lost = own + behind_holders - excused_seconds(process);
+
+	if (!is_real_share(process, lost, MIN_CPU_SHARE) ||
+	    lost < MIN_STALL_PER_SECOND * process->watched_seconds)
 		return;
 
 	enum shortage shortage = shortage_of(process);
-
-	/* Threads that wake together queue briefly even for CPUs that are mostly idle. */
-	if (shortage == SHORTAGE_BRIEF_BURSTS)
-		return;
-
 	bool is_limit = shortage == SHORTAGE_LIMIT;
 	struct finding *finding =
 		finding_new(FINDING_CPU_STARVATION, process,
@@ -132,7 +123,7 @@ void detect_cpu_starvation(struct detection *detection)
 				    thread->stalled_seconds);
 	add_starved_locks(detection, finding);
 	/* Whoever used the CPU is the cause, if that was this process. */
-	if ((is_limit || shortage == SHORTAGE_OWN_THREADS) && process->running_seconds > 0)
+	if (shortage != SHORTAGE_OTHERS && process->running_seconds > 0)
 		finding_add_costs(finding, finding->holders, process->running,
 				  own / process->running_seconds);
 	finding_total(finding);

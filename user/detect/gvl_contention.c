@@ -87,13 +87,20 @@ static char *describe_freeze(const struct detection *detection, const struct loc
 			       holder, age);
 }
 
-/* Threads that wake together queue briefly even for a GVL that is mostly free. */
-static double excused_seconds(const struct process_snapshot *process,
-			      const struct lock_snapshot *gvl)
+static bool is_contended(const struct detection *detection, const struct lock_snapshot *gvl)
 {
-	if (is_busy(process) || is_held_asleep(gvl))
-		return gvl->starved_seconds;
-	return MAX(gvl->starved_seconds, gvl->brief_seconds);
+	double excused_seconds = gvl->starved_seconds;
+	uint64_t waits = gvl->waits;
+
+	/* Threads that wake together queue briefly even for a GVL that is mostly free. */
+	if (!is_busy(detection->process) && !is_held_asleep(gvl)) {
+		excused_seconds = MAX(excused_seconds, gvl->brief_seconds);
+		waits -= MIN(gvl->brief_waits, waits);
+	}
+	return is_real_contention(detection->process,
+				  gvl->wait_seconds - excused_seconds +
+					  seconds_behind_mutexes(detection),
+				  waits, MIN_GVL_SHARE);
 }
 
 void detect_gvl_contention(struct detection *detection)
@@ -102,11 +109,7 @@ void detect_gvl_contention(struct detection *detection)
 
 	for_each_element(const struct lock_snapshot, gvl, process->locks) {
 		if (gvl->identity.kind != WAIT_GVL ||
-		    is_explained(detection, gvl->identity.address) ||
-		    !is_real_contention(process,
-					gvl->wait_seconds - excused_seconds(process, gvl) +
-						seconds_behind_mutexes(detection),
-					gvl->waits, MIN_GVL_SHARE))
+		    is_explained(detection, gvl->identity.address) || !is_contended(detection, gvl))
 			continue;
 
 		struct finding *finding = report_lock(detection, FINDING_GVL_CONTENTION, gvl);

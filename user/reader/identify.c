@@ -207,8 +207,8 @@ static void note_unread_code(const struct reader *reader, struct process_facts *
 					    module->mapping.path);
 		else if (binary_lacks_lines(module->binary))
 			process_facts_limit(facts,
-					    "%s has too much debug information, so some of its "
-					    "frames have no lines.",
+					    "Some frames in %s have no lines: it, or a process "
+					    "that maps it, has too much debug information.",
 					    module->mapping.path);
 	}
 }
