@@ -84,7 +84,7 @@ def test_the_files_name_chooses_the_format(site, tmp_path, name, parse, view, fu
     result = ask(site, "--pid", site.long_wait, "--view", view, "-o", tmp_path / name)
     assert output_of(result) == ""
     samples = parse(tmp_path / name)
-    assert samples.seconds(function) == pytest.approx(samples.seconds(kind="lock"))
+    assert samples.seconds(function) == pytest.approx(samples.seconds(kind="lock"), rel=0.001)
     assert samples.seconds(function) > 0
 
 

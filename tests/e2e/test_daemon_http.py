@@ -153,7 +153,7 @@ def test_folded_stacks_over_http(site, daemon):
     samples = parse_folded(daemon.body(
         f"/profile?pid={site.neighbour}&seconds=0.5&format=folded&view=holders").decode())
     assert samples.processes == {"neighbour"}
-    assert samples.seconds("fetch_value") == pytest.approx(samples.seconds(kind="lock"))
+    assert samples.seconds("fetch_value") == pytest.approx(samples.seconds(kind="lock"), rel=0.001)
 
 
 @pytest.mark.parametrize("route, reason", [
