@@ -26,7 +26,7 @@ workloads: $(addprefix $(WORKLOAD_OUT)/glibc/,$(WORKLOAD_GLIBC)) \
 	   $(WORKLOAD_OUT)/glibc/extension.so $(WORKLOAD_OUT)/musl/extension.so \
 	   $(WORKLOAD_OUT)/java/Workload.class $(WORKLOAD_OUT)/jetty/Shop.class \
 	   $(WORKLOAD_OUT)/java/libframes.so $(WORKLOAD_OUT)/hikari/Ledger.class \
-	   $(WORKLOAD_OUT)/gateway/Upstream.class \
+	   $(WORKLOAD_OUT)/gateway/Upstream.class $(WORKLOAD_OUT)/glibc/preempted.so \
 	   $(WORKLOAD_OUT)/impostor/libruby.so $(WORKLOAD_OUT)/impostor/libjvm.so
 
 $(WORKLOAD_OUT)/glibc $(WORKLOAD_OUT)/musl:
@@ -52,6 +52,9 @@ $(eval $(call WORKLOAD_RULES,musl,$(MUSL_CC)))
 
 $(WORKLOAD_OUT)/glibc/handoff: tests/bench/handoff.c $(WORKLOAD_COMMON) | $(WORKLOAD_OUT)/glibc
 	$(CC) $(WORKLOAD_CFLAGS) -o $@ $(WORKLOAD_C_FILES)
+
+$(WORKLOAD_OUT)/glibc/preempted.so: $(WORKLOAD_SRC)/preempted.c | $(WORKLOAD_OUT)/glibc
+	$(CC) $(WORKLOAD_CFLAGS) -shared -fPIC -o $@ $<
 
 $(WORKLOAD_OUT)/glibc/%-unoptimised: $(WORKLOAD_SRC)/%.c $(WORKLOAD_COMMON) | $(WORKLOAD_OUT)/glibc
 	$(CC) $(WORKLOAD_CFLAGS) -O0 -o $@ $(WORKLOAD_C_FILES)

@@ -1,4 +1,4 @@
-"""waitwho's own surroundings fail: its disk, its standard output, its descriptors."""
+"""waitwho's own surroundings fail: its disk, its standard output, its descriptors, its CPU."""
 import contextlib
 import fcntl
 import http.client
@@ -17,8 +17,8 @@ import pytest
 from daemon import Daemon, parse_line
 from family import Shell, renamed
 from faults import check_deadlock, limits_of, report_of, wait_for_deadlocks
-from harness import (TIMEOUT, WAITWHO, bpf_objects, command_for, cpu_seconds, run, wait_until,
-                     waitwho)
+from harness import (BUILD, TIMEOUT, WAITWHO, bpf_objects, command_for, cpu_seconds, output_of,
+                     run, wait_until, waitwho)
 from report import Report
 
 CANNOT_PROFILE = 1
@@ -187,3 +187,11 @@ def test_the_daemon_outlasts_a_shortage_of_descriptors(lab, tmp_path):
     for pid in late:
         check_deadlock(report.about(pid))
     daemon.stop()
+
+
+def test_a_profile_ends_wherever_it_is_preempted(pid):
+    # ASan would insist on being the first library.
+    stalled = ["env", f"LD_PRELOAD={BUILD}/workloads/glibc/preempted.so",
+               "ASAN_OPTIONS=verify_asan_link_order=0"]
+    result = waitwho("profile", "--pid", pid, "--duration", "3s", "--format", "json", under=stalled)
+    check_deadlock(Report.parse(output_of(result)))

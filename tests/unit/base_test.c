@@ -11,6 +11,19 @@ TEST(keys_made_of_small_numbers_do_not_collide)
 			assert_true(g_hash_table_add(keys, NUMBER_KEY(hash_mix(first, second))));
 }
 
+TEST(a_bound_returns_the_value_that_it_checked)
+{
+	const int readings[] = {5, 5, 5, -100, 100};
+	const int *next = readings;
+
+	assert_int_equal(MIN(*next++, 10), 5);
+	assert_int_equal(MAX(*next++, 0), 5);
+	assert_int_equal(CLAMP(*next++, 0, 10), 5);
+	assert_int_equal(CLAMP(*next++, 0, 10), 0);
+	assert_int_equal(CLAMP(*next++, 0, 10), 10);
+	assert_ptr_equal(next, readings + G_N_ELEMENTS(readings));
+}
+
 TEST(amounts_and_bytes_are_rounded_for_people)
 {
 	assert_new_text(words_amount(950), "950");

@@ -1,10 +1,28 @@
-/* What every module uses: errors, loops over GLib's containers, and time. */
+/* What every module uses: errors, bounds, loops over GLib's containers, and time. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+
+/* GLib's evaluate an argument twice, and a clock or a target's memory can change between the check
+ * and the use. These evaluate each once. */
+#undef MIN
+#undef MAX
+#undef CLAMP
+#define MIN(a, b) PICK(a, <, b, __COUNTER__)
+#define MAX(a, b) PICK(a, >, b, __COUNTER__)
+#define CLAMP(value, low, high) MIN(MAX(value, low), high)
+#define PICK(a, beats, b, unique) \
+	PICK_AS(a, beats, b, G_PASTE(first, unique), G_PASTE(second, unique))
+// NOLINTBEGIN(bugprone-macro-parentheses): an operator and two names
+#define PICK_AS(a, beats, b, first, second)                      \
+	({                                                       \
+		__typeof__((a) + (b)) first = (a), second = (b); \
+		first beats second ? first : second;             \
+	})
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* An address in a target. Never dereferenced here. */
 typedef uint64_t remote_addr;
