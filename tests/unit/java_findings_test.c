@@ -50,6 +50,26 @@ TEST(those_taken_in_one_method_are_one_finding)
 	assert_findings(scene, "lock_contention");
 }
 
+TEST(the_evidence_of_that_finding_covers_all_its_locks)
+{
+	struct scene *scene = java_scene(3);
+
+	contend_in(scene, 1, LOCK_A, "Cache.get");
+	contend_in(scene, 2, LOCK_B, "Cache.get");
+	scene_lock(scene, LOCK_A)->futex.calls = 3;
+	scene_lock(scene, LOCK_B)->futex.calls = 4;
+	scene_lock(scene, LOCK_B)->longest_ended_seconds = 0.5;
+	assert_findings(scene, "lock_contention");
+
+	json_t *evidence = scene_finding(scene, 0)->evidence;
+	json_t *sample = json_object_get(evidence, "futex_sample");
+
+	assert_int_equal(json_integer_value(json_object_get(evidence, "waits")), 200);
+	assert_int_equal(json_integer_value(json_object_get(evidence, "hand_overs")), 200);
+	assert_near(json_real_value(json_object_get(evidence, "longest_wait_seconds")), 0.5);
+	assert_int_equal(json_integer_value(json_object_get(sample, "waits")), 7);
+}
+
 TEST(an_initialiser_anywhere_in_a_cycle_decides_the_advice)
 {
 	struct scene *scene = java_scene(2);

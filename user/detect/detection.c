@@ -73,6 +73,36 @@ static void mark_ongoing(const struct finding *finding, struct participant *wait
 	waiter->age_seconds = wait->age_seconds;
 }
 
+static void add_count(json_t *object, const char *key, uint64_t count)
+{
+	json_int_t before = json_integer_value(json_object_get(object, key));
+
+	json_object_set_new(object, key, json_integer(before + (json_int_t)count));
+}
+
+void add_lock_counts(struct finding *finding, const struct lock_snapshot *lock)
+{
+	const struct open_wait *oldest = oldest_wait(finding->process, lock->identity.address);
+	json_t *evidence = finding->evidence;
+	double longest = MAX(lock->longest_ended_seconds, oldest ? oldest->age_seconds : 0);
+	double before = json_real_value(json_object_get(evidence, "longest_wait_seconds"));
+
+	add_count(evidence, "waits", lock->waits);
+	json_object_set_new(evidence, "longest_wait_seconds", json_real(MAX(before, longest)));
+	if (lock->identity.kind == WAIT_LOCK)
+		add_count(evidence, "hand_overs", lock->hand_overs);
+	if (!lock->futex.calls)
+		return;
+	if (!json_object_get(evidence, "futex_sample"))
+		json_object_set_new(evidence, "futex_sample", json_object());
+
+	json_t *sample = json_object_get(evidence, "futex_sample");
+
+	add_count(sample, "waits", lock->futex.calls);
+	add_count(sample, "too_short_to_sleep", lock->futex.too_short);
+	add_count(sample, "timed_out", lock->futex.timed_out);
+}
+
 void add_lock_history(struct finding *finding, const struct lock_snapshot *lock)
 {
 	const struct process_snapshot *process = finding->process;
@@ -100,19 +130,7 @@ void add_lock_history(struct finding *finding, const struct lock_snapshot *lock)
 			oldest && oldest->holder.unknown_reason
 				? oldest->holder.unknown_reason
 				: "no thread was seen holding it or letting it go";
-	json_object_set_new(finding->evidence, "waits", json_integer((json_int_t)lock->waits));
-	json_object_set_new(
-		finding->evidence, "longest_wait_seconds",
-		json_real(MAX(lock->longest_ended_seconds, oldest ? oldest->age_seconds : 0)));
-	if (lock->identity.kind == WAIT_LOCK)
-		json_object_set_new(finding->evidence, "hand_overs",
-				    json_integer((json_int_t)lock->hand_overs));
-	if (lock->futex.calls)
-		json_object_set_new(finding->evidence, "futex_sample",
-				    json_pack("{sI sI sI}", "waits", (json_int_t)lock->futex.calls,
-					      "too_short_to_sleep",
-					      (json_int_t)lock->futex.too_short, "timed_out",
-					      (json_int_t)lock->futex.timed_out));
+	add_lock_counts(finding, lock);
 }
 
 void add_open_wait(struct finding *finding, const struct open_wait *wait, bool with_holder)

@@ -54,7 +54,10 @@ double seconds_in_pauses(const struct process_snapshot *process, const struct lo
 struct finding *report_lock(struct detection *detection, enum finding_kind kind,
 			    const struct lock_snapshot *lock);
 
-/* Adds the lock's waiters and holders over the whole run, and what the close-up saw of it. */
+/* Adds the lock's waits and hand-overs, and what the close-up saw of it, to the evidence so far. */
+void add_lock_counts(struct finding *finding, const struct lock_snapshot *lock);
+
+/* Adds the lock's waiters, holders and counts over the whole run. */
 void add_lock_history(struct finding *finding, const struct lock_snapshot *lock);
 
 /* Adds an open wait's thread as a waiter and, `with_holder`, its holder as a holder. */

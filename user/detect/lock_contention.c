@@ -124,6 +124,7 @@ static void report_group(struct detection *detection, const GPtrArray *group)
 		const struct lock_snapshot *sibling = group->pdata[i];
 
 		mark_explained(detection, finding, sibling->identity.address);
+		add_lock_counts(finding, sibling);
 		finding_add_costs(finding, finding->waiters, sibling->waiters, 1);
 		finding_add_costs(finding, finding->holders, sibling->holders, 1);
 	}
