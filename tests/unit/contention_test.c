@@ -179,3 +179,18 @@ TEST(a_method_behind_brief_waits_is_not_said_to_run_for_long)
 	assert_findings(lasting, "gvl_contention");
 	assert_contains(scene_finding(lasting, 0)->advice, "long stretches");
 }
+
+TEST(a_lock_behind_another_is_not_counted_again_with_its_namesakes)
+{
+	struct scene *scene = scene_new(4, 10);
+
+	scene_contend(scene, 1, LOCK_A, 4, "rebuild", 9);
+	scene_contend(scene, 2, LOCK_B, 4, "flush", 8);
+	scene_contend(scene, 3, LOCK_C, 1, "update", 7);
+	scene_lock(scene, LOCK_C)->identity.name[0] = 'b';
+	scene_lock(scene, LOCK_C)->hold_activity = ACTIVITY_LOCKING;
+	scene_lock(scene, LOCK_C)->inner_lock = LOCK_A;
+	assert_findings(scene, "lock_contention lock_contention");
+	assert_contains(scene_finding(scene, 0)->summary, "costs others 7");
+	assert_contains(scene_finding(scene, 1)->summary, "1 thread lost 8");
+}

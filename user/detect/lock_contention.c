@@ -144,6 +144,17 @@ static void report_group(struct detection *detection, const GPtrArray *group)
 	finding->advice = advise(finding, group);
 }
 
+/* An inner lock's finding may have taken some since the group was made. */
+static void drop_explained(const struct detection *detection, GPtrArray *group)
+{
+	for (guint i = group->len; i-- > 0;) {
+		const struct lock_snapshot *lock = group->pdata[i];
+
+		if (is_explained(detection, lock->identity.address))
+			g_ptr_array_remove_index(group, i);
+	}
+}
+
 void detect_lock_contention(struct detection *detection)
 {
 	g_autoptr(GHashTable) groups = group_by_name(detection);
@@ -152,12 +163,14 @@ void detect_lock_contention(struct detection *detection)
 	for (int nested = 0; nested <= 1; nested++) {
 		for_each_element(const struct lock_snapshot, lock, detection->process->locks) {
 			g_autofree char *name = group_name(lock);
-			const GPtrArray *group = g_hash_table_lookup(groups, name);
+			GPtrArray *group = g_hash_table_lookup(groups, name);
 
-			if (group && group->pdata[0] == lock &&
-			    (lock->hold_activity == ACTIVITY_LOCKING) == nested &&
-			    !is_explained(detection, lock->identity.address) &&
-			    is_contended(detection->process, group))
+			if (!group || group->pdata[0] != lock ||
+			    (lock->hold_activity == ACTIVITY_LOCKING) != nested ||
+			    is_explained(detection, lock->identity.address))
+				continue;
+			drop_explained(detection, group);
+			if (is_contended(detection->process, group))
 				report_group(detection, group);
 		}
 	}
