@@ -72,10 +72,14 @@ struct charge *books_charge(struct books *books, thread_id holder, remote_addr l
 	return charge;
 }
 
-void books_see(struct books *books, thread_id thread, enum activity activity, const char *stack)
+struct sighting *books_see(struct books *books, thread_id thread, enum activity activity,
+			   const char *stack)
 {
-	*(struct sighting *)array_add(books->reading->sightings) = (struct sighting){
-		.of = attribute(books, thread, 0, stack, 0), .activity = activity};
+	struct sighting *sighting = array_add(books->reading->sightings);
+
+	*sighting = (struct sighting){.of = attribute(books, thread, 0, stack, 0),
+				      .activity = activity};
+	return sighting;
 }
 
 struct sighting *books_see_waiter(struct books *books, thread_id thread, thread_id holder,

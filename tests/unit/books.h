@@ -32,7 +32,8 @@ struct timed_wait *books_lock_wait(struct books *books, thread_id thread, remote
 /* One hand-over, with the holder's stack. */
 struct charge *books_charge(struct books *books, thread_id holder, remote_addr lock,
 			    const char *stack, uint64_t ns);
-void books_see(struct books *books, thread_id thread, enum activity activity, const char *stack);
+struct sighting *books_see(struct books *books, thread_id thread, enum activity activity,
+			   const char *stack);
 /* `thread` has waited for THE_LOCK since the start; `ns` more of it are due. Holder 0 is unknown.
  */
 struct sighting *books_see_waiter(struct books *books, thread_id thread, thread_id holder,

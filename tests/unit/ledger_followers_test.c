@@ -11,7 +11,7 @@ static const struct process_snapshot *watch(struct books *books, thread_id recor
 {
 	for (int i = 0; i < 2; i++) {
 		books_see_waiter(books, 1, recorded_holder, WAITER, 500 * MS);
-		books_see(books, 2, activity, holder_stack);
+		books_see(books, 2, activity, holder_stack)->age_seconds = 0.5 * (i + 1);
 		books_sweep(books, 500 * MS);
 	}
 	return books_snapshot(books);
@@ -124,11 +124,16 @@ TEST(when_a_leader_hangs_only_the_time_since_is_a_lock_wait)
 	assert_near(process->wait_seconds[WAIT_IDLE], 1);
 }
 
-static double lock_seconds_after_vote(uint64_t led_ns, uint64_t worked_ns)
+static struct books *idle_pool(void)
 {
 	struct books *books = books_new();
 
 	watch(books, 2, ACTIVITY_WAITING_FOR_WORK, LEADER);
+	return books;
+}
+
+static double lock_seconds_after_vote(struct books *books, uint64_t led_ns, uint64_t worked_ns)
+{
 	books_lock_wait(books, 1, THE_LOCK, WAITER, SECOND);
 	books_charge(books, 2, THE_LOCK, "~pthread_mutex_unlock < next_job", led_ns)->activity =
 		ACTIVITY_WAITING_FOR_WORK;
@@ -140,8 +145,48 @@ static double lock_seconds_after_vote(uint64_t led_ns, uint64_t worked_ns)
 
 TEST(a_narrow_vote_unseats_no_leader)
 {
-	assert_near(lock_seconds_after_vote(400 * MS, 600 * MS), 0);
-	assert_near(lock_seconds_after_vote(100 * MS, 900 * MS), 1);
+	struct books *books = idle_pool();
+
+	for (int i = 0; i < 3; i++)
+		assert_near(lock_seconds_after_vote(books, 400 * MS, 600 * MS), 0);
+}
+
+TEST(samples_unseat_a_leader_by_two_votes_in_a_row)
+{
+	struct books *books = idle_pool();
+
+	assert_near(lock_seconds_after_vote(books, 0, SECOND), 0);
+	assert_near(lock_seconds_after_vote(books, SECOND, 0), 0);
+	assert_near(lock_seconds_after_vote(books, 100 * MS, 900 * MS), 0);
+	assert_near(lock_seconds_after_vote(books, 100 * MS, 900 * MS), 1);
+}
+
+/* The reading covers ten seconds, and has no sample. */
+static double lock_seconds_after_look(double held_seconds, double asleep_seconds)
+{
+	struct books *books = idle_pool();
+
+	books_see_waiter(books, 1, 2, WAITER, 10 * SECOND)->unblamed_seconds = held_seconds;
+	books_see(books, 2, ACTIVITY_SLEEPING, "~nanosleep < worker")->age_seconds = asleep_seconds;
+	books_sweep(books, 10 * SECOND);
+	return books_snapshot(books)->wait_seconds[WAIT_LOCK];
+}
+
+TEST(one_look_unseats_only_a_leader_that_has_long_been_at_something_else)
+{
+	assert_near(lock_seconds_after_look(0.025, 0.001), 0);
+	assert_near(lock_seconds_after_look(10, 0.001), 0);
+	assert_near(lock_seconds_after_look(0.025, 10), 0);
+	assert_near(lock_seconds_after_look(10, 10), 10);
+}
+
+TEST(a_leader_that_exits_with_the_lock_is_unseated_at_once)
+{
+	struct books *books = idle_pool();
+
+	books_see_waiter(books, 1, 2, WAITER, SECOND)->holder.status = HOLDER_EXITED;
+	books_sweep(books, SECOND);
+	assert_waits(books_snapshot(books));
 }
 
 static double doubted_of(uint64_t waited_ns, enum activity activity)

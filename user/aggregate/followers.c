@@ -14,6 +14,7 @@ struct vote {
 	double against_ns;
 	struct stack *leader;
 	bool searched;
+	bool is_hold_lasting; /* one look has then proved that the holder is not just passing */
 };
 
 bool is_follower(const struct lock_record *lock, const struct stack *waiter)
@@ -84,6 +85,11 @@ static bool is_fellow_waiter(const struct sighting *holder, const struct sightin
 		(holder->of.stack && stack_equal(holder->of.stack, waiter->of.stack)));
 }
 
+static bool has_lasted(double seconds)
+{
+	return seconds * NS_PER_SECOND >= MIN_AGREEMENT_NS;
+}
+
 static void vote_by_open_wait(struct vote *vote, GHashTable *sightings,
 			      const struct sighting *waiter)
 {
@@ -92,6 +98,7 @@ static void vote_by_open_wait(struct vote *vote, GHashTable *sightings,
 
 	if (waiter->holder.status == HOLDER_EXITED) {
 		vote->against_ns += waiter->age_seconds * NS_PER_SECOND;
+		vote->is_hold_lasting |= has_lasted(waiter->unblamed_seconds);
 		return;
 	}
 	/* Of a holder in another process only the system call is known: workers share their code.
@@ -116,6 +123,10 @@ static void vote_by_open_wait(struct vote *vote, GHashTable *sightings,
 	    !(vote->lock->seen_holder.thread == holder->of.thread &&
 	      vote->lock->seen_holder_activity == ACTIVITY_RUNNING))
 		return;
+	vote->is_hold_lasting |=
+		holder->activity != ACTIVITY_WAITING_FOR_WORK &&
+		has_lasted(waiter->unblamed_seconds) &&
+		(holder->activity == ACTIVITY_RUNNING || has_lasted(holder->age_seconds));
 	cast(vote, waiter->of.stack ?: vote->lock->waiter_stack, holder->of.stack,
 	     holder->activity == ACTIVITY_WAITING_FOR_WORK,
 	     waiter->unblamed_seconds * NS_PER_SECOND + 1);
@@ -132,6 +143,21 @@ static void inherit_leader(const struct ledger *ledger, struct lock_record *lock
 		    !g_strcmp0(other->identity.name, lock->identity.name) &&
 		    stack_shares_lock_site(lock->waiter_stack, other->leader))
 			stack_replace(&lock->leader, other->leader);
+}
+
+/*
+ * A vote decides on all the waiting since the last reading, but may rest on one sample, or on one
+ * look at a leader that has just left. So a leader must lose twice in a row.
+ */
+static void count_vote(const struct vote *vote)
+{
+	struct lock_record *lock = vote->lock;
+	bool is_won = (lock->leader ? ODDS_TO_UNSEAT : 1) * vote->for_ns > vote->against_ns;
+
+	if (is_won || lock->lost_last_vote || vote->is_hold_lasting)
+		stack_replace(&lock->leader, is_won ? vote->leader : NULL);
+	lock->was_voted_on = true;
+	lock->lost_last_vote = !is_won;
 }
 
 void find_leaders(struct ledger *ledger, const struct reading *reading, GHashTable *sightings)
@@ -154,15 +180,9 @@ void find_leaders(struct ledger *ledger, const struct reading *reading, GHashTab
 			vote_by_open_wait(vote, sightings, waiter);
 	}
 	/* With no evidence either way, a lock stays as it was. */
-	for_each_value(const struct vote, vote, votes) {
-		double odds = vote->lock->leader ? ODDS_TO_UNSEAT : 1;
-
-		if (vote->for_ns + vote->against_ns <= 0)
-			continue;
-		vote->lock->was_voted_on = true;
-		stack_replace(&vote->lock->leader,
-			      odds * vote->for_ns > vote->against_ns ? vote->leader : NULL);
-	}
+	for_each_value(const struct vote, vote, votes)
+		if (vote->for_ns + vote->against_ns > 0)
+			count_vote(vote);
 	for_each_value(const struct lock_identity, identity, reading->locks)
 		inherit_leader(ledger, ledger_lock(ledger, identity->address));
 	for_each_value(struct lock_record, lock, ledger->locks)

@@ -43,6 +43,7 @@ struct lock_record {
 	/* Set while its holders wait for work in the function that takes it. */
 	struct stack *leader;
 	bool was_voted_on;
+	bool lost_last_vote;
 	uint64_t led_until;
 	unsigned int followers; /* at the latest sweep */
 
