@@ -85,11 +85,6 @@ static bool is_fellow_waiter(const struct sighting *holder, const struct sightin
 		(holder->of.stack && stack_equal(holder->of.stack, waiter->of.stack)));
 }
 
-static bool has_lasted(double seconds)
-{
-	return seconds * NS_PER_SECOND >= MIN_AGREEMENT_NS;
-}
-
 static void vote_by_open_wait(struct vote *vote, GHashTable *sightings,
 			      const struct sighting *waiter)
 {

@@ -156,6 +156,11 @@ struct thread_record *ledger_thread(struct ledger *ledger, thread_id id);
 struct thread_sums *account_thread(struct account *account, struct thread_record *thread);
 struct lock_sums *account_lock(struct account *account, const struct lock_identity *identity);
 
+static inline bool has_lasted(double seconds)
+{
+	return seconds * NS_PER_SECOND >= MIN_AGREEMENT_NS;
+}
+
 static inline struct thread_sums *page_thread(struct ledger *ledger, thread_id id)
 {
 	return account_thread(ledger->page, ledger_thread(ledger, id));

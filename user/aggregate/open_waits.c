@@ -191,7 +191,7 @@ void track_open_waits(struct ledger *ledger, const struct reading *reading, GHas
 		wait->confirmed = now - tracked->first_seen_at >= MIN_AGREEMENT_NS;
 		wait->holder = sighting->holder;
 		tracked->unblamed_seconds = sighting->unblamed_seconds;
-		if (sighting->unblamed_seconds * NS_PER_SECOND >= MIN_AGREEMENT_NS)
+		if (has_lasted(sighting->unblamed_seconds))
 			lock->seen_holder.weight += sighting->unblamed_seconds * NS_PER_SECOND;
 		stack_replace(&wait->stack, sighting->of.stack ?: wait->stack);
 		track_holder(tracked, lock, holder_of(sightings, sighting), sightings);
