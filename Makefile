@@ -39,13 +39,17 @@ UNIT_SOURCES := $(wildcard tests/unit/*.c)
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o)
 SKELETON := $(BUILD)/waitwho.skel.h
-PPROF := $(BUILD)/pprof.pb-c
+PROTOCOLS := $(BUILD)/pprof.pb-c $(BUILD)/recording.pb-c
+PROTOCOL_OBJECTS := $(PROTOCOLS:=.o)
 
-UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(filter %_test.c,$(UNIT_SOURCES)))
+# These replace parts of waitwho, so each is linked by itself. One program has all the others.
+UNIT_APART := jvm_hikari_test code_arm64_test
+UNIT_TOGETHER := $(filter-out $(UNIT_APART:%=tests/unit/%.c),$(filter %_test.c,$(UNIT_SOURCES)))
+UNIT_TESTS := $(addprefix $(BUILD)/unit/,tests $(UNIT_APART))
 UNIT_SUPPORT := $(filter-out %_test.c,$(UNIT_SOURCES)) $(filter-out user/cli/main.c,$(USER_SOURCES))
 SANITIZED_OBJECTS := $(patsubst %.c,$(BUILD)/sanitized/%.o,$(UNIT_SOURCES) $(USER_SOURCES))
 # arm64's unwinder is pure, so it is tested here, in place of this processor's.
-ARM64_UNWINDER := $(addprefix user/symbols/,code_arm64.c epilogue.c unwind_step.c)
+ARM64_UNWINDER := $(addprefix user/symbols/,cfi.c code_arm64.c epilogue.c unwind_step.c)
 ARM64_UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/sanitized-arm64/%.o,$(ARM64_UNWINDER) \
 	tests/unit/code_arm64_test.c)
 FOR_ARM64 = $(subst -DPROCESSOR_$(PROCESSOR),-DPROCESSOR_arm64,$(1))
@@ -53,7 +57,7 @@ FOR_ARM64 = $(subst -DPROCESSOR_$(PROCESSOR),-DPROCESSOR_arm64,$(1))
 # The commands for a fresh machine install what is missing, then build in a make that can see it.
 SUBMAKE = $(MAKE) --no-print-directory -j$(shell nproc)
 
-.PHONY: all deps demo test test-unit test-e2e test-sanitized bench lint format clean
+.PHONY: all deps demo test test-unit test-replay test-e2e test-sanitized bench lint format clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -79,22 +83,26 @@ demo:
 	@deploy/demo.sh $(BUILD)/waitwho
 
 test: deps
-	$(SUBMAKE) test-unit
+	$(SUBMAKE) test-unit test-replay
 	$(SUBMAKE) test-e2e
 
 test-unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do echo "$$test"; G_SLICE=always-malloc $$test; done
+
+test-replay: all
+	$(PYTEST) -q tests/replay
 
 test-e2e: all workloads
 	BUILD=$(BUILD) tests/e2e/run.sh
 
 test-sanitized: $(BUILD)/sanitized/waitwho workloads
 	BUILD=$(BUILD) WAITWHO=$< G_SLICE=always-malloc tests/e2e/run.sh sanitized
+	WAITWHO=$< G_SLICE=always-malloc $(PYTEST) -q tests/replay
 
 bench: deps
 	@$(SUBMAKE) -s all workloads
 	@status=0; for bench in daemon node overheads puma jetty redis_server \
-		jvm_churn cache_lines heap_walk drawing handoff; do \
+		jvm_churn cache_lines heap_walk drawing handoff pile_up tail_latency recording; do \
 		BUILD=$(BUILD) $(PYTHON) -B tests/bench/$$bench.py $(BUILD)/waitwho || status=1; \
 	done; exit $$status
 
@@ -103,7 +111,7 @@ JAVA_FILES = $(shell find tests -name '*.java')
 TIDY = xargs -P$(shell nproc) -I{} clang-tidy --quiet {} --
 
 lint: deps
-	@$(SUBMAKE) -s $(SKELETON) $(PPROF).h $(WEB_ASSETS) lint-web
+	@$(SUBMAKE) -s $(SKELETON) $(PROTOCOLS:=.h) $(WEB_ASSETS) lint-web
 	clang-format --dry-run -Werror $(C_FILES) $(JAVA_FILES)
 	flake8 tests tools
 	mypy --strict --cache-dir=/dev/null tools
@@ -132,15 +140,18 @@ $(BUILD)/waitwho.bpf.o: $(BPF_OBJECTS)
 $(SKELETON): $(BUILD)/waitwho.bpf.o
 	$(BPFTOOL) gen skeleton $< name waitwho_bpf > $@
 
-$(PPROF).c $(PPROF).h &: user/report/pprof.proto
+vpath %.proto user/report user/recording
+
+$(BUILD)/%.pb-c.c $(BUILD)/%.pb-c.h: %.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
-$(PPROF).o: $(PPROF).c
+$(BUILD)/%.pb-c.o: $(BUILD)/%.pb-c.c
 	$(CC) $(LIBRARY_FLAGS) $(CFLAGS) -c $< -o $@
 
 # -MMD leaves out the generated headers, as system headers.
-$(BUILD)/user/report/pprof.o $(BUILD)/sanitized/user/report/pprof.o: $(PPROF).h
+PROTOCOL_USERS := $(patsubst %.c,%.o,user/report/pprof.c $(wildcard user/recording/*.c))
+$(foreach variant,/ /sanitized/ /fuzz/,$(PROTOCOL_USERS:%=$(BUILD)$(variant)%)): $(PROTOCOLS:=.h)
 $(BUILD)/user/capture/capture.o $(BUILD)/sanitized/user/capture/capture.o: $(SKELETON)
 
 $(BUILD)/user/%.o: user/%.c
@@ -155,21 +166,23 @@ $(BUILD)/sanitized-arm64/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(call FOR_ARM64,$(USER_FLAGS)) $(SANITIZERS) -MMD -MP -c $< -o $@
 
-$(BUILD)/waitwho: $(USER_OBJECTS) $(PPROF).o
+$(BUILD)/waitwho: $(USER_OBJECTS) $(PROTOCOL_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
-$(BUILD)/sanitized/waitwho: $(USER_SOURCES:%.c=$(BUILD)/sanitized/%.o) $(PPROF).o
+$(BUILD)/sanitized/waitwho: $(USER_SOURCES:%.c=$(BUILD)/sanitized/%.o) $(PROTOCOL_OBJECTS)
 	$(CC) $(SANITIZERS) $^ $(LDLIBS) -o $@
 
-$(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(UNIT_SUPPORT:%.c=$(BUILD)/sanitized/%.o) \
-		$(PPROF).o
+$(BUILD)/unit/tests: $(UNIT_TOGETHER:%.c=$(BUILD)/sanitized/%.o)
+$(BUILD)/unit/jvm_hikari_test: $(BUILD)/sanitized/tests/unit/jvm_hikari_test.o
+$(BUILD)/unit/tests $(BUILD)/unit/jvm_hikari_test: $(UNIT_SUPPORT:%.c=$(BUILD)/sanitized/%.o) \
+		$(PROTOCOL_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZERS) $^ $(FAKED:%=-Wl,--wrap=%) $(LDLIBS) -lcmocka -o $@
 
 $(BUILD)/unit/jvm_hikari_test: FAKED := jvm_is_a jvm_object_at jvm_string_text \
 	jvm_references_in jvm_stack_references jvm_heap_epoch
 
-$(BUILD)/unit/code_arm64_test: $(ARM64_UNIT_OBJECTS) $(PPROF).o $(patsubst %.c,$(BUILD)/sanitized/%.o, \
+$(BUILD)/unit/code_arm64_test: $(ARM64_UNIT_OBJECTS) $(PROTOCOL_OBJECTS) $(patsubst %.c,$(BUILD)/sanitized/%.o, \
 		$(filter-out $(ARM64_UNWINDER) %/code_x86_64.c,$(UNIT_SUPPORT)))
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZERS) $^ $(LDLIBS) -lcmocka -o $@

@@ -3,6 +3,41 @@
 #include "syscall_cause.h"
 #include "tallies.h"
 
+/* The tracepoints add about 0.3 µs to every system call, so calls 1 µs apart pay half as much
+ * again. */
+#define DENSE_CALLS 128
+#define DENSE_NS (DENSE_CALLS * 1000ULL)
+
+struct call_run {
+	__u64 calls;
+	__u64 began_at;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct call_run);
+} call_runs SEC(".maps");
+
+/* Wakes the engine to end the burst, if any program on this CPU makes little but system calls. */
+static __always_inline void notice_dense_calls(void)
+{
+	__u32 only = 0, event = EVENT_WAKE_UP;
+	struct call_run *run = bpf_map_lookup_elem(&call_runs, &only);
+
+	if (!run || ++run->calls % DENSE_CALLS)
+		return;
+
+	__u64 now = bpf_ktime_get_ns();
+
+	if (now - run->began_at < DENSE_NS && !control.has_dense_calls) {
+		control.has_dense_calls = true;
+		bpf_ringbuf_output(&ring, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
+	}
+	run->began_at = now;
+}
+
 /* The current thread, if its process is one that this burst is for. */
 static __always_inline struct thread_state *looked_at(void)
 {
@@ -17,6 +52,7 @@ static __always_inline struct thread_state *looked_at(void)
 SEC("tp_btf/sys_enter")
 int on_syscall_enter(__u64 *arguments)
 {
+	notice_dense_calls();
 	if (arguments[1] != __NR_futex)
 		return 0;
 

@@ -19,6 +19,7 @@
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
 
+struct mm_struct;
 struct pid_namespace;
 struct seq_file;
 
@@ -113,6 +114,7 @@ struct task_struct {
 	struct pid *thread_pid;
 	struct signal_struct *signal;
 	struct files_struct *files;
+	struct mm_struct *mm;
 	struct bpf_local_storage *bpf_storage;
 	struct thread_struct thread;
 } RELOCATED;

@@ -1,5 +1,23 @@
 /* Follows watched processes through fork, exec and exit. */
 #include "identity.h"
+#include "tokens.h"
+
+/* Following a process costs waitwho about 0.3 ms and 30 KiB, however briefly it lives. */
+#define FORK_INTERVAL_NS 4000000
+#define FORK_BURST 2560
+
+static __u64 forks_paid_until;
+
+/* True if a new process is left for a sweep to adopt. So are the children of such a one. */
+static __always_inline bool is_deferred(const struct thread_state *parent)
+{
+	if (control.defers_processes || !parent)
+		return control.defers_processes || losses.deferred;
+	if (take_token(&forks_paid_until, FORK_INTERVAL_NS, FORK_BURST, bpf_ktime_get_ns()))
+		return false;
+	__sync_fetch_and_add(&losses.deferred, 1);
+	return true;
+}
 
 static __always_inline void announce(__u32 type, struct task_struct *task,
 				     const struct thread_state *thread, __u32 previous_image)
@@ -23,16 +41,14 @@ int on_fork(__u64 *arguments)
 	struct task_struct *forker = (struct task_struct *)arguments[0];
 	struct task_struct *task = (struct task_struct *)arguments[1];
 	bool is_process = task->pid == task->tgid;
+	struct thread_state *parent = watched(forker);
 
 	/* Only its descent is noted, since its parent may be gone by the time of the sweep. */
-	if (is_process && control.defers_processes) {
+	if (is_process && is_deferred(parent)) {
 		if (!control.whole_node && known_image(forker))
 			register_process(task);
 		return 0;
 	}
-
-	struct thread_state *parent = watched(forker);
-
 	if (!parent)
 		return 0;
 
@@ -79,7 +95,7 @@ int on_exit(__u64 *arguments)
 	struct task_struct *task = (struct task_struct *)arguments[0];
 	struct thread_state *thread = watched(task);
 
-	if (!thread && !control.defers_processes)
+	if (!thread && !control.defers_processes && !losses.deferred)
 		return 0;
 
 	const __u32 tgid = task->tgid;

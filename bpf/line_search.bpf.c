@@ -4,6 +4,7 @@
  */
 #include "line_search.h"
 #include "lines.h"
+#include "mappings.h"
 #include "sample.h"
 #include "saved_regs.h"
 
@@ -136,7 +137,7 @@ static __always_inline __u64 repay_ticks(__u64 site)
 static __always_inline __u64 read_slot(const void *source, __u64 address)
 {
 	(void)source;
-	return read_user_word(address);
+	return is_plain_memory(address) ? read_user_word(address) : 0;
 }
 
 /* Works out where an operand points, and adds its line to those to probe if it `may_probe`. */
@@ -156,6 +157,8 @@ __noinline int locate_operand(struct probe *probe, struct line_site *site, __u64
 	for (__u64 i = 0; i < PROBED_LINES; i++)
 		if (i < count && probe->lines[i].line == line_of(address))
 			return 0;
+	if (!is_plain_memory(address))
+		return 0;
 	probe->lines[count].operand = number;
 	probe->lines[count].line = line_of(address);
 	probe->count += !bpf_probe_read_user(probe->lines[count].words, LINE_BYTES,
@@ -312,7 +315,7 @@ __noinline int note_write(struct thread_state *thread, __u64 address)
 	if (!probe)
 		return 0;
 	probe->event.address = address;
-	probe->event.value = read_user_word(address);
+	probe->event.value = read_slot(NULL, address);
 	send_sample(thread, &probe->request);
 	send_event(&probe->event);
 	return 0;

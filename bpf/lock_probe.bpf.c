@@ -1,47 +1,73 @@
 /*
- * The lock probe: the entry of the function with which a runtime takes a lock. Never its return:
- * a uretprobe rewrites the stack, and kills a Ruby that switches Fibers inside that function.
+ * The lock probe: a breakpoint on the word in which a lock records its owner, or on the function
+ * that takes any lock.
  */
-#include "lock_queue.h"
 #include "sample.h"
 #include "saved_regs.h"
-#include "tallies.h"
+#include "takes.h"
 
-#define TAKE_SAMPLE_INTERVAL_NS 2000000
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_PROBED_PROCESSES *MAX_PROBED_THREADS);
+	__type(key, struct owner_watch_key);
+	__type(value, struct owner_watch);
+} owner_watches SEC(".maps");
 
-SEC("uprobe")
-int on_lock_entry(void *context)
+/*
+ * Returns the lock if the write took it, and 0 if it let go. After a wait, Ruby takes the lock,
+ * lets go of it to check for interrupts and takes it again, all in one stack frame: one take.
+ */
+static __always_inline __u64 count_write(const struct thread_state *thread,
+					 const struct perf_context *context, __u64 sp, __u64 now)
+{
+	const struct owner_watch_key key = {context->address, thread->who.tid};
+	struct owner_watch *watch = bpf_map_lookup_elem(&owner_watches, &key);
+
+	if (!watch)
+		return 0;
+
+	bool is_same_frame = watch->write_sp == sp;
+
+	watch->hits++;
+	watch->write_sp = sp;
+	if (!read_user_word(key.word)) {
+		watch->was_undone = is_same_frame;
+		return 0;
+	}
+	if (is_same_frame && watch->was_undone && watch->take_ip && watch->take_ip != context->ip) {
+		watch->take_ip = 0;
+		return 0;
+	}
+	watch->take_ip = context->ip;
+	if (!watch->takes++)
+		watch->first_take_at = now;
+	watch->last_take_at = now;
+	return watch->lock;
+}
+
+/* Always returns 1, or the kernel would not count the hit towards the breakpoint's limit. */
+SEC("perf_event")
+int on_lock_take(struct perf_context *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_state *thread = watched(task);
-	__u32 state = READ_ONCE(control.lock_probe);
 
-	(void)context;
-	__sync_fetch_and_add(&control.lock_probe_hits, 1);
-	if (!thread || state == LOCK_PROBE_OFF)
-		return 0;
+	if (!READS_RUNTIMES || !thread)
+		return 1;
 
-	const struct tally_key key = {
-		.cause = {.class = CAUSE_RUNTIME_LOCK, .address = FUNCTION_ARG0(saved_regs(task))},
-		.image = thread->who.image,
-		.thread = thread->who.serial,
-		.type = TALLY_TAKES,
-	};
 	__u64 now = bpf_ktime_get_ns();
-
-	if (state == LOCK_PROBE_CONTENDED &&
-	    find_lock(lock_claim(key.image, key.cause.address)) >= LOCK_SLOTS)
-		return 0;
-
-	union tally *tally = find_tally(&key, control.epoch);
+	bool is_call = context->address == context->ip;
 	struct sample_request request = {
-		.reason = SAMPLE_TAKE, .cause = key.cause, .now = now, .is_needed = true};
+		.reason = SAMPLE_TAKE,
+		.cause = {.class = CAUSE_RUNTIME_LOCK,
+			  .address = is_call ? FUNCTION_ARG0(saved_regs(task))
+					     : count_write(thread, context, saved_regs(task)->sp,
+							   now)},
+		.now = now,
+		.is_needed = true};
 
-	if (tally)
-		tally->takes++;
-	/* Any one of them may be the call that leaks the lock. */
-	if ((state == LOCK_PROBE_ALL || now - thread->take_sampled_at >= TAKE_SAMPLE_INTERVAL_NS) &&
-	    send_sample(thread, &request))
-		thread->take_sampled_at = now;
-	return 0;
+	/* Any one take may be the one that leaks the lock. */
+	if (request.cause.address)
+		send_sample(thread, &request);
+	return 1;
 }

@@ -122,7 +122,6 @@ struct thread_state {
 	struct sample_request hand_over_sample; /* due, if it has a weight */
 	__u64 hold_sampled_at;
 	__u64 running_sampled_at;
-	__u64 take_sampled_at;
 	__u64 line_sampled_at;
 	__u64 topic_kept_at[TOPIC_COUNT];
 	__u32 wait_at_futex_entry;
@@ -187,11 +186,12 @@ static __always_inline bool ring_has_room(void)
 /* The reader comes by on a timer. A wake-up costs more than a sample, so it is for a flood. */
 static __always_inline void submit_event(void *event)
 {
-	bool is_filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
-			  bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4;
+	__u64 flood_bytes =
+		bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / (control.thins_samples ? 4 : 2);
 
-	bpf_ringbuf_submit(event, is_filling && control.thins_samples ? BPF_RB_FORCE_WAKEUP
-								      : BPF_RB_NO_WAKEUP);
+	bpf_ringbuf_submit(event, bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > flood_bytes
+					  ? BPF_RB_FORCE_WAKEUP
+					  : BPF_RB_NO_WAKEUP);
 }
 
 /* With more running than this between two blocks on a lock, the thread did some work. */

@@ -106,7 +106,12 @@ static __always_inline bool is_new_target(struct task_struct *task)
 
 	__u32 pid = visible_pid(task);
 
-	return pid && pid != control.own_pid && (control.whole_node || descends_from_target(task));
+	/* The first sweep adopts a profile's command. waitwho's later children parse its DWARF. */
+	bool is_own = pid == control.own_pid ||
+		      (control.epoch > 1 &&
+		       visible_pid(BPF_CORE_READ(task, real_parent)) == control.own_pid);
+
+	return pid && !is_own && (control.whole_node || descends_from_target(task));
 }
 
 static __always_inline struct thread_state *adopt(struct task_struct *task, __u64 now)

@@ -117,7 +117,9 @@ static __noinline void switch_out(struct task_struct *task, struct thread_state 
 	if (view.cause.class == CAUSE_FUTEX)
 		view.futex_address = SYSCALL_ARG0(regs);
 
-	bool is_on_mutex = view.cause.address && view.cause.address - regs->sp > STACK_FRAME_BYTES;
+	/* A bitset is a condition variable's, which from glibc 2.41 may wait on any value. */
+	bool is_on_mutex = view.cause.address && !(view.cause.flags & CAUSE_BITSET) &&
+			   view.cause.address - regs->sp > STACK_FRAME_BYTES;
 
 	CALL_RUNTIME(view_thread, runtime, &thread->runtime, &view);
 

@@ -58,6 +58,10 @@ static __always_inline void read_futex_cause(const struct pt_regs *regs, struct 
 	cause->syscall = __NR_futex;
 	cause->site = PROGRAM_COUNTER(regs);
 	cause->shape = futex_shape(command, SYSCALL_ARG2(regs));
+	/* No private lock waits so, but a much used condition variable of glibc 2.41 does. */
+	if (cause->shape == SHAPE_FLAGGED && command == FUTEX_WAIT_BITSET &&
+	    (SYSCALL_ARG1(regs) & FUTEX_PRIVATE_FLAG))
+		cause->shape = SHAPE_OTHER;
 	cause->address = cause->shape >= SHAPE_TWO ? SYSCALL_ARG0(regs) : 0;
 	cause->flags = (command == FUTEX_WAIT_BITSET ? CAUSE_BITSET : 0) |
 		       (SYSCALL_ARG1(regs) & FUTEX_PRIVATE_FLAG ? 0 : CAUSE_SHARED) |

@@ -19,6 +19,9 @@ static __always_inline void check_waker(struct thread_state *waiter, __u64 now)
 		if (waiter->cause.class != CAUSE_FUTEX || !is_futex_wake(futex_command(regs)) ||
 		    SYSCALL_ARG0(regs) != waiter->cause.address)
 			return;
+		/* A rwlock wakes all its readers, so this is a condition variable's signal. */
+		if (waiter->cause.shape == SHAPE_READERS && (__u32)SYSCALL_ARG2(regs) == 1)
+			return;
 	}
 
 	struct thread_state *waker = watched(task);

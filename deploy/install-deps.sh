@@ -59,6 +59,11 @@ fi
 installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
 missing=
 for package in $wanted; do
+	# On Ubuntu it is no package of its own, but part of each kernel's tools.
+	if [ "$package" = bpftool ] && ! echo "$installed" | grep -qxF bpftool; then
+		! PATH=$PATH:/usr/sbin bpftool version >/dev/null 2>&1 || continue
+		! grep -qsx ID=ubuntu /etc/os-release || package=linux-tools-$(uname -r)
+	fi
 	echo "$installed" | grep -qxF "$package" || missing="$missing $package"
 done
 [ -n "$missing" ] || exit 0

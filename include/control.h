@@ -14,12 +14,6 @@
 /* A wait for a lock that is older than this at a sweep wakes its dozing process. */
 #define LASTING_LOCK_WAIT_NS 250000000
 
-enum lock_probe_state {
-	LOCK_PROBE_OFF, /* also while it is being attached or removed, so that rates are exact */
-	LOCK_PROBE_CONTENDED,
-	LOCK_PROBE_ALL,
-};
-
 /* Each divides the few stacks that are kept. */
 enum thinning {
 	THINNING_OFF,
@@ -43,8 +37,7 @@ struct control {
 	__u32 searches_lines;
 	__u32 logs_intervals;
 	__u32 futex_images[MAX_CLOSE_UPS];
-	__u32 lock_probe;      /* enum lock_probe_state */
-	__u32 lock_probe_hits; /* in whatever state, since each costs its thread a trap */
+	__u32 has_dense_calls; /* set by a burst that slows some program too much */
 	/* A sweep leaves out their threads that have not run since it listed them. */
 	__u32 dozing_images[DOZING_PLACES];
 };
@@ -56,7 +49,8 @@ struct losses {
 	__u64 locks;	/* waits that are in no queue */
 	__u64 runtimes; /* attempts to set one */
 	__u64 sleepers;
-	__u64 notices; /* waiters with no place, whose monitor was seen to be held meanwhile */
+	__u64 deferred; /* processes that started too fast to be followed from their start */
+	__u64 notices;	/* waiters with no place, whose monitor was seen to be held meanwhile */
 };
 
 enum runtime_id {

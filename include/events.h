@@ -60,6 +60,7 @@ enum event_type {
 	EVENT_SAMPLE,
 	EVENT_LINE,
 	EVENT_INTERVAL,
+	EVENT_WAKE_UP, /* has nothing but its type */
 };
 
 struct lifecycle_event {

@@ -7,7 +7,6 @@ enum tally_type {
 	TALLY_WAIT,	  /* by waiter */
 	TALLY_BLAME,	  /* by holder */
 	TALLY_FUTEX,	  /* by caller, while the close-up is armed */
-	TALLY_TAKES,	  /* the same, for the lock probe */
 	TALLY_COLLECTING, /* ticks by a thread that collects garbage; the cause's site says why it
 			     does */
 };
@@ -87,7 +86,6 @@ union tally {
 	struct wait_tally wait;
 	struct blame_tally blame;
 	struct futex_tally futex;
-	__u64 takes;
 };
 
 /* Per epoch; a power of two. */

@@ -4,11 +4,12 @@ HARNESSES ?= $(notdir $(wildcard $(FUZZ_CORPUS)/*))
 
 FUZZ_SOURCES := $(filter-out %/libfuzzer.c %/replay.c,$(wildcard tests/fuzz/*.c)) \
 	$(filter-out user/cli/main.c,$(USER_SOURCES))
-FUZZ_ARM64_SOURCES := tests/fuzz/fuzz.c tests/fuzz/epilogue.c $(ARM64_UNWINDER)
+FUZZ_ARM64_SOURCES := tests/fuzz/fuzz.c tests/fuzz/epilogue.c user/base/base.c $(ARM64_UNWINDER)
 FUZZ_SANITIZERS := -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
-# tests/fuzz/target.c stands in for these.
+# tests/fuzz/target.c and elf.c stand in for these.
 WRAPPED := pread read_text_file g_file_read_link process_open process_close process_allow_reads \
-	process_open_mapped process_open_path g_usleep resolve_targets node_check_pod_logs
+	process_open_mapped process_open_path g_usleep resolve_targets node_check_pod_logs \
+	dwarf_source_ask
 
 .PHONY: fuzz test-fuzz
 
@@ -33,7 +34,7 @@ fuzz:
 	done; exit $$status
 
 $(BUILD)/unit/replay: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(FUZZ_SOURCES) tests/fuzz/replay.c) \
-		$(PPROF).o
+		$(PROTOCOL_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZERS) $^ $(WRAPPED:%=-Wl,--wrap=%) $(LDLIBS) -o $@
 
@@ -43,7 +44,6 @@ $(BUILD)/unit/replay-arm64: $(FUZZ_ARM64_SOURCES:%.c=$(BUILD)/sanitized-arm64/%.
 	$(CC) $(SANITIZERS) $^ $(LDLIBS) -o $@
 
 $(BUILD)/fuzz/user/report/html/document.o: $(WEB_ASSETS)
-$(BUILD)/fuzz/user/report/pprof.o: $(PPROF).h
 $(BUILD)/fuzz/user/capture/capture.o: $(SKELETON)
 
 $(BUILD)/fuzz/%.o: %.c
@@ -55,7 +55,7 @@ $(BUILD)/fuzz-arm64/%.o: %.c
 	$(CLANG) $(call FOR_ARM64,$(USER_FLAGS)) $(FUZZ_SANITIZERS) -MMD -MP -c $< -o $@
 
 $(BUILD)/fuzz/fuzzer: $(patsubst %.c,$(BUILD)/fuzz/%.o,$(FUZZ_SOURCES) tests/fuzz/libfuzzer.c) \
-		$(PPROF).o
+		$(PROTOCOL_OBJECTS)
 	$(CLANG) $(FUZZ_SANITIZERS) $^ $(WRAPPED:%=-Wl,--wrap=%) $(LDLIBS) -o $@
 
 $(BUILD)/fuzz/fuzzer-arm64: $(FUZZ_ARM64_SOURCES:%.c=$(BUILD)/fuzz-arm64/%.o) \

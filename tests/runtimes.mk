@@ -1,12 +1,15 @@
-# The Ruby and JVM tests on other runtimes than Debian's: conda-forge's newest build of each series.
-# It has no Ruby 3.0.
+# The Ruby, JVM and glibc tests on other runtimes than Debian's: conda-forge's newest build of
+# each series. It has no Ruby 3.0.
 
 RUBY_SERIES ?= 2.5 2.6 2.7 3.1 3.2 3.3 3.4 4.0
 JDK_SERIES ?= 8 11 17 21 25
+# RHEL 7's, RHEL 8's, and Debian 13's 2.41.
+GLIBCS ?= 2.17 2.28 trixie
 
 .PHONY: test-runtimes
 test-runtimes: all workloads
 	@status=0; export BUILD=$(BUILD); \
 	tests/runtimes/run.sh $(RUBY_SERIES) || status=1; \
 	tests/runtimes/jdks.sh $(JDK_SERIES) || status=1; \
+	tests/runtimes/glibcs.sh $(GLIBCS) || status=1; \
 	exit $$status

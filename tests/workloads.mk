@@ -13,11 +13,11 @@ WORKLOAD_CFLAGS := -std=gnu11 $(WORKLOAD_FLAGS)
 WORKLOAD_COMMON := $(addprefix $(WORKLOAD_SRC)/,workload.c workload.h ledger.c ledger.h)
 WORKLOAD_C_FILES = $(filter %.c,$^)
 
-WORKLOAD_NAMES := convoy rwlock deadlock orphan long_wait hiccup idle followers starve with_pid \
+WORKLOAD_NAMES := pile_up convoy rwlock deadlock orphan long_wait hiccup idle followers starve with_pid \
 		  idioms reply prefork pulse crowd turns sharing
 WORKLOAD_GLIBC := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static \
 		  std_mutex std_mutex-clang std_mutex-lto handoff sharing-unoptimised throng \
-		  sleepers churn deadlock-static moved
+		  sleepers churn deadlock-static moved visitors blocked tail
 WORKLOAD_MUSL := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static
 
 .PHONY: workloads

@@ -44,9 +44,9 @@ _waitwho_value() {
 	-d | --duration) _waitwho_offer '10s 30s 1m 5m' ;;
 	--cpu-budget) _waitwho_offer '1% 5% 10% 50%' ;;
 	--long-wait) _waitwho_offer '100ms 500ms 1s 5s' ;;
-	--format) _waitwho_offer 'text json folded pprof html trace' ;;
+	--format) _waitwho_offer 'text json folded pprof html trace recording' ;;
 	--view) _waitwho_offer 'waiters holders' ;;
-	--fail-on) _waitwho_offer 'warning critical' ;;
+	--fail-on) _waitwho_offer 'unsure warning critical' ;;
 	--mutex-probe | --heap-walk) _waitwho_offer 'auto on off' ;;
 	--cache-lines | --finding-names) _waitwho_offer 'on off' ;;
 	--node) _waitwho_offer "$HOSTNAME" ;;
@@ -78,7 +78,7 @@ _waitwho() {
 	done
 	_init_completion -s -n : || return
 	if ((cword == 1)); then
-		_waitwho_offer 'profile daemon doctor --help --version'
+		_waitwho_offer 'profile report daemon doctor help --help --version'
 		return
 	fi
 	if _waitwho_value "$prev" || [[ $split == true ]]; then
@@ -86,8 +86,13 @@ _waitwho() {
 	fi
 	case ${words[1]} in
 	profile) _waitwho_offer "$shared --pod --duration --format --view --output --fail-on --daemon" ;;
+	report)
+		_waitwho_offer '--pid --format --view --output --fail-on --long-wait --ignore --help'
+		[[ $cur == -* ]] || { COMPREPLY=() && _filedir waitwho; }
+		;;
 	daemon) _waitwho_offer "$shared --listen --cpu-budget --finding-names" ;;
 	doctor) _waitwho_offer '--pid --help' ;;
+	help) _waitwho_offer 'profile report daemon doctor' ;;
 	esac
 }
 

@@ -46,9 +46,11 @@ function __waitwho_pods
 end
 
 set -l first -c waitwho -n 'test (count (commandline -opc)) = 1'
-set -l everywhere -c waitwho -n '__waitwho_in profile daemon doctor'
+set -l everywhere -c waitwho -n '__waitwho_in profile report daemon doctor'
 set -l shared -c waitwho -n '__waitwho_in profile daemon'
 set -l profile -c waitwho -n '__waitwho_in profile'
+set -l judging -c waitwho -n '__waitwho_in profile report daemon'
+set -l reporting -c waitwho -n '__waitwho_in profile report'
 set -l findings deadlock orphaned_lock stalled_workers long_wait lock_contention gvl_contention \
     pool_exhaustion cpu_starvation gc_pressure memory_growth cache_line_contention \
     secondary_super_cache
@@ -57,8 +59,12 @@ complete -c waitwho -f
 complete -c waitwho -n __waitwho_starts_command -a '(__waitwho_command)'
 
 complete $first -a profile -d 'Watch processes for a while, and report who held them up'
+complete $first -a report -d 'Report on a saved run'
+complete -c waitwho -n '__waitwho_in report' -F
 complete $first -a daemon -d 'Watch all the time; log findings and serve metrics'
 complete $first -a doctor -d 'Say what works on this machine, and how to fix the rest'
+complete $first -a help -d "Show a command's options"
+complete -c waitwho -n '__waitwho_in help' -a 'profile report daemon doctor'
 complete $first -l help -d 'Show the commands'
 complete $first -l version -d 'Show the version'
 
@@ -70,18 +76,19 @@ complete $shared -l token-file -rF -d "The daemon's bearer token"
 complete $shared -l node -xa '$hostname' -d "The node's name on findings in pods"
 complete $shared -l pod-logs -xa '(__fish_complete_directories (__waitwho_value))' \
     -d "The kubelet's directory of container logs"
-complete $shared -l long-wait -xa '100ms 500ms 1s 5s' -d 'How long one wait for a lock may last'
-complete $shared -l ignore -xa "$findings" -d 'Leave out a finding'
+complete $judging -l long-wait -xa '100ms 500ms 1s 5s' -d 'How long one wait for a lock may last'
+complete $judging -l ignore -xa "$findings" -d 'Leave out a finding'
 complete $shared -l mutex-probe -xa 'auto on off' -d 'Find where Ruby locks are taken'
 complete $shared -l cache-lines -xa 'on off' -d 'Look for contended cache lines'
 complete $shared -l heap-walk -xa 'auto on off' -d "Count a growing Ruby heap's objects"
 
 complete $profile -l pod -xa '(__waitwho_pods)' -d 'The containers of a pod on this node'
 complete $profile -s d -l duration -xa '10s 30s 1m 5m' -d 'How long to watch'
-complete $profile -l format -xa 'text json folded pprof html trace' -d "The report's format"
-complete $profile -l view -xa 'waiters holders' -d 'Whose stacks folded and pprof show'
-complete $profile -s o -l output -rF -d 'Write the report there'
-complete $profile -l fail-on -xa 'warning critical' -d 'Exit with 3 on a finding this severe'
+complete $reporting -l format -xa 'text json folded pprof html trace recording' \
+    -d "The report's format"
+complete $reporting -l view -xa 'waiters holders' -d 'Whose stacks folded and pprof show'
+complete $reporting -s o -l output -rF -d 'Write the report there'
+complete $reporting -l fail-on -xa 'unsure warning critical' -d 'Exit with 3 at this level or worse'
 complete $profile -l daemon -xa localhost -d 'Ask a running daemon'
 
 complete -c waitwho -n '__waitwho_in daemon' -l cpu-budget -xa '1% 5% 10% 50%' \

@@ -35,8 +35,10 @@ _waitwho() {
 	local curcontext=$curcontext
 	local -a subcommands=(
 		'profile:watch processes for a while, and report who held them up'
+		'report:report on a saved run'
 		'daemon:watch all the time; log findings and serve metrics'
 		'doctor:say what works on this machine, and how to fix the rest'
+		'help:show the options of a command'
 	)
 	local -a findings=(
 		deadlock orphaned_lock stalled_workers long_wait lock_contention gvl_contention
@@ -47,14 +49,23 @@ _waitwho() {
 		'(--cgroup --pod)*'{-p+,--pid=}'[running processes, with their descendants]:pid:_waitwho_pids'
 		'(- *)'{-h,--help}'[show the options]'
 	)
+	local -a judging=(
+		'--long-wait=[how long one wait for a lock may last]:time:(100ms 500ms 1s 5s)'
+		"*--ignore=[leave out a finding, for all subjects or one]:finding:($findings)"
+	)
+	local -a reporting=(
+		"--format=[the report's format]:format:(text json folded pprof html trace recording)"
+		'--view=[whose stacks folded and pprof show]:view:(waiters holders)'
+		'*'{-o+,--output=}'[write the report there]:file:_files'
+		'--fail-on=[exit with 3 at this level or worse]:level:(unsure warning critical)'
+	)
 	local -a shared=(
 		$everywhere
+		$judging
 		'(-p --pid --pod)--cgroup=[the processes in a cgroup and below it]:cgroup:_waitwho_cgroups'
 		"--token-file=[the daemon's bearer token]:file:_files"
 		"--node=[the node's name on findings in pods]:name:($HOST)"
 		"--pod-logs=[the kubelet's directory of container logs]:directory:_directories"
-		'--long-wait=[how long one wait for a lock may last]:time:(100ms 500ms 1s 5s)'
-		"*--ignore=[leave out a finding, for all subjects or one]:finding:($findings)"
 		'--mutex-probe=[find where Ruby locks are taken]:mode:(auto on off)'
 		'--cache-lines=[look for contended cache lines]:mode:(on off)'
 		'--heap-walk=[count the objects of a growing Ruby heap]:mode:(auto on off)'
@@ -79,14 +90,13 @@ _waitwho() {
 			_normal
 			return
 		fi
-		_arguments $shared \
+		_arguments $shared $reporting \
 			'(-p --pid --cgroup)--pod=[the containers of a pod on this node]:pod:_waitwho_pods' \
 			'(-d --duration)'{-d+,--duration=}'[how long to watch]:time:(10s 30s 1m 5m)' \
-			"--format=[the report's format]:format:(text json folded pprof html trace)" \
-			'--view=[whose stacks folded and pprof show]:view:(waiters holders)' \
-			'(-o --output)'{-o+,--output=}'[write the report there]:file:_files' \
-			'--fail-on=[exit with 3 on a finding this severe]:severity:(warning critical)' \
 			'--daemon=[ask a running daemon]:address:(localhost)'
+		;;
+	report)
+		_arguments $everywhere $judging $reporting '1:recording:_files -g "*.waitwho"'
 		;;
 	daemon)
 		_arguments $shared '--listen=[where to serve HTTP]:address:(127.0.0.1\:19788 \:19788)' \
@@ -95,6 +105,9 @@ _waitwho() {
 		;;
 	doctor)
 		_arguments $everywhere
+		;;
+	help)
+		_arguments '1:command:(profile report daemon doctor)'
 		;;
 	esac
 }

@@ -66,6 +66,19 @@ spec:
       terminationGracePeriodSeconds: 10
       nodeSelector:
         kubernetes.io/os: linux
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - key: eks.amazonaws.com/compute-type
+                    operator: NotIn
+                    values:
+                      - fargate
+                  - key: type
+                    operator: NotIn
+                    values:
+                      - virtual-kubelet
       tolerations:
         - operator: Exists
       containers:
@@ -129,7 +142,7 @@ spec:
                 - DAC_READ_SEARCH
                 # Opens /proc/PID/map_files, for binaries that were deleted or replaced.
                 - CHECKPOINT_RESTORE
-                # Arms the uprobe in Ruby, and the tick where perf_event_paranoid is above 2.
+                # Arms the tick and the mutex probe where perf_event_paranoid is above 2.
                 - SYS_ADMIN
             appArmorProfile:
               type: Unconfined

@@ -269,6 +269,18 @@ groups:
             It answers scrapes with old figures, and finds no new hang. Restart it.
           runbook_url: docs/runbook.md#waitwhoenginestalled
 
+      # Long enough for a service in a watched cgroup to restart.
+      - alert: WaitwhoWatchesNothing
+        expr: waitwho_watched_processes == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: waitwho on {{ $labels.instance }} has no process to watch
+          description: >-
+            Its targets have exited, so its silence means nothing. Give it the new ones.
+          runbook_url: docs/runbook.md#waitwhowatchesnothing
+
       - alert: WaitwhoLostLogLines
         expr: increase(waitwho_lost_log_lines_total[15m]) > 0
         labels:
@@ -329,7 +341,7 @@ groups:
           runbook_url: docs/runbook.md#waitwhoprocessunreadable
 
       - alert: WaitwhoNativeAnalysisOnly
-        expr: waitwho_processes{analysis="native"} > 0
+        expr: waitwho_processes{analysis="native", runtime!="native"} > 0
         for: 15m
         labels:
           severity: info

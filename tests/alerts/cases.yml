@@ -698,6 +698,25 @@ tests:
               description: Stacks are coarser than usual, and some processes may go unwatched.
               runbook_url: docs/runbook.md#waitwholostevents
 
+  - name: every target has exited
+    interval: 15s
+    input_series:
+      - series: 'waitwho_watched_processes{job="waitwho",instance="a:1"}'
+        values: 2x3 0x8 2x3 0x24
+    alert_rule_test:
+      - {eval_time: 3m, alertname: WaitwhoWatchesNothing}
+      - {eval_time: 9m, alertname: WaitwhoWatchesNothing}
+      - eval_time: 10m
+        alertname: WaitwhoWatchesNothing
+        exp_alerts:
+          - exp_labels:
+              {severity: warning, job: waitwho, instance: "a:1"}
+            exp_annotations:
+              summary: waitwho on a:1 has no process to watch
+              description: >-
+                Its targets have exited, so its silence means nothing. Give it the new ones.
+              runbook_url: docs/runbook.md#waitwhowatchesnothing
+
   - name: the tick is missing
     interval: 15s
     input_series:
@@ -748,6 +767,8 @@ tests:
         values: 1x63 0x4
       - series: 'waitwho_processes{job="waitwho",instance="a:1",process="app",runtime="ruby",analysis="full"}'
         values: '4x68'
+      - series: 'waitwho_processes{job="waitwho",instance="a:1",process="kubelet",runtime="native",analysis="native"}'
+        values: '1x68'
     alert_rule_test:
       - {eval_time: 14m, alertname: WaitwhoNativeAnalysisOnly}
       - eval_time: 15m

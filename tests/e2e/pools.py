@@ -1,5 +1,6 @@
 """What the tests of connection pools and of stalled workers share."""
 from harness import BUILD, JAVA
+from remeasure import ACCURACY
 from report import functions
 
 
@@ -47,7 +48,7 @@ def check_pool_wait(report, truth):
     # A waiter's own clock also counts its time without a CPU or the GVL, which a busy machine adds.
     delayed = report.waited("cpu") + report.waited("gvl")
     expected = truth["wait_seconds"]
-    assert 0.95 - min(delayed / expected, 0.1) <= report.waited("pool") / expected <= 1.05
+    assert 0.95 - min(delayed / expected, 0.1) <= report.waited("pool") / expected <= 1.05, ACCURACY
 
 
 def check_exhausted(report, truth, library):
@@ -94,6 +95,14 @@ def check_stalled(report, truth, name, what, method):
     else:
         assert "peer" not in stuck_on
     return finding
+
+
+def check_suspected(report, truth, name, method):
+    """With no client and no cycle, a few seconds prove nothing. The user still gets the peer."""
+    assert report.summaries == []
+    (reason,) = report.process["unsure_because"]
+    assert f"All {truth['workers']} workers of {name}" in reason and method in reason
+    return reason
 
 
 def check_stalled_executor(report, truth, what, method):

@@ -14,7 +14,7 @@ Sample = collections.namedtuple("Sample", "process kind stack seconds count labe
 
 FOLDED_LINE = re.compile(r"([^;]+);\[([a-z]+)\];([^;]+(?:;[^;]+)*) ([1-9][0-9]*)")
 RAW_SAMPLE = re.compile(r" *(\d+) +(\d+): ([\d ]+)\n +(.*)\n")
-RAW_LOCATION = re.compile(r" *(\d+): 0x0 M=1 (.+?) (\S*):(\d+) s=0(?:\(\))?\n")
+RAW_LOCATION = re.compile(r" *(\d+): 0x[0-9a-f]+ M=1 (.+?) (\S*):(\d+) s=0(?:\(\))?\n")
 
 
 def is_printable(text):
@@ -67,6 +67,8 @@ def parse_pprof(source, *options):
     locations = rest.partition("Mappings\n")[0]
     assert not RAW_SAMPLE.sub("", listed) and not RAW_LOCATION.sub("", locations), text
     functions = {match[1]: match[2] for match in RAW_LOCATION.finditer(locations)}
+    # Grafana Alloy tells locations apart by their addresses alone.
+    assert len(set(re.findall(r": (0x\w+) M=1", locations)) - {"0x0"}) == len(functions)
     samples = Samples()
     for count, nanoseconds, stack, tags in RAW_SAMPLE.findall(listed):
         labels = dict(re.findall(r"(\w+):\[(.*?)\](?= \w+:\[|$)", tags))

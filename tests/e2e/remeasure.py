@@ -1,7 +1,7 @@
 """A figure that misses its tolerance is measured once more, since a shared host can stall anything.
 
-Only a failed comparison of two measurements qualifies. A wrong name, a missing finding or a false
-alarm is final, and so are misses in many tests at once.
+Only an assertion whose message is ACCURACY qualifies: one that holds a figure to the truth.
+A wrong name, a missing finding or a false alarm is final, and so are misses in many tests at once.
 """
 import os
 import subprocess
@@ -11,23 +11,17 @@ import pytest
 
 MAX_MISSES = 6
 IS_SECOND_RUN = "REMEASURING"
-APPROX = type(pytest.approx(1.0))
+ACCURACY = "a figure missed its tolerance"
 
 
 class Remeasure:
     def __init__(self):
-        self.compared_figures = False
         self.missed = []
 
-    def pytest_runtest_call(self):
-        self.compared_figures = False
-
-    def pytest_assertrepr_compare(self, left, right):
-        self.compared_figures = any(isinstance(side, (float, APPROX)) for side in (left, right))
-
-    def pytest_runtest_logreport(self, report):
-        if report.failed and report.when == "call" and self.compared_figures:
-            self.missed.append(report.nodeid)
+    def pytest_runtest_makereport(self, item, call):
+        if (call.when == "call" and call.excinfo and call.excinfo.errisinstance(AssertionError)
+                and ACCURACY in str(call.excinfo.value).partition("\n")[0]):
+            self.missed.append(item.nodeid)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session):

@@ -3,7 +3,10 @@ import json
 
 import pytest
 
+from remeasure import ACCURACY
+
 CRITICAL = {"deadlock", "orphaned_lock", "stalled_workers"}
+VERDICTS = ["healthy", "unsure", "trouble"]
 WAIT_KINDS = {"lock", "gvl", "pool", "await", "gc", "cpu", "io", "idle", "unknown"}
 FINDING_KEYS = {"id", "kind", "severity", "pid", "state", "opened_at", "closed_at", "summary",
                 "advice", "subject", "waiters", "holders", "blame", "evidence"}
@@ -18,6 +21,12 @@ def check_finding(finding):
     for key in ("waiters", "holders", "blame"):
         costs = [entry["seconds"] for entry in finding[key]]
         assert costs == sorted(costs, reverse=True), f"{key} must come costliest first"
+
+
+def check_verdict(owner, has_finding):
+    assert owner["verdict"] == ("trouble" if has_finding else
+                                "unsure" if owner["unsure_because"] else "healthy")
+    assert not (has_finding and owner["unsure_because"])
 
 
 def check_process(process):
@@ -41,6 +50,13 @@ class Report:
             check_finding(finding)
         for process in report.processes:
             check_process(process)
+            check_verdict(process, process["verdict"] == "trouble")
+        check_verdict(report.data, report.findings)
+        assert {finding["pid"] for finding in report.findings} == {
+            process["pid"] for process in report.processes if process["verdict"] == "trouble"}
+        assert report.data["verdict"] == max(
+            (process["verdict"] for process in report.processes), key=VERDICTS.index,
+            default="unsure")
         severities = [finding["severity"] for finding in report.findings]
         assert severities == sorted(severities), "findings must come worst first"
         return report
@@ -113,10 +129,10 @@ def check_convoy(report, truth):
     # A waiter's own clock also counts its time without a CPU or the GVL, which a busy machine adds.
     delayed = report.waited("cpu") + report.waited("gvl")
     expected = truth["wait_seconds"]
-    assert 0.97 - min(delayed / expected, 0.1) <= report.waited("lock") / expected <= 1.03
+    assert 0.97 - min(delayed / expected, 0.1) <= report.waited("lock") / expected <= 1.03, ACCURACY
     assert finding["holders"][0]["name"] == "slow"
     share = caused_by(finding, "slow") / report.waited("lock")
-    assert share == pytest.approx(truth["slow_share"], abs=0.05)
+    assert share == pytest.approx(truth["slow_share"], abs=0.05), ACCURACY
     return finding
 
 
@@ -126,6 +142,6 @@ def check_open_waits(finding, truth):
     assert finding["waiters"]
     for waiter in finding["waiters"]:
         assert waiter["ongoing"]
-        assert waiter["seconds"] == pytest.approx(3, abs=0.7)
+        assert waiter["seconds"] == pytest.approx(3, abs=0.7), ACCURACY
         # The kernel's task clock leaves out stolen time, and the last sweep may be a little old.
         assert 0.9 * truth["min_age"] - 1 <= waiter["age_seconds"] <= truth["max_age"]

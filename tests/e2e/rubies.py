@@ -2,6 +2,7 @@
 import subprocess
 
 from harness import RUBY
+from remeasure import ACCURACY
 
 VERSION = subprocess.run([RUBY, "--disable-gems", "-e", "print RUBY_VERSION"], check=True,
                          capture_output=True, text=True).stdout
@@ -23,5 +24,5 @@ def calls(entry):
 def check_gvl_wait(report, truth, thread, error=0.05, unseen=0):
     """On a busy machine, a thread's own clock also counts some of its wait for a CPU."""
     waited, expected = report.waited("gvl", thread), truth["wait_seconds"][thread]
-    assert (1 - error) * expected - report.waited("cpu", thread) <= waited
-    assert waited <= (1 + error) * expected + unseen
+    assert (1 - error) * expected - report.waited("cpu", thread) <= waited, ACCURACY
+    assert waited <= (1 + error) * expected + unseen, ACCURACY

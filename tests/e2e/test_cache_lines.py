@@ -1,14 +1,12 @@
 """False and true sharing in native code and in a C extension."""
 import os
-import subprocess
-import time
-from pathlib import Path
 
 import pytest
 
 from daemon import Daemon
 from harness import WORKLOADS, command_for, output_of, profile, profile_text, wait_until, waitwho
 from lines import fields, findings_of, innermost, needs_two_cpus, only, watch
+from remeasure import ACCURACY
 from report import functions, names, source_line
 
 pytestmark = needs_two_cpus
@@ -31,7 +29,7 @@ def test_false_sharing(lab, program):
     assert "padding ends it" in finding["advice"]
     assert "line_probe" in finding["evidence"]["confirmed_by"]
     assert "line_probe" in report.process["probes"]
-    assert finding["evidence"]["cpu_share"] > 0.3
+    assert finding["evidence"]["cpu_share"] > 0.3, ACCURACY
 
 
 def test_true_sharing(lab):
@@ -66,7 +64,7 @@ def test_a_writer_that_never_stalls_is_found_and_its_reader_is_innocent(lab):
 def test_a_line_that_takes_a_tenth_of_the_time(lab):
     finding = only(watch(lab, "glibc/sharing tenth", seconds=5), KIND)
     assert finding["subject"]["name"] == "requests_served"
-    assert 0.04 < finding["evidence"]["cpu_share"] < 0.4
+    assert 0.04 < finding["evidence"]["cpu_share"] < 0.4, ACCURACY
 
 
 def test_a_c_extension(lab):
@@ -120,22 +118,13 @@ def test_a_process_that_maps_a_device_is_left_alone(lab):
     assert any("maps a device" in limit for limit in report.process["limits"])
 
 
-def perf_events(pid):
-    return sum(link.endswith("[perf_event]")
-               for link in subprocess.run(["readlink", *Path(f"/proc/{pid}/fd").iterdir()],
-                                          capture_output=True, text=True).stdout.split())
-
-
-def test_no_watchpoint_outlives_its_close_up(lab):
-    workload = lab.start("glibc/sharing reader")
+def test_a_device_that_is_mapped_while_the_probe_is_armed_is_never_read(lab):
+    workload = lab.start("glibc/sharing atomic late_device", 4, gated=True)
     profiler = lab.attach(workload.pid)
-    counts, deadline = [], time.monotonic() + 3
-    while time.monotonic() < deadline:
-        counts.append(perf_events(profiler.process.pid))
-        time.sleep(0.02)
-    assert "watchpoint" in profiler.interrupt().process["probes"]
-    assert max(counts) > min(counts)
-    assert counts.count(min(counts)) > 0.6 * len(counts)
+    workload.open_gate()
+    workload.read_truth()
+    assert [finding["subject"]["name"] for finding in findings_of(profiler.report())] in (
+        [], ["stats"])
 
 
 def test_the_daemon_logs_it_and_counts_its_seconds(lab):

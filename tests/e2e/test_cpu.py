@@ -3,6 +3,7 @@ import pytest
 
 import cgroups
 from lines import outrank_others
+from remeasure import ACCURACY
 from report import names
 
 # The workload's figure includes time stolen by a hypervisor, which is no wait to the kernel.
@@ -14,7 +15,7 @@ def test_run_queue(lab):
     finding = report.only("cpu_starvation")
     assert finding["evidence"]["cause"] == "run_queue"
     assert {"busy-1", "busy-2", "busy-3", "busy-4"} <= names(finding["waiters"])
-    assert report.waited("cpu") == pytest.approx(truth["starved_seconds"], rel=TOLERANCE)
+    assert report.waited("cpu") == pytest.approx(truth["starved_seconds"], rel=TOLERANCE), ACCURACY
 
 
 def test_brief_stalls_behind_another_process_are_starvation(lab):
@@ -34,7 +35,7 @@ def test_cpu_limit(lab):
     cgroup = lab.enter_context(cgroups.cpu_limit(cores=0.1))
     report, truth = lab.measure("glibc/starve alone", cgroup=cgroup)
     assert report.only("cpu_starvation")["evidence"]["cause"] == "cpu_limit"
-    assert report.waited("cpu") == pytest.approx(truth["starved_seconds"], rel=TOLERANCE)
+    assert report.waited("cpu") == pytest.approx(truth["starved_seconds"], rel=TOLERANCE), ACCURACY
 
 
 def test_waiters_behind_a_starved_holder_are_starved_too(lab):
@@ -42,7 +43,7 @@ def test_waiters_behind_a_starved_holder_are_starved_too(lab):
     report, truth = lab.measure("glibc/starve holder")
     evidence = report.only("cpu_starvation")["evidence"]
     assert evidence["cause"] == "run_queue"
-    assert 0.6 < evidence["behind_holder_seconds"] / truth["wait_seconds"] < 1.03
+    assert 0.6 < evidence["behind_holder_seconds"] / truth["wait_seconds"] < 1.03, ACCURACY
 
 
 def test_sharing_a_cpu_under_a_limit_is_not_starvation(lab):

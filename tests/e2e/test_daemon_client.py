@@ -88,13 +88,31 @@ def test_the_files_name_chooses_the_format(site, tmp_path, name, parse, view, fu
     assert samples.seconds(function) > 0
 
 
+def test_each_output_is_written_from_one_profile(site, tmp_path):
+    result = ask(site, "--pid", site.long_wait, "-o", tmp_path / "a.pprof", "-o", "-",
+                 "-o", tmp_path / "a.html", "-o", tmp_path / "a.txt", "--format", "json")
+    waited = Report.parse(output_of(result)).waited("lock")
+    assert parse_pprof(tmp_path / "a.pprof").seconds(kind="lock") == pytest.approx(waited, abs=1e-3)
+    assert (tmp_path / "a.html").read_text().rstrip().endswith("</html>")
+    assert "cache_lock" in (tmp_path / "a.txt").read_text()
+    assert result.stderr == ""
+
+
+def test_a_pid_that_the_daemon_leaves_out_is_named(site):
+    result = ask(site, "--format", "json", "--pid", site.orphan, site.idle)
+    report = Report.parse(output_of(result))
+    assert report.pids == {site.idle}
+    assert f"left out: {site.orphan}" in result.stderr
+    assert f"left out: {site.orphan}" in " ".join(report.data["limits"])
+
+
 @pytest.mark.parametrize("target, options, status", [
     ("deadlock", ["--fail-on", "critical"], FINDING),
     ("deadlock", ["--fail-on", "critical", "--format", "folded"], FINDING),
     ("deadlock", ["--fail-on", "warning", "--ignore", "deadlock"], 0),
     ("long_wait", ["--fail-on", "critical"], 0),
     ("long_wait", ["--fail-on", "warning"], FINDING),
-    ("long_wait", ["--fail-on", "warning", "--ignore", "long_wait:cache_lock"], 0),
+    ("long_wait", ["--fail-on", "warning", "--ignore", "deadlock:a,long_wait:cache_lock"], 0),
     ("long_wait", ["--fail-on", "warning", "--ignore", "long_wait:a&b=c #"], FINDING),
     ("long_wait", ["--fail-on", "warning", "--long-wait", "1h"], 0),
     ("idle", ["--fail-on", "warning"], 0),
@@ -126,13 +144,27 @@ def test_a_signal_gives_the_report_so_far(site, lab, how):
     report.only("deadlock")
 
 
-def test_it_needs_no_root(site):
+def ask_as_nobody(daemon, *options):
     with tempfile.TemporaryDirectory() as directory:
         # The build may lie where nobody else may look.
         os.chmod(directory, 0o755)
-        result = run([*AS_NOBODY, shutil.copy(WAITWHO, directory), "profile", "-d", "300ms",
-                      "--daemon", site.daemon.address, "--pid", site.deadlock])
-    assert "CRITICAL" in output_of(result)
+        return run([*AS_NOBODY, shutil.copy(WAITWHO, directory), "profile", "-d", "1",
+                    "--daemon", daemon.address, *options])
+
+
+def test_another_user_is_refused_and_told_how_to_get_access(site):
+    result = ask_as_nobody(site.daemon)
+    assert (result.returncode, result.stdout) == (CANNOT_PROFILE, "")
+    assert "usermod -aG waitwho" in result.stderr
+    assert "waitwho_" in output_of(run([*AS_NOBODY, "curl", "-sf", f"{site.daemon.url}/metrics"]))
+
+
+def test_a_member_of_the_group_needs_no_root(lab, site, tmp_path):
+    (tmp_path / "group").write_text("waitwho:x:64999:nobody\n")
+    daemon = Daemon(lab, "--pid", site.deadlock, under=[
+        "unshare", "--mount", "sh", "-c", f'mount --bind {tmp_path}/group /etc/group && exec "$@"',
+        "-"])
+    assert "CRITICAL" in output_of(ask_as_nobody(daemon))
 
 
 @pytest.fixture
@@ -184,6 +216,7 @@ def test_the_daemons_refusals_are_passed_on(site):
 def test_wrong_calls(site, tmp_path):
     check_refusal(ask(site, "--", "touch", tmp_path / "started"), WRONG_CALL, "command")
     assert not (tmp_path / "started").exists()
+    check_refusal(ask(site, "--mutex-probe", "off"), WRONG_CALL, "--mutex-probe", "waitwho daemon")
     check_refusal(ask(site, "--view", "both"), WRONG_CALL, "both")
     check_refusal(ask(site, "-o", tmp_path / "missing/report"), CANNOT_PROFILE, "missing/report")
     check_refusal(ask(site, "--token-file", tmp_path / "token"), CANNOT_PROFILE, "token")

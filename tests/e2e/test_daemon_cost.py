@@ -3,6 +3,7 @@ import pytest
 
 from daemon import Daemon
 from harness import command_for
+from remeasure import ACCURACY
 from report import Report
 
 THREADS = 2000
@@ -51,7 +52,7 @@ def test_it_loses_no_time(node):
     wait_for_doze(daemon)
     last = wait_for_reading(daemon)
     seconds = (sleepers_time(last) - sleepers_time(first)) / THREADS
-    assert seconds == pytest.approx(last.value(SWEPT_AT) - first.value(SWEPT_AT), abs=0.7)
+    assert seconds == pytest.approx(last.value(SWEPT_AT) - first.value(SWEPT_AT), abs=0.7), ACCURACY
 
 
 def test_a_profile_of_it_has_only_its_own_time(node):
@@ -59,7 +60,7 @@ def test_a_profile_of_it_has_only_its_own_time(node):
     wait_for_doze(daemon)
     report = Report.parse(daemon.body(f"/profile?pid={sleepers.pid}&seconds=1&format=json"))
     assert report.waited("idle") / THREADS == pytest.approx(report.data["duration_seconds"],
-                                                            abs=0.3)
+                                                            abs=0.3), ACCURACY
 
 
 def test_trouble_wakes_a_dozing_process(node):

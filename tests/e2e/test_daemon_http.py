@@ -5,6 +5,7 @@ import fcntl
 import http.client
 import os
 import select
+import re
 import socket
 import subprocess
 from pathlib import Path
@@ -16,6 +17,7 @@ from daemon import Daemon
 from family import Shell, renamed
 from harness import TIMEOUT, Lab, command_for, output_of, pid_list, run, waitwho, wait_until
 from profiles import go_pprof, parse_folded, parse_pprof
+from remeasure import ACCURACY
 from report import Report
 
 TOKEN = "c2VjcmV0+/="
@@ -99,7 +101,8 @@ def test_a_masters_profile_has_its_workers_and_nobody_else(site, daemon):
     assert convoy.only("lock_contention")["holders"][0]["name"] == "slow"
     deadlock.only("deadlock")
     # They were stuck before it began, which must not count.
-    assert deadlock.waited("lock") == pytest.approx(2 * report.data["duration_seconds"], rel=0.05)
+    assert deadlock.waited("lock") == pytest.approx(
+        2 * report.data["duration_seconds"], rel=0.05), ACCURACY
 
 
 def test_a_profile_with_no_target_has_all_that_is_watched(site, daemon):
@@ -136,7 +139,7 @@ def test_a_worker_that_comes_and_goes_is_in_its_masters_profile(site, daemon, la
 def test_pprof_reads_the_daemons_url(site, daemon, route, wanted, other):
     samples = parse_pprof(f"{daemon.url}/debug/pprof/{route}?pid={site.master.pid}")
     assert {"convoy", "deadlock"} <= samples.processes and "neighbour" not in samples.processes
-    assert samples.seconds(wanted) > 2 * samples.seconds(other)
+    assert samples.seconds(wanted) > 2 * samples.seconds(other), ACCURACY
 
 
 @pytest.mark.parametrize("route, function", [("block", "waiter"), ("mutex", "fetch_value")])
@@ -145,7 +148,7 @@ def test_seconds_gives_a_difference(site, daemon, route, function):
     wait_until(lambda: daemon.metrics().value(
         "waitwho_wait_seconds_total", process="neighbour", kind="lock") > 10, "waits to add up")
     # Two threads wait all the time.
-    assert 0.95 * 2 <= parse_pprof(url, "-seconds", "1").seconds(function) < 8
+    assert 0.95 * 2 <= parse_pprof(url, "-seconds", "1").seconds(function) < 8, ACCURACY
     assert parse_pprof(url).seconds(function) > 8
 
 
@@ -165,7 +168,8 @@ def test_folded_stacks_over_http(site, daemon):
     ("/profile?secnods=1", "secnods"), ("/profile?cgroup=", "cgroup"),
     ("/profile?seconds=%1b%5b2J%ff", "2J"), ("/profile?seconds=1%00h", "1%00h"),
     ("/debug/pprof/block?seconds=-1", "-1"), ("/debug/pprof/mutex?debug=1", "debug"),
-    ("/findings?pid=1", "pid"),
+    ("/findings?pid=1", "pid"), ("/profile?pod=a/b&pod=a/c", "more than one pod"),
+    ("/profile?file=r.pdf", "r.pdf"), ("/profile?" + "file=r.json&" * 9, "too many"),
 ])
 def test_a_bad_query_gets_the_reason(daemon, route, reason):
     response = daemon.get(route)
@@ -184,9 +188,17 @@ def test_pprof_shows_the_reason(daemon):
                                    "/debug/pprof/mutex?seconds=1&"])
 def test_a_pid_that_is_unknown_or_unwatched_is_not_found(site, daemon, route):
     for pid in (NO_SUCH_PID, site.stranger):
-        response = daemon.get(f"{route}pid={site.neighbour},{pid}")
+        response = daemon.get(f"{route}pid={pid}")
         assert response.status == 404
         assert str(pid) in response.body.decode()
+
+
+@pytest.mark.parametrize("route", ["/profile?seconds=0.1&", "/debug/pprof/block?"])
+def test_such_a_pid_among_others_is_left_out_with_a_note(site, daemon, route):
+    response = daemon.get(f"{route}pid={NO_SUCH_PID},{site.neighbour},{site.stranger}")
+    assert response.status == 200
+    notes = re.findall(r"left out: (\d+)", " ".join(response.headers.get_all("Waitwho-Note")))
+    assert notes == [str(NO_SUCH_PID), str(site.stranger)]
 
 
 @pytest.mark.parametrize("route", ["/nothing", "/metrics/", "/debug/pprof/heap",

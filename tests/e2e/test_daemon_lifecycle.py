@@ -84,7 +84,6 @@ def test_a_token_file_from_any_editor_works(lab, pid, tmp_path, content):
 
 
 @pytest.mark.parametrize("arguments, status, cause", [
-    (["--pid", NO_SUCH_PID], CANNOT_PROFILE, NO_SUCH_PID),
     (["--cgroup", "no/such/cgroup"], WRONG_CALL, "more than one"),
     (["--", "true"], WRONG_CALL, "command"),
     (["--duration", "5s"], WRONG_CALL, "--duration"),
@@ -92,6 +91,19 @@ def test_a_token_file_from_any_editor_works(lab, pid, tmp_path, content):
 ])
 def test_a_bad_call(pid, arguments, status, cause):
     check_refusal(pid, arguments, status, cause)
+
+
+def test_a_pid_that_is_gone_is_left_out(lab, pid):
+    daemon = Daemon(lab, "--pid", f"{NO_SUCH_PID},{pid}")
+    assert f"left out: {NO_SUCH_PID}" in daemon.errors
+    assert daemon.wait_for_sweeps().total("waitwho_processes") == 1
+
+
+def test_it_refuses_when_every_pid_is_gone():
+    # A failure here would watch every process, so there are no others.
+    result = waitwho("daemon", "--pid", NO_SUCH_PID, "--listen", "127.0.0.1:0",
+                     under=["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"])
+    assert result.returncode == CANNOT_PROFILE and NO_SUCH_PID in result.stderr
 
 
 def test_no_privileges(pid):

@@ -13,6 +13,7 @@ from daemon import Daemon
 from family import Shell, renamed
 from harness import Lab, children_of, pid_list, wait_until
 from profiles import parse_pprof
+from remeasure import ACCURACY
 
 HISTOGRAM = "waitwho_wait_duration_seconds"
 MAX_FLEETING_NAMES = 32
@@ -71,7 +72,7 @@ def test_lock_seconds_agree_with_the_truth(timed, name, metric):
     truth = timed.truths[name]["wait_seconds"]
     starved = timed.after.value("waitwho_wait_seconds_total", process=name, kind="cpu")
     assert 0.97 * truth - starved <= timed.after.value(metric, process=name,
-                                                       kind="lock") <= 1.03 * truth
+                                                       kind="lock") <= 1.03 * truth, ACCURACY
 
 
 @pytest.mark.parametrize("name", COUNTED)
@@ -86,14 +87,15 @@ def test_each_wait_is_counted_once(timed, name):
 @pytest.mark.parametrize("metric", ["waitwho_wait_seconds_total", f"{HISTOGRAM}_sum"])
 def test_gvl_seconds_agree_with_the_truth(timed, metric):
     truth = sum(timed.truths["gvl"]["waits"])
-    assert timed.after.value(metric, process="gvl", kind="gvl") == pytest.approx(truth, rel=0.1)
+    assert timed.after.value(metric, process="gvl", kind="gvl") == pytest.approx(truth, rel=0.1), \
+        ACCURACY
 
 
 def test_gvl_waits_are_counted(timed):
     bound = bound_below(timed.after, 0.040)
     truth = sum(seconds > float(bound) for seconds in timed.truths["gvl"]["waits"])
     assert longer_than(timed.after, bound, process="gvl", kind="gvl") == pytest.approx(
-        truth, rel=0.15)
+        truth, rel=0.15), ACCURACY
 
 
 @pytest.mark.parametrize("route", ["block", "mutex"])
@@ -102,13 +104,14 @@ def test_the_cumulative_profiles_agree_with_the_counters(timed, route):
     for name in TIMED:
         series = {"process": name, "kind": "gvl" if name == "gvl" else "lock"}
         assert samples.seconds(**series) == pytest.approx(
-            timed.after.value("waitwho_wait_seconds_total", **series), rel=0.05), name
+            timed.after.value("waitwho_wait_seconds_total", **series), rel=0.05), (ACCURACY, name)
         # Waiters that give up see no release, which alone names some locks' holders.
         if "gives-up" not in name:
-            assert samples.seconds("(unknown)", **series) < 0.2 * samples.seconds(**series), name
+            assert samples.seconds("(unknown)", **series) < 0.2 * samples.seconds(**series), \
+                (ACCURACY, name)
     for name in COUNTED:
         assert sum(sample.count for sample in samples.select(process=name, kind="lock")) == (
-            pytest.approx(timed.truths[name]["waits"], rel=0.15)), name
+            pytest.approx(timed.truths[name]["waits"], rel=0.15)), (ACCURACY, name)
 
 
 def test_each_new_thread_has_a_stack_though_most_samples_are_left_out(lab):
@@ -119,7 +122,7 @@ def test_each_new_thread_has_a_stack_though_most_samples_are_left_out(lab):
     workload.open_gate()
     workload.read_truth()
     samples = parse_pprof(daemon.body("/debug/pprof/block"))
-    assert samples.seconds("(unknown)", kind="gvl") < 0.05 * samples.seconds(kind="gvl")
+    assert samples.seconds("(unknown)", kind="gvl") < 0.05 * samples.seconds(kind="gvl"), ACCURACY
 
 
 def test_histograms_are_consistent(timed):
@@ -248,7 +251,7 @@ def test_nothing_falls_as_workers_come_and_go(watched, tmp_path):
         totals = [round(parse_pprof(profile).seconds(process="worker", kind="lock"), 6)
                   for profile in history]
         assert totals == sorted(totals)
-        assert totals[-1] == pytest.approx(waited, rel=0.03)
+        assert totals[-1] == pytest.approx(waited, rel=0.03), ACCURACY
 
 
 def link_many(program, directory, count):

@@ -15,6 +15,7 @@ from faults import check_deadlock, report_of, wait_for_deadlocks
 from harness import command_for, wait_until
 from kernel_tables import Tables
 from lines import findings_of
+from remeasure import ACCURACY
 from report import names
 
 SECONDS = 2
@@ -65,13 +66,13 @@ def check_lock_total(run, workload):
     """A waiter's own clock also counts its time without a CPU or the GVL."""
     report, expected = run.about(workload), run.truth(workload)["wait_seconds"]
     delayed = report.waited("cpu") + report.waited("gvl")
-    assert 0.95 * expected - delayed <= report.waited("lock") <= 1.05 * expected
+    assert 0.95 * expected - delayed <= report.waited("lock") <= 1.05 * expected, ACCURACY
 
 
 def check_all_time_is_counted(report, thread):
     """The time may be of the wrong kind, but none is missing."""
     entry = report.thread(thread)
-    assert entry["running_seconds"] + sum(entry["wait_seconds"].values()) >= 0.9 * SECONDS
+    assert entry["running_seconds"] + sum(entry["wait_seconds"].values()) >= 0.9 * SECONDS, ACCURACY
 
 
 @pytest.fixture(scope="module")

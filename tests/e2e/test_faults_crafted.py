@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import cgroups
 from daemon import Daemon
 from elf import COMPRESSED, NOTE, STRTAB, Elf
 from faults import check_deadlock, limits_of, open_findings, report_of, status_field
@@ -167,9 +168,9 @@ def test_a_crafted_file_costs_only_its_own_names(scene, name):
     assert "is blocked" not in limits_of(about(scene, name))
 
 
-@pytest.mark.parametrize("name", ["endless lines", "packed strings"])
-def test_debug_information_past_its_cap_is_a_limit(scene, name):
-    assert "too much debug information" in limits_of(about(scene, name))
+def test_debug_information_that_is_too_costly_costs_only_its_lines(scene):
+    assert "too much time or memory" in limits_of(about(scene, "endless lines"))
+    check_deadlock(about(scene, "endless lines"))
 
 
 @pytest.mark.parametrize("name", IMPOSTORS)
@@ -186,3 +187,20 @@ def test_a_real_runtime_with_corrupt_structures_is_still_read(scene, name):
     assert report.process["analysis"] == "full"
     assert [waiter["name"] for waiter in report.only("long_wait")["waiters"]] == ["waiter"]
     assert all(len(thread["name"]) < 2048 for thread in report.process["threads"])
+
+
+def test_processes_that_together_cost_too_much_memory_are_left_unread(lab, tmp_path):
+    limited = lab.enter_context(cgroups.memory_limit(384 * MIB))
+    costly = [lab.launch(preloading(crafted(
+        lambda elf: setattr(elf[".strtab"], "size", 32 * MIB), tmp_path / f"lib{number}.so",
+        BUILD / "workloads/java/libframes.so"))).wait_ready().pid for number in range(8)]
+    honest = lab.start("glibc/deadlock").pid
+    daemon = Daemon(lab, "--pid", pid_list([*costly, honest]), under=[
+        "sh", "-c", f'echo $$ >{limited}/cgroup.procs && exec "$@"', "-"])
+    daemon.wait_for_metrics(lambda now: now.total("waitwho_processes", analysis="unreadable") and
+                            now.value("process_resident_memory_bytes") < 0.6 * 384 * MIB,
+                            "the memory to be given back")
+    report = report_of(daemon)
+    check_deadlock(report.about(honest))
+    assert any("too much of waitwho's memory" in " ".join(process["unsure_because"])
+               for process in report.processes)

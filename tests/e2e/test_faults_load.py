@@ -1,13 +1,15 @@
 """More processes, threads and waits than usual, and than the kernel's side has room for."""
 import collections
 import signal
+import time
 
 import pytest
 
 from daemon import Daemon
 from family import Shell
 from faults import check_deadlock, report_of, suspend, wait_for_deadlocks
-from harness import command_for, pid_list
+from harness import command_for, pid_list, profile
+from remeasure import ACCURACY
 
 Scene = collections.namedtuple("Scene", "pids made report daemon_report metrics lines")
 
@@ -58,6 +60,26 @@ def test_two_instances_in_a_storm_find_the_one_sick_process(storm):
         check_deadlock(report.about(storm.pids["sick"]))
     assert false_alarms(storm.report.findings + storm.lines, [storm.pids["sick"]]) == []
     assert storm.metrics.total("waitwho_threads") == 3
+
+
+def test_a_storm_that_goes_on_is_not_followed_but_a_lasting_process_in_it_is(lab):
+    storm, shell = lab.start("glibc/churn forks flood", gated=True), Shell(lab)
+    profiler = lab.attach(storm.pid, shell.pid)
+    storm.open_gate()
+    time.sleep(4)
+    sick = shell.start(command_for("glibc/deadlock"))
+    time.sleep(4)
+    report = profiler.interrupt()
+    assert len(report.processes) <= 4096
+    assert any("started faster" in limit for limit in report.data["limits"])
+    check_deadlock(report.about(sick))
+
+
+def test_threads_too_brief_to_sample_still_blame_their_function(lab):
+    report = profile(lab.start("glibc/visitors").pid)
+    blame = report.costliest("lock_contention")["blame"][0]
+    assert blame["function"] == "update_table"
+    assert blame["seconds"] > 0.85 * report.waited("lock"), ACCURACY
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from harness import JAVA_CLASSES, command_for, pid_list, wait_until
 
 SURVIVORS = ["released", "emptied", "replaced"]
 FATES = [*SURVIVORS, "killed", "stopped", "frozen", "stuck"]
-MAX_WORKERS = 16
+BLOCKED_READS = 40
 
 Scene = collections.namedtuple("Scene", "pids during after lines")
 
@@ -100,20 +100,19 @@ def test_a_target_that_stands_still_is_not_hung(scene, fate):
             if line["pid"] == scene.pids[fate]} <= {"lock_contention", "cpu_starvation"}
 
 
-def test_more_blocked_reads_than_workers_are_shown_and_invent_nothing(lab, tmp_path):
-    paths = [tmp_path / str(number) for number in range(MAX_WORKERS + 1)]
+def test_many_blocked_reads_hold_up_no_other_target_and_invent_nothing(lab, tmp_path):
+    paths = [tmp_path / str(number) for number in range(BLOCKED_READS)]
     pids = [lab.launch(renamed("glibc/deadlock", path)).wait_ready().pid for path in paths]
-    healthy = lab.start("glibc/idle").pid
+    healthy, sick = lab.start("glibc/idle").pid, lab.start("glibc/deadlock").pid
     snares = [Snare(lab, path) for path in paths]
-    daemon = Daemon(lab, "--pid", pid_list([*pids, healthy]), "--long-wait", "1s")
-    wait_until(lambda: sum(snare.has_caught() for snare in snares) == MAX_WORKERS,
-               "every worker to block")
+    daemon = Daemon(lab, "--pid", pid_list([*pids, healthy, sick]), "--long-wait", "1s")
+    wait_until(lambda: all(snare.has_caught() for snare in snares), "every read to block")
+    wait_for_deadlocks(daemon, [sick])
     during = report_of(daemon)
-    assert "So many reads are slow or blocked" in " ".join(during.data["limits"])
-    assert during.summaries == []
+    assert [finding["pid"] for finding in during.findings] == [sick]
+    assert during.about(healthy).process["verdict"] == "healthy"
+    assert {during.about(pid).process["verdict"] for pid in pids} == {"unsure"}
     for snare in snares:
         snare.release()
     wait_for_deadlocks(daemon, pids)
-    after = report_of(daemon)
-    assert after.data["limits"] == []
-    assert after.about(healthy).summaries == []
+    assert report_of(daemon).data["limits"] == []

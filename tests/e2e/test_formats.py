@@ -11,6 +11,7 @@ from daemon import Daemon
 from family import renamed
 from harness import TIMEOUT, WAITWHO, Lab, bpf_objects, output_of, pid_list, run, wait_until
 from profiles import go_pprof, is_printable, parse_folded, parse_pprof
+from remeasure import ACCURACY
 from report import Report, functions
 
 # By the name of its executable: the kind of wait, who waits, and who makes them.
@@ -60,7 +61,7 @@ def test_totals_agree_with_the_truth(timed, file):
     assert samples.processes == TIMED.keys()
     for name, (_, kind, _, _) in TIMED.items():
         assert samples.seconds(process=name, kind=kind) == pytest.approx(
-            timed.truths[name]["wait_seconds"], rel=0.1), name
+            timed.truths[name]["wait_seconds"], rel=0.1), (ACCURACY, name)
     assert not samples.select(kind="idle")
 
 
@@ -70,15 +71,15 @@ def test_each_view_names_its_side(timed, file):
     for name, (_, kind, waiter, holder) in TIMED.items():
         series = {"process": name, "kind": kind}
         wanted, other = (holder, waiter) if file.startswith("holders") else (waiter, holder)
-        assert samples.seconds(wanted, **series) > 0.6 * samples.seconds(**series), name
-        assert samples.seconds(other, **series) < 0.3 * samples.seconds(**series), name
+        assert samples.seconds(wanted, **series) > 0.6 * samples.seconds(**series), (ACCURACY, name)
+        assert samples.seconds(other, **series) < 0.3 * samples.seconds(**series), (ACCURACY, name)
 
 
 @pytest.mark.parametrize("file", ["holders.folded", "holders.pb.gz"])
 def test_the_holders_view_gives_the_slow_holder_its_share(timed, file):
     samples = read(timed.directory / file)
     assert samples.seconds("rebuild_index") / samples.seconds(process="convoy") == pytest.approx(
-        timed.truths["convoy"]["slow_share"], abs=0.07)
+        timed.truths["convoy"]["slow_share"], abs=0.07), ACCURACY
 
 
 @pytest.mark.parametrize("file", ["waiters.folded", "waiters.pprof"])

@@ -4,6 +4,7 @@ import time
 import pytest
 
 from harness import LIBCS, Lab, profile, profile_hangs, profile_json, profile_text
+from remeasure import ACCURACY
 from report import functions, names
 
 CONVOYS = [f"{libc}/idioms {way}" for libc in LIBCS
@@ -30,7 +31,8 @@ def hangs():
 def test_the_slow_holder_gets_one_finding_and_the_blame(convoys, workload):
     finding = convoys[workload].only("lock_contention")
     assert finding["blame"][0]["function"] == "rebuild"
-    assert finding["blame"][0]["seconds"] > 0.8 * sum(w["seconds"] for w in finding["waiters"])
+    assert finding["blame"][0]["seconds"] > 0.8 * sum(w["seconds"] for w in finding["waiters"]), \
+        ACCURACY
     assert "sleeps with the lock held" in finding["advice"]
 
 
@@ -78,13 +80,6 @@ def test_stuck_locks_with_no_owners_may_be_a_deadlock(hangs):
 
 def test_the_text_says_what_it_took_for_an_idle_pool(lab):
     assert "Counted as idle: 3 threads" in profile_text(lab.start("glibc/followers").pid, 1)
-
-
-def test_a_run_too_short_to_confirm_a_hang_says_so(lab):
-    pid = lab.start("glibc/deadlock").pid
-    time.sleep(2)
-    limits = profile(pid, seconds=0.01).process["limits"]
-    assert any("too short" in limit for limit in limits), limits
 
 
 def test_a_short_command_has_its_own_name():

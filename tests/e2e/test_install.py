@@ -198,13 +198,18 @@ def test_every_command_option_finding_and_format_completes(assert_completes):
 
 def test_values_complete(assert_completes, tmp_path):
     (tmp_path / "saved.json").touch()
+    (tmp_path / "run.waitwho").touch()
     assert_completes({
         "profile --format=j": "--format=json",
+        "hel": "help",
+        "help pro": "profile",
+        "profile -o a.html --outp": "--output",
         "profile -d 3": "30s",
         "profile --view h": "holders",
         "profile --fail-on c": "critical",
         "profile --daemon l": "localhost",
         "profile -o sav": "saved.json",
+        "report ru": "run.waitwho",
         "profile --ignore deadlock --ignore or": "orphaned_lock",
         "daemon --token-file sav": "saved.json",
         "daemon --mutex-probe a": "auto",

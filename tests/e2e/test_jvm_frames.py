@@ -6,6 +6,7 @@ import pytest
 import jdks
 from harness import WORKLOADS, output_of, profile, run, waitwho
 from profiles import parse_folded
+from remeasure import ACCURACY
 from report import frame_of, functions, source_line
 
 LEFT_OUT = "(frames left out)"
@@ -97,7 +98,8 @@ def test_a_large_native_frame_hides_no_java_frames(runs):
     samples = parse_folded(output_of(waitwho("profile", "--pid", runs["c2"].pid, "--duration", "2s",
                                              "--format", "folded")))
     # The first samples are taken before the JVM has been recognised.
-    assert samples.seconds("Frames.pollDevice") > samples.seconds("Java_Frames_pollDevice") / 2 > 0
+    assert samples.seconds("Frames.pollDevice") > \
+        samples.seconds("Java_Frames_pollDevice") / 2 > 0, ACCURACY
 
 
 @jdks.since(21)

@@ -6,6 +6,7 @@ import pytest
 from harness import WORKLOADS
 from jdks import SERIES, before, only_if, since
 from lines import fields, findings_of, innermost, needs_two_cpus, only, watch
+from remeasure import ACCURACY
 from report import functions, names, source_line
 
 pytestmark = needs_two_cpus
@@ -39,7 +40,7 @@ def check_pollution(report):
 def test_a_cache_that_two_threads_flip(lab, flags):
     finding = check_pollution(watch(lab, f"{SICK} {flags}"))
     assert names(finding["holders"]) == {"cashier-1", "cashier-2"}
-    assert finding["evidence"]["cpu_share"] > (0.04 if flags == "-Xint" else 0.3)
+    assert finding["evidence"]["cpu_share"] > (0.04 if flags == "-Xint" else 0.3), ACCURACY
 
 
 @has_the_bug
@@ -58,7 +59,7 @@ def test_classes_that_flip_between_the_same_interfaces_are_one_finding(lab):
     assert len(finding["evidence"]["classes"]) >= 12
     assert finding["subject"]["name"] == finding["evidence"]["classes"][0]
     assert finding["evidence"]["interfaces"] == ["Pollution$Priced", "Pollution$Taxed"]
-    assert finding["evidence"]["cpu_share"] > 0.3
+    assert finding["evidence"]["cpu_share"] > 0.3, ACCURACY
 
 
 @only_if(SERIES == 17)

@@ -8,6 +8,7 @@ import pytest
 import jdks
 from harness import command_for, output_of, profile, run, waitwho
 from rails import check_quiet, kinds
+from remeasure import ACCURACY
 from report import Report, caused_by, functions
 
 LOCKS = "java.util.concurrent.locks."
@@ -40,8 +41,9 @@ def test_the_slow_holder_is_blamed(convoys, case):
     subject = SUBJECTS.get(case.partition(" ")[0], SUBJECTS[""])
     assert (finding["subject"]["kind"], finding["subject"]["name"]) == subject
     # The workload also counts the time for which it spins, or has no CPU, inside a wait.
-    assert report.waited("lock") == pytest.approx(truth["wait_seconds"], rel=0.05, abs=0.2)
-    assert caused_by(finding, "slow") > 0.8 * report.waited("lock")
+    assert report.waited("lock") == pytest.approx(truth["wait_seconds"], rel=0.05, abs=0.2), \
+        ACCURACY
+    assert caused_by(finding, "slow") > 0.8 * report.waited("lock"), ACCURACY
     assert "Convoy.audit" in functions(finding["holders"][0])
     assert finding["waiters"][0]["name"].startswith("a-quick-and-long-named-clerk-")
     assert "Convoy.post" in functions(finding["waiters"][0])
@@ -49,7 +51,8 @@ def test_the_slow_holder_is_blamed(convoys, case):
 
 def test_a_waiter_that_parks_again_waits_once(convoys):
     report, truth = convoys[""]
-    assert contention(report)["evidence"]["waits"] == pytest.approx(truth["long_waits"], rel=0.2)
+    assert contention(report)["evidence"]["waits"] == pytest.approx(truth["long_waits"], rel=0.2), \
+        ACCURACY
 
 
 @pytest.mark.parametrize("workload", SCRAMBLES)
@@ -60,7 +63,7 @@ def test_waits_in_a_row_are_not_joined(convoys, workload):
     assert len(findings) == 1 or kinds(report) == {"cpu_starvation"}, report.summaries
     for finding in findings:
         assert finding["evidence"]["longest_wait_seconds"] == pytest.approx(
-            truth["longest_seconds"], rel=0.5, abs=0.05)
+            truth["longest_seconds"], rel=0.5, abs=0.05), ACCURACY
 
 
 @pytest.mark.parametrize("word", SUBJECTS)
@@ -72,10 +75,10 @@ def test_notified_threads_wait_for_their_notifier(convoys):
     report, truth = convoys["java/Bell"]
     finding = contention(report)
     assert finding["subject"]["name"] == "Bell$Clapper"
-    assert report.waited("lock") == pytest.approx(truth["wait_seconds"], rel=0.15)
+    assert report.waited("lock") == pytest.approx(truth["wait_seconds"], rel=0.15), ACCURACY
     assert finding["blame"][0]["function"] == "Bell.ring"
-    assert caused_by(finding, "ringer") > 0.8 * report.waited("lock")
-    assert finding["evidence"]["longest_wait_seconds"] < truth["longest_seconds"] + 0.05
+    assert caused_by(finding, "ringer") > 0.8 * report.waited("lock"), ACCURACY
+    assert finding["evidence"]["longest_wait_seconds"] < truth["longest_seconds"] + 0.05, ACCURACY
 
 
 def test_a_notifier_that_lets_go_at_once_is_quiet(convoys):
@@ -121,7 +124,7 @@ def test_blocked_time_agrees_with_jfr(lab, tmp_path):
     ours = {finding["subject"]["name"]: sum(waiter["seconds"] for waiter in finding["waiters"])
             for finding in findings}
     assert ours == pytest.approx({name: theirs[name] for name in (
-        "Monitors$Catalogue", "Monitors$Basket", "Monitors$Till")}, rel=0.05)
+        "Monitors$Catalogue", "Monitors$Basket", "Monitors$Till")}, rel=0.05), ACCURACY
 
 
 @pytest.fixture(scope="module")

@@ -5,6 +5,7 @@ import jdks
 from daemon import Daemon
 from harness import output_of, waitwho
 from rails import kinds
+from remeasure import ACCURACY
 from report import functions, names
 
 SICK = "java/Garbage -Xmx64m"
@@ -29,7 +30,7 @@ def test_a_bystander_loses_what_the_collections_took(sick):
     # A pause also lasts while it waits for threads that have no CPU on which to stop.
     slack = report.waited("cpu", "bystander") + report.waited("cpu", "maker")
     assert report.waited("gc", "bystander") == pytest.approx(
-        truth["collecting_seconds"], abs=0.1 * truth["collecting_seconds"] + slack)
+        truth["collecting_seconds"], abs=0.1 * truth["collecting_seconds"] + slack), ACCURACY
 
 
 def test_idle_threads_lose_nothing(sick):

@@ -3,8 +3,9 @@ import pytest
 
 from harness import command_for
 from pools import (check_exhausted, check_holder, check_pool_wait, check_stalled_executor,
-                   watch, with_hikari)
+                   check_suspected, watch, with_hikari)
 from rails import check_quiet
+from remeasure import ACCURACY
 from report import functions
 
 STUCK = {"socket": "Workers.fetch", "latch": "Workers.awaitSignal",
@@ -46,9 +47,13 @@ def test_holders_that_no_frame_shows_are_not_guessed(runs):
     assert "Ledger.importRows" in functions(others["importer"])
 
 
-@pytest.mark.parametrize("what", STUCK)
-def test_a_stalled_executor(runs, what):
-    check_stalled_executor(*runs[what], what, STUCK[what])
+@pytest.mark.parametrize("what", ["socket", "latch", "future"])
+def test_an_executor_that_may_only_be_slow_is_a_reason_to_be_unsure(runs, what):
+    check_suspected(*runs[what], "reports", STUCK[what])
+
+
+def test_an_executor_that_waits_for_itself_is_stalled_at_once(runs):
+    check_stalled_executor(*runs["own_queue"], "own_queue", STUCK["own_queue"])
 
 
 def test_a_scheduled_executors_due_tasks_are_its_queue(runs):
@@ -58,7 +63,7 @@ def test_a_scheduled_executors_due_tasks_are_its_queue(runs):
 @pytest.mark.parametrize("word", ["latch", "future", "own_queue", "busy"])
 def test_a_wait_inside_a_task_is_await(runs, word):
     report, truth = runs[word]
-    assert report.waited("await") > 2 * truth["workers"]
+    assert report.waited("await") > 2 * truth["workers"], ACCURACY
 
 
 @pytest.mark.parametrize("word", TWINS)

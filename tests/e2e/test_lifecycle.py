@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import TIMEOUT, WAITWHO, bpf_objects, command_for, profile, run, wait_until
+from remeasure import ACCURACY
 from report import Report, check_convoy, names
 
 
@@ -55,7 +56,8 @@ def test_threads_that_came_and_went_are_listed(lab):
     report = profiler.interrupt()
     assert names(report.process["threads"]) == {
         "convoy", "slow", "fast-1", "fast-2", "fast-3", "fast-4"}
-    assert report.waited("lock") == pytest.approx(workload.truth["wait_seconds"], rel=0.03)
+    assert report.waited("lock") == pytest.approx(workload.truth["wait_seconds"], rel=0.03), \
+        ACCURACY
 
 
 def test_the_target_is_never_woken(lab):
@@ -93,7 +95,7 @@ def test_lost_events_are_counted_and_totals_stay_right(lab):
 
     truth = workload.read_truth()
     report = profiler.report()
-    assert report.waited("lock") == pytest.approx(truth["wait_seconds"], rel=0.03)
+    assert report.waited("lock") == pytest.approx(truth["wait_seconds"], rel=0.03), ACCURACY
     assert report.data["lost_events"] > 0
 
 

@@ -7,6 +7,7 @@ from browser import PHONE, Browser
 from daemon import Daemon
 from family import renamed
 from harness import pid_list, wait_until
+from remeasure import ACCURACY
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -39,7 +40,7 @@ def test_the_overview_has_each_process_and_its_loss(daemon, workloads):
     overview = json.loads(daemon.body("/overview"))
     lost = {process["pid"]: process["lost_seconds"].get("lock", 0) / process["watched_seconds"]
             for process in overview["processes"]}
-    assert lost[workloads["deadlock"].pid] == pytest.approx(2, rel=0.1)
+    assert lost[workloads["deadlock"].pid] == pytest.approx(2, rel=0.1), ACCURACY
     assert lost[workloads["idle"].pid] == 0
     assert overview["findings"][0]["title"] == "Deadlock"
 

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from harness import LIBCS, WORKLOADS, Lab, command_for, profile
+from remeasure import ACCURACY
 from report import check_convoy, frame_of, functions, names, source_line
 
 VARIANTS = [
@@ -103,7 +104,7 @@ def test_healthy_twin(variants, variant):
 def test_cpp_names_are_demangled_and_have_lines(lab):
     report, truth = lab.measure("glibc/std_mutex", seconds=2)
     finding = report.only("lock_contention")
-    assert report.waited("lock") == pytest.approx(truth["wait_seconds"], rel=0.03)
+    assert report.waited("lock") == pytest.approx(truth["wait_seconds"], rel=0.03), ACCURACY
     assert finding["subject"]["name"] == "shop::stock_mutex"
     holder = finding["holders"][0]
     assert any(name.startswith("shop::Inventory::restock") for name in functions(holder))

@@ -4,6 +4,7 @@ import time
 import pytest
 
 from harness import Lab, profile, profile_hangs, thread_ids
+from remeasure import ACCURACY
 from report import check_open_waits, functions, names
 
 # musl's default mutex does not record its owner; these two types do.
@@ -111,7 +112,8 @@ def test_a_waiter_that_was_moved_in_its_sleep_keeps_its_age(hangs):
 
 def test_open_waits_count_from_the_start_of_the_run(hangs):
     report, _ = hangs["glibc/long_wait sleep"]
-    assert report.waited("lock") == pytest.approx(2 * report.data["duration_seconds"], rel=0.03)
+    assert report.waited("lock") == pytest.approx(2 * report.data["duration_seconds"], rel=0.03), \
+        ACCURACY
 
 
 def test_a_spinning_holder_has_a_stack(lab):
@@ -153,5 +155,6 @@ def test_a_lower_threshold_finds_a_shorter_wait(lab):
 
     assert by_default.report().summaries == []
     finding = lowered.report().only("long_wait")
-    assert finding["waiters"][0]["seconds"] == pytest.approx(truth["wait_seconds"], rel=0.03)
+    assert finding["waiters"][0]["seconds"] == pytest.approx(truth["wait_seconds"], rel=0.03), \
+        ACCURACY
     assert names(finding["holders"]) == {"holder"}

@@ -1,4 +1,5 @@
 """Options, exit statuses and `doctor`."""
+import os
 import re
 
 import pytest
@@ -23,6 +24,12 @@ def test_help_has_examples(command):
     examples = re.split(r"(?i)examples", text)[1:]
     assert examples and "waitwho profile" in examples[-1]
     assert max(map(len, text.splitlines())) <= 100
+
+
+@pytest.mark.parametrize("command", ["profile", "daemon", "doctor"])
+def test_each_way_to_ask_for_a_commands_help(command):
+    for words in (["help", command], ["--help", command], [command, "help"], [command, "-h"]):
+        assert output_of(waitwho(*words)).startswith(f"Usage: waitwho {command}")
 
 
 def test_version():
@@ -72,7 +79,7 @@ def test_the_extension_chooses_the_format(idle, tmp_path):
     assert write_report(idle, "-o", tmp_path / "report.json") == ""
     assert Report.parse((tmp_path / "report.json").read_text()).pids == {idle}
     assert write_report(idle, "-o", tmp_path / "report.txt") == ""
-    assert "No contention found" in (tmp_path / "report.txt").read_text()
+    assert "watched for" in (tmp_path / "report.txt").read_text()
     assert len(list(tmp_path.iterdir())) == 2
 
 
@@ -83,8 +90,36 @@ def test_format_overrides_the_extension_and_an_old_file_is_replaced(idle, tmp_pa
     Report.parse(path.read_text())
 
 
+def test_each_output_is_written(convoy, tmp_path):
+    text = write_report(convoy, "-o", tmp_path / "a.json", "-o", "-", "-o", tmp_path / "a.html")
+    assert f"pid {convoy}" in text
+    assert Report.parse((tmp_path / "a.json").read_text()).pids == {convoy}
+    assert (tmp_path / "a.html").read_text().lower().startswith("<!doctype html>")
+
+
+def test_an_output_that_fails_costs_no_other(idle, tmp_path):
+    result = waitwho("profile", "-p", idle, "-d", "100ms", "-o", "/dev/full", "-o",
+                     tmp_path / "a.json")
+    assert result.returncode == 1 and "/dev/full" in result.stderr
+    assert f"pid {idle}" in result.stdout
+    assert Report.parse((tmp_path / "a.json").read_text()).pids == {idle}
+
+
+def test_pids_that_have_exited_are_noted_and_the_others_watched(lab, idle):
+    gone, zombie = lab.spawn(["true"]), lab.spawn(["true"])
+    gone.wait()
+    os.waitid(os.P_PID, zombie.pid, os.WEXITED | os.WNOWAIT)
+    pids = ["--pid", gone.pid, idle, zombie.pid]
+    result = waitwho("profile", "--format", "json", "-d", "100ms", *pids)
+    report = Report.parse(output_of(result))
+    assert report.pids == {idle}
+    for said in (result.stderr, " ".join(report.data["limits"])):
+        assert re.search(f"left out: {gone.pid} .* and {zombie.pid} ", said)
+    assert re.search(f"partly +Reading process {gone.pid}", output_of(waitwho("doctor", *pids)))
+
+
 def test_a_dash_is_standard_output(idle):
-    assert "No contention found" in write_report(idle, "-o", "-")
+    assert "watched for" in write_report(idle, "-o", "-")
 
 
 def test_doctor():
@@ -105,4 +140,4 @@ def test_doctor_knows_a_native_process(idle):
 @pytest.mark.parametrize("lock", ["account_lock", "journal_lock"])
 def test_a_deadlock_is_ignored_by_any_of_its_locks(lab, lock):
     pid = lab.start("glibc/deadlock").pid
-    assert profile(pid, seconds=1, options=["--ignore", f"deadlock:{lock}"]).summaries == []
+    assert profile(pid, seconds=1, options=[f"--ignore=deadlock:{lock},long_wait"]).summaries == []

@@ -1,9 +1,11 @@
 """Processes in pods. tests/cluster has the same on a real kubelet."""
+import os
+
 import pytest
 
 import cgroups
 from daemon import Daemon
-from harness import Profiler, output_of, profile_json, waitwho
+from harness import ROOT, Profiler, output_of, profile_json, run, waitwho
 from pods import LAYOUTS, Kubelet
 from profiles import parse_pprof
 from report import Report
@@ -36,6 +38,35 @@ def test_a_container_that_starts_during_the_run_joins_it(lab, kubelet):
     profiler = Profiler(lab, ["--pod", "shop/web-0", "-d", "4s", *kubelet.options])
     late = kubelet.start("glibc/idle pool", "shop/web-0/app")
     assert profiler.report().pids == {first.pid, late.pid}
+
+
+def test_the_plugin_writes_each_output_and_passes_on_notes(lab, kubelet, tmp_path):
+    hung = kubelet.start("glibc/deadlock", "shop/web-0/app")
+    daemon = Daemon(lab, "--pid", hung.shim, *kubelet.options)
+    daemon.wait_for_line(kind="deadlock")
+    (tmp_path / "kubectl").write_text(f"""#!/bin/sh
+case "$1 $2" in
+"get pod") echo shop Running node-1 ;;
+"get pods") echo waitwho waitwho-0 19788 True ;;
+*) echo "Forwarding from {daemon.address} -> 19788"; exec sleep 60 ;;
+esac
+""")
+    (tmp_path / "kubectl").chmod(0o755)
+
+    def plugin(*arguments):
+        return run([ROOT / "deploy/kubectl-waitwho", "shop/web-0", "-d", "300ms", *arguments],
+                   env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+
+    result = plugin("-o", tmp_path / "a.pprof", "-o", "json", "-o", tmp_path / "a.txt", "-d", "1s")
+    Report.parse(output_of(result)).only("deadlock")
+    assert parse_pprof(tmp_path / "a.pprof").seconds(kind="lock") > 0
+    assert "CRITICAL" in (tmp_path / "a.txt").read_text()
+    assert '"1s" replaces "300ms"' in result.stderr
+
+    result = plugin("--fail-on", "warning", "--fail-on", "critical")
+    assert result.returncode == 3 and "CRITICAL" in result.stdout
+    assert '"critical" replaces "warning"' in result.stderr
+    assert plugin("-o", tmp_path / "r.pdf").returncode == 2
 
 
 def test_the_daemon_names_the_pod_everywhere(lab, kubelet):

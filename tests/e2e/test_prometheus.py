@@ -15,6 +15,7 @@ import pytest
 from daemon import Daemon, contents
 from deployment import RUNBOOK, Prometheus, alert_rules, require
 from harness import ROOT, RUBY, TIMEOUT, WAITWHO, command_for, output_of, pid_list, run, wait_until
+from remeasure import ACCURACY
 from report import CRITICAL, functions, names
 
 DASHBOARD = json.loads((ROOT / "deploy/grafana/waitwho.json").read_text())
@@ -140,7 +141,7 @@ def test_shares_leave_out_idle_time(prometheus):
     shares = {labels.get("kind", "running"): value
               for labels, value in panel_data(prometheus, "Share of working time")}
     assert "idle" not in shares
-    assert sum(shares.values()) == pytest.approx(1, abs=0.05)
+    assert sum(shares.values()) == pytest.approx(1, abs=0.05), ACCURACY
     assert max(shares, key=shares.get) == "lock"
 
 

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from harness import LIBCS, Lab, profile
+from remeasure import ACCURACY
 
 LOADS = ["", " loaded"]
 POOLS = [
@@ -29,9 +30,14 @@ BARE_FUTEXES = [f"{libc}/idle futex" for libc in LIBCS]
 
 
 @pytest.fixture(scope="module")
-def reports():
+def reports(request):
+    """Only of the workloads whose tests are selected, which for another Ruby is few."""
+    selected = {item.callspec.params.get("workload") for item in request.session.items
+                if hasattr(item, "callspec")}
+    groups = [[name for name in group if name in selected]
+              for group in (POOLS + OTHERS + BARE_FUTEXES, FOLLOWERS, HIDDEN_FOLLOWERS)]
     results = {}
-    for group in (POOLS + OTHERS + BARE_FUTEXES, FOLLOWERS, HIDDEN_FOLLOWERS):
+    for group in filter(None, groups):
         with Lab() as lab:
             started = lab.start_all(group)
             # Long enough for any wait that is taken for a lock's to pass --long-wait.
@@ -45,6 +51,7 @@ def reports():
 def test_waiting_for_work_is_idle(reports, workload):
     report = reports[workload]
     assert report.summaries == []
+    assert report.process["unsure_because"] == []
     for number in range(1, 5):
         assert report.waited("idle", f"worker-{number}") > 0.8 * report.data["duration_seconds"]
 
@@ -59,7 +66,8 @@ def test_other_waits_are_not_lock_waits(reports, workload):
 def test_a_bare_futex_is_unknown(reports, workload):
     report = reports[workload]
     assert report.summaries == []
-    assert report.waited("unknown") == pytest.approx(4 * report.data["duration_seconds"], rel=0.05)
+    assert report.waited("unknown") == pytest.approx(
+        4 * report.data["duration_seconds"], rel=0.05), ACCURACY
 
 
 def test_a_stopped_process_is_not_hung(lab):

@@ -44,8 +44,9 @@ def test_unknown_pid():
     check_refusal(["profile", "--pid", NO_SUCH_PID], CANNOT_PROFILE, NO_SUCH_PID)
 
 
-def test_one_unknown_pid_among_several(pid):
-    check_refusal(["profile", "--pid", f"{pid},{NO_SUCH_PID}"], CANNOT_PROFILE, NO_SUCH_PID)
+def test_only_unknown_pids():
+    check_refusal(["profile", "--pid", NO_SUCH_PID, int(NO_SUCH_PID) + 1], CANNOT_PROFILE,
+                  NO_SUCH_PID)
 
 
 def test_kernel_thread(lab):
@@ -90,7 +91,7 @@ def test_unfit_machine(pid, under, cause):
 @pytest.mark.parametrize("option, value", [
     ("--duration", "soon"), ("--duration", "0"), ("--duration", "-5s"), ("--duration", "10x"),
     ("--duration", "nan"), ("--long-wait", "soon"), ("--format", "yaml"), ("--fail-on", "never"),
-    ("--ignore", "no_such_finding"),
+    ("--ignore", "no_such_finding"), ("-o", "r.pdf"),
 ])
 def test_bad_value(pid, option, value):
     check_refusal(["profile", "--pid", pid, option, value], WRONG_CALL, re.escape(value))
@@ -101,6 +102,8 @@ def test_bad_value(pid, option, value):
     (["profile", "--pid", "abc"], "abc"),
     (["profile", "--frobnicate"], "--frobnicate"),
     (["frobnicate"], "frobnicate"),
+    (["help", "frobnicate"], "frobnicate"),
+    (["--version", "now"], "now"),
 ])
 def test_wrong_call(arguments, cause):
     check_refusal(arguments, WRONG_CALL, cause)

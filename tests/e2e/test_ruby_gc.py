@@ -3,6 +3,7 @@ import pytest
 
 from daemon import Daemon
 from harness import Lab, profile
+from remeasure import ACCURACY
 from report import functions
 from rubies import SERIES
 
@@ -45,14 +46,15 @@ def test_gc_pressure_gives_the_trigger_and_the_method(cause, generation, advice)
     gc = report.process["gc"]
     assert gc["is_sampled"] != HAS_CLOCK
     seconds = gained(truth, "time") / 1000 if HAS_CLOCK else truth["hook_seconds"]
-    assert gc["seconds"] == pytest.approx(seconds, rel=0.05)
+    assert gc["seconds"] == pytest.approx(seconds, rel=0.05), ACCURACY
 
 
 @pytest.mark.applies(HAS_CLOCK)
 def test_the_tick_stands_in_for_a_clock_that_is_off():
     report, truth = measure("explicit untimed", 2)
     assert report.process["gc"]["is_sampled"] and report.of_kind("gc_pressure")
-    assert report.process["gc"]["seconds"] == pytest.approx(truth["hook_seconds"], rel=0.05)
+    assert report.process["gc"]["seconds"] == pytest.approx(truth["hook_seconds"], rel=0.05), \
+        ACCURACY
 
 
 def test_a_busy_servers_share_is_no_pressure():
@@ -84,8 +86,9 @@ def test_a_quiet_heap_is_counted_as_ruby_counts_it(quiet):
         check_counter(key, value, quiet.truth)
     counts = {row["name"]: row["count"] for row in census["classes"]}
     for name, count in quiet.truth["classes"].items():
-        assert counts[name] == pytest.approx(count, rel=0.02), name
-    assert census["objects"] == pytest.approx(process["heap"]["heap_live_slots"], rel=0.02)
+        assert counts[name] == pytest.approx(count, rel=0.02), (ACCURACY, name)
+    assert census["objects"] == pytest.approx(process["heap"]["heap_live_slots"], rel=0.02), \
+        ACCURACY
     assert "heap_walk" in process["probes"]
 
 

@@ -2,6 +2,7 @@
 import pytest
 
 from harness import WORKLOADS, Lab
+from remeasure import ACCURACY
 from report import caused_by, frame_of, functions, names, source_line
 from rubies import VERSION, check_gvl_wait
 
@@ -52,7 +53,7 @@ def test_the_hog_is_named(one_hog):
     assert finding["holders"][0]["name"] == "monthly report builder"
     assert finding["blame"][0]["function"] == "Report#build"
     assert finding["blame"][0]["file"] == "gvl.rb"
-    assert finding["blame"][0]["seconds"] > 0.9 * report.waited("gvl")
+    assert finding["blame"][0]["seconds"] > 0.9 * report.waited("gvl"), ACCURACY
     assert "Report#build" in finding["summary"]
     assert set(HANDLERS) <= names(finding["waiters"])
 
@@ -61,7 +62,7 @@ def test_a_thread_that_gave_the_gvl_up_to_sleep_is_not_blamed(one_hog):
     report, _ = one_hog
     holders = report.costliest("gvl_contention")["holders"]
     asleep = [holder for holder in holders if functions(holder)[:1] == ["Kernel#sleep"]]
-    assert sum(holder["seconds"] for holder in asleep) < 0.03 * report.waited("gvl")
+    assert sum(holder["seconds"] for holder in asleep) < 0.03 * report.waited("gvl"), ACCURACY
 
 
 def test_a_block_has_its_methods_name_and_a_line(one_hog):

@@ -2,6 +2,7 @@
 import pytest
 
 from harness import RUBY, Lab, run
+from remeasure import ACCURACY
 from rubies import SERIES, check_gvl_wait
 
 THREADS = ["napper", "consumer", "subscriber", "producer", "hog"]
@@ -21,7 +22,7 @@ if SERIES >= (3, 2):
         report, _ = measured
         blame = report.costliest("gvl_contention")["blame"][0]
         assert blame["function"] == "Report#build"
-        assert blame["seconds"] == pytest.approx(report.waited("gvl"), rel=0.15)
+        assert blame["seconds"] == pytest.approx(report.waited("gvl"), rel=0.15), ACCURACY
 
     def test_healthy_twin(lab):
         report, _ = lab.measure("ruby/gvl_events healthy", seconds=2)

@@ -7,6 +7,7 @@ import pytest
 import cgroups
 from daemon import Daemon, contents
 from harness import TIMEOUT, WAITWHO, Lab, profile
+from remeasure import ACCURACY
 from report import Report
 from rubies import SERIES
 
@@ -63,8 +64,9 @@ def test_retained_objects_come_with_their_class_and_their_collection(runs, words
     assert evidence["collection"]["type"] == collection
     if name:
         assert evidence["collection"]["name"] == name and name in finding["advice"]
-    assert evidence["collection"]["growth_per_second"] == pytest.approx(ORDERS_PER_SECOND, rel=0.1)
-    assert evidence["objects_per_second"] == pytest.approx(ORDERS_PER_SECOND, rel=0.2)
+    assert evidence["collection"]["growth_per_second"] == pytest.approx(
+        ORDERS_PER_SECOND, rel=0.1), ACCURACY
+    assert evidence["objects_per_second"] == pytest.approx(ORDERS_PER_SECOND, rel=0.2), ACCURACY
 
 
 def test_a_leak_needs_no_collection(runs):
@@ -76,7 +78,7 @@ def test_a_few_large_strings_are_retained_objects(runs):
     _, evidence = growth(runs["strings"], "retained_objects")
     assert evidence["classes"][0]["name"] == "String"
     assert evidence["collection"]["name"] == "Shop::PAGES"
-    assert evidence["bytes_per_second"] == pytest.approx(BYTES_PER_SECOND, rel=0.2)
+    assert evidence["bytes_per_second"] == pytest.approx(BYTES_PER_SECOND, rel=0.2), ACCURACY
 
 
 def test_one_growing_string_is_named(runs):
@@ -98,9 +100,9 @@ def test_an_extensions_leak_is_outside_the_heap_and_has_its_time_left(runs):
     finding, evidence = growth(runs["native"], "outside_heap")
     assert "MALLOC_ARENA_MAX" in finding["advice"] and "limit of 176 MiB" in finding["summary"]
     assert evidence["limit_bytes"] == LIMIT
-    assert evidence["bytes_per_second"] == pytest.approx(BYTES_PER_SECOND, rel=0.1)
+    assert evidence["bytes_per_second"] == pytest.approx(BYTES_PER_SECOND, rel=0.1), ACCURACY
     room = LIMIT - runs["native"].process["resident_bytes"]
-    assert evidence["seconds_left"] == pytest.approx(room / BYTES_PER_SECOND, rel=0.15)
+    assert evidence["seconds_left"] == pytest.approx(room / BYTES_PER_SECOND, rel=0.15), ACCURACY
 
 
 def test_a_hang_explains_the_growth_behind_it(runs):

@@ -4,6 +4,7 @@ import time
 import pytest
 
 from harness import Lab, profile
+from remeasure import ACCURACY
 from report import functions
 
 
@@ -34,7 +35,7 @@ def test_an_extension_shows_its_frames_under_rubys(findings, workload, native, m
 def test_the_advice_tells_blocking_from_computing(findings):
     assert "blocks without releasing the GVL" in findings["ruby/native block"]["advice"]
     assert "blocks" not in findings["ruby/native"]["advice"]
-    assert top_share(findings["ruby/native block"]) > 0.8
+    assert top_share(findings["ruby/native block"]) > 0.8, ACCURACY
 
 
 def test_an_extension_that_has_frozen_its_process(lab):
@@ -42,7 +43,7 @@ def test_an_extension_that_has_frozen_its_process(lab):
     time.sleep(0.5)
     finding = profile(workload.pid, seconds=2).only("gvl_contention")
     assert finding["blame"][0]["function"] == "Camera#shoot"
-    assert top_share(finding) > 0.8
+    assert top_share(finding) > 0.8, ACCURACY
     assert "is still blocked with it" in finding["summary"]
 
 

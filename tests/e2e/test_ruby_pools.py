@@ -3,7 +3,7 @@ import pytest
 
 from harness import command_for
 from pools import (check_exhausted, check_holder, check_idle_holders, check_pool_wait,
-                   check_stalled_executor, watch)
+                   check_stalled_executor, check_suspected, watch)
 from rails import check_quiet
 from report import names
 
@@ -65,7 +65,8 @@ def test_tasks_that_wait_for_their_own_queue(runs):
 
 
 def test_tasks_that_wait_for_a_silent_peer(runs):
-    check_stalled_executor(*runs["executor socket"], "socket", "Tasks#fetch")
+    report, truth = runs["executor socket"]
+    assert truth["peer"] in check_suspected(report, truth, "reports", "Tasks#fetch")
 
 
 def test_loops_that_live_in_a_pool_are_no_stall(runs):

@@ -7,6 +7,7 @@ import pytest
 
 from daemon import Daemon
 from harness import Lab, profile
+from remeasure import ACCURACY
 from report import caused_by, functions, names
 from rubies import SERIES, check_gvl_wait
 
@@ -23,8 +24,8 @@ if SERIES >= (3, 0):
         assert finding["blame"][0]["function"] == "Report#build"
         # Oversleep is the truth here, and has the lateness of Ruby's timer in it.
         for thread, overslept in truth["wait_seconds"].items():
-            assert 0.7 * overslept < report.waited("gvl", thread) < 1.1 * overslept
-        assert report.waited("gvl") < 1.2 * sum(truth["wait_seconds"].values())
+            assert 0.7 * overslept < report.waited("gvl", thread) < 1.1 * overslept, ACCURACY
+        assert report.waited("gvl") < 1.2 * sum(truth["wait_seconds"].values()), ACCURACY
 
     def test_a_deadlock_in_a_ractor(lab):
         finding = profile(lab.start("ruby/ractors deadlock").pid, seconds=2).only("deadlock")
@@ -62,8 +63,8 @@ if SERIES >= (3, 3):
         report, truth = lab.measure("ruby/convoy mn", seconds=4)
         finding = report.only("lock_contention")
         assert finding["subject"]["name"] == "INDEX_LOCK"
-        assert report.waited("lock") == pytest.approx(truth["wait_seconds"], rel=0.15)
-        assert caused_by(finding, "slow") > 0.8 * report.waited("lock")
+        assert report.waited("lock") == pytest.approx(truth["wait_seconds"], rel=0.15), ACCURACY
+        assert caused_by(finding, "slow") > 0.8 * report.waited("lock"), ACCURACY
 
     def test_hangs_of_mn_threads(lab):
         workloads = lab.start_all([f"ruby/hang mn {words}" for words in HANGS])

@@ -7,8 +7,9 @@ from daemon import Daemon
 from gateways import WORKERS
 from harness import TIMEOUT, WAITWHO, Lab, command_for, pid_list
 from pools import (check_exhausted, check_holder, check_idle_holders, check_pool_wait,
-                   check_stalled, watch_started)
+                   check_stalled, check_suspected, watch_started)
 from rails import check_quiet
+from remeasure import ACCURACY
 
 FINDINGS = ["pool_exhaustion", "stalled_workers"]
 
@@ -92,13 +93,18 @@ def test_a_connection_kept_by_an_idle_thread(runs):
 
 
 @pytest.mark.parametrize("name, method", [
-    ("Puma", "Gateway#call"), ("Sidekiq", "WebhookJob#perform"),
-    ("Jetty", "JettyGateway.handle"), ("Tomcat", "TomcatGateway.doGet")])
+    ("Puma", "Gateway#call"), ("Jetty", "JettyGateway.handle"),
+    ("Tomcat", "TomcatGateway.doGet")])
 def test_every_worker_waits_for_a_silent_upstream(runs, name, method):
     report, truth = runs[name]
     finding = check_stalled(report, truth, name, "http", method)
     assert finding["subject"]["name"] == name
     assert finding["evidence"]["workers"] in (truth["workers"], WORKERS)
+
+
+def test_jobs_that_wait_for_it_are_shown_with_the_peer_before_there_is_proof(runs):
+    report, truth = runs["Sidekiq"]
+    assert truth["peer"] in check_suspected(report, truth, "Sidekiq", "Upstream.fetch")
 
 
 @pytest.mark.parametrize("name", ["growing Puma", "healthy Puma", "healthy Jetty",
@@ -110,8 +116,8 @@ def test_the_healthy_twin_is_quiet(runs, name):
 
 def test_waits_inside_a_request_are_not_idle(runs):
     report, _ = runs["healthy Puma"]
-    assert report.waited("await") > 0.5
-    assert report.waited("io") > 0.5
+    assert report.waited("await") > 0.5, ACCURACY
+    assert report.waited("io") > 0.5, ACCURACY
 
 
 def test_the_text_report(reports, stalled_puma):

@@ -8,6 +8,7 @@ import pytest
 import cgroups
 from harness import (BUILD, WAITWHO, children_of, command_for, output_of, profile, profile_json,
                      run, thread_ids, waitwho)
+from remeasure import ACCURACY
 from report import Report, check_convoy, functions, names
 
 NEW_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
@@ -150,7 +151,7 @@ def test_a_reused_pid_is_a_new_process():
 
     lock_wait = {process["name"]: process["wait_seconds"].get("lock", 0)
                  for process in report.processes}
-    assert lock_wait["convoy"] > 4
+    assert lock_wait["convoy"] > 4, ACCURACY
     assert lock_wait["idle"] < 0.1
     assert report.only("lock_contention")["subject"]["name"] == "index_lock"
 

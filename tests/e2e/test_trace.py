@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness import command_for, output_of, waitwho
+from remeasure import ACCURACY
 
 
 class Trace:
@@ -63,13 +64,13 @@ def test_long_waits_point_back_at_the_slow_holder(workload, tmp_path):
     for holder, waiter, wait in trace.arrows():
         if wait["cat"] == "lock" and waiter != "slow":
             blamed[holder] += wait["dur"] / 1e6
-    assert blamed["slow"] > 0.7 * sum(blamed.values()) > 1.0
+    assert blamed["slow"] > 0.7 * sum(blamed.values()) > 1.0, ACCURACY
 
 
 @pytest.mark.parametrize("workload", ["glibc/convoy", "glibc/convoy storm"])
 def test_the_slices_add_up_to_the_waiting(workload, tmp_path):
     trace, truth = trace_command(workload, tmp_path / "run.trace")
-    assert trace.seconds("lock") == pytest.approx(truth["wait_seconds"], rel=0.05)
+    assert trace.seconds("lock") == pytest.approx(truth["wait_seconds"], rel=0.05), ACCURACY
 
 
 def test_a_wait_that_never_ends_is_one_slice_with_its_arrow(lab):
@@ -78,7 +79,7 @@ def test_a_wait_that_never_ends_is_one_slice_with_its_arrow(lab):
     arrows = list(trace.arrows())
     assert sorted((holder, waiter, wait["name"]) for holder, waiter, wait in arrows) == [
         ("audit", "transfer", "lock journal_lock"), ("transfer", "audit", "lock account_lock")]
-    assert trace.seconds("lock") == pytest.approx(4, rel=0.1)
+    assert trace.seconds("lock") == pytest.approx(4, rel=0.1), ACCURACY
 
 
 def test_a_thread_that_waits_for_itself_is_its_own_holder(lab):

@@ -6,6 +6,7 @@ from daemon import Daemon
 from harness import JAVA, profile_json
 from jetty_shop import Jetty
 from lines import findings_of, only
+from remeasure import ACCURACY
 
 HOME = Path(JAVA).resolve().parents[1]
 KIND = "secondary_super_cache"
@@ -37,4 +38,4 @@ def test_the_daemon_finds_it_in_a_tenth_of_a_busy_servers_time(lab):
 
     finding = only(profile_json("--pid", jetty.pid, "--duration", "5s"), KIND)
     assert finding["holders"][0]["name"].startswith("qtp")
-    assert 0.04 < finding["evidence"]["cpu_share"] < 0.2
+    assert 0.04 < finding["evidence"]["cpu_share"] < 0.2, ACCURACY

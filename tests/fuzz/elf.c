@@ -1,4 +1,5 @@
-/* A mapped file: its segments, symbols, unwind tables and DWARF. It is its own debug file too. */
+/* A mapped file: its segments, symbols and unwind tables. It is its own debug file too. */
+#include "../unit/wrap.h"
 #include "fuzz.h"
 #include "symbols/binary_private.h"
 #include "symbols/unwind.h"
@@ -7,6 +8,16 @@
 #define MAX_SYMBOLS_VISITED 12U
 #define STACK_START 0x8000
 #define STACK_WORDS 32
+
+/* The DWARF is a child's to parse, and its death is no fault. A file chooses the names. */
+WRAP(enum dwarf_outcome, dwarf_source_ask, struct dwarf_source *source,
+     const struct dwarf_question *question, struct dwarf_answer *answer)
+{
+	(void)source;
+	*answer =
+		(struct dwarf_answer){".\xff", true, 2, {{"_Z\xff", "\xff.h", 1}, {.path = "a.c"}}};
+	return question->code % 4 ? DWARF_ANSWERED : DWARF_TOO_COSTLY;
+}
 
 static void visit_function(struct address_space *space, remote_addr start, const uint64_t *words)
 {
@@ -44,7 +55,7 @@ static void visit(struct address_space *space, const struct module *module)
 
 		check_name(place.variable);
 		check_name(place.name);
-		address_space_function(space, 1, symbol->name);
+		address_space_function(space, symbol->name);
 		if (symbol->is_function)
 			visit_function(space, address, words);
 	}
@@ -57,6 +68,7 @@ HARNESS(elf)
 	struct address_space *space = target_map(cache, file, 0, "/app/libapp.so");
 	const struct module *module = address_space_code_at(space, MEMORY_START);
 
+	address_space_set_line_effort(space, LINES_ALWAYS);
 	if (module->binary)
 		visit(space, module);
 	address_space_free(space);

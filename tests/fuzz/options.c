@@ -24,7 +24,10 @@ HARNESS(values)
 	g_autofree char *text = take_text(input);
 	g_autofree char *other = take_text(input);
 	g_autoptr(GArray) pids = array_new(sizeof(pid_t), NULL);
-	struct ignore_rule rule = {0};
+	g_autoptr(GPtrArray) paths = g_ptr_array_new();
+	g_autoptr(GPtrArray) formats = g_ptr_array_new();
+	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+	struct detect_options detect;
 	GError *error = NULL;
 	double seconds = 1;
 
@@ -36,9 +39,12 @@ HARNESS(values)
 	check_name(parse_pod("-", text, NULL));
 	check_verdict(parse_severity(text, &(enum severity){0}, &error), &error);
 	check_verdict(parse_view("-", text, &(enum view){0}, &error), &error);
-	check_verdict(parse_ignore_rule("-", text, &rule, &error), &error);
-	check_verdict(choose_format("-", *text ? text : NULL, other, &error), &error);
-	g_free(rule.subject);
+	detect_options_init(&detect);
+	check_verdict(parse_ignore_rules("-", text, detect.ignored, &error), &error);
+	detect_options_clear(&detect);
+	check_verdict(parse_format("-", text, &error), &error);
+	g_ptr_array_add(paths, other);
+	check_verdict(choose_formats(paths, NULL, false, formats, notes, &error), &error);
 
 	g_autoptr(GUri) address = parse_address("-", text, &error);
 
@@ -47,7 +53,7 @@ HARNESS(values)
 		g_assert_cmpint(g_uri_get_port(address), >=, 0);
 		is_loopback_host(g_uri_get_host(address));
 	}
-	may_see_stacks((struct credentials){"127.0.0.1", text, other}, "token");
+	may_see_stacks((struct credentials){"127.0.0.1", text, other, true}, "token");
 }
 
 static void parse_both(char **words)
@@ -113,7 +119,8 @@ HARNESS(query)
 	while (input->size || order->query->len % 2)
 		g_ptr_array_add(order->query, take_text(input));
 	order_read_query(order);
-	g_assert_true(order->refusal || (order->format && order->seconds <= MAX_PROFILE_SECONDS));
+	g_assert_true(order->refusal ||
+		      (order->formats->len && order->seconds <= MAX_PROFILE_SECONDS));
 	order_free(order);
 	detect_options_clear(&defaults);
 }

@@ -4,8 +4,8 @@
 #include "fuzz.h"
 #include "process/cgroup.h"
 #include "process/container_ids.h"
-#include "process/listeners.h"
 #include "process/peers.h"
+#include "process/sockets.h"
 #include "process/status.h"
 #include "target.h"
 
@@ -16,10 +16,11 @@ HARNESS(proc)
 
 	target.text = text;
 
-	g_autoptr(GHashTable) listeners = listeners_read(process);
+	g_autoptr(GHashTable) roles = socket_roles_read(process);
+	g_autofree char *socket = socket_name(process, 0);
 
-	listeners_include(listeners, process, 0);
-	g_free(socket_name(process, 0));
+	socket_role(roles, socket);
+	g_free(own_sockets_read(process).outbound);
 	check_name(process_executable_name(process));
 	parse_process_stat(text, &(struct process_status){0});
 	resolve_pid(1, NULL);

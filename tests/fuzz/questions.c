@@ -187,7 +187,9 @@ static void ask_of_all(struct session *session)
 		ask_of_lines(session);
 	if (ops->take_pauses)
 		ops->take_pauses(session->state, &(struct collector){0}, &(struct pause_sums){0});
-	ops->add_limits(session->state, limits);
+	if (ops->add_limits)
+		ops->add_limits(session->state, limits);
+	ops->blind_spot(session->state);
 }
 
 void question_world(const struct world *world, const struct runtime_ops *ops, struct input edits)

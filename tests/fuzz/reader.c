@@ -107,7 +107,7 @@ void read_world(const struct world *world, struct input input)
 		struct reading *reading = read_batch(reader, batch);
 
 		held = check_reading(reading);
-		reading_free(reading);
+		reading_unref(reading);
 	}
 	if (is_healthy && !held)
 		g_error("no lock of the healthy world has a holder");

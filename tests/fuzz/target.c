@@ -130,9 +130,9 @@ WRAP(void, g_usleep, gulong microseconds)
 
 /* These two look for what an option names. */
 
-WRAP(bool, resolve_targets, GArray *pids, char **cgroup, GError **error)
+WRAP(bool, resolve_targets, GArray *pids, char **cgroup, GPtrArray *notes, GError **error)
 {
-	(void)pids, (void)cgroup, (void)error;
+	(void)pids, (void)cgroup, (void)notes, (void)error;
 	return true;
 }
 

@@ -20,6 +20,8 @@ class Program:
     """Made from a lab and a folder of its own. It is then ready, and has set `pid`."""
 
     runtime = "native"
+    # "native" for one whose own waits are not read, and which can therefore never be healthy.
+    analysis = "full"
     forks = False
 
     def __init__(self, lab, directory):

@@ -21,6 +21,7 @@ def number_after(label, text):
 
 
 class PostgreSQL(Program):
+    analysis = "native"
     forks = True
     rate = 50
 

@@ -27,15 +27,29 @@ def test_is_watched(trial, kind):
         assert pids <= phase.daemon_pids, phase.name
         for pid in pids:
             process = phase.report.about(pid).process
-            assert (process["runtime"], process["analysis"]) == (kind.runtime, "full"), phase.name
+            assert (process["runtime"], process["analysis"]) == (kind.runtime, kind.analysis), \
+                phase.name
             assert not process["exited"], phase.name
         if phase.loads:
             assert sum(phase.report.about(pid).process["running_seconds"] for pid in pids) > 0
 
 
+@each_program
+def test_is_healthy_exactly_if_its_waits_are_read(trial, kind):
+    for phase in trial.phases:
+        for pid in phase.pids[kind]:
+            process = phase.report.about(pid).process
+            reasons = process["unsure_because"]
+            # Rails does grow under its first load, and a short profile cannot tell for how long.
+            if phase is trial.phases[1]:
+                reasons = [reason for reason in reasons if "from a warm-up" not in reason]
+            if process["verdict"] != "trouble":
+                assert bool(reasons) == (kind.analysis != "full"), (phase.name, reasons)
+
+
 def test_daemon_reads_all_and_loses_no_finding(trial):
     analyses = trial.metrics.select("waitwho_processes")
-    assert {labels["analysis"] for labels, count in analyses if count} == {"full"}, analyses
+    assert not any(count for labels, count in analyses if labels["analysis"] == "unreadable")
     assert trial.metrics.value("waitwho_lost_log_lines_total") == 0
 
 

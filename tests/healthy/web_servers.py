@@ -55,16 +55,22 @@ class Tomcat(App):
 
 
 class Node(App):
+    analysis = "native"
+
     def command(self):
         return ["/usr/bin/node", APPS / "files.js"]
 
 
 class PythonPool(App):
+    analysis = "native"
+
     def command(self):
         return ["/usr/bin/python3", APPS / "pool.py"]
 
 
 class RustWorkers(App):
+    analysis = "native"
+
     def command(self):
         return [OUTPUT / "workers"]
 
@@ -86,6 +92,7 @@ class Nginx(WebServer):
 
 
 class Prometheus(WebServer):
+    analysis = "native"
     """It scrapes itself, so it has work of its own while it is idle."""
 
     path = "/api/v1/query?" + urlencode(

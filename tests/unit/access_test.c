@@ -1,7 +1,11 @@
 /* Addresses, token files, and who may see stacks. */
+#include <netinet/in.h>
+#include <unistd.h>
+
 #include "options/address.h"
 #include "options/token.h"
 #include "serve/access.h"
+#include "serve/peer_user.h"
 #include "testing.h"
 
 static const char *address_of(const char *text)
@@ -69,7 +73,7 @@ TEST(a_file_that_holds_no_one_token_is_refused_with_the_cause)
 
 static bool lets_in(const char *peer, const char *host, const char *authorization)
 {
-	return may_see_stacks((struct credentials){peer, host, authorization}, "secret");
+	return may_see_stacks((struct credentials){peer, host, authorization, true}, "secret");
 }
 
 TEST(without_the_token_both_the_peer_and_the_host_must_be_loopback)
@@ -93,5 +97,34 @@ TEST(only_the_whole_token_lets_others_in)
 	assert_false(lets_in("192.0.2.1", "node", "Bearer secre"));
 	assert_false(lets_in("192.0.2.1", "node", "Bearer secrets"));
 	assert_false(lets_in("192.0.2.1", "node", "secret"));
-	assert_false(may_see_stacks((struct credentials){"192.0.2.1", "node", "Bearer "}, NULL));
+	assert_false(
+		may_see_stacks((struct credentials){"192.0.2.1", "node", "Bearer ", true}, NULL));
+}
+
+TEST(another_local_user_needs_the_token)
+{
+	assert_false(may_see_stacks((struct credentials){"127.0.0.1", "localhost", NULL, false},
+				    "secret"));
+	assert_true(may_see_stacks(
+		(struct credentials){"127.0.0.1", "localhost", "Bearer secret", false}, "secret"));
+}
+
+TEST(the_kernel_names_a_peers_user_only_while_its_socket_is_open)
+{
+	struct sockaddr_in address = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+	auto_close int listener = socket(AF_INET, SOCK_STREAM, 0);
+	int client = socket(AF_INET, SOCK_STREAM, 0);
+	uid_t user = 4242;
+
+	assert_int_equal(bind(listener, &address, sizeof(address)), 0);
+	assert_int_equal(listen(listener, 1), 0);
+	getsockname(listener, &address, &(socklen_t){sizeof(address)});
+	assert_int_equal(connect(client, &address, sizeof(address)), 0);
+
+	auto_close int served = accept(listener, NULL, NULL);
+
+	assert_true(peer_user(served, &user));
+	assert_int_equal(user, geteuid());
+	close(client);
+	assert_false(peer_user(served, &user));
 }

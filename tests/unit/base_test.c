@@ -33,3 +33,14 @@ TEST(amounts_and_bytes_are_rounded_for_people)
 	assert_new_text(words_bytes(1.5 * 1048576), "1.5 MiB");
 	assert_new_text(words_bytes(1023 * 1048576.0), "1.0 GiB");
 }
+
+TEST(a_pair_is_hashed_by_both_of_its_numbers)
+{
+	g_autoptr(GHashTable) hashes = g_hash_table_new(NULL, NULL);
+
+	for (uint32_t first = 0; first < 100; first++)
+		for (uint32_t second = 0; second < 100; second++)
+			g_hash_table_add(hashes,
+					 GUINT_TO_POINTER(g_direct_hash(pair_key(first, second))));
+	assert_int_equal(g_hash_table_size(hashes), 100 * 100);
+}

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <elf.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -53,8 +54,9 @@ static struct binary *open_image(struct image image, const char **path)
 
 	const struct mapping mapping = {(uintptr_t)start, (uintptr_t)start + 4096, 0, status.st_ino,
 					(char *)file};
-	struct binary *binary =
-		binary_open(scoped(binary_cache_new(), binary_cache_free), own_process(), &mapping);
+	bool may_pass;
+	struct binary *binary = binary_open(scoped(binary_cache_new(), binary_cache_free),
+					    own_process(), &mapping, &may_pass);
 
 	munmap(start, 4096);
 	if (path)
@@ -73,54 +75,88 @@ static void exercise(struct binary *binary)
 		struct unwind_state state = {.regs = {[USER_SP] = 0x7000, [USER_FP] = 0x7010}};
 		uint8_t code[32];
 
-		binary_add_frames(binary, &FULL_DWARF_ROOM, address, frames);
+		binary_add_frames(binary, LINES_ALWAYS, address, frames);
 		assert_true(frames->len && *((struct frame *)frames->pdata[0])->function);
 		assert_true(binary_read(binary, address, code, sizeof(code)) <= sizeof(code));
 		binary_unwind(binary, address, &stack, &state);
 	}
 }
 
-static const struct frame *frame_within(struct dwarf_room *room, struct binary *binary,
-					uint64_t address)
+static const struct frame *frame_with(enum line_effort effort, struct binary *binary,
+				      uint64_t address)
 {
 	GPtrArray *frames = scoped(frame_list_new(), g_ptr_array_unref);
 
-	binary_add_frames(binary, room, address, frames);
+	binary_add_frames(binary, effort, address, frames);
 	return frames->pdata[frames->len - 1];
 }
 
 static const struct frame *frame_at(struct binary *binary, uint64_t address)
 {
-	return frame_within(&FULL_DWARF_ROOM, binary, address);
+	return frame_with(LINES_ALWAYS, binary, address);
 }
 
-/* Opens one more copy of this program, and says whether its `main` has a line. */
-static bool has_room_for_lines(struct dwarf_room *room)
+static struct binary *open_self(const char **path)
 {
-	struct binary *binary = open_image(image_of("/proc/self/exe"), NULL);
-	const struct frame *frame =
-		frame_within(room, binary, binary_find_symbol(binary, "main")->address);
+	return open_image(image_of("/proc/self/exe"), path);
+}
 
-	assert_text(frame->function, "main");
-	assert_int_equal(binary_lacks_lines(binary), !frame->line);
+static int line_of(struct binary *binary, enum line_effort effort, const char *function)
+{
+	const struct frame *frame =
+		frame_with(effort, binary, binary_find_symbol(binary, function)->address);
+
+	assert_text(frame->function, function);
 	return frame->line;
 }
 
-TEST(the_files_of_a_process_share_its_room_for_dwarf)
+/* The pids of this process's live children. */
+static GArray *children(void)
 {
-	struct dwarf_room left = FULL_DWARF_ROOM;
+	GArray *pids = scoped(array_new(sizeof(pid_t), NULL), g_array_unref);
+	g_autoptr(GDir) all = g_dir_open("/proc", 0, NULL);
 
-	assert_true(has_room_for_lines(&left));
+	for (const char *name; (name = g_dir_read_name(all));) {
+		g_autofree char *status = read_text_file(text_of("/proc/%s", name), "status");
 
-	struct dwarf_room rooms_for_one[] = {
-		{MAX_DWARF_BYTES - left.section_bytes, MAX_ALL_LINE_BYTES},
-		{MAX_DWARF_BYTES, MAX_ALL_LINE_BYTES - left.line_bytes},
-	};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(rooms_for_one); i++) {
-		assert_true(has_room_for_lines(&rooms_for_one[i]));
-		assert_false(has_room_for_lines(&rooms_for_one[i]));
+		if (number_after(status, "\nPPid:") == getpid() && !strstr(status, "(zombie)"))
+			*(pid_t *)array_add(pids) = (pid_t)number_after(status, "\nPid:");
 	}
+	return pids;
+}
+
+TEST(no_child_starts_until_a_line_is_wanted)
+{
+	struct binary *binary = open_self(NULL);
+
+	assert_int_equal(line_of(binary, LINES_NONE, "main"), 0);
+	assert_int_equal(children()->len, 0);
+	assert_true(line_of(binary, LINES_IF_CHEAP, "main"));
+	assert_int_equal(children()->len, 1);
+	assert_false(binary_lacks_lines(binary));
+}
+
+TEST(a_child_that_dies_between_questions_is_replaced)
+{
+	struct binary *binary = open_self(NULL);
+
+	assert_true(line_of(binary, LINES_ALWAYS, "main"));
+	assert_int_equal(kill(g_array_index(children(), pid_t, 0), SIGKILL), 0);
+	assert_true(line_of(binary, LINES_ALWAYS, "register_test"));
+	assert_false(binary_lacks_lines(binary));
+}
+
+TEST(a_file_that_kills_its_children_loses_only_its_further_lines)
+{
+	const char *path;
+	struct binary *binary = open_self(&path);
+
+	assert_true(line_of(binary, LINES_ALWAYS, "main"));
+	assert_int_equal(truncate(path, 0), 0);
+	assert_int_equal(line_of(binary, LINES_ALWAYS, "stack_new"), 0);
+	assert_true(binary_lacks_lines(binary));
+	assert_true(line_of(binary, LINES_ALWAYS, "main"));
+	assert_true(line_of(open_self(NULL), LINES_ALWAYS, "stack_new"));
 }
 
 TEST(an_open_file_still_resolves_once_it_is_emptied_and_deleted)

@@ -16,7 +16,7 @@ static void books_free(void *data)
 
 	ledger_unref(books->ledger);
 	account_free(books->total);
-	reading_free(books->reading);
+	reading_unref(books->reading);
 	g_free(books);
 }
 
@@ -25,9 +25,10 @@ struct books *books_new(void)
 	struct books *books = g_new(struct books, 1);
 	const struct thread_row first = row_of(1, START, 0);
 
-	*books = (struct books){ledger_new(1, &first, 0), account_new(MAX_STACKS), reading_new(),
-				START};
-	ledger_add_row(books->ledger, &first);
+	*books = (struct books){
+		ledger_new(&(struct process_start){1, 101, 0, seconds_from_ns(START), START}),
+		account_new(MAX_STACKS), reading_new(), START};
+	ledger_apply_row(books->ledger, THREAD_SEEN, &first);
 	return scoped(books, books_free);
 }
 
@@ -45,7 +46,8 @@ struct timed_wait *books_lock_wait(struct books *books, thread_id thread, remote
 {
 	struct timed_wait *wait = array_add(books->reading->waits);
 
-	ledger_expect_wait(books->ledger, thread, ns);
+	ledger_apply(books->ledger,
+		     &(struct process_event){THREAD_BLOCKED, .blocked = {thread, ns}});
 	wait->of = attribute(books, thread, lock, stack, ns);
 	wait->kind = WAIT_LOCK;
 	wait->time = (struct wait_tally){.ns = ns, .longest_ns = ns, .ended = 1};
@@ -107,8 +109,10 @@ static void sweep(struct books *books, uint64_t ns, bool is_current)
 {
 	books->now += ns;
 	books->reading->time = books->now;
-	ledger_add_reading(books->ledger, books->reading, is_current);
-	reading_free(books->reading);
+	books->reading->is_current = is_current;
+	ledger_apply(books->ledger,
+		     &(struct process_event){PROCESS_READ, .reading = books->reading});
+	reading_unref(books->reading);
 	books->reading = reading_new();
 }
 

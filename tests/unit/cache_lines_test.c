@@ -89,8 +89,8 @@ static struct scene *conclude(struct fight *fight, uint64_t seconds)
 			row_of(thread, START, 0),
 			row_of(thread, START + seconds * SECOND, seconds * SECOND)};
 
-		ledger_add_row(fight->books->ledger, &rows[0]);
-		ledger_add_row(fight->books->ledger, &rows[1]);
+		ledger_apply_row(fight->books->ledger, THREAD_SEEN, &rows[0]);
+		ledger_apply_row(fight->books->ledger, THREAD_SEEN, &rows[1]);
 		scene_run(scene, thread, (double)seconds);
 	}
 	line_search_run(fight->search, &input, fight->books->reading, &fight->orders);

@@ -284,3 +284,19 @@ TEST(open_findings_come_worst_first_with_their_stamps)
 	assert_int_equal(findings[0]->opened_at, 4);
 	assert_int_equal(findings[1]->opened_at, 3);
 }
+
+TEST(a_long_wait_closes_as_it_was_while_it_was_stuck)
+{
+	struct diary *diary = diary_new();
+	struct scene *stuck = healthy(), *over = contended(LOCK_A, 2.3);
+
+	scene_stick(stuck, 1, LOCK_A, 2, 21);
+	scene_lock(over, LOCK_A)->longest_ended_seconds = 22;
+	scene_lock(over, LOCK_A)->longest_ended_thread = 1;
+	show(diary, stuck, 5);
+	show(diary, over, 5);
+	assert_contains(scene_finding(over, 0)->summary,
+			"in the time watched, 1 thread lost 2.3 s");
+	show(diary, healthy(), 15);
+	assert_float_equal(diary->closed_with_age, 21, 0.01);
+}

@@ -111,3 +111,25 @@ TEST(a_cycle_that_the_process_died_in_is_over)
 	assert_true(scene_finding(scene, 0)->is_over);
 	assert_false(participant_at(scene_finding(scene, 0)->waiters, 0)->ongoing);
 }
+
+TEST(a_long_cycle_is_told_in_short_and_has_all_that_wait_behind_it)
+{
+	enum {
+		CYCLE = 100,
+		THREADS = 3 * CYCLE
+	};
+	struct scene *scene = scene_new(THREADS, 10);
+
+	/* Each of the later threads waits behind the next, and the last behind the cycle. */
+	for (thread_id id = 1; id <= THREADS; id++)
+		scene_stick(scene, id, (remote_addr)id << 20,
+			    id == CYCLE || id == THREADS ? 1 : id + 1, 5);
+	assert_findings(scene, "deadlock");
+
+	const struct finding *finding = scene_finding(scene, 0);
+
+	assert_int_equal(count_threads(finding->waiters), THREADS);
+	assert_int_equal(json_array_size(json_object_get(finding->evidence, "cycle")), CYCLE);
+	assert_contains(finding->summary, "and so on round a cycle of 100.");
+	assert_lacks(finding->summary, "t50");
+}

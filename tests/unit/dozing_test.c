@@ -28,10 +28,10 @@ TEST(only_a_large_node_dozes_and_only_native_processes_for_long)
 TEST(what_a_thread_ran_since_its_last_row_is_what_wakes)
 {
 	const struct thread_row first = row_after(1, 9000);
-	struct ledger *ledger = ledger_new(1, &first, 100);
+	struct ledger *ledger = ledger_new(&(struct process_start){.id = 1});
 	struct doze *doze = doze_new(9, BEGAN_AT);
 
-	ledger_add_row(ledger, &first);
+	ledger_apply_row(ledger, THREAD_SEEN, &first);
 	for (int sweep = 1; sweep <= 5; sweep++)
 		assert_false(stirs(doze, ledger, row_after(1, 9000 + 40 * sweep)));
 	/* A sweep that skips it. */
@@ -45,7 +45,7 @@ TEST(what_a_thread_ran_since_its_last_row_is_what_wakes)
 TEST(a_new_wait_for_a_lock_wakes_once_it_lasts)
 {
 	struct thread_row row = row_after(1, 0);
-	struct ledger *ledger = ledger_new(1, &row, 100);
+	struct ledger *ledger = ledger_new(&(struct process_start){.id = 1});
 	struct doze *doze = doze_new(9, BEGAN_AT);
 
 	row.phase = PHASE_BLOCKED;

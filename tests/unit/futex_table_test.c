@@ -89,11 +89,12 @@ TEST(glibcs_condition_variables_joins_and_barriers_are_no_locks)
 			 FUTEX_CONDITION);
 	assert_int_equal(futex_use_at(futex_wait_on(LIBC_GLIBC, two, FUTEX_WAIT_BITSET, TID), ""),
 			 FUTEX_JOIN);
-	for (uint32_t round = 0; round < 6; round++)
-		assert_int_equal(
-			futex_use_at(futex_wait_on(LIBC_GLIBC, two, FUTEX_WAIT_PRIVATE, round),
-				     "~pthread_barrier_wait"),
-			FUTEX_JOIN);
+	for (uint32_t round = 0; round < 6; round++) {
+		struct futex_wait *wait = futex_wait_on(LIBC_GLIBC, two, FUTEX_WAIT_PRIVATE, round);
+
+		wait->evidence.function = "pthread_barrier_wait";
+		assert_int_equal(futex_use_at(wait, "~pthread_barrier_wait"), FUTEX_JOIN);
+	}
 }
 
 TEST(a_join_in_a_container_may_wait_on_tid_two)
@@ -150,4 +151,24 @@ TEST(no_shape_or_alignment_reads_outside_the_copied_bytes)
 							 FUTEX_MUSL_RWLOCK + 1),
 					&wait->cause, bytes, &reason) >= OWNER_DIED);
 	}
+}
+
+static enum futex_use use_in(const char *function, int operation, uint32_t value)
+{
+	struct futex_wait *wait =
+		futex_wait_on(LIBC_GLIBC, WORDS(value, 0, TID, 1), operation, value);
+
+	wait->evidence.function = function;
+	return futex_use_at(wait, "");
+}
+
+TEST(old_glibcs_condition_variables_have_no_bitset)
+{
+	for (uint32_t value = 0; value < 6; value++)
+		assert_int_equal(use_in("pthread_cond_wait", FUTEX_WAIT_PRIVATE, value),
+				 FUTEX_CONDITION);
+	assert_int_equal(use_in(NULL, FUTEX_WAIT_PRIVATE, 0), FUTEX_CONDITION);
+	assert_int_equal(use_in("pthread_barrier_wait", FUTEX_WAIT_PRIVATE, 0), FUTEX_JOIN);
+	assert_int_equal(use_in("pthread_join", FUTEX_WAIT, TID), FUTEX_JOIN);
+	assert_int_equal(use_in("pthread_rwlock_wrlock", FUTEX_WAIT_PRIVATE, 0), FUTEX_UNDECIDED);
 }

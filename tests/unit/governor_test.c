@@ -30,3 +30,28 @@ TEST(a_profile_has_no_budget)
 {
 	assert_false(sheds_after(&(struct governor){0}, 2, 300));
 }
+
+static double sweep_seconds_after(struct governor *governor, double cpu_seconds)
+{
+	governor_add_sweep(governor, cpu_seconds);
+	return governor_sweep_seconds(governor);
+}
+
+TEST(dear_sweeps_are_spaced_to_fit_the_budget)
+{
+	struct governor governor = {.budget = 0.1};
+
+	assert_near(sweep_seconds_after(&governor, 0.14), 1);
+	assert_near(sweep_seconds_after(&governor, 0.14), 3);
+	assert_near(sweep_seconds_after(&governor, 9), 3);
+	assert_near(sweep_seconds_after(&governor, 9), 5);
+	assert_near(sweep_seconds_after(&governor, 0.01), 1);
+}
+
+TEST(cheap_sweeps_are_never_spaced)
+{
+	struct governor governor = {.budget = 0.0001};
+
+	governor_add_sweep(&governor, 0.01);
+	assert_near(sweep_seconds_after(&governor, 0.01), 1);
+}

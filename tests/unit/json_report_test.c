@@ -11,7 +11,9 @@ static json_t *render(struct scene *scene)
 {
 	g_autoptr(GString) out = g_string_new("");
 
-	write_json_report(&(struct report){scene->snapshot, scene->findings, .colour = true}, out);
+	write_json_report(&(struct report){scene->snapshot, scene->findings, scene_judge(scene),
+					   .colour = true},
+			  out);
 	for (const char *at = out->str; *at; at++)
 		assert_true(*at == '\n' || (*at >= ' ' && *at <= 0x7e));
 

@@ -9,8 +9,8 @@ TEST(threads_past_the_cap_are_summed_as_one)
 	for (thread_id thread = 1; thread <= count; thread++) {
 		const struct thread_row row = row_of(thread, START + SECOND, MS);
 
-		ledger_add_row(books->ledger, &row);
-		ledger_end_thread(books->ledger, &row);
+		ledger_apply_row(books->ledger, THREAD_SEEN, &row);
+		ledger_apply_row(books->ledger, THREAD_EXITED, &row);
 	}
 	books_lock_wait(books, count, THE_LOCK, "append", SECOND);
 	books_sweep(books, SECOND);

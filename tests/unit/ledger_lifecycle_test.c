@@ -5,7 +5,7 @@ static void add_row(struct books *books, thread_id thread, uint64_t after_ns, ui
 {
 	const struct thread_row row = row_of(thread, START + after_ns, running_ns);
 
-	ledger_add_row(books->ledger, &row);
+	ledger_apply_row(books->ledger, THREAD_SEEN, &row);
 }
 
 TEST(a_thread_that_exited_stays_listed_whatever_row_comes_late)
@@ -13,7 +13,7 @@ TEST(a_thread_that_exited_stays_listed_whatever_row_comes_late)
 	struct books *books = books_new();
 	const struct thread_row last = row_of(2, START + 5 * SECOND, 3 * SECOND);
 
-	ledger_end_thread(books->ledger, &last);
+	ledger_apply_row(books->ledger, THREAD_EXITED, &last);
 	add_row(books, 2, 4 * SECOND, 2 * SECOND);
 
 	const struct thread_snapshot *thread = find_thread(books_snapshot(books), 2);
@@ -29,7 +29,8 @@ TEST(a_thread_missing_from_a_sweep_has_exited)
 
 	add_row(books, 2, SECOND, 0);
 	add_row(books, 1, 2 * SECOND, 0);
-	ledger_end_missing_threads(books->ledger, START + 2 * SECOND);
+	ledger_apply(books->ledger,
+		     &(struct process_event){THREADS_LISTED, .time = START + 2 * SECOND});
 	assert_false(find_thread(books_snapshot(books), 1)->exited);
 	assert_true(find_thread(books_snapshot(books), 2)->exited);
 }
@@ -38,8 +39,10 @@ TEST(a_process_is_watched_until_its_exit)
 {
 	struct books *books = books_new();
 
-	ledger_end_process(books->ledger, START + 2 * SECOND);
-	ledger_end_process(books->ledger, START + 9 * SECOND);
+	ledger_apply(books->ledger,
+		     &(struct process_event){PROCESS_EXITED, .time = START + 2 * SECOND});
+	ledger_apply(books->ledger,
+		     &(struct process_event){PROCESS_EXITED, .time = START + 9 * SECOND});
 	assert_true(books_snapshot(books)->exited);
 	assert_true(find_thread(books_snapshot(books), 1)->exited);
 	assert_near(books_snapshot(books)->watched_seconds, 2);
@@ -88,6 +91,6 @@ TEST(a_kernel_name_may_be_unterminated_and_cut_inside_a_character)
 	struct thread_row row = row_of(2, START, 0);
 
 	memcpy(row.name, "0123456789abcde\xc3", sizeof(row.name));
-	ledger_add_row(books->ledger, &row);
+	ledger_apply_row(books->ledger, THREAD_SEEN, &row);
 	assert_text(find_thread(books_snapshot(books), 2)->name, "0123456789abcde\uFFFD");
 }

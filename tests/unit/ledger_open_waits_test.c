@@ -83,7 +83,8 @@ TEST(a_process_keeps_the_waits_that_it_died_in)
 	struct books *books = books_new();
 
 	look(books, 2, SECOND);
-	ledger_end_process(books->ledger, books->now + MS);
+	ledger_apply(books->ledger,
+		     &(struct process_event){PROCESS_EXITED, .time = books->now + MS});
 	books_sweep_old_image(books, SECOND);
 	assert_non_null(find_open_wait(books_snapshot(books), 1));
 }
@@ -93,7 +94,8 @@ TEST(a_hand_over_before_the_exit_ends_the_wait)
 	struct books *books = books_new();
 
 	look(books, 2, SECOND);
-	ledger_end_process(books->ledger, books->now + MS);
+	ledger_apply(books->ledger,
+		     &(struct process_event){PROCESS_EXITED, .time = books->now + MS});
 	books_charge(books, 2, THE_LOCK, "rotate", SECOND);
 	books_sweep_old_image(books, SECOND);
 	assert_null(find_open_wait(books_snapshot(books), 1));

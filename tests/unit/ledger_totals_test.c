@@ -102,7 +102,7 @@ static void check_random_run(guint32 seed)
 			struct thread_row row =
 				row_of(thread, books->now + 500 * MS, running_ns[thread]);
 
-			ledger_add_row(books->ledger, &row);
+			ledger_apply_row(books->ledger, THREAD_SEEN, &row);
 		}
 		books_sweep(books, 500 * MS);
 
@@ -139,8 +139,8 @@ TEST(preempted_time_is_cpu_and_untallied_time_is_unknown)
 
 	row.times = (struct thread_times){
 		.preempted_ns = 3 * SECOND, .stalled_ns = SECOND, .overflow_ns = 2 * SECOND};
-	ledger_add_row(books->ledger, &row);
-	ledger_add_row(books->ledger, &row);
+	ledger_apply_row(books->ledger, THREAD_SEEN, &row);
+	ledger_apply_row(books->ledger, THREAD_SEEN, &row);
 	assert_near(books_snapshot(books)->wait_seconds[WAIT_CPU], 3);
 	assert_near(books_snapshot(books)->wait_seconds[WAIT_UNKNOWN], 2);
 	assert_near(find_thread(books_snapshot(books), 1)->stalled_seconds, 1);

@@ -18,7 +18,7 @@ static struct scene *deadlocked(void)
 
 TEST(a_finding_keeps_its_id_from_opening_to_closing)
 {
-	struct lifetimes *lifetimes = scoped(lifetimes_new(), lifetimes_free);
+	struct lifetimes *lifetimes = scoped(lifetimes_new(1), lifetimes_free);
 	struct scene *scene = deadlocked();
 	uint32_t id = stamp(lifetimes, scene, 100)->id;
 
@@ -36,7 +36,7 @@ TEST(a_finding_keeps_its_id_from_opening_to_closing)
 
 TEST(a_finding_that_went_away_returns_as_a_new_one)
 {
-	struct lifetimes *lifetimes = scoped(lifetimes_new(), lifetimes_free);
+	struct lifetimes *lifetimes = scoped(lifetimes_new(1), lifetimes_free);
 	uint32_t id = stamp(lifetimes, deadlocked(), 100)->id;
 
 	assert_null(stamp(lifetimes, scene_new(2, 10), 200));
@@ -56,7 +56,7 @@ TEST(ids_differ_by_lock_and_by_process_even_with_a_reused_pid)
 	scene_add_process(scene, 1);
 	scene->process->pid = FIRST_PID;
 	scene_stick(scene, 1, LOCK_A, 1, 5);
-	stamp(scoped(lifetimes_new(), lifetimes_free), scene, 100);
+	stamp(scoped(lifetimes_new(1), lifetimes_free), scene, 100);
 	for_each_pointer(const struct finding, finding, scene->findings)
 		g_hash_table_add(ids, NUMBER_KEY(finding->id));
 	assert_int_equal(g_hash_table_size(ids), 3);

@@ -1,29 +1,18 @@
-#include <pthread.h>
-
 #include "engine/lock_probing.h"
 #include "scene.h"
+
+#define OWNER_WORD 0x7000
 
 static void add_ruby(struct scene *scene, uint32_t image, double wait_seconds)
 {
 	scene_add_process(scene, 2);
 	scene->process->image = image;
-	scene->process->facts.lock_entry = (struct code_site){"somewhere", 1};
+	scene->process->facts.lock_function = 0x1000;
 	if (wait_seconds <= 0)
 		return;
 	scene_contend(scene, 1, LOCK_A, 2, "append", wait_seconds);
 	scene_lock(scene, LOCK_A)->is_runtime_lock = true;
-}
-
-static const char *planned(const struct scene *scene, const struct lock_probing *probing)
-{
-	uint32_t hits;
-	const struct lock_probe_burst burst = plan_lock_probe(scene->snapshot, probing, &hits);
-	const char *images = "";
-
-	for (int i = 0; i < MAX_CLOSE_UPS && burst.targets[i].image; i++)
-		images = text_of("%s%u", images, burst.targets[i].image);
-	assert_int_equal(hits > 0, *images != 0);
-	return images;
+	scene_lock(scene, LOCK_A)->identity.owner_word = OWNER_WORD;
 }
 
 static struct scene *mixed_node(void)
@@ -37,43 +26,64 @@ static struct scene *mixed_node(void)
 	return scene;
 }
 
+/* The images whose owner words are watched, then those whose calls are. */
+static const char *planned(const struct scene *scene, struct lock_probing *probing)
+{
+	const struct lock_probe_plan plan = plan_lock_probe(probing, scene->snapshot);
+	const char *images = "";
+
+	for (int i = 0; i < MAX_PROBED_PROCESSES && plan.owners[i].image; i++)
+		images = text_of("%s%u", images, plan.owners[i].image);
+	images = text_of("%s/", images);
+	for (int i = 0; i < MAX_PROBED_PROCESSES && plan.calls.processes[i].image; i++)
+		images = text_of("%s%u", images, plan.calls.processes[i].image);
+	return images;
+}
+
 TEST(the_mode_chooses_the_processes_and_the_worst_comes_first)
 {
 	static const char *const expected[] = {
-		[PROBE_AUTO] = "32", [PROBE_ALWAYS] = "321", [PROBE_NEVER] = ""};
+		[PROBE_AUTO] = "32/", [PROBE_ALWAYS] = "32/321", [PROBE_NEVER] = "/"};
 
 	for (enum probe_mode mode = 0; mode <= PROBE_NEVER; mode++) {
-		const struct lock_probing probing = lock_probing_for(mode, false);
+		struct lock_probing probing = lock_probing_for(mode, false);
 
 		assert_text(planned(mixed_node(), &probing), expected[mode]);
 	}
 }
 
-TEST(a_burst_that_overspends_is_paid_off_before_the_next)
+TEST(only_the_contended_locks_word_is_watched_and_its_holder_comes_first)
+{
+	struct lock_probing probing = lock_probing_for(PROBE_AUTO, false);
+	const struct lock_probe_plan plan = plan_lock_probe(&probing, mixed_node()->snapshot);
+
+	assert_int_equal(plan.owners[0].word, OWNER_WORD);
+	assert_int_equal(plan.owners[0].tids[0], TID_BASE + 2);
+	assert_int_equal(plan.owners[0].tids[1], TID_BASE + 1);
+	assert_int_equal(plan.owners[0].tids[2], 0);
+}
+
+TEST(the_daemon_watches_no_more_often_than_it_earns)
 {
 	struct lock_probing probing = lock_probing_for(PROBE_AUTO, true);
 	const struct scene *scene = mixed_node();
-	int pause = 0;
+	int watches = 0;
 
-	/* A tenth of a second of the target's CPU, at a thousandth of the time. */
-	lock_probing_account(&probing, (struct lock_probe_news){.hits = 12500}, 1);
-	for (; !*planned(scene, &probing); pause++)
-		lock_probing_account(&probing, (struct lock_probe_news){0}, 1);
-	assert_in_range(pause, 85, 95);
+	/* Each costs at most 1.5 ms, and a second earns 1 ms. */
+	for (int second = 0; second < 1000; second++)
+		watches += *planned(scene, &probing) != '/';
+	assert_in_range(watches, 650, 720);
 }
 
-TEST(a_burst_that_gets_no_thread_is_skipped)
+TEST(a_rate_comes_from_the_time_that_the_watch_lasted)
 {
-	struct control control = {0};
-	struct lock_probe *probe = lock_probe_new(NULL, &control);
-	pthread_attr_t usual, impossible;
+	const uint64_t ms = 1000000;
+	const struct owner_watch calm = {.hits = 6, .takes = 3};
+	const struct owner_watch spent = {.hits = OWNER_WATCH_HITS, 8, 110 * ms, 170 * ms};
+	const struct owner_watch paced_by_traps = {
+		.hits = OWNER_WATCH_HITS, 8, 110 * ms, 110 * ms + 9000};
 
-	pthread_getattr_default_np(&usual);
-	pthread_attr_init(&impossible);
-	pthread_attr_setstacksize(&impossible, 1ULL << 60);
-	pthread_setattr_default_np(&impossible);
-	lock_probe_start(probe, &(struct lock_probe_burst){.targets[0].image = 1}, 1);
-	pthread_setattr_default_np(&usual);
-	assert_false(lock_probe_news(probe).is_busy);
-	assert_true(lock_probe_free(probe));
+	assert_float_equal(owner_watch_rate(&calm, 100 * ms, 600 * ms), 6, 0.01);
+	assert_float_equal(owner_watch_rate(&spent, 100 * ms, 600 * ms), 100, 0.01);
+	assert_true(owner_watch_rate(&paced_by_traps, 100 * ms, 600 * ms) < 0);
 }

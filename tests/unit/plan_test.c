@@ -109,3 +109,13 @@ TEST(only_a_live_lock_that_changes_hands_is_worth_a_burst)
 	scene->process->exited = true;
 	assert_near(first_burst(scene, 10), 0);
 }
+
+TEST(a_burst_that_cost_too_much_has_no_successor_for_a_minute)
+{
+	struct scene *scene = contended_node(1);
+	struct budget budget = budget_for(false);
+
+	budget_back_off(&budget);
+	assert_true(plan_after(scene, &budget, 59).futex_burst_seconds <= 0);
+	assert_true(plan_after(scene, &budget, 2).futex_burst_seconds > 0);
+}

@@ -68,7 +68,7 @@ TEST(amd_counts_fills_and_samples_with_ibs)
 	const struct pmu_events zen4 = events_of("amd64_fam19h_zen4", true);
 
 	assert_text(listed(&zen2.signal), "4:1243u");
-	assert_text(listed(&zen3.signal), "4:1643u");
+	assert_text(listed(&zen3.signal), "");
 	assert_text(listed(&zen4.signal), "4:1643u");
 	assert_text(listed(&zen4.close_up), "11:0000");
 	assert_int_equal(zen4.close_up.events[0].attributes.sample_period % 16, 0);

@@ -53,6 +53,7 @@ struct lock_snapshot *scene_lock(struct scene *scene, remote_addr address)
 							 "%x_lock", (unsigned int)(address >> 12))};
 	lock->waiters = costs_new();
 	lock->holders = costs_new();
+	process_snapshot_link(scene->process);
 	return lock;
 }
 
@@ -101,6 +102,7 @@ void scene_contend(struct scene *scene, thread_id waiter, remote_addr address, t
 struct open_wait *scene_stick(struct scene *scene, thread_id waiter, remote_addr lock,
 			      thread_id holder, double age_seconds)
 {
+	struct lock_snapshot *awaited = scene_lock(scene, lock);
 	struct open_wait *wait = array_add(scene->process->open_waits);
 
 	assert_true(scene->process->open_waits->len == 1 || wait[-1].thread < waiter);
@@ -117,7 +119,7 @@ struct open_wait *scene_stick(struct scene *scene, thread_id waiter, remote_addr
 		wait->holder_activity = ACTIVITY_SLEEPING;
 		wait->holder_stack = stack_ref(stack_of("~nanosleep < refresh@src/cache.c:41"));
 	}
-	account(scene, scene_lock(scene, lock), waiter, holder, wait->holder_stack, wait->seconds);
+	account(scene, awaited, waiter, holder, wait->holder_stack, wait->seconds);
 	return wait;
 }
 
@@ -125,6 +127,8 @@ const char *scene_detect(struct scene *scene)
 {
 	GString *kinds = g_string_new("");
 
+	for_each_pointer(struct process_snapshot, process, scene->snapshot->processes)
+		process_snapshot_link(process);
 	scene->findings = scoped(detect(scene->snapshot, &scene->options), g_ptr_array_unref);
 	for_each_pointer(const struct finding, finding, scene->findings) {
 		/* Each says what happened and what to do, whatever else a test checks. */
@@ -165,4 +169,9 @@ const char *names_of(const GArray *participants)
 	for_each_pointer(const struct thread_snapshot, thread, threads)
 		g_string_append_printf(names, "%s%s", names->len ? " " : "", thread->name);
 	return scoped_text(g_string_free(names, false));
+}
+
+const struct verdicts *scene_judge(const struct scene *scene)
+{
+	return scoped(judge(scene->snapshot, scene->findings, &scene->options), verdicts_free);
 }

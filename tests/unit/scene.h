@@ -1,7 +1,7 @@
 /* Hand-made snapshots, for the detectors and the reports. All lasts until the test ends. */
 #pragma once
 
-#include "detect/detect.h"
+#include "detect/verdict.h"
 #include "stacks.h"
 
 /* The locks are named a_lock, b_lock and so on. */
@@ -47,6 +47,9 @@ struct open_wait *scene_stick(struct scene *scene, thread_id waiter, remote_addr
 /* Runs the detectors, and returns the kinds that they found, in order, with spaces between. */
 const char *scene_detect(struct scene *scene);
 #define assert_findings(scene, kinds) assert_text(scene_detect(scene), kinds)
+
+/* Of the latest findings. */
+const struct verdicts *scene_judge(const struct scene *scene);
 
 const struct finding *scene_finding(const struct scene *scene, guint index);
 const char *evidence_text(const struct finding *finding, const char *key);

@@ -11,7 +11,8 @@ static struct crew_facts *stall(struct scene *scene, const char *stack, enum doi
 	struct server_facts *servers = scene->process->facts.servers = server_facts_new();
 	struct crew_facts *crew = array_add(servers->crews);
 
-	*crew = (struct crew_facts){0x5000, .workers = occupations_new()};
+	*crew = (struct crew_facts){0x5000, .serves_clients = !strcmp(stack, REQUEST),
+				    .workers = occupations_new()};
 	for (thread_id id = 1; id <= scene->process->threads->len; id++)
 		occupations_add(
 			crew->workers,
@@ -49,8 +50,53 @@ TEST(workers_that_get_through_slow_jobs_are_given_longer_unless_clients_wait)
 	struct crew_facts *crew = stall(scene, REQUEST, DOING_SOCKET, 11);
 
 	crew->longest_ended_seconds = 12;
+	crew->serves_clients = false;
 	assert_findings(scene, "");
 	crew->serves_clients = true;
+	assert_findings(scene, "stalled_workers");
+}
+
+TEST(with_no_client_it_takes_minutes_and_twice_the_slowest_job)
+{
+	static const struct {
+		double age, longest_ended;
+		const char *verdict;
+	} cases[] = {{7, 0, "unsure"},
+		     {7, 8, "healthy"},
+		     {119, 8, "unsure"},
+		     {121, 8, "trouble"},
+		     {121, 100, "healthy"}};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		struct scene *scene = scene_new(3, 10);
+
+		stall(scene, TASK, DOING_SOCKET, cases[i].age)->longest_ended_seconds =
+			cases[i].longest_ended;
+		scene_detect(scene);
+		assert_text(verdict_name(scene_judge(scene)->whole.verdict), cases[i].verdict);
+	}
+}
+
+TEST(another_finding_does_not_hide_a_stall_that_lacks_proof)
+{
+	struct scene *scene = scene_new(3, 10);
+
+	stall(scene, TASK, DOING_SOCKET, 7);
+	scene_add_process(scene, 2);
+	scene_stick(scene, 1, LOCK_A, 2, 5);
+	assert_findings(scene, "long_wait");
+
+	const GPtrArray *suspicions = scene_judge(scene)->suspicions;
+
+	assert_int_equal(suspicions->len, 1);
+	assert_true(g_str_has_prefix(suspicions->pdata[0], "Pid 4242 may also be stalled. All "));
+}
+
+TEST(a_cycle_needs_no_minutes)
+{
+	struct scene *scene = scene_new(3, 10);
+
+	stall(scene, TASK, DOING_OWN_QUEUE, 2.1)->queued = 3;
 	assert_findings(scene, "stalled_workers");
 }
 
@@ -60,6 +106,7 @@ TEST(one_slow_job_of_a_lone_worker_is_no_stall)
 	struct crew_facts *crew = stall(scene, REQUEST, DOING_SOCKET, 9);
 
 	crew->queued = 1;
+	crew->serves_clients = false;
 	assert_findings(scene, "");
 	crew->serves_clients = true;
 	assert_findings(scene, "stalled_workers");

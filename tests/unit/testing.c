@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <ftw.h>
 #include <stdio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "process/process.h"
@@ -15,7 +16,12 @@ struct cleanup {
 	GDestroyNotify release;
 };
 
-static GArray *tests;
+struct test_file {
+	const char *path;
+	GArray *tests;
+};
+
+static GArray *files;
 static GArray *cleanups;
 
 static void run_one(void **state)
@@ -36,21 +42,55 @@ static int clean_up(void **state)
 	return 0;
 }
 
-void register_test(const char *name, void (*run)(void))
+void register_test(const char *file, const char *name, void (*run)(void))
 {
-	tests = tests ?: array_new(sizeof(struct CMUnitTest), NULL);
-	*(struct CMUnitTest *)array_add(tests) = (struct CMUnitTest){.name = name,
-								     .test_func = run_one,
-								     .teardown_func = clean_up,
-								     .initial_state = run};
+	files = files ?: array_new(sizeof(struct test_file), NULL);
+	if (!files->len ||
+	    strcmp(g_array_index(files, struct test_file, files->len - 1).path, file) != 0)
+		*(struct test_file *)array_add(files) =
+			(struct test_file){file, array_new(sizeof(struct CMUnitTest), NULL)};
+	*(struct CMUnitTest *)array_add(
+		g_array_index(files, struct test_file, files->len - 1).tests) =
+		(struct CMUnitTest){.name = name,
+				    .test_func = run_one,
+				    .teardown_func = clean_up,
+				    .initial_state = run};
 }
 
-int main(void)
+/* In a process of its own, so that a crash, a leak or a changed environment is that file's. */
+static bool passes(const struct test_file *file)
 {
+	int status = -1;
+
+	puts(file->path);
+	fflush(stdout);
+
+	pid_t child = fork();
+
+	if (!child)
+		exit(_cmocka_run_group_tests(file->path, (void *)file->tests->data,
+					     file->tests->len, NULL, NULL) != 0);
+	waitpid(child, &status, 0);
+	if (status)
+		fprintf(stderr, "%s failed\n", file->path);
+	return !status;
+}
+
+/* With an argument, only the files whose paths contain it. */
+int main(int count, char **arguments)
+{
+	unsigned int ran = 0, passed = 0;
+
 	g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
 	cleanups = array_new(sizeof(struct cleanup), NULL);
-	return _cmocka_run_group_tests(program_invocation_short_name, (void *)tests->data,
-				       tests->len, NULL, NULL) != 0;
+	for_each_element(const struct test_file, file, files) {
+		if (count > 1 && !strstr(file->path, arguments[1]))
+			continue;
+		ran++;
+		passed += passes(file);
+	}
+	printf("%u of %u files passed\n", passed, ran);
+	return !ran || passed < ran;
 }
 
 void *release_later(void *object, GDestroyNotify release)

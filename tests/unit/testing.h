@@ -1,4 +1,4 @@
-/* What every unit test uses. testing.c has main(), which runs the program's TESTs in order. */
+/* What every unit test uses. testing.c has main(), which runs each file's TESTs in order. */
 #pragma once
 
 /* Before cmocka, whose fail() macro would rewrite the declaration of ours. */
@@ -17,11 +17,11 @@
 	static void name(void);                                        \
 	__attribute__((constructor)) static void register_##name(void) \
 	{                                                              \
-		register_test(#name, name);                            \
+		register_test(__FILE__, #name, name);                  \
 	}                                                              \
 	static void name(void)
 
-void register_test(const char *name, void (*run)(void));
+void register_test(const char *file, const char *name, void (*run)(void));
 
 /* Returns `object`, and releases it when the test ends, the latest first. NULL is left alone. */
 #define scoped(object, release) ((typeof(object))release_later(object, (GDestroyNotify)(release)))

@@ -8,7 +8,8 @@ static const char *render(struct scene *scene, bool colour)
 	GString *out = g_string_new("");
 
 	scene_detect(scene);
-	write_text_report(&(struct report){scene->snapshot, scene->findings, .colour = colour},
+	write_text_report(&(struct report){scene->snapshot, scene->findings, scene_judge(scene),
+					   .colour = colour},
 			  out);
 	return scoped_text(g_string_free(out, false));
 }

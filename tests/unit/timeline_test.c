@@ -26,7 +26,7 @@ static void next_page(struct books *books, struct timeline *timeline)
 {
 	const struct thread_row row = row_of(1, books->now + SECOND, 0);
 
-	ledger_add_row(books->ledger, &row);
+	ledger_apply_row(books->ledger, THREAD_SEEN, &row);
 	books->reading->has_timeline = true;
 	books_sweep(books, SECOND);
 	timeline_add(timeline, PROCESS, scoped(ledger_turn_page(books->ledger), account_free));

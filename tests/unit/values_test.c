@@ -7,9 +7,11 @@ TEST(durations_as_people_type_them)
 		const char *text;
 		double seconds;
 	} cases[] = {
-		{"30", 30},	    {"30s", 30}, {"500ms", 0.5}, {"2m", 120},	 {"1h", 3600},
-		{"1.5 s", 1.5},	    {".5", 0.5}, {"1m30s", 90},	 {"1m 30s", 90}, {" 10S\n", 10},
-		{"2 minutes", 120}, {"010", 10}, {"1ms", 0.001},
+		{"30", 30},	    {"30s", 30},	  {"500ms", 0.5},     {"2m", 120},
+		{"1h", 3600},	    {"1.5 s", 1.5},	  {".5", 0.5},	      {"1m30s", 90},
+		{"1m 30s", 90},	    {" 10S\n", 10},	  {"2 minutes", 120}, {"010", 10},
+		{"1ms", 0.001},	    {"1d", 86400},	  {"7 days", 604800}, {"1w", 604800},
+		{"1d 12h", 129600}, {"600 seconds", 600},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -23,25 +25,10 @@ TEST(durations_as_people_type_them)
 
 TEST(a_bad_duration_is_refused_by_option_and_value)
 {
-	const char *const cases[] = {"",
-				     " ",
-				     "0",
-				     "0s",
-				     "-5",
-				     "s",
-				     ".",
-				     "1.2.3",
-				     "1,5",
-				     "1:30",
-				     "1m30",
-				     "1 2",
-				     "10x",
-				     "nan",
-				     "inf",
-				     "1e3",
-				     "0x10",
-				     "9999h",
-				     repeated("9", 400)};
+	const char *const cases[] = {"",     " ",    "0",     "0s",  "-5",
+				     "s",    ".",    "1.2.3", "1,5", "1:30",
+				     "1m30", "1 2",  "10x",   "nan", "inf",
+				     "1e3",  "0x10", "9999h", "8d",  repeated("9", 400)};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		GError *error = NULL;
@@ -88,6 +75,16 @@ TEST(severities)
 	assert_refusal(&error, "--fail-on: \"error\"");
 }
 
+static const GArray *rules_of(const char *text, GError **error)
+{
+	struct detect_options options;
+
+	detect_options_init(&options);
+	release_later(options.ignored, (GDestroyNotify)g_array_unref);
+	return parse_ignore_rules("--ignore", text, options.ignored, error) ? options.ignored
+									    : NULL;
+}
+
 TEST(ignore_rules_as_people_copy_them_from_a_report)
 {
 	static const struct {
@@ -101,34 +98,56 @@ TEST(ignore_rules_as_people_copy_them_from_a_report)
 		{"orphaned_lock:Logger::LogDevice", FINDING_ORPHANED_LOCK, "Logger::LogDevice"},
 		{"Lock contention: append (log.c:8)", FINDING_LOCK_CONTENTION, "append (log.c:8)"},
 	};
-	struct ignore_rule rule;
 	GError *error = NULL;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-		assert_true(parse_ignore_rule("--ignore", cases[i].text, &rule, NULL));
-		assert_int_equal(rule.kind, cases[i].kind);
-		assert_new_text(rule.subject, cases[i].subject);
+		const GArray *rules = rules_of(cases[i].text, NULL);
+
+		assert_int_equal(rules->len, 1);
+		assert_int_equal(g_array_index(rules, struct ignore_rule, 0).kind, cases[i].kind);
+		assert_new_text(g_strdup(g_array_index(rules, struct ignore_rule, 0).subject),
+				cases[i].subject);
 	}
-	assert_false(parse_ignore_rule("--ignore", "lock:index_lock", &rule, &error));
+	assert_null(rules_of("lock:index_lock", &error));
 	assert_contains(error->message, "lock_contention");
 	assert_refusal(&error, "--ignore: \"lock:index_lock\"");
 }
 
-TEST(a_format_is_chosen_by_name_then_by_extension)
+TEST(commas_separate_rules_except_between_brackets)
 {
-	GError *error = NULL;
+	static const char *const cases[][2] = {
+		{"deadlock:big_lock,long_wait", "deadlock:big_lock|long_wait:*|"},
+		{"deadlock, long_wait:a, ", "deadlock:*|long_wait:a|"},
+		{"long_wait:Map<int, long>::f(a, b),deadlock",
+		 "long_wait:Map<int, long>::f(a, b)|deadlock:*|"},
+		{"long_wait:Log#<<,deadlock:Log#>>,deadlock:operator<,deadlock",
+		 "long_wait:Log#<<|deadlock:Log#>>|deadlock:operator<|deadlock:*|"},
+	};
 
-	assert_text(choose_format("--format", NULL, NULL, NULL)->name, "text");
-	assert_text(choose_format("--format", "JSON", NULL, NULL)->name, "json");
-	assert_text(choose_format("--format", "text", "out.json", NULL)->name, "text");
-	assert_text(choose_format("--format", NULL, "OUT.JSON", NULL)->name, "json");
-	assert_text(choose_format("--format", NULL, "runs.json/out", NULL)->name, "text");
-	assert_text(choose_format("--format", NULL, "run.trace.json", NULL)->name, "trace");
-	assert_text(choose_format("--format", NULL, "report.htm", NULL)->name, "html");
-	assert_null(choose_format("--format", "xml", "out.json", &error));
-	assert_refusal(&error, "--format: \"xml\"");
-	assert_null(choose_format("--format", NULL, "out.csv", &error));
-	assert_refusal(&error, "out.csv");
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		const GArray *rules = rules_of(cases[i][0], NULL);
+		const char *found = "";
+
+		for_each_element(const struct ignore_rule, rule, rules)
+			found = text_of("%s%s:%s|", found, finding_kind_name(rule->kind),
+					rule->subject ?: "*");
+		assert_text(found, cases[i][1]);
+	}
+}
+
+TEST(a_rule_that_could_ignore_nothing_is_refused)
+{
+	static const char *const cases[][2] = {{"deadlock:big_lock,long_wiat", "\"long_wiat\""},
+					       {"deadlock:a_lock,b_lock", "\"b_lock\""},
+					       {"", "\"\""},
+					       {" , ", "\"\""}};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		GError *error = NULL;
+
+		assert_null(rules_of(cases[i][0], &error));
+		assert_refusal(&error, cases[i][1]);
+	}
 }
 
 TEST(a_percentage_may_have_its_sign_and_spaces)

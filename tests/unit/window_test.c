@@ -19,7 +19,7 @@ static const struct process_snapshot *pass_second(struct watch watch)
 	const struct thread_row row = row_of(1, START + elapsed, elapsed / 10);
 	struct round *round = round_new();
 
-	ledger_add_row(books->ledger, &row);
+	ledger_apply_row(books->ledger, THREAD_SEEN, &row);
 	books_sweep(books, SECOND);
 	round->at = seconds_from_ns(elapsed);
 	round_add(round, books->ledger, false, false);
@@ -70,7 +70,7 @@ TEST(a_hang_keeps_its_age_and_the_name_of_a_holder_that_died_before_the_window)
 	const struct thread_row holder = row_of(3, START, 0);
 	const struct process_snapshot *process = NULL;
 
-	ledger_end_thread(watch.books->ledger, &holder);
+	ledger_apply_row(watch.books->ledger, THREAD_EXITED, &holder);
 	for (int second = 1; second < 400; second++) {
 		books_see_waiter(watch.books, 2, 0, "take", SECOND)->holder =
 			(struct holder){HOLDER_EXITED, .recorded_tid = 3};
@@ -86,7 +86,8 @@ TEST(a_process_is_in_the_window_until_the_round_of_its_exit)
 	struct watch watch = watch_new();
 
 	pass_second(watch);
-	ledger_end_process(watch.books->ledger, watch.books->now);
+	ledger_apply(watch.books->ledger,
+		     &(struct process_event){PROCESS_EXITED, .time = watch.books->now});
 	assert_true(pass_second(watch)->exited);
 	assert_null(pass_second(watch));
 }
@@ -100,7 +101,7 @@ TEST(a_hang_is_seen_after_more_threads_have_come_and_gone_than_any_table_holds)
 		for (int i = 0; i < 1000; i++) {
 			const struct thread_row row = row_of(next++, watch.books->now, MS);
 
-			ledger_end_thread(watch.books->ledger, &row);
+			ledger_apply_row(watch.books->ledger, THREAD_EXITED, &row);
 		}
 		pass_second(watch);
 	}

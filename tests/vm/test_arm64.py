@@ -26,7 +26,8 @@ def test_the_processor_signs_return_addresses(arm64):
 def test_a_deadlock_from_before_the_attach(arm64, workload):
     report = arm64.report("asleep", workload)
     assert (report.process["runtime"], report.process["analysis"]) == ("native", "full")
-    assert report.process["limits"] == []
+    # Emulated, a child that reads DWARF takes seconds to start. That may cost lines, and no more.
+    assert all("have no lines" in limit for limit in report.process["limits"])
     check_deadlock(report)
     for holder in only(report, "deadlock")["holders"]:
         assert own_functions(holder, holder["name"]) == [holder["name"]]

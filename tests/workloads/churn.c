@@ -3,9 +3,9 @@
  *
  *   forks    processes, every eighth of which runs another program
  *   threads  threads
- *   flood    with `threads`: enough that their exits fill the ring buffer, which grows with the
- * CPUs futexes  waits, each on an address of its own: more than there are tallies steady   it rests
- * between batches, and goes on until time is up
+ *   flood    enough threads to fill the ring buffer, which grows with the CPUs; or as many forks
+ *   futexes  waits, each on an address of its own: more than there are tallies
+ *   steady   it rests between batches, and goes on until time is up
  */
 #include <stdatomic.h>
 #include <stdio.h>

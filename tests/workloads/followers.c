@@ -5,6 +5,7 @@
  *   accept, epoll, poll, queue  where the leader waits; a work queue by default
  *   loaded                      a job arrives now and then, so the lead changes hands
  *   errorcheck                  the mutex's type
+ *   pshared                     the queue's condition variable is process-shared
  */
 #include <netinet/in.h>
 #include <poll.h>
@@ -85,7 +86,9 @@ static NAMED void submit_jobs(void)
 
 int main(int argc, char **argv)
 {
-	workload_init(argc, argv, "accept epoll poll queue loaded errorcheck");
+	workload_init(argc, argv, "accept epoll poll queue loaded errorcheck pshared");
+	if (has_word("pshared"))
+		queue_share();
 	mutex_init(&leader_lock);
 	if (uses_sockets())
 		listen_on_loopback();

@@ -10,6 +10,7 @@
  *   mutex        both count under one mutex, whose own line they fight over
  *   debugged     all the debug registers are taken
  *   device       it maps /dev/card, which the test provides
+ *   late_device  after a second they move to pages that are mapped as a driver maps its own
  *
  * The healthy twins:
  *
@@ -26,6 +27,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 #if __has_include(<linux/perf_event.h>)
+#include <linux/bpf.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #endif
@@ -42,7 +44,7 @@ struct stats { // NOLINT(clang-analyzer-optin.performance.Padding): that is the 
 };
 
 static struct stats stats;
-static struct stats *counted = &stats;
+static struct stats *volatile counted = &stats;
 static _Alignas(128) volatile long requests_served;
 static _Alignas(128) volatile long buckets[BUCKETS];
 static _Alignas(128) struct {
@@ -164,6 +166,26 @@ static void take_debug_registers(void)
 #endif
 }
 
+/* A BPF array is the one such mapping that every machine has, and no path gives it away. */
+static void move_to_device(void)
+{
+#if __has_include(<linux/perf_event.h>)
+	union bpf_attr array = {.map_type = BPF_MAP_TYPE_ARRAY,
+				.key_size = sizeof(int),
+				.value_size = sizeof(struct stats),
+				.max_entries = 1,
+				.map_flags = BPF_F_MMAPABLE};
+	void *pages = mmap(NULL, sizeof(struct stats), PROT_READ | PROT_WRITE, MAP_SHARED,
+			   (int)syscall(SYS_bpf, BPF_MAP_CREATE, &array, sizeof(array)), 0);
+
+	require(pages != MAP_FAILED, "a BPF array");
+	sleep_for(1);
+	counted = pages;
+	printf("{\"device\": \"%p\"}\n", pages);
+	fflush(stdout);
+#endif
+}
+
 static void run_batch(bool is_first)
 {
 	volatile long *own = is_first		  ? &counted->hits
@@ -218,10 +240,10 @@ static void work_second(void)
 
 int main(int argc, char **argv)
 {
-	workload_init(
-		argc, argv,
-		"atomic heap true reader interleaved tenth mutex debugged device padded read_only "
-		"one_cpu queue poll");
+	workload_init(argc, argv,
+		      "atomic heap true reader interleaved tenth mutex debugged device late_device "
+		      "padded read_only "
+		      "one_cpu queue poll");
 	if (has_word("heap"))
 		counted = aligned_alloc(_Alignof(struct stats), sizeof(*counted));
 	if (has_word("one_cpu"))
@@ -233,6 +255,8 @@ int main(int argc, char **argv)
 	workload_start();
 	spawn("first", work_first);
 	spawn("second", work_second);
+	if (has_word("late_device"))
+		move_to_device();
 	join_all();
 	printf("{\"batches\": %ld}\n", batches);
 	return 0;

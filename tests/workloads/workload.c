@@ -226,6 +226,15 @@ void mutex_init(pthread_mutex_t *mutex)
 	require(!errno, "pthread_mutex_init");
 }
 
+void queue_share(void)
+{
+	pthread_condattr_t attributes;
+
+	pthread_condattr_init(&attributes);
+	pthread_condattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+	pthread_cond_init(&queue_filled, &attributes);
+}
+
 void queue_push(void)
 {
 	pthread_mutex_lock(&queue_lock);

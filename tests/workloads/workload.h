@@ -66,6 +66,8 @@ void mutex_init(pthread_mutex_t *mutex);
 /* A work queue on a condition variable. Jobs have no content. */
 void queue_push(void);
 void queue_pop(void);
+/* Before any use, makes the condition variable process-shared. */
+void queue_share(void);
 
 /* Raw private futex calls. */
 void futex_wait(int *word, int value);

@@ -132,7 +132,9 @@ static void add_lock(struct account *account, const struct lock_sums *more)
 	sums->futex.calls += more->futex.calls;
 	sums->futex.too_short += more->futex.too_short;
 	sums->futex.timed_out += more->futex.timed_out;
-	sums->takes += more->takes;
+	sums->takes.sum += more->takes.sum;
+	sums->takes.counted += more->takes.counted;
+	sums->takes.uncounted += more->takes.uncounted;
 	sums->is_runtime_lock |= more->is_runtime_lock;
 	sums->awaited_at = MAX(sums->awaited_at, more->awaited_at);
 	cost_table_merge(sums->waiters, more->waiters, account->threads);
@@ -168,7 +170,6 @@ void account_add(struct account *account, const struct account *more)
 	account->ended_at = MAX(account->ended_at, more->ended_at);
 	account->throttled_seconds += more->throttled_seconds;
 	account->burst_ns += more->burst_ns;
-	account->lock_probe_seconds += more->lock_probe_seconds;
 	account->probes |= more->probes;
 	account->lacks_locks |= more->lacks_locks;
 	account->lacks_stacks |= more->lacks_stacks || !more->stack_budget;

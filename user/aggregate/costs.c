@@ -172,6 +172,75 @@ void cost_table_split(const struct cost_table *table, GArray *costs)
 	}
 }
 
+static int heaviest_first(const void *left, const void *right)
+{
+	return descending((*(struct weighted_stack *const *)left)->weight,
+			  (*(struct weighted_stack *const *)right)->weight);
+}
+
+/* The stacks of the brief threads, heaviest first. The weights add up to 1. */
+static GPtrArray *pool_stacks(const struct cost_table *table, GHashTable *brief)
+{
+	g_autoptr(GHashTable) by_stack = g_hash_table_new(hash_stack, equal_stacks);
+	GPtrArray *pool = g_ptr_array_new_with_free_func(g_free);
+	double total = 0;
+
+	for_each_value(const struct thread_costs, thread, table->threads) {
+		if (!g_hash_table_contains(brief, NUMBER_KEY(thread->thread)))
+			continue;
+		for_each_value(const struct weighted_stack, entry, thread->stacks) {
+			struct weighted_stack *sum = g_hash_table_lookup(by_stack, entry->stack);
+
+			if (!entry->stack)
+				continue;
+			if (!sum) {
+				sum = g_new0(struct weighted_stack, 1);
+				sum->stack = entry->stack;
+				g_hash_table_insert(by_stack, sum->stack, sum);
+				g_ptr_array_add(pool, sum);
+			}
+			sum->weight += entry->weight;
+			total += entry->weight;
+		}
+	}
+	for_each_pointer(struct weighted_stack, sum, pool)
+		sum->weight /= total;
+	g_ptr_array_sort(pool, heaviest_first);
+	return pool;
+}
+
+static bool needs_pool(const struct cost *cost, GHashTable *brief)
+{
+	return !cost->stack && g_hash_table_contains(brief, NUMBER_KEY(cost->thread));
+}
+
+double cost_table_split_pooled(const struct cost_table *table, GHashTable *brief, GArray *costs)
+{
+	g_autoptr(GPtrArray) pool = pool_stacks(table, brief);
+	double seconds = 0, owed = 0, lent = 0;
+	guint next = 0;
+	struct stack *stack = NULL;
+
+	cost_table_split(table, costs);
+	for_each_element(const struct cost, cost, costs)
+		seconds += needs_pool(cost, brief) ? cost->seconds : 0;
+	/* Each thread gets one stack, so that there are no more costs than before. */
+	for_each_element(struct cost, cost, costs) {
+		if (!needs_pool(cost, brief))
+			continue;
+		for (; owed < cost->seconds / 2 && next < pool->len; next++) {
+			const struct weighted_stack *sum = pool->pdata[next];
+
+			stack = sum->stack;
+			owed += sum->weight * seconds;
+		}
+		cost->stack = stack_ref(stack);
+		owed -= cost->seconds;
+		lent += stack ? cost->seconds : 0;
+	}
+	return lent;
+}
+
 static int by_thread_and_stack(const void *left, const void *right)
 {
 	const struct cost *a = left, *b = right;

@@ -35,6 +35,12 @@ GArray *costs_new(void);
 /* Appends the table's costs to `costs`. */
 void cost_table_split(const struct cost_table *table, GArray *costs);
 
+/*
+ * The same, but those of the `brief` threads, a set of ids, that were never sampled get the stacks
+ * of those that were, in proportion. Returns the seconds that went to stacks in that way.
+ */
+double cost_table_split_pooled(const struct cost_table *table, GHashTable *brief, GArray *costs);
+
 void costs_add(GArray *costs, thread_id thread, struct stack *stack, double seconds);
 
 /* Joins the entries of one thread and stack, and puts the costliest first. */

@@ -46,32 +46,15 @@ static void cast(struct vote *vote, const struct stack *waiter, struct stack *ho
 	}
 }
 
-struct company company_of(GHashTable *sightings, const struct sighting *waiter)
-{
-	struct company company = {0};
-
-	for_each_value(const struct sighting, other, sightings) {
-		if (other->of.lock == waiter->of.lock ||
-		    !stack_shares_lock_site(waiter->of.stack, other->of.stack))
-			continue;
-		company.count++;
-		company.any = other;
-		if (other->activity == ACTIVITY_WAITING_FOR_WORK) {
-			company.idle_count++;
-			company.idle = other;
-		}
-	}
-	return company;
-}
-
 /* Several that wait for work beside one that does not are a pool with a stuck job, not leaders. */
-static const struct sighting *likely_holder(GHashTable *sightings, const struct sighting *waiter)
+static const struct sighting *likely_holder(GHashTable *companies, GHashTable *sightings,
+					    const struct sighting *waiter)
 {
-	struct company company = company_of(sightings, waiter);
+	struct company company = company_of(companies, sightings, waiter);
 
 	if (company.idle_count == 1 || company.idle_count == company.count)
 		return company.idle;
-	return company.count == 1 ? company.any : NULL;
+	return company.only;
 }
 
 /*
@@ -85,7 +68,7 @@ static bool is_fellow_waiter(const struct sighting *holder, const struct sightin
 		(holder->of.stack && stack_equal(holder->of.stack, waiter->of.stack)));
 }
 
-static void vote_by_open_wait(struct vote *vote, GHashTable *sightings,
+static void vote_by_open_wait(struct vote *vote, GHashTable *companies, GHashTable *sightings,
 			      const struct sighting *waiter)
 {
 	const struct sighting *holder =
@@ -109,7 +92,7 @@ static void vote_by_open_wait(struct vote *vote, GHashTable *sightings,
 	holder = is_newer ? NULL : holder;
 	if ((is_newer || waiter->holder.status == HOLDER_UNKNOWN) && !vote->searched) {
 		vote->searched = true;
-		holder = likely_holder(sightings, waiter);
+		holder = likely_holder(companies, sightings, waiter);
 	}
 	if (!holder || !holder->of.stack || holder->activity == ACTIVITY_UNKNOWN)
 		return;
@@ -128,14 +111,13 @@ static void vote_by_open_wait(struct vote *vote, GHashTable *sightings,
 }
 
 /* A Java lock that moves, or gets a new monitor, comes back as a new lock. */
-static void inherit_leader(const struct ledger *ledger, struct lock_record *lock)
+static void inherit_leader(const GPtrArray *led, struct lock_record *lock)
 {
 	if (!lock || lock->was_voted_on || lock->leader || !lock->identity.is_only_offered ||
 	    !lock->identity.name)
 		return;
-	for_each_value(const struct lock_record, other, ledger->locks)
-		if (!lock->leader && other->leader &&
-		    !g_strcmp0(other->identity.name, lock->identity.name) &&
+	for_each_pointer(const struct lock_record, other, led)
+		if (!lock->leader && !g_strcmp0(other->identity.name, lock->identity.name) &&
 		    stack_shares_lock_site(lock->waiter_stack, other->leader))
 			stack_replace(&lock->leader, other->leader);
 }
@@ -158,6 +140,8 @@ static void count_vote(const struct vote *vote)
 void find_leaders(struct ledger *ledger, const struct reading *reading, GHashTable *sightings)
 {
 	g_autoptr(GHashTable) votes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	g_autoptr(GHashTable) companies = companies_new();
+	g_autoptr(GPtrArray) led = g_ptr_array_new();
 
 	for_each_element(const struct charge, charge, reading->charges) {
 		struct vote *vote = charge->is_hand_over_sample
@@ -172,14 +156,17 @@ void find_leaders(struct ledger *ledger, const struct reading *reading, GHashTab
 		struct vote *vote = vote_on(votes, ledger, waiter->of.lock);
 
 		if (vote)
-			vote_by_open_wait(vote, sightings, waiter);
+			vote_by_open_wait(vote, companies, sightings, waiter);
 	}
 	/* With no evidence either way, a lock stays as it was. */
 	for_each_value(const struct vote, vote, votes)
 		if (vote->for_ns + vote->against_ns > 0)
 			count_vote(vote);
+	for_each_value(struct lock_record, lock, ledger->locks)
+		if (lock->leader)
+			g_ptr_array_add(led, lock);
 	for_each_value(const struct lock_identity, identity, reading->locks)
-		inherit_leader(ledger, ledger_lock(ledger, identity->address));
+		inherit_leader(led, ledger_lock(ledger, identity->address));
 	for_each_value(struct lock_record, lock, ledger->locks)
 		if (lock->leader)
 			lock->led_until = reading->time;

@@ -1,8 +1,6 @@
 /* A ledger's threads, its pages, and what it forgets. */
 #include "aggregate/ledger_private.h"
 
-#include <string.h>
-
 /* A lock's dead holder keeps its name until this many more threads have exited. */
 #define MAX_EXITED_THREADS 512
 /* A thread's last tallies come within two sweeps of its exit. */
@@ -47,16 +45,16 @@ static void start_page(struct ledger *ledger)
 	ledger->page_number++;
 }
 
-struct ledger *ledger_new(uint32_t id, const struct thread_row *first, double age_seconds)
+struct ledger *ledger_new(const struct process_start *start)
 {
 	struct ledger *ledger = g_rc_box_new(struct ledger);
 
 	*ledger = (struct ledger){
-		.id = id,
-		.pid = (pid_t)first->who.pid,
-		.parent_pid = (pid_t)first->parent_pid,
-		.born_at = seconds_from_ns(first->time) - age_seconds,
-		.seen_at = first->time,
+		.id = start->id,
+		.pid = start->pid,
+		.parent_pid = start->parent_pid,
+		.born_at = start->born_at,
+		.seen_at = start->seen_at,
 		.threads = g_hash_table_new_full(NULL, NULL, NULL, thread_record_unref),
 		.locks = g_hash_table_new_full(NULL, NULL, NULL, lock_free),
 		.open_waits = tracked_waits_new(),
@@ -80,6 +78,7 @@ static void ledger_clear(void *data)
 	g_hash_table_unref(ledger->locks);
 	g_hash_table_unref(ledger->open_waits);
 	account_free(ledger->page);
+	ledger_keep_events(ledger, false);
 }
 
 void ledger_unref(void *ledger)
@@ -103,65 +102,10 @@ struct thread_record *ledger_thread(struct ledger *ledger, thread_id id)
 	return thread;
 }
 
-/* Moves a cumulative count up to `now`, and returns by how much. */
-static uint64_t advance(__u64 *count, uint64_t now)
+struct process_start ledger_start(const struct ledger *ledger, const struct account *page)
 {
-	uint64_t gain = now - MIN(*count, now);
-
-	*count += gain;
-	return gain;
-}
-
-static void add_times(struct ledger *ledger, struct thread_record *thread,
-		      struct thread_times *before, const struct thread_times *now)
-{
-	struct thread_sums *sums = account_thread(ledger->page, thread);
-	uint64_t running_ns = advance(&before->running_ns, now->running_ns);
-
-	sums->running_ns += running_ns;
-	sums->stalled_ns += advance(&before->stalled_ns, now->stalled_ns);
-	sums->wait_ns[WAIT_CPU] += advance(&before->preempted_ns, now->preempted_ns);
-	sums->wait_ns[WAIT_UNKNOWN] += advance(&before->overflow_ns, now->overflow_ns);
-	ledger->page->burst_ns += advance(&before->burst_ns, now->burst_ns);
-	if (running_ns)
-		cost_table_add(ledger->page->running,
-			       &(struct attribution){.thread = sums->thread->id},
-			       (double)running_ns);
-}
-
-void ledger_add_row(struct ledger *ledger, const struct thread_row *row)
-{
-	struct thread_record *thread = ledger_thread(ledger, row->who.serial);
-
-	if (!ledger->exited)
-		ledger->seen_at = MAX(ledger->seen_at, row->time);
-	/* A sweep's row can arrive after the exit that followed it. */
-	if (thread->id == OVERFLOW_THREAD || row->time < thread->seen_at)
-		return;
-
-	thread->met_at = thread->met_at ?: row->time;
-	thread->seen_at = row->time;
-	thread->tid = (pid_t)row->who.tid;
-	thread->inner_tid = (pid_t)row->who.inner_tid;
-	memcpy(thread->kernel_name, row->name, THREAD_NAME_BYTES);
-	add_times(ledger, thread, &thread->times, &row->times);
-}
-
-void ledger_end_thread(struct ledger *ledger, const struct thread_row *row)
-{
-	struct thread_record *thread = ledger_thread(ledger, row->who.serial);
-
-	ledger_add_row(ledger, row);
-	thread->exited = true;
-	if (thread->id == OVERFLOW_THREAD)
-		add_times(ledger, thread, &(struct thread_times){0}, &row->times);
-}
-
-void ledger_end_process(struct ledger *ledger, uint64_t time)
-{
-	if (!ledger->exited)
-		ledger->seen_at = MAX(ledger->seen_at, time);
-	ledger->exited = true;
+	return (struct process_start){ledger->id, ledger->pid, ledger->parent_pid, ledger->born_at,
+				      page->started_at};
 }
 
 void ledger_set_parent(struct ledger *ledger, pid_t pid)
@@ -179,23 +123,6 @@ uint64_t ledger_busy_ns(const struct ledger *ledger, thread_id id)
 	const struct thread_record *thread = g_hash_table_lookup(ledger->threads, NUMBER_KEY(id));
 
 	return thread ? thread->times.running_ns + thread->times.preempted_ns : 0;
-}
-
-void ledger_end_missing_threads(struct ledger *ledger, uint64_t time)
-{
-	for_each_value(struct thread_record, thread, ledger->threads)
-		thread->exited |= !thread->is_guest && thread->seen_at && thread->seen_at < time;
-}
-
-void ledger_expect_wait(struct ledger *ledger, thread_id thread, uint64_t ns)
-{
-	ledger_thread(ledger, thread)->expected_ns += ns;
-}
-
-void ledger_add_unread_wait(struct ledger *ledger, thread_id thread, uint64_t ns)
-{
-	page_thread(ledger, thread)->wait_ns[WAIT_UNKNOWN] += ns;
-	ledger->page->lacks_readings = true;
 }
 
 /* One that no row has described is known only from tallies that came after it was forgotten. */

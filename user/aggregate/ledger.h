@@ -5,50 +5,41 @@
 #pragma once
 
 #include "aggregate/account.h"
+#include "aggregate/event.h"
 #include "aggregate/snapshot.h"
-#include "events.h"
 
 /* For a page, or a whole profile. */
 #define MAX_STACKS 20000
 
 struct ledger;
 
-/* `age_seconds` is how long the process had lived by the time of that row. */
-struct ledger *ledger_new(uint32_t id, const struct thread_row *first, double age_seconds);
+struct process_start {
+	uint32_t id;
+	pid_t pid;
+	pid_t parent_pid;
+	double born_at; /* in seconds, on the clock of the next */
+	uint64_t seen_at;
+};
+
+struct ledger *ledger_new(const struct process_start *start);
 struct ledger *ledger_ref(struct ledger *ledger);
 void ledger_unref(void *ledger);
 
-/* Takes a thread's identity and its time on and around the CPU. */
-void ledger_add_row(struct ledger *ledger, const struct thread_row *row);
-void ledger_end_thread(struct ledger *ledger, const struct thread_row *row);
-void ledger_end_process(struct ledger *ledger, uint64_t time);
+void ledger_apply(struct ledger *ledger, const struct process_event *event);
+
+/* For THREAD_SEEN and THREAD_EXITED, from the kernel's cumulative times. */
+void ledger_apply_row(struct ledger *ledger, enum process_event_kind kind,
+		      const struct thread_row *row);
+
+/* For a recording. */
+void ledger_keep_events(struct ledger *ledger, bool keeps);
+/* A GArray of struct process_event: those since the last call. NULL unless it keeps them. */
+GArray *ledger_take_events(struct ledger *ledger);
+
+/* What makes a new ledger start where `page`, one of this one's, does. */
+struct process_start ledger_start(const struct ledger *ledger, const struct account *page);
 
 void ledger_set_parent(struct ledger *ledger, pid_t pid);
-
-/* Ends the threads that the sweep at `time` did not list, in case their exits were lost. */
-void ledger_end_missing_threads(struct ledger *ledger, uint64_t time);
-
-/* Notes blocked time as it leaves the kernel, so that totals hold even if no reading comes. */
-void ledger_expect_wait(struct ledger *ledger, thread_id thread, uint64_t ns);
-
-/* Takes blocked time that no reading is going to explain. */
-void ledger_add_unread_wait(struct ledger *ledger, thread_id thread, uint64_t ns);
-
-/*
- * Gives the waits their kinds, for good. A reading of an image that has since ended adds its time,
- * but what it says of open waits is ignored.
- */
-void ledger_add_reading(struct ledger *ledger, const struct reading *reading, bool is_current);
-
-/* What the lock probe did in a process between two rounds. */
-struct lock_probe_spell {
-	unsigned int burst; /* counted from 1 */
-	double armed_seconds;
-	bool is_armed; /* still */
-	int problem;   /* an errno, if it could not attach */
-};
-
-void ledger_add_lock_probe(struct ledger *ledger, struct lock_probe_spell spell);
 
 /* Counts the timelines that are being drawn of the process. */
 void ledger_count_timelines(struct ledger *ledger, int change);

@@ -31,7 +31,7 @@ struct thread_record {
 struct take_record {
 	struct stack *stack;
 	thread_id thread;
-	unsigned int burst;
+	uint64_t time;
 	uint64_t probed_until; /* up to then, the probe would have seen the thread's next call */
 };
 
@@ -66,6 +66,13 @@ struct thread_sums {
 	uint64_t wait_ns[WAIT_KIND_COUNT];
 };
 
+/* Of the lock probe's watches. */
+struct take_rates {
+	double sum; /* of the takes a second in each that could tell */
+	unsigned int counted;
+	unsigned int uncounted;
+};
+
 struct lock_sums {
 	struct lock_identity identity;
 	struct wait_tally waited; /* longest_ns is of the waits that ended */
@@ -78,7 +85,7 @@ struct lock_sums {
 	struct cost_table *waiters;
 	struct cost_table *holders;
 	struct futex_tally futex;
-	uint64_t takes;
+	struct take_rates takes;
 	bool is_runtime_lock;
 	uint64_t awaited_at; /* the end of the latest page at which it had an open wait */
 };
@@ -95,7 +102,6 @@ struct account {
 	uint64_t ended_at;
 	double throttled_seconds;
 	uint64_t burst_ns;
-	double lock_probe_seconds;
 	unsigned int probes;
 	bool lacks_locks;
 	bool lacks_stacks;
@@ -122,7 +128,6 @@ struct tracked_wait {
 	struct open_wait wait;
 	uint64_t wait_start;
 	uint64_t first_seen_at;
-	double unblamed_seconds;
 	unsigned int sightings;
 	unsigned int idle_holder_sightings;
 };
@@ -146,6 +151,7 @@ struct ledger {
 	unsigned int page_number;
 	int lock_probe_problem;
 	int timelines;
+	GArray *events; /* struct process_event; NULL unless it keeps them */
 };
 
 struct thread_record *thread_record_new(thread_id id);
@@ -171,6 +177,9 @@ static inline struct lock_record *ledger_lock(const struct ledger *ledger, remot
 	return g_hash_table_lookup(ledger->locks, NUMBER_KEY(address));
 }
 
+/* In ledger_readings.c. */
+void add_reading(struct ledger *ledger, const struct reading *reading);
+
 /* In followers.c. `sightings` has the reading's, by thread. */
 void find_leaders(struct ledger *ledger, const struct reading *reading, GHashTable *sightings);
 bool is_follower(const struct lock_record *lock, const struct stack *waiter);
@@ -181,12 +190,15 @@ bool is_following(const struct thread_record *thread, const struct lock_record *
 /* The threads inside the function from which a waiter asked for its lock, less its waiters. */
 struct company {
 	unsigned int count;
-	unsigned int idle_count; /* that wait for work */
-	const struct sighting *any;
+	unsigned int idle_count;     /* that wait for work */
+	const struct sighting *only; /* if there is just one */
 	const struct sighting *idle;
 };
 
-struct company company_of(GHashTable *sightings, const struct sighting *waiter);
+/* In company.c. `companies` keeps one sweep's searches, each of which goes through every thread. */
+GHashTable *companies_new(void);
+struct company company_of(GHashTable *companies, GHashTable *sightings,
+			  const struct sighting *waiter);
 
 /* In open_waits.c. */
 GHashTable *tracked_waits_new(void);
@@ -207,6 +219,7 @@ void trail_add_open_holds(struct ledger *ledger);
 
 /* In takes.c. */
 void add_take(struct ledger *ledger, const struct take *take);
+void add_take_news(struct ledger *ledger, const struct take_news *news);
 /* Sets `taken_at` and `acquisitions_per_second`, and says in `limits` what the probe missed. */
 void describe_takes(struct process_snapshot *process, const struct ledger *ledger,
 		    const struct account *account);

@@ -194,22 +194,25 @@ static void note_waiter_stack(struct ledger *ledger, const struct attribution *o
 
 static void learn_names(struct ledger *ledger, const struct reading *reading)
 {
-	GHashTableIter names;
-	void *id, *name;
+	g_autoptr(GPtrArray) locks = sorted_keys(reading->locks);
+	g_autoptr(GPtrArray) named = sorted_keys(reading->thread_names);
 
 	/* Serials wrap around in the end. */
 	if (!ledger->image || (int32_t)(reading->image - ledger->image) >= 0) {
 		ledger->image = reading->image;
 		process_facts_copy(&ledger->facts, &reading->facts);
 	}
-	for_each_value(const struct lock_identity, identity, reading->locks)
-		learn_lock(ledger, identity, reading->time);
-	g_hash_table_iter_init(&names, reading->thread_names);
-	while (g_hash_table_iter_next(&names, &id, &name)) {
-		struct thread_record *thread = ledger_thread(ledger, GPOINTER_TO_UINT(id));
+	/* In order, so that a replay builds the same tables, and breaks ties the same way. */
+	for (guint i = 0; i < locks->len; i++)
+		learn_lock(ledger, g_hash_table_lookup(reading->locks, locks->pdata[i]),
+			   reading->time);
+	for (guint i = 0; i < named->len; i++) {
+		struct thread_record *thread =
+			ledger_thread(ledger, GPOINTER_TO_UINT(named->pdata[i]));
 
 		g_free(thread->own_name);
-		thread->own_name = g_strdup(name);
+		thread->own_name =
+			g_strdup(g_hash_table_lookup(reading->thread_names, named->pdata[i]));
 	}
 }
 
@@ -230,8 +233,9 @@ static void add_guest(struct ledger *ledger, const struct guest_time *guest, uin
 		sums->running_ns += guest->running_ns;
 }
 
-void ledger_add_reading(struct ledger *ledger, const struct reading *reading, bool is_current)
+void add_reading(struct ledger *ledger, const struct reading *reading)
 {
+	bool is_current = reading->is_current;
 	g_autoptr(GHashTable) sightings = g_hash_table_new(NULL, NULL);
 
 	if (reading->has_timeline && !ledger->page->trail)

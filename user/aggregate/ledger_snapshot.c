@@ -4,6 +4,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+static const double BRIEF_LIFE_SECONDS = 1;
+/* Of the waiting for locks. With less on lent stacks, no blame changes much. */
+static const double MIN_NOTED_LENT_SHARE = 0.1;
+
 static char *thread_name(const struct thread_record *thread)
 {
 	if (thread->id == OVERFLOW_THREAD)
@@ -84,7 +88,10 @@ static void add_open_waits(struct process_snapshot *process, const struct ledger
 			   const struct account *account)
 {
 	for_each_value(const struct tracked_wait, tracked, ledger->open_waits) {
-		if (!still_stands(ledger, tracked) || !find_lock(process, tracked->wait.lock))
+		const struct lock_sums *sums =
+			g_hash_table_lookup(account->locks, NUMBER_KEY(tracked->wait.lock));
+
+		if (!sums || !sums->waited.ns || !still_stands(ledger, tracked))
 			continue;
 
 		struct open_wait *wait = array_add(process->open_waits);
@@ -103,6 +110,19 @@ static void add_costs(GArray *costs, const struct cost_table *table)
 	costs_merge(costs);
 }
 
+/* A thread for each request ends before most are sampled, and all run the same code. */
+static GHashTable *brief_threads(const struct process_snapshot *process)
+{
+	GHashTable *brief = g_hash_table_new(NULL, NULL);
+
+	for_each_element(const struct thread_snapshot, thread, process->threads)
+		if (thread->exited &&
+		    thread_working_seconds(thread) + thread->wait_seconds[WAIT_IDLE] <
+			    MIN(BRIEF_LIFE_SECONDS, process->watched_seconds / 2))
+			g_hash_table_add(brief, NUMBER_KEY(thread->id));
+	return brief;
+}
+
 static char *lock_name(const struct lock_sums *sums, const GArray *waiters)
 {
 	if (sums->identity.name)
@@ -116,18 +136,21 @@ static char *lock_name(const struct lock_sums *sums, const GArray *waiters)
 	return g_strdup_printf("0x%" PRIx64, sums->identity.address);
 }
 
-/* No hand-over has charged anyone for the waits still open, so their present holder is. */
-static void add_holders(struct lock_snapshot *lock, const struct lock_sums *sums,
-			const struct ledger *ledger, const struct account *account)
+/*
+ * No hand-over has charged anyone for the waits still open, so their present holder is.
+ * Returns the seconds for which brief threads were lent a stack.
+ */
+static double add_holders(struct lock_snapshot *lock, const struct account *account,
+			  GHashTable *brief)
 {
-	cost_table_split(sums->holders, lock->holders);
-	for_each_value(const struct tracked_wait, tracked, ledger->open_waits)
-		if (tracked->wait.lock == sums->identity.address &&
-		    tracked->wait.holder.status == HOLDER_ALIVE && still_stands(ledger, tracked))
-			costs_add(lock->holders, tracked->wait.holder.thread,
-				  tracked->wait.holder_stack,
-				  MIN(tracked->unblamed_seconds,
-				      seconds_within(ledger, account, tracked)));
+	const struct lock_sums *sums =
+		g_hash_table_lookup(account->locks, NUMBER_KEY(lock->identity.address));
+	double lent_seconds = cost_table_split_pooled(sums->holders, brief, lock->holders);
+
+	for_each_wait_for(wait, lock)
+		if (wait->holder.status == HOLDER_ALIVE)
+			costs_add(lock->holders, wait->holder.thread, wait->holder_stack,
+				  MIN(wait->unblamed_seconds, wait->seconds));
 	costs_merge(lock->holders);
 
 	/* The GVL's charges are estimates, and may overshoot. */
@@ -138,6 +161,7 @@ static void add_holders(struct lock_snapshot *lock, const struct lock_sums *sums
 		holder->waits =
 			(double)sums->waited.finished * holder->seconds / lock->wait_seconds;
 	}
+	return lent_seconds;
 }
 
 static enum activity main_hold_activity(const struct lock_sums *sums)
@@ -166,7 +190,7 @@ static double doubted_seconds(const struct lock_record *record, const GArray *wa
 }
 
 static void add_lock(struct process_snapshot *process, const struct lock_sums *sums,
-		     const struct ledger *ledger, const struct account *account)
+		     const struct ledger *ledger, GHashTable *brief)
 {
 	const struct lock_record *record = ledger_lock(ledger, sums->identity.address);
 	struct lock_snapshot *lock = array_add(process->locks);
@@ -198,9 +222,9 @@ static void add_lock(struct process_snapshot *process, const struct lock_sums *s
 		.futex = sums->futex,
 		.is_runtime_lock = sums->is_runtime_lock,
 	};
-	add_costs(lock->waiters, sums->waiters);
+	cost_table_split_pooled(sums->waiters, brief, lock->waiters);
+	costs_merge(lock->waiters);
 	lock->doubted_seconds = doubted_seconds(record, lock->waiters);
-	add_holders(lock, sums, ledger, account);
 	lock->named_by_site = !sums->identity.name;
 	lock->identity.name = lock_name(sums, lock->waiters);
 }
@@ -227,28 +251,54 @@ static void add_facts(struct process_snapshot *process, const struct ledger *led
 			facts->name = g_strdup(thread->name);
 	facts->name = facts->name ?: g_strdup("(unknown)");
 	if (is_stale || account->lacks_readings)
-		process_facts_limit(facts, "Reading this process is blocked, as by swap or a hung "
-					   "file system. Its latest waits count as unknown.");
+		process_facts_blind_spot(
+			facts, "Check its mounts and the machine's swap, and watch again.",
+			"Reading this process is blocked, as by swap or a hung "
+			"file system. Its latest waits count as unknown.");
 	if (find_thread(process, OVERFLOW_THREAD))
 		process_facts_limit(facts, "It had too many threads to list. The later ones are "
 					   "summed as \"(other threads)\".");
 	if (account->lacks_locks)
-		process_facts_limit(facts,
-				    "It waited on over %d locks. The cheapest count in its totals, "
-				    "but towards no finding.",
-				    MAX_LOCKS);
+		process_facts_blind_spot(
+			facts, "Watch for a shorter time.",
+			"It waited on over %d locks. The cheapest count in its totals, "
+			"but towards no finding.",
+			MAX_LOCKS);
 	if (ledger->stopped_threads && !ledger->exited)
-		process_facts_limit(facts, "It is stopped by a signal, a debugger or a freezer, so "
-					   "what its threads wait for cannot be seen.");
-	for_each_element(const struct open_wait, wait, process->open_waits)
-		if (!wait->confirmed && wait->age_seconds > process->watched_seconds + 1)
-			process_facts_limit(
-				facts,
-				"Some threads have waited for a lock since before the run, which "
-				"was too short to confirm a hang. Watch for a second or more.");
+		process_facts_blind_spot(facts, "Let it continue, and watch again.",
+					 "It is stopped by a signal, a debugger or a freezer, so "
+					 "what its threads wait for cannot be seen.");
 	if (account->lacks_stacks || !account->stack_budget)
 		process_facts_limit(facts, "It had too many different stacks to keep. Some time "
 					   "is shown without one.");
+}
+
+static void add_locks(struct process_snapshot *process, const struct ledger *ledger,
+		      const struct account *account)
+{
+	g_autoptr(GHashTable) brief = brief_threads(process);
+	double lent_seconds = 0;
+
+	for_each_value(const struct lock_sums, sums, account->locks) {
+		const struct lock_record *lock = ledger_lock(ledger, sums->identity.address);
+
+		if (sums->waited.ns)
+			add_lock(process, sums, ledger, brief);
+		if (lock && lock->leader && lock->followers)
+			*(struct idle_pool *)array_add(process->idle_pools) =
+				(struct idle_pool){stack_ref(lock->leader), lock->followers};
+	}
+	g_array_sort(process->locks, costliest_lock_first);
+	add_open_waits(process, ledger, account);
+	process_snapshot_link(process);
+	for_each_element(struct lock_snapshot, lock, process->locks)
+		lent_seconds += add_holders(lock, account, brief);
+	if (lent_seconds >
+	    MIN_NOTED_LENT_SHARE * MAX(process->wait_seconds[WAIT_LOCK], process->watched_seconds))
+		process_facts_limit(
+			&process->facts,
+			"Many of its threads ended before they were sampled. They are shown at the "
+			"stacks of those that were, so the blame is an estimate.");
 }
 
 struct process_snapshot *ledger_snapshot(const struct ledger *ledger, const struct account *account,
@@ -270,17 +320,6 @@ struct process_snapshot *ledger_snapshot(const struct ledger *ledger, const stru
 	if (!ledger->exited)
 		memcpy(process->waiting, ledger->waiting, sizeof(process->waiting));
 	add_threads(process, ledger, account, is_stale);
-	for_each_value(const struct lock_sums, sums, account->locks) {
-		const struct lock_record *lock = ledger_lock(ledger, sums->identity.address);
-
-		if (sums->waited.ns)
-			add_lock(process, sums, ledger, account);
-		if (lock && lock->leader && lock->followers)
-			*(struct idle_pool *)array_add(process->idle_pools) =
-				(struct idle_pool){stack_ref(lock->leader), lock->followers};
-	}
-	g_array_sort(process->locks, costliest_lock_first);
-	add_open_waits(process, ledger, account);
 	add_costs(process->running, account->running);
 	add_costs(process->in_io, account->in_io);
 	add_costs(process->in_await, account->in_await);
@@ -290,6 +329,8 @@ struct process_snapshot *ledger_snapshot(const struct ledger *ledger, const stru
 	add_costs(process->collecting, account->collecting);
 	process->longest_pause_seconds = seconds_from_ns(account->longest_pause_ns);
 	add_facts(process, ledger, account, is_stale);
+	if (account_has_locks(account))
+		add_locks(process, ledger, account);
 	describe_takes(process, ledger, account);
 	describe_lines(process, account);
 	return process;

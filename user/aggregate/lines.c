@@ -61,8 +61,12 @@ static struct line_sums *add_facts(struct account *account, const struct line_fa
 void ledger_add_lines(struct ledger *ledger, const struct reading *reading)
 {
 	struct account *page = ledger->page;
+	g_autoptr(GPtrArray) keys = sorted_keys(reading->lines);
 
-	for_each_value(const struct line_facts, facts, reading->lines) {
+	for (guint i = 0; i < keys->len; i++) {
+		const struct line_facts *facts =
+			g_hash_table_lookup(reading->lines, keys->pdata[i]);
+
 		add_facts(page, facts);
 		page->probes |= (facts->proofs & PROOF_PROBE ? PROBE_LINE : 0) |
 				(facts->proofs & PROOF_WATCHPOINT ? PROBE_WATCHPOINT : 0) |

@@ -62,12 +62,24 @@ static struct tracked_wait *carry_over(GHashTable *previous, const struct sighti
 	return tracked;
 }
 
-static bool has_idle_twin(GHashTable *sightings, const struct sighting *holder)
+/* One sweep's threads, and the searches through them that have been made. */
+struct sweep_threads {
+	GHashTable *sightings;
+	GHashTable *stack_counts; /* by hash; empty until needed */
+	GHashTable *companies;
+	GHashTable *suspects; /* by lock */
+};
+
+static bool has_idle_twin(const struct sweep_threads *threads, const struct sighting *holder)
 {
-	for_each_value(const struct sighting, other, sightings)
-		if (other != holder && stack_equal(other->of.stack, holder->of.stack))
-			return true;
-	return false;
+	GHashTable *counts = threads->stack_counts;
+
+	if (!g_hash_table_size(counts)) {
+		for_each_value(const struct sighting, other, threads->sightings)
+			if (other->of.stack)
+				count_up(counts, other->of.stack->hash, 1);
+	}
+	return count_up(counts, holder->of.stack->hash, 0) > 1;
 }
 
 /* An executor's thread between two tasks has no frame but the JDK's. */
@@ -82,14 +94,14 @@ static bool is_between_tasks(const struct stack *stack)
  * It is for work if the holder belongs to a pool.
  */
 static bool is_back_at_work_queue(const struct open_wait *wait, const struct sighting *holder,
-				  GHashTable *sightings)
+				  const struct sweep_threads *threads)
 {
 	if (!holder || holder->activity != ACTIVITY_WAITING_FOR_WORK || !holder->of.stack ||
 	    !wait->stack || wait->holder.place == PLACE_INSIDE)
 		return false;
 	return (!holder->timed && wait->holder.place != PLACE_GUARDED) ||
 	       stacks_share_a_loop(wait->stack, holder->of.stack) ||
-	       is_between_tasks(holder->of.stack) || has_idle_twin(sightings, holder);
+	       is_between_tasks(holder->of.stack) || has_idle_twin(threads, holder);
 }
 
 /* A holder that polls may wake while it is looked at, and then gives no stack. */
@@ -101,7 +113,7 @@ static bool has_slipped_away(const struct open_wait *wait, const struct sighting
 
 /* An idle holder is out of the code that took the lock only if nothing shows it to be inside. */
 static void track_holder(struct tracked_wait *tracked, const struct lock_record *lock,
-			 const struct sighting *holder, GHashTable *sightings)
+			 const struct sighting *holder, const struct sweep_threads *threads)
 {
 	struct open_wait *wait = &tracked->wait;
 
@@ -109,7 +121,7 @@ static void track_holder(struct tracked_wait *tracked, const struct lock_record 
 	    (lock->leader || stack_shares_lock_site(wait->stack, holder->of.stack)))
 		wait->holder.place = PLACE_INSIDE;
 
-	bool is_idle = is_back_at_work_queue(wait, holder, sightings);
+	bool is_idle = is_back_at_work_queue(wait, holder, threads);
 
 	tracked->sightings++;
 	tracked->idle_holder_sightings += is_idle;
@@ -122,20 +134,17 @@ static void track_holder(struct tracked_wait *tracked, const struct lock_record 
 	}
 }
 
-/* Looked for once for each lock, since the search goes through every thread. */
-static void track_suspect(struct open_wait *wait, GHashTable *suspects, GHashTable *sightings,
+static void track_suspect(struct open_wait *wait, const struct sweep_threads *threads,
 			  const struct sighting *waiter)
 {
 	void *lock = NUMBER_KEY(wait->lock);
 
-	if (!g_hash_table_contains(suspects, lock)) {
-		struct company company = company_of(sightings, waiter);
+	if (!g_hash_table_contains(threads->suspects, lock))
+		g_hash_table_insert(
+			threads->suspects, lock,
+			(void *)company_of(threads->companies, threads->sightings, waiter).only);
 
-		g_hash_table_insert(suspects, lock,
-				    company.count == 1 ? (void *)company.any : NULL);
-	}
-
-	const struct sighting *suspect = g_hash_table_lookup(suspects, lock);
+	const struct sighting *suspect = g_hash_table_lookup(threads->suspects, lock);
 
 	wait->suspect = suspect ? suspect->of.thread : 0;
 	stack_replace(&wait->holder_stack, suspect ? suspect->of.stack : NULL);
@@ -151,6 +160,9 @@ void track_open_waits(struct ledger *ledger, const struct reading *reading, GHas
 {
 	g_autoptr(GHashTable) previous = ledger->open_waits;
 	g_autoptr(GHashTable) suspects = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) stack_counts = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) companies = companies_new();
+	const struct sweep_threads threads = {sightings, stack_counts, companies, suspects};
 	uint64_t now = reading->time;
 
 	ledger->open_waits = tracked_waits_new();
@@ -190,14 +202,14 @@ void track_open_waits(struct ledger *ledger, const struct reading *reading, GHas
 		wait->timed = sighting->timed;
 		wait->confirmed = now - tracked->first_seen_at >= MIN_AGREEMENT_NS;
 		wait->holder = sighting->holder;
-		tracked->unblamed_seconds = sighting->unblamed_seconds;
+		wait->unblamed_seconds = sighting->unblamed_seconds;
 		if (has_lasted(sighting->unblamed_seconds))
 			lock->seen_holder.weight += sighting->unblamed_seconds * NS_PER_SECOND;
 		stack_replace(&wait->stack, sighting->of.stack ?: wait->stack);
-		track_holder(tracked, lock, holder_of(sightings, sighting), sightings);
+		track_holder(tracked, lock, holder_of(sightings, sighting), &threads);
 		if (wait->confirmed && wait->holder.status == HOLDER_UNKNOWN &&
 		    sighting->kind != WAIT_POOL)
-			track_suspect(wait, suspects, sightings, sighting);
+			track_suspect(wait, &threads, sighting);
 		g_hash_table_insert(ledger->open_waits, NUMBER_KEY(thread->id), tracked);
 	}
 }

@@ -14,7 +14,8 @@ const char *analysis_name(enum analysis analysis)
 void process_facts_init(struct process_facts *facts)
 {
 	*facts = (struct process_facts){.runtime = "native",
-					.limits = g_ptr_array_new_with_free_func(g_free)};
+					.limits = g_ptr_array_new_with_free_func(g_free),
+					.blind_spots = g_ptr_array_new_with_free_func(g_free)};
 }
 
 void process_facts_clear(struct process_facts *facts)
@@ -25,7 +26,18 @@ void process_facts_clear(struct process_facts *facts)
 	heap_history_unref(facts->heap.history);
 	heap_survey_unref(facts->heap.survey);
 	server_facts_unref(facts->servers);
+	g_clear_pointer(&facts->lasting_waits, g_array_unref);
 	g_clear_pointer(&facts->limits, g_ptr_array_unref);
+	g_clear_pointer(&facts->blind_spots, g_ptr_array_unref);
+}
+
+static GPtrArray *copy_sentences(const GPtrArray *sentences)
+{
+	GPtrArray *copy = g_ptr_array_new_with_free_func(g_free);
+
+	for_each_pointer(const char, sentence, sentences)
+		g_ptr_array_add(copy, g_strdup(sentence));
+	return copy;
 }
 
 void process_facts_copy(struct process_facts *to, const struct process_facts *from)
@@ -38,9 +50,19 @@ void process_facts_copy(struct process_facts *to, const struct process_facts *fr
 	heap_history_ref(to->heap.history);
 	heap_survey_ref(to->heap.survey);
 	server_facts_ref(to->servers);
-	to->limits = g_ptr_array_new_with_free_func(g_free);
-	for_each_pointer(const char, limit, from->limits)
-		g_ptr_array_add(to->limits, g_strdup(limit));
+	if (to->lasting_waits)
+		g_array_ref(to->lasting_waits);
+	to->limits = copy_sentences(from->limits);
+	to->blind_spots = copy_sentences(from->blind_spots);
+}
+
+void add_sentence(GPtrArray *sentences, const char *bytes)
+{
+	g_autofree char *sentence = g_utf8_make_valid(bytes, -1);
+
+	if (sentences->len < MAX_LIMITS &&
+	    !g_ptr_array_find_with_equal_func(sentences, sentence, g_str_equal, NULL))
+		g_ptr_array_add(sentences, g_steal_pointer(&sentence));
 }
 
 void process_facts_limit(struct process_facts *facts, const char *format, ...)
@@ -49,13 +71,25 @@ void process_facts_limit(struct process_facts *facts, const char *format, ...)
 
 	va_start(arguments, format);
 
-	g_autofree char *bytes = g_strdup_vprintf(format, arguments);
-	g_autofree char *limit = g_utf8_make_valid(bytes, -1);
+	g_autofree char *limit = g_strdup_vprintf(format, arguments);
 
 	va_end(arguments);
-	if (facts->limits->len < MAX_LIMITS &&
-	    !g_ptr_array_find_with_equal_func(facts->limits, limit, g_str_equal, NULL))
-		g_ptr_array_add(facts->limits, g_steal_pointer(&limit));
+	add_sentence(facts->limits, limit);
+}
+
+void process_facts_blind_spot(struct process_facts *facts, const char *advice, const char *format,
+			      ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	g_autofree char *limit = g_strdup_vprintf(format, arguments);
+	g_autofree char *advised = g_strjoin(" ", limit, advice, NULL);
+
+	va_end(arguments);
+	add_sentence(facts->limits, limit);
+	add_sentence(facts->blind_spots, advised);
 }
 
 void attribution_clear(void *record)
@@ -71,7 +105,7 @@ static void line_free(void *facts)
 
 struct reading *reading_new(void)
 {
-	struct reading *reading = g_new(struct reading, 1);
+	struct reading *reading = g_rc_box_new(struct reading);
 
 	*reading = (struct reading){
 		.locks = lock_table_new(),
@@ -92,10 +126,15 @@ struct reading *reading_new(void)
 	return reading;
 }
 
-void reading_free(struct reading *reading)
+struct reading *reading_ref(struct reading *reading)
 {
-	if (!reading)
-		return;
+	return g_rc_box_acquire(reading);
+}
+
+static void reading_clear(void *data)
+{
+	struct reading *reading = data;
+
 	process_facts_clear(&reading->facts);
 	g_hash_table_unref(reading->locks);
 	g_hash_table_unref(reading->thread_names);
@@ -110,7 +149,12 @@ void reading_free(struct reading *reading)
 	g_hash_table_unref(reading->lines);
 	g_array_unref(reading->line_costs);
 	g_array_unref(reading->intervals);
-	g_free(reading);
+}
+
+void reading_unref(struct reading *reading)
+{
+	if (reading)
+		g_rc_box_release_full(reading, reading_clear);
 }
 
 remote_addr reading_mention(struct reading *reading, const struct lock_identity *lock)

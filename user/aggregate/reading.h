@@ -35,24 +35,31 @@ struct process_facts {
 	struct container *container; /* NULL outside a pod */
 	pid_t container_pid;
 	enum analysis analysis;
-	GPtrArray *limits;	  /* sentences */
-	double throttled_seconds; /* by CPU limits, in the time that the reading or snapshot covers
-				   */
-	struct code_site
-		lock_entry; /* where the lock probe goes, if its runtime has such a place */
-	unsigned int cpus;  /* that its busy threads may run on; 0 if unknown */
+	GPtrArray *limits;	   /* sentences */
+	GPtrArray *blind_spots;	   /* those of them that could hide a finding, each with advice */
+	double throttled_seconds;  /* by CPU limits, in the time that the reading or snapshot covers
+				    */
+	remote_addr lock_function; /* for the lock probe; 0 if its runtime has none */
+	unsigned int cpus;	   /* that its busy threads may run on; 0 if unknown */
 	struct collector collector;
 	struct pause_sums pauses; /* in the time that the reading or snapshot covers */
 	uint64_t resident_bytes;  /* 0 if unknown */
 	struct heap_facts heap;
-	struct server_facts *servers; /* may be NULL */
+	struct server_facts *servers; /* may be NULL, like the next */
+	GArray *lasting_waits; /* struct occupation, shared: not for work, a lock or a pool */
 };
+
+/* Adds a valid copy of `bytes` to a list of limits, unless it is there or the list is full. */
+void add_sentence(GPtrArray *sentences, const char *bytes);
 
 void process_facts_init(struct process_facts *facts);
 void process_facts_copy(struct process_facts *to, const struct process_facts *from);
 void process_facts_clear(struct process_facts *facts);
-/* Adds a sentence to `limits`, unless it is there. */
+/* Adds a sentence to `limits`, unless it is there. For what costs a finding only some detail. */
 void process_facts_limit(struct process_facts *facts, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* The same for what could hide a finding, and so makes the verdict `unsure`. */
+void process_facts_blind_spot(struct process_facts *facts, const char *advice, const char *format,
+			      ...) G_GNUC_PRINTF(3, 4);
 
 /* Each of the records below begins with this. */
 struct attribution {
@@ -99,10 +106,10 @@ struct futex_calls {
 	struct futex_tally counts;
 };
 
-/* From the lock probe: a count of calls for a lock, or the stack of one. */
+/* From the lock probe: the stack at which a thread took a lock, or asked for it. */
 struct take {
 	struct attribution of;
-	uint64_t count;
+	uint64_t time;
 };
 
 /* Ticks during collections, or the stack that started one. */
@@ -145,6 +152,9 @@ struct sighting {
 struct reading {
 	uint32_t image;
 	uint64_t time;
+	/* Else its image has since ended: its time counts, but what it says of open waits does not.
+	 */
+	bool is_current;
 	struct process_facts facts;
 	GHashTable *locks;	  /* struct lock_identity, by address */
 	GHashTable *thread_names; /* the program's own, by thread_id */
@@ -163,7 +173,9 @@ struct reading {
 };
 
 struct reading *reading_new(void);
-void reading_free(struct reading *reading);
+struct reading *reading_ref(struct reading *reading);
+/* Accepts NULL. */
+void reading_unref(struct reading *reading);
 
 /* Makes `lock` known to the reading, and returns its address. NULL gives 0. */
 remote_addr reading_mention(struct reading *reading, const struct lock_identity *lock);

@@ -6,6 +6,7 @@ static void update_clear(void *data)
 
 	account_free(update->page);
 	ledger_unref(update->ledger);
+	g_clear_pointer(&update->events, g_array_unref);
 }
 
 struct round *round_new(void)
@@ -13,7 +14,8 @@ struct round *round_new(void)
 	struct round *round = g_new(struct round, 1);
 
 	*round = (struct round){.updates = array_new(sizeof(struct update), update_clear),
-				.snapshot = snapshot_new()};
+				.snapshot = snapshot_new(),
+				.with_findings = g_hash_table_new(NULL, NULL)};
 	return round;
 }
 
@@ -21,6 +23,7 @@ void round_free(struct round *round)
 {
 	g_array_unref(round->updates);
 	snapshot_free(round->snapshot);
+	g_hash_table_unref(round->with_findings);
 	g_free(round);
 }
 
@@ -31,8 +34,8 @@ const struct process_snapshot *round_add(struct round *round, struct ledger *led
 	struct process_snapshot *process = ledger_snapshot(ledger, page, false);
 
 	g_ptr_array_add(round->snapshot->processes, process);
-	*(struct update *)array_add(round->updates) =
-		(struct update){ledger_ref(ledger), page, is_stale, is_last, process};
+	*(struct update *)array_add(round->updates) = (struct update){
+		ledger_ref(ledger), page, is_stale, is_last, process, ledger_take_events(ledger)};
 	return process;
 }
 

@@ -11,13 +11,18 @@ struct update {
 	/* The page as plain data, with only the time that has a kind. The round's snapshot owns it.
 	 */
 	const struct process_snapshot *process;
+	GArray *events; /* struct process_event: those behind the page, if its ledger keeps them */
 };
 
 struct round {
-	unsigned int sweep;	   /* counted from 1 */
-	double at;		   /* when that began, in seconds since the engine's start */
-	GArray *updates;	   /* struct update, in the order in which the processes were met */
+	unsigned int sweep;   /* counted from 1 */
+	double at;	      /* when that began, in seconds since the engine's start */
+	bool was_interrupted; /* a Ctrl-C that may have reached the target too is ending the run */
+	GArray *updates;      /* struct update, in the order in which the processes were met */
 	struct snapshot *snapshot; /* of the time since the last round */
+	/* Whoever judges the round adds the images that have a finding, for their readers to know.
+	 */
+	GHashTable *with_findings;
 };
 
 struct round *round_new(void);

@@ -8,6 +8,7 @@ struct snapshot *snapshot_new(void)
 
 	snapshot->processes = g_ptr_array_new_with_free_func(process_snapshot_free);
 	snapshot->limits = g_ptr_array_new_with_free_func(g_free);
+	snapshot->blind_spots = g_ptr_array_new_with_free_func(g_free);
 	return snapshot;
 }
 
@@ -22,12 +23,27 @@ static void snapshot_clear(void *data)
 
 	g_ptr_array_unref(snapshot->processes);
 	g_ptr_array_unref(snapshot->limits);
+	g_ptr_array_unref(snapshot->blind_spots);
 }
 
 void snapshot_free(struct snapshot *snapshot)
 {
 	if (snapshot)
 		g_atomic_rc_box_release_full(snapshot, snapshot_clear);
+}
+
+void snapshot_blind_spot(struct snapshot *snapshot, const char *limit)
+{
+	add_sentence(snapshot->limits, limit);
+	add_sentence(snapshot->blind_spots, limit);
+}
+
+void snapshot_add_limits(struct snapshot *snapshot, const struct snapshot *from)
+{
+	for_each_pointer(const char, limit, from->limits)
+		add_sentence(snapshot->limits, limit);
+	for_each_pointer(const char, limit, from->blind_spots)
+		add_sentence(snapshot->blind_spots, limit);
 }
 
 static void thread_clear(void *thread)
@@ -101,6 +117,7 @@ static void process_snapshot_clear(void *data)
 	process_facts_clear(&process->facts);
 	g_array_unref(process->threads);
 	g_array_unref(process->locks);
+	g_clear_pointer(&process->locks_by_address, g_hash_table_unref);
 	g_array_unref(process->open_waits);
 	g_array_unref(process->idle_pools);
 	g_array_unref(process->running);
@@ -157,10 +174,43 @@ const struct open_wait *find_open_wait(const struct process_snapshot *process, t
 
 const struct lock_snapshot *find_lock(const struct process_snapshot *process, remote_addr address)
 {
-	for_each_element(const struct lock_snapshot, lock, process->locks)
-		if (lock->identity.address == address)
-			return lock;
-	return NULL;
+	return process->locks_by_address
+		       ? g_hash_table_lookup(process->locks_by_address, NUMBER_KEY(address))
+		       : NULL;
+}
+
+static void link_wait(const struct process_snapshot *process, struct open_wait *wait)
+{
+	struct lock_snapshot *lock = (struct lock_snapshot *)find_lock(process, wait->lock);
+	struct open_wait *holders =
+		wait->holder.status == HOLDER_ALIVE
+			? (struct open_wait *)find_open_wait(process, wait->holder.thread)
+			: NULL;
+
+	wait->next_for_lock = lock->first_wait;
+	lock->first_wait = wait;
+	if (!lock->oldest_wait || wait->age_seconds >= lock->oldest_wait->age_seconds)
+		lock->oldest_wait = wait;
+	wait->next_behind = holders ? holders->first_behind : NULL;
+	if (holders)
+		holders->first_behind = wait;
+}
+
+void process_snapshot_link(struct process_snapshot *process)
+{
+	if (!process->locks->len)
+		return;
+	process->locks_by_address = process->locks_by_address ?: g_hash_table_new(NULL, NULL);
+	for_each_element(struct lock_snapshot, lock, process->locks) {
+		lock->first_wait = lock->oldest_wait = NULL;
+		g_hash_table_insert(process->locks_by_address, NUMBER_KEY(lock->identity.address),
+				    lock);
+	}
+	for_each_element(struct open_wait, wait, process->open_waits)
+		wait->first_behind = NULL;
+	/* Backwards, so that each list is in the order of the threads. */
+	for (guint i = process->open_waits->len; i-- > 0;)
+		link_wait(process, &g_array_index(process->open_waits, struct open_wait, i));
 }
 
 const struct process_snapshot *find_live_process(const struct snapshot *snapshot, pid_t pid)

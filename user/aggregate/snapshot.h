@@ -40,6 +40,9 @@ struct lock_snapshot {
 	bool is_runtime_lock;		/* and so one that the lock probe may see taken */
 	double acquisitions_per_second; /* while that was armed; 0 if it saw too little */
 	struct stack *taken_at; /* by its stuck holder, else by its costliest; NULL if unknown */
+
+	const struct open_wait *first_wait;  /* the others follow by `next_for_lock` */
+	const struct open_wait *oldest_wait; /* NULL, like the last, if it has no open wait */
 };
 
 /* A wait for a lock that had not ended at the latest sweep. */
@@ -47,8 +50,9 @@ struct open_wait {
 	struct stack *stack;
 	thread_id thread;
 	remote_addr lock;
-	double age_seconds; /* at least */
-	double seconds;	    /* the part within the run */
+	double age_seconds;	 /* at least */
+	double seconds;		 /* the part within the run */
+	double unblamed_seconds; /* the part that no hand-over has charged to a holder */
 	bool timed;
 	/* Two sweeps, well apart, saw this same wait behind this same holder. */
 	bool confirmed;
@@ -61,6 +65,11 @@ struct open_wait {
 	/* With an unknown holder: the one other thread in the function that takes the lock, or 0.
 	 * Then `holder_stack` is its stack. */
 	thread_id suspect;
+
+	const struct open_wait *next_for_lock;
+	/* The waits for the locks that this thread holds: the others follow by `next_behind`. */
+	const struct open_wait *first_behind;
+	const struct open_wait *next_behind;
 };
 
 /* Threads that queue on a lock behind a leader, and so count as idle. */
@@ -124,6 +133,7 @@ struct process_snapshot {
 	struct waiting waiting[WAIT_KIND_COUNT];
 	GArray *threads; /* struct thread_snapshot, by id */
 	GArray *locks;	 /* struct lock_snapshot, costliest first; the GVL is one, and each pool */
+	GHashTable *locks_by_address; /* may be NULL */
 	GArray *open_waits; /* struct open_wait, by thread. If it exited: those that it died in. */
 	GArray *idle_pools; /* struct idle_pool */
 	GArray *running;    /* struct cost: where the threads ran */
@@ -140,20 +150,38 @@ struct process_snapshot {
 
 struct snapshot {
 	double duration_seconds;
+	int64_t ended_at; /* in microseconds since 1970 */
 	uint64_t lost_events;
-	GPtrArray *processes; /* struct process_snapshot, in the order in which they were met */
-	GPtrArray *limits;    /* sentences that hold for the whole run */
+	GPtrArray *processes;	/* struct process_snapshot, in the order in which they were met */
+	GPtrArray *limits;	/* sentences that hold for the whole run */
+	GPtrArray *blind_spots; /* those of them that could hide a finding */
 };
 
 struct snapshot *snapshot_new(void);
 struct snapshot *snapshot_ref(struct snapshot *snapshot);
 /* Drops one reference. Any thread may. */
 void snapshot_free(struct snapshot *snapshot);
+/* Adds a limit that could hide a finding in any process, and so makes the verdict `unsure`. */
+void snapshot_blind_spot(struct snapshot *snapshot, const char *limit);
+/* Adds the limits and the blind spots that it does not have yet. */
+void snapshot_add_limits(struct snapshot *snapshot, const struct snapshot *from);
 
 struct process_snapshot *process_snapshot_new(void);
 const struct process_snapshot *process_snapshot_ref(const struct process_snapshot *process);
 /* Drops one reference. Any thread may. */
 void process_snapshot_free(void *process);
+
+/*
+ * Indexes `locks`, and links them and `open_waits` to each other, so that no detector has to
+ * search. Call it again after changing either.
+ */
+void process_snapshot_link(struct process_snapshot *process);
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `wait` is declared
+#define for_each_wait_for(wait, lock)                                 \
+	for (const struct open_wait *wait = (lock)->first_wait; wait; \
+	     (wait) = (wait)->next_for_lock)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* The orders in which `threads` and `open_waits` are kept. */
 int compare_threads(const void *a, const void *b);

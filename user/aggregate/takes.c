@@ -2,13 +2,6 @@
 #include "aggregate/ledger_private.h"
 
 #define MAX_TAKES 32
-/* With fewer, the bursts may just have missed them. */
-#define MIN_WAITS_TO_MISS 5
-static const double MIN_SECONDS_TO_MISS = 0.5;
-
-/* A rate needs either. */
-#define MIN_TAKES_FOR_RATE 100
-static const double MIN_SECONDS_FOR_RATE = 0.2;
 
 static void take_clear(void *take)
 {
@@ -19,12 +12,9 @@ void add_take(struct ledger *ledger, const struct take *take)
 {
 	struct lock_record *lock = ledger_lock(ledger, take->of.lock);
 
-	if (!lock)
+	if (!lock || !take->of.stack)
 		return;
 	ledger->page->probes |= PROBE_LOCK;
-	account_lock(ledger->page, &lock->identity)->takes += take->count;
-	if (!take->of.stack)
-		return;
 	lock->takes = lock->takes ?: array_new(sizeof(struct take_record), take_clear);
 	for (guint i = lock->takes->len; i-- > 0;) {
 		const struct take_record *old = &g_array_index(lock->takes, struct take_record, i);
@@ -33,24 +23,43 @@ void add_take(struct ledger *ledger, const struct take *take)
 		    (old->thread == take->of.thread && stack_equal(old->stack, take->of.stack)))
 			g_array_remove_index(lock->takes, i);
 	}
-	/* The round that follows says which burst it was. */
 	g_array_prepend_vals(
 		lock->takes,
-		&(struct take_record){stack_ref(take->of.stack), .thread = take->of.thread}, 1);
+		&(struct take_record){stack_ref(take->of.stack), take->of.thread, take->time, 0},
+		1);
 }
 
-void ledger_add_lock_probe(struct ledger *ledger, struct lock_probe_spell spell)
+static void note_seen(struct ledger *ledger, const struct lock_record *lock,
+		      const struct take_news *news)
 {
-	ledger->lock_probe_problem = spell.problem;
-	ledger->page->lock_probe_seconds += spell.armed_seconds;
-	for_each_value(const struct lock_record, lock, ledger->locks) {
-		if (!lock->takes)
-			continue;
-		for_each_element(struct take_record, take, lock->takes) {
-			take->burst = take->burst ?: spell.burst;
-			if (take->burst == spell.burst && spell.is_armed)
-				take->probed_until = ledger->swept_at;
-		}
+	if (!lock || !lock->takes)
+		return;
+	for_each_element(struct take_record, take, lock->takes) {
+		const struct thread_record *thread =
+			g_hash_table_lookup(ledger->threads, NUMBER_KEY(take->thread));
+
+		if (thread && thread->tid == news->tid && take->time >= news->since)
+			take->probed_until = MAX(take->probed_until, news->until);
+	}
+}
+
+void add_take_news(struct ledger *ledger, const struct take_news *news)
+{
+	const struct lock_record *lock = ledger_lock(ledger, news->lock);
+
+	if (news->kind == TAKES_REFUSED) {
+		ledger->lock_probe_problem = news->problem;
+	} else if (news->kind == TAKES_SEEN && news->lock) {
+		note_seen(ledger, lock, news);
+	} else if (news->kind == TAKES_SEEN) {
+		for_each_value(const struct lock_record, any, ledger->locks)
+			note_seen(ledger, any, news);
+	} else if (lock) {
+		struct take_rates *rates = &account_lock(ledger->page, &lock->identity)->takes;
+
+		ledger->page->probes |= PROBE_LOCK;
+		rates->sum += MAX(news->per_second, 0);
+		*(news->per_second < 0 ? &rates->uncounted : &rates->counted) += 1;
 	}
 }
 
@@ -84,7 +93,6 @@ static struct stack *holder_took(const GArray *takes, const struct cost *holder)
 	size_t best_score = 0;
 
 	for_each_element(const struct take_record, take, takes) {
-
 		size_t shared = shared_callers(take->stack, holder->stack);
 		bool is_inside = stack_shares_lock_site(take->stack, holder->stack);
 		size_t score = 2 * (shared + is_inside) + (take->thread == holder->thread);
@@ -118,31 +126,19 @@ static struct stack *taken_at(const struct ledger *ledger, const struct lock_sna
 void describe_takes(struct process_snapshot *process, const struct ledger *ledger,
 		    const struct account *account)
 {
-	double seconds = account->lock_probe_seconds;
-	bool has_missed = false;
-
 	if (ledger->lock_probe_problem && !ledger->exited)
-		process_facts_limit(
-			&process->facts,
-			"The rb_mutex_lock probe could not attach (%s), so where a lock was taken "
-			"is not shown. It needs CAP_SYS_ADMIN and a kernel with uprobes.",
-			g_strerror(ledger->lock_probe_problem));
+		process_facts_limit(&process->facts,
+				    "The lock probe could not attach (%s), so where a lock was "
+				    "taken may not be "
+				    "shown. See `waitwho doctor`.",
+				    breakpoint_problem_text(ledger->lock_probe_problem));
 	for_each_element(struct lock_snapshot, lock, process->locks) {
 		const struct lock_sums *sums =
 			g_hash_table_lookup(account->locks, NUMBER_KEY(lock->identity.address));
 
 		lock->taken_at = stack_ref(taken_at(ledger, lock));
-		if (seconds >= MIN_SECONDS_FOR_RATE ||
-		    (seconds > 0 && sums->takes >= MIN_TAKES_FOR_RATE))
-			lock->acquisitions_per_second = (double)sums->takes / seconds;
-		has_missed |= lock->is_runtime_lock && !sums->takes &&
-			      seconds >= MIN_SECONDS_TO_MISS &&
-			      (double)sums->waited.finished * seconds >=
-				      MIN_WAITS_TO_MISS * process->watched_seconds;
+		/* The watches that could not tell were the fastest, so the rest would mislead. */
+		if (sums->takes.counted > sums->takes.uncounted)
+			lock->acquisitions_per_second = sums->takes.sum / sums->takes.counted;
 	}
-	if (has_missed)
-		process_facts_limit(&process->facts,
-				    "The rb_mutex_lock probe did not fire for a lock that was in "
-				    "use, so where that was taken is not shown. From Ruby 4.0 it "
-				    "sees Monitor, but not Mutex.");
 }

@@ -37,14 +37,9 @@ void timeline_free(struct timeline *timeline)
 	g_free(timeline);
 }
 
-static void *track_key(uint32_t process, thread_id thread)
-{
-	return NUMBER_KEY((uint64_t)process << 32 | thread);
-}
-
 static struct track *find_track(const struct timeline *timeline, uint32_t process, thread_id thread)
 {
-	return g_hash_table_lookup(timeline->tracks, track_key(process, thread));
+	return g_hash_table_lookup(timeline->tracks, pair_key(process, thread));
 }
 
 const struct track *timeline_track(const struct timeline *timeline, uint32_t process,
@@ -148,7 +143,7 @@ static void add_track(struct timeline *timeline, uint32_t process, const struct 
 	if (!track) {
 		track = g_new0(struct track, 1);
 		track->start = CLAMP(thread->met_at, page->started_at, page->ended_at);
-		g_hash_table_insert(timeline->tracks, track_key(process, thread->id), track);
+		g_hash_table_insert(timeline->tracks, pair_key(process, thread->id), track);
 	}
 	track->end = MAX(thread->exited ? thread->seen_at : page->ended_at, track->start);
 }

@@ -98,7 +98,7 @@ void trail_add_open_holds(struct ledger *ledger)
 	for_each_value(const struct tracked_wait, tracked, ledger->open_waits) {
 		const struct open_wait *wait = &tracked->wait;
 		enum wait_kind kind = ledger_lock(ledger, wait->lock)->identity.kind;
-		uint64_t unblamed_ns = (uint64_t)(tracked->unblamed_seconds * NS_PER_SECOND);
+		uint64_t unblamed_ns = (uint64_t)(wait->unblamed_seconds * NS_PER_SECOND);
 		uint64_t start = now - MIN(unblamed_ns, now);
 
 		/* The GVL may have gone round between two sweeps, unless its holder is asleep. */

@@ -91,6 +91,36 @@ double process_cpu_seconds(void)
 	return read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
+unsigned int count_up(GHashTable *counts, uint64_t key, unsigned int more)
+{
+	unsigned int count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, NUMBER_KEY(key))) + more;
+
+	if (more)
+		g_hash_table_insert(counts, NUMBER_KEY(key), GUINT_TO_POINTER(count));
+	return count;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+	size_t a = GPOINTER_TO_SIZE(*(void *const *)left),
+	       b = GPOINTER_TO_SIZE(*(void *const *)right);
+
+	return (a > b) - (a < b);
+}
+
+GPtrArray *sorted_keys(GHashTable *table)
+{
+	GPtrArray *keys = g_ptr_array_sized_new(g_hash_table_size(table));
+	GHashTableIter position;
+	void *key;
+
+	g_hash_table_iter_init(&position, table);
+	while (g_hash_table_iter_next(&position, &key, NULL))
+		g_ptr_array_add(keys, key);
+	g_ptr_array_sort(keys, compare_keys);
+	return keys;
+}
+
 bool has_any_prefix(const char *text, const char *const *prefixes)
 {
 	for (; *prefixes; prefixes++)
@@ -105,4 +135,20 @@ double number_after(const char *text, const char *label)
 	double number = at ? g_ascii_strtod(at + strlen(label), NULL) : 0;
 
 	return number > 0 ? MIN(number, 0x1p62) : 0;
+}
+
+const void *last_at_or_below(const GArray *table, uint64_t address)
+{
+	size_t size = g_array_get_element_size((GArray *)table);
+	size_t low = 0, high = table->len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (*(const uint64_t *)(void *)(table->data + middle * size) <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? table->data + (low - 1) * size : NULL;
 }

@@ -27,17 +27,17 @@
 /* An address in a target. Never dereferenced here. */
 typedef uint64_t remote_addr;
 
-/* An instruction in a file that a target maps. */
-struct code_site {
-	char path[64]; /* in /proc, so that it leads to that very file; empty for no site */
-	uint64_t offset;
-};
-
 #define NS_PER_SECOND 1e9
 
 static inline double seconds_from_ns(uint64_t ns)
 {
 	return (double)ns / NS_PER_SECOND;
+}
+
+/* On the clock of the kernel's events. */
+static inline uint64_t monotonic_ns(void)
+{
+	return (uint64_t)g_get_monotonic_time() * 1000;
 }
 
 static inline double monotonic_seconds(void)
@@ -79,6 +79,12 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 /* A 64-bit number as a key of a table made with g_direct_hash. */
 #define NUMBER_KEY(number) GSIZE_TO_POINTER(number)
 
+/* Two numbers as one such key. The table hashes only the low half, so that depends on both. */
+static inline void *pair_key(uint32_t first, uint32_t second)
+{
+	return NUMBER_KEY((uint64_t)first << 32 | (uint32_t)(first * 0x9e3779b1U + second));
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type name
 
 /* Loops over a GArray by pointer. The body must not resize the array. */
@@ -110,6 +116,12 @@ struct value_cursor {
 struct value_cursor value_cursor_start(GHashTable *table);
 void *value_cursor_next(struct value_cursor *cursor);
 
+/* Adds `more` to the count of `key` in a table made with g_direct_hash, and returns the sum. */
+unsigned int count_up(GHashTable *counts, uint64_t key, unsigned int more);
+
+/* The keys of a table made with g_direct_hash, ascending. */
+GPtrArray *sorted_keys(GHashTable *table);
+
 /* `prefixes` ends with NULL. */
 bool has_any_prefix(const char *text, const char *const *prefixes);
 
@@ -124,3 +136,6 @@ bool lacks_descriptors(void);
 
 void close_descriptor(const int *descriptor);
 #define auto_close __attribute__((cleanup(close_descriptor)))
+
+/* For any array whose elements begin with an address, ascending. NULL if there is none. */
+const void *last_at_or_below(const GArray *table, uint64_t address);

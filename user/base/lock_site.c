@@ -86,8 +86,7 @@ static size_t first_caller(const struct stack *stack)
 	return first;
 }
 
-/* Returns the stack's depth if it has only built-in frames. */
-static size_t site_index(const struct stack *waiter)
+static size_t find_site(const struct stack *waiter)
 {
 	size_t first = first_caller(waiter);
 
@@ -95,6 +94,16 @@ static size_t site_index(const struct stack *waiter)
 		if (waiter->frames[i]->role != FRAME_RUNTIME && !only_locks(waiter->frames[i]))
 			return i;
 	return first;
+}
+
+/* Returns the stack's depth if it has only built-in frames. Each sweep asks, for every waiter. */
+static size_t site_index(const struct stack *waiter)
+{
+	int *end = &((struct stack *)waiter)->lock_site_end;
+
+	if (!g_atomic_int_get(end))
+		g_atomic_int_set(end, (int)find_site(waiter) + 1);
+	return (size_t)g_atomic_int_get(end) - 1;
 }
 
 const struct frame *stack_lock_site(const struct stack *waiter)

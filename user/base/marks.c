@@ -71,6 +71,7 @@ struct duty stack_duty(const struct stack *stack)
 		if (!duty.state || has_role(frame, MARK_REQUEST) ||
 		    (duty.state == DUTY_IDLE && has_role(frame, MARK_SERVICE)))
 			duty.state = state_at(stack, i);
+		duty.has_client |= has_role(frame, MARK_REQUEST) && frame->mark->serves_clients;
 		if (has_role(frame, MARK_WORKER))
 			duty.worker = frame;
 		if (has_role(frame, MARK_CONNECTION) && !duty.connection && !is_past_call)

@@ -21,13 +21,14 @@ struct crew_fields {
 	const char *pool; /* the others start here */
 	const char *size; /* the threads that it may have */
 	const char *queue;
+	bool may_lack_pool; /* as older versions do; then it is all the threads seen there */
 };
 
 struct mark {
 	const char *pattern; /* for a frame's label, with * and ? */
 	enum mark_role role;
 	const char *name;    /* of the server or the library; NULL for a plain executor */
-	bool serves_clients; /* a worker of this server has someone waiting for each request */
+	bool serves_clients; /* someone waits for each request of this worker, or for this one */
 	enum doing doing;
 	struct crew_fields fields; /* of a worker; with none, its pool is the threads seen there */
 };
@@ -49,6 +50,7 @@ struct duty {
 	const struct frame *worker;	/* NULL outside a known pool, like the next */
 	const struct frame *connection; /* that it asks for */
 	enum doing call;		/* that the program's innermost frame has made */
+	bool has_client;		/* someone waits for its request */
 	bool is_cut;			/* its outer frames are missing */
 };
 

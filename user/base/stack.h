@@ -23,8 +23,9 @@ struct frame {
 	const struct mark *mark; /* its row in its runtime's table of servers' frames, or NULL */
 	bool is_in_loop;	 /* known only of the program's own Ruby and Java */
 	bool is_java;
-	bool unnamed; /* `function` is library+offset */
-	bool guessed; /* by frame pointer, or from bytecodes: no table confirms it */
+	bool lacks_lines; /* its file has DWARF, which was not read for it */
+	bool unnamed;	  /* `function` is library+offset */
+	bool guessed;	  /* by frame pointer, or from bytecodes: no table confirms it */
 	/* Equal for two frames of one function, also where it has no name. */
 	uint64_t function_id;
 	uint64_t address;   /* of its instruction, to tell two calls in one function apart */
@@ -52,6 +53,7 @@ struct stack {
 	uint64_t hash;
 	size_t depth;
 	const struct frame *culprit; /* stack_culprit keeps its answer here */
+	int lock_site_end;	     /* and stack_lock_site its frame's index, plus one */
 	struct frame *frames[];	     /* innermost first */
 };
 

@@ -93,6 +93,7 @@ void lock_identity_update(struct lock_identity *lock, const struct lock_identity
 
 	*lock = *from;
 	lock->generation = from->generation ?: old.generation;
+	lock->owner_word = from->owner_word ?: old.owner_word;
 	lock->name = old.name;
 	if (is_another || (from->name && g_strcmp0(from->name, old.name) != 0)) {
 		g_free(old.name);

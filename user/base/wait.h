@@ -104,6 +104,7 @@ struct lock_identity {
 	bool has_common_name; /* a class such as Object, which unrelated locks share */
 	/* Changes if another lock may have come to have this address; 0 if that is not known. */
 	unsigned int generation;
+	remote_addr owner_word; /* written as it is taken, and zeroed as it is released; or 0 */
 };
 
 /* Per process. Past this, each table forgets the locks that matter least. */

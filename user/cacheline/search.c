@@ -142,7 +142,7 @@ void line_search_run(struct line_search *search, const struct line_input *input,
 	search->input = input;
 	search->reading = reading;
 	search->orders = orders;
-	search->now = (uint64_t)(monotonic_seconds() * NS_PER_SECOND);
+	search->now = monotonic_ns();
 	if (input->rows) {
 		cpu_seconds = note_activity(search, input->rows);
 		busy_lines_sweep(search);

@@ -12,6 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "capture/lease.h"
+#include "takes.h"
 #include "waitwho.skel.h"
 
 #define ROWS_PER_READ 64
@@ -36,6 +38,7 @@ struct capture {
 	char *tick_problem;
 	struct lock_probe *lock_probe;
 	struct watchpoints *watchpoints;
+	struct lease *futex_lease;
 	/* A process may fork after a sweep has passed it, so the next one looks for children. */
 	bool adopt_again;
 	GByteArray *rows; /* of the latest sweep; kept, since fresh pages are dear */
@@ -61,14 +64,9 @@ static int deliver_event(void *context, void *data, size_t size)
 		sink->line(sink->context, data);
 	else if (*(const uint32_t *)data == EVENT_INTERVAL)
 		sink->interval(sink->context, data);
-	else
+	else if (*(const uint32_t *)data != EVENT_WAKE_UP)
 		sink->lifecycle(sink->context, data);
 	return 0;
-}
-
-static void destroy_link(void *link)
-{
-	bpf_link__destroy(link);
 }
 
 static void stop_tick(void *tick)
@@ -186,8 +184,8 @@ struct capture *capture_open(const struct capture_sink *sink, struct capture_sco
 		return NULL;
 	}
 	capture->watchpoints = watchpoints_new(bpf_program__fd(capture->bpf->progs.on_tick));
-	capture->lock_probe =
-		lock_probe_new(capture->bpf->progs.on_lock_entry, &capture->bpf->bss->control);
+	capture->lock_probe = lock_probe_new(bpf_program__fd(capture->bpf->progs.on_lock_take),
+					     bpf_map__fd(capture->bpf->maps.owner_watches));
 	return capture;
 }
 
@@ -195,6 +193,8 @@ void capture_close(struct capture *capture)
 {
 	if (!capture)
 		return;
+	capture_disarm_futex(capture);
+	lock_probe_free(capture->lock_probe);
 	watchpoints_free(capture->watchpoints);
 	g_array_unref(capture->ticks);
 	g_byte_array_unref(capture->rows);
@@ -203,10 +203,7 @@ void capture_close(struct capture *capture)
 	ring_buffer__free(capture->ring);
 	if (capture->tallies)
 		munmap(capture->tallies, TALLY_BYTES);
-	if (!capture->lock_probe || lock_probe_free(capture->lock_probe))
-		waitwho_bpf__destroy(capture->bpf);
-	else
-		waitwho_bpf__detach(capture->bpf);
+	waitwho_bpf__destroy(capture->bpf);
 	g_free(capture->tick_problem);
 	g_free(capture);
 }
@@ -350,29 +347,43 @@ void capture_forget_runtime(struct capture *capture, uint32_t image)
 	bpf_map_delete_elem(bpf_map__fd(capture->bpf->maps.runtimes), &image);
 }
 
-bool capture_arm_futex(struct capture *capture, const uint32_t images[MAX_CLOSE_UPS])
+static int attach_tracepoints(void *programs)
+{
+	for (int i = 0; i < LEASE_DESCRIPTORS; i++)
+		if (bpf_raw_tracepoint_open(NULL, ((int *)programs)[i]) < 0)
+			return errno;
+	return 0;
+}
+
+enum arming capture_arm_futex(struct capture *capture, const uint32_t images[MAX_CLOSE_UPS],
+			      double seconds)
 {
 	struct waitwho_bpf *bpf = capture->bpf;
+	struct lease_terms terms = {seconds,
+				    attach_tracepoints,
+				    terms.descriptors,
+				    {bpf_program__fd(bpf->progs.on_syscall_enter),
+				     bpf_program__fd(bpf->progs.on_syscall_exit)}};
+	int problem;
 
 	memcpy(bpf->bss->control.futex_images, images, sizeof(bpf->bss->control.futex_images));
-
-	bpf->links.on_syscall_enter = bpf_program__attach(bpf->progs.on_syscall_enter);
-	if (bpf->links.on_syscall_enter)
-		bpf->links.on_syscall_exit = bpf_program__attach(bpf->progs.on_syscall_exit);
-	if (bpf->links.on_syscall_exit)
-		return true;
-
-	int problem = errno;
-
+	bpf->bss->control.has_dense_calls = false;
+	capture->futex_lease = lease_start(&terms, &problem);
+	if (!problem)
+		return capture->futex_lease ? ARMED : ARMING_PUT_OFF;
 	capture_disarm_futex(capture);
 	errno = problem;
-	return false;
+	return lacks_descriptors() ? ARMING_PUT_OFF : ARMING_REFUSED;
+}
+
+bool capture_futex_is_costly(const struct capture *capture)
+{
+	return capture->futex_lease && capture->bpf->bss->control.has_dense_calls;
 }
 
 void capture_disarm_futex(struct capture *capture)
 {
-	g_clear_pointer(&capture->bpf->links.on_syscall_exit, destroy_link);
-	g_clear_pointer(&capture->bpf->links.on_syscall_enter, destroy_link);
+	g_clear_pointer(&capture->futex_lease, lease_end);
 }
 
 struct lock_probe *capture_lock_probe(const struct capture *capture)

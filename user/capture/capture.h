@@ -71,11 +71,17 @@ bool capture_set_runtime(struct capture *capture, uint32_t image,
 			 const struct runtime_config *config);
 void capture_forget_runtime(struct capture *capture, uint32_t image);
 
-/*
- * The futex tracepoints slow every system call on the machine for as long as they are armed.
- * A failure sets errno.
- */
-bool capture_arm_futex(struct capture *capture, const uint32_t images[MAX_CLOSE_UPS]);
+enum arming {
+	ARMED,
+	ARMING_PUT_OFF, /* for want of a descriptor or a process, which may pass */
+	ARMING_REFUSED,
+};
+
+/* The futex tracepoints slow every system call on the machine. The kernel ends them on time. */
+enum arming capture_arm_futex(struct capture *capture, const uint32_t images[MAX_CLOSE_UPS],
+			      double seconds);
+/* True once the burst has met a program that makes little but system calls. */
+bool capture_futex_is_costly(const struct capture *capture);
 void capture_disarm_futex(struct capture *capture);
 
 struct lock_probe *capture_lock_probe(const struct capture *capture);

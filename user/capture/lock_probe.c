@@ -1,177 +1,241 @@
 #include "capture/lock_probe.h"
 
-#include <bpf/libbpf.h>
+#include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
 
-/* A hot lock spends any budget within the first looks, and a calm one need not be watched closely.
- */
-#define FIRST_LOOK_MICROSECONDS 500
-#define LAST_LOOK_MICROSECONDS 10000
-#define REMOVAL_MICROSECONDS 400000
+#include "capture/breakpoint.h"
+#include "capture/lease.h"
 
+/* Takes that come closer than this are paced by the probe's own traps. */
+#define MIN_TAKE_GAP_NS 100000
+#define CALL_STEP_MICROSECONDS 20000
+
+/* Counted, since its threads may outlive the engine's use of it. */
 struct lock_probe {
-	const struct bpf_program *program;
-	struct control *control;
-	struct lock_probe_burst burst; /* the thread's while it is busy */
+	int program;
+	int watches;
+	GThreadPool *pool;
 
 	GMutex lock; /* guards the rest */
 	GCond changed;
-	struct lock_probe_news news;
-	uint32_t reported_hits;
-	uint32_t allowed_hits; /* beyond those */
-	double counted_until;
+	GArray *news;
+	struct call_targets targets;
+	bool watches_calls; /* a thread does */
+	bool is_freed;
 };
 
-struct lock_probe *lock_probe_new(const struct bpf_program *program, struct control *control)
-{
-	struct lock_probe *probe = g_new(struct lock_probe, 1);
+struct owner_job {
+	struct lock_probe *probe;
+	struct owner_order order;
+	uint64_t armed_at[MAX_PROBED_THREADS]; /* 0 where it was not */
+};
 
-	*probe = (struct lock_probe){.program = program, .control = control};
-	return probe;
-}
-
-static uint32_t unreported_hits(const struct lock_probe *probe)
-{
-	return __atomic_load_n(&probe->control->lock_probe_hits, __ATOMIC_RELAXED) -
-	       probe->reported_hits;
-}
-
-static void count_time(struct lock_probe *probe)
-{
-	double now = monotonic_seconds();
-
-	if (probe->news.is_armed)
-		probe->news.armed_seconds += now - probe->counted_until;
-	probe->counted_until = now;
-}
-
-static void set_state(struct lock_probe *probe, enum lock_probe_state state)
-{
-	count_time(probe);
-	probe->news.is_armed = state != LOCK_PROBE_OFF;
-	__atomic_store_n(&probe->control->lock_probe, state, __ATOMIC_RELAXED);
-}
-
-static uint32_t all_hits(const struct lock_probe *probe)
-{
-	return probe->reported_hits + unreported_hits(probe);
-}
-
-/* Returns the hits a second at its end. */
-static double stay_armed(struct lock_probe *probe)
-{
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&probe->lock);
-	double rate = 0;
-
-	set_state(probe, probe->burst.state);
-	for (gint64 pause = FIRST_LOOK_MICROSECONDS;
-	     !rate || unreported_hits(probe) < probe->allowed_hits;
-	     pause = MIN(pause + pause / 4, LAST_LOOK_MICROSECONDS)) {
-		double began_at = monotonic_seconds();
-		uint32_t before = all_hits(probe);
-
-		g_cond_wait_until(&probe->changed, &probe->lock, g_get_monotonic_time() + pause);
-		rate = (1 + all_hits(probe) - before) / MAX(monotonic_seconds() - began_at, 1e-4);
-	}
-	set_state(probe, LOCK_PROBE_OFF);
-	return rate;
-}
-
-/* The kernel drops the program first, and the trap a grace period later. Those hits cost too. */
-static void remove_probes(struct lock_probe *probe, struct bpf_link **links, double hits_per_second)
-{
-	double began_at = monotonic_seconds();
-
-	for (int i = 0; i < MAX_CLOSE_UPS; i++)
-		bpf_link__destroy(links[i]);
-	__atomic_add_fetch(&probe->control->lock_probe_hits,
-			   (uint32_t)(hits_per_second * (monotonic_seconds() - began_at)),
-			   __ATOMIC_RELAXED);
-}
-
-static void *run_burst(void *data)
+static void probe_clear(void *data)
 {
 	struct lock_probe *probe = data;
-	struct bpf_link *links[MAX_CLOSE_UPS] = {0};
-	bool any = false;
 
-	for (int i = 0; i < MAX_CLOSE_UPS && probe->burst.targets[i].image; i++) {
-		const struct code_site *site = &probe->burst.targets[i].site;
-		const bool is_return_probe = false;
+	close_descriptor(&probe->program);
+	close_descriptor(&probe->watches);
+	g_array_unref(probe->news);
+}
 
-		links[i] = bpf_program__attach_uprobe(probe->program, is_return_probe,
-						      probe->burst.targets[i].pid, site->path,
-						      site->offset);
-		any |= links[i] != NULL;
+static void job_free(void *job)
+{
+	g_atomic_rc_box_release_full(((struct owner_job *)job)->probe, probe_clear);
+	g_free(job);
+}
 
-		int problem = links[i] ? 0 : errno;
+/* Returns false if the probe is freed meanwhile. */
+static bool rest_until(struct lock_probe *probe, gint64 microseconds)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&probe->lock);
 
-		g_mutex_lock(&probe->lock);
-		probe->news.problems[i] = problem;
-		g_mutex_unlock(&probe->lock);
+	while (!probe->is_freed && g_cond_wait_until(&probe->changed, &probe->lock, microseconds))
+		continue;
+	return !probe->is_freed;
+}
+
+static void publish(struct lock_probe *probe, const GArray *news)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&probe->lock);
+
+	g_array_append_vals(probe->news, news->data, news->len);
+}
+
+static int arm_owner_word(void *data)
+{
+	struct owner_job *job = data;
+	const struct owner_order *order = &job->order;
+	int problem = 0;
+
+	for (int i = 0; i < MAX_PROBED_THREADS && order->tids[i]; i++) {
+		uint64_t now = monotonic_ns();
+		const struct breakpoint breakpoint = {order->tids[i], order->word,
+						      .hits = OWNER_WATCH_HITS};
+
+		if (bpf_map_update_elem(job->probe->watches,
+					&(struct owner_watch_key){order->word, order->tids[i]},
+					&(struct owner_watch){.lock = order->lock}, BPF_ANY) ||
+		    breakpoint_open(&breakpoint, job->probe->program) < 0)
+			problem = errno ?: problem;
+		else
+			job->armed_at[i] = now;
 	}
-	if (any)
-		remove_probes(probe, links, stay_armed(probe));
-	g_mutex_lock(&probe->lock);
-	probe->news.is_busy = false;
-	g_cond_broadcast(&probe->changed);
-	g_mutex_unlock(&probe->lock);
+	return problem;
+}
+
+double owner_watch_rate(const struct owner_watch *watch, uint64_t since, uint64_t until)
+{
+	if (watch->hits < OWNER_WATCH_HITS)
+		return until > since ? (double)watch->takes / seconds_from_ns(until - since) : -1;
+	if (watch->takes < 2 || watch->last_take_at <= since ||
+	    watch->last_take_at - watch->first_take_at < watch->takes * MIN_TAKE_GAP_NS)
+		return -1;
+	/* A watch that ends at a take has seen one too many for its length. */
+	return (double)(watch->takes - 1) / seconds_from_ns(watch->last_take_at - since);
+}
+
+static void collect_takes(const struct owner_job *job, uint64_t until, GArray *news)
+{
+	const struct owner_order *order = &job->order;
+	bool is_counted = !order->lacks_threads, was_armed = false;
+	double total = 0;
+
+	for (int i = 0; i < MAX_PROBED_THREADS && order->tids[i]; i++) {
+		const struct owner_watch_key key = {order->word, order->tids[i]};
+		struct owner_watch watch = {0};
+
+		bpf_map_lookup_and_delete_elem(job->probe->watches, &key, &watch);
+
+		double rate =
+			job->armed_at[i] ? owner_watch_rate(&watch, job->armed_at[i], until) : -1;
+
+		was_armed |= job->armed_at[i] != 0;
+		is_counted &= rate >= 0;
+		total += rate;
+		if (watch.takes)
+			*(struct take_news *)array_add(news) = (struct take_news){
+				TAKES_SEEN,
+				order->image,
+				order->lock,
+				order->tids[i],
+				job->armed_at[i],
+				.until = watch.hits < OWNER_WATCH_HITS ? until : watch.last_take_at};
+	}
+	if (was_armed)
+		*(struct take_news *)array_add(news) =
+			(struct take_news){TAKES_COUNTED, order->image, order->lock,
+					   .per_second = is_counted ? total : -1};
+}
+
+static void watch_owner(void *data, void *unused)
+{
+	struct owner_job *job = data;
+	struct lock_probe *probe = job->probe;
+	g_autoptr(GArray) news = array_new(sizeof(struct take_news), NULL);
+	uint64_t until = monotonic_ns() + (uint64_t)(OWNER_WATCH_SECONDS * NS_PER_SECOND);
+	int problem;
+	struct lease *lease = lease_start(
+		&(struct lease_terms){
+			OWNER_WATCH_SECONDS, arm_owner_word, job, {probe->program, probe->watches}},
+		&problem);
+
+	(void)unused;
+	if (lease)
+		rest_until(probe, (gint64)(until / 1000));
+	lease_end(lease);
+	collect_takes(job, until, news);
+	if (problem)
+		*(struct take_news *)array_add(news) =
+			(struct take_news){TAKES_REFUSED, job->order.image, .problem = problem};
+	publish(probe, news);
+	job_free(job);
+}
+
+static struct call_targets wanted_targets(struct lock_probe *probe)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&probe->lock);
+
+	return probe->targets;
+}
+
+static void *watch_calls(void *data)
+{
+	struct lock_probe *probe = data;
+	struct call_probe *calls = call_probe_new(probe->program);
+
+	do {
+		g_autoptr(GArray) news = array_new(sizeof(struct take_news), NULL);
+		const struct call_targets targets = wanted_targets(probe);
+
+		call_probe_step(calls, &targets, news);
+		publish(probe, news);
+	} while (rest_until(probe, g_get_monotonic_time() + CALL_STEP_MICROSECONDS));
+	call_probe_free(calls);
+	g_atomic_rc_box_release_full(probe, probe_clear);
 	return NULL;
 }
 
-void lock_probe_start(struct lock_probe *probe, const struct lock_probe_burst *burst, uint32_t hits)
+struct lock_probe *lock_probe_new(int program, int watches)
 {
-	probe->burst = *burst;
-	probe->allowed_hits = hits;
-	probe->news = (struct lock_probe_news){.is_busy = true};
-	for (int i = 0; i < MAX_CLOSE_UPS; i++)
-		probe->news.images[i] = burst->targets[i].image;
+	struct lock_probe *probe = g_atomic_rc_box_new(struct lock_probe);
+
+	*probe = (struct lock_probe){
+		.program = fcntl(program, F_DUPFD_CLOEXEC, 0),
+		.watches = fcntl(watches, F_DUPFD_CLOEXEC, 0),
+		.pool = g_thread_pool_new(watch_owner, NULL, MAX_PROBED_PROCESSES, false, NULL),
+		.news = array_new(sizeof(struct take_news), NULL),
+	};
+	return probe;
+}
+
+void lock_probe_free(struct lock_probe *probe)
+{
+	if (!probe)
+		return;
+	g_mutex_lock(&probe->lock);
+	probe->is_freed = true;
+	g_cond_broadcast(&probe->changed);
+	g_mutex_unlock(&probe->lock);
+	/* The jobs that are left end at once, and free themselves. */
+	g_thread_pool_free(probe->pool, false, false);
+	g_atomic_rc_box_release_full(probe, probe_clear);
+}
+
+void lock_probe_watch_owner(struct lock_probe *probe, const struct owner_order *order)
+{
+	if (g_thread_pool_unprocessed(probe->pool) >= MAX_PROBED_PROCESSES)
+		return;
+
+	const struct owner_job job = {g_atomic_rc_box_acquire(probe), *order, {0}};
+
+	g_thread_pool_push(probe->pool, g_memdup2(&job, sizeof(job)), NULL);
+}
+
+void lock_probe_watch_calls(struct lock_probe *probe, const struct call_targets *targets)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&probe->lock);
+
+	probe->targets = *targets;
+	if (probe->watches_calls || !targets->processes[0].image)
+		return;
 
 	/* g_thread_new would abort where a fork storm has used up the pids. */
-	GThread *thread = g_thread_try_new("lock probe", run_burst, probe, NULL);
+	GThread *thread =
+		g_thread_try_new("lock probe", watch_calls, g_atomic_rc_box_acquire(probe), NULL);
 
+	probe->watches_calls = thread != NULL;
 	if (thread)
 		g_thread_unref(thread);
 	else
-		probe->news = (struct lock_probe_news){0};
+		g_atomic_rc_box_release(probe);
 }
 
-void lock_probe_allow(struct lock_probe *probe, uint32_t hits)
+void lock_probe_news(struct lock_probe *probe, GArray *news)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&probe->lock);
 
-	probe->allowed_hits = hits;
-	g_cond_broadcast(&probe->changed);
-}
-
-struct lock_probe_news lock_probe_news(struct lock_probe *probe)
-{
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&probe->lock);
-
-	count_time(probe);
-
-	struct lock_probe_news news = probe->news;
-
-	news.hits = unreported_hits(probe);
-	probe->reported_hits += news.hits;
-	probe->allowed_hits -= MIN(probe->allowed_hits, news.hits);
-	probe->news.armed_seconds = 0;
-	return news;
-}
-
-bool lock_probe_free(struct lock_probe *probe)
-{
-	gint64 deadline = g_get_monotonic_time() + REMOVAL_MICROSECONDS;
-
-	lock_probe_allow(probe, 0);
-	g_mutex_lock(&probe->lock);
-	while (probe->news.is_busy && g_cond_wait_until(&probe->changed, &probe->lock, deadline))
-		continue;
-
-	bool is_done = !probe->news.is_busy;
-
-	g_mutex_unlock(&probe->lock);
-	if (is_done)
-		g_free(probe);
-	return is_done;
+	g_array_append_vals(news, probe->news->data, probe->news->len);
+	g_array_set_size(probe->news, 0);
 }

@@ -1,44 +1,41 @@
 /*
- * Runs bursts of the lock probe on a thread of its own. Attaching and removing a uprobe wait for
- * the target's memory map, which the engine must never do.
+ * The lock probe's two kinds of breakpoint, which threads of its own set. One is on the owner word
+ * of a contended lock, so other locks cost nothing. The other is on the function that takes any.
  */
 #pragma once
 
-#include "base/base.h"
-#include "control.h"
+#include "base/take_news.h"
+#include "capture/call_probe.h"
 
-struct bpf_program;
+/* Under the time between two sweeps. */
+static const double OWNER_WATCH_SECONDS = 0.7;
+/* For each thread: eight takes and their releases. All of them may fall in one request. */
+#define OWNER_WATCH_HITS 16
+
 struct lock_probe;
 
-struct lock_probe_burst {
-	struct {
-		uint32_t image; /* 0 after the last */
-		pid_t pid;
-		struct code_site site;
-	} targets[MAX_CLOSE_UPS];
-	enum lock_probe_state state;
+struct owner_order {
+	uint32_t image;
+	remote_addr lock;
+	remote_addr word;
+	pid_t tids[MAX_PROBED_THREADS]; /* 0 after the last */
+	bool lacks_threads;		/* others may take the lock too */
 };
 
-/* Since the last time that it was asked for. */
-struct lock_probe_news {
-	uint32_t images[MAX_CLOSE_UPS]; /* of the latest burst */
-	int problems[MAX_CLOSE_UPS];	/* why the probe could not attach to each: an errno, or 0 */
-	double armed_seconds;
-	uint32_t hits;
-	bool is_busy; /* no other burst can start yet */
-	bool is_armed;
-};
+/* The descriptors of the BPF program and of its map. */
+struct lock_probe *lock_probe_new(int program, int watches);
 
-struct lock_probe *lock_probe_new(const struct bpf_program *program, struct control *control);
+/* Ends all that is armed. It does not wait for a thread that is stuck. */
+void lock_probe_free(struct lock_probe *probe);
 
-/* Returns false if its thread is stuck, and may yet touch `program` and `control`. */
-bool lock_probe_free(struct lock_probe *probe);
+/* It is dropped if too many are under way. */
+void lock_probe_watch_owner(struct lock_probe *probe, const struct owner_order *order);
 
-/* The burst lasts until it is stopped or has had `hits`. */
-void lock_probe_start(struct lock_probe *probe, const struct lock_probe_burst *burst,
-		      uint32_t hits);
+/* Sees every call in these processes, as far as its budget goes, until it is given others. */
+void lock_probe_watch_calls(struct lock_probe *probe, const struct call_targets *targets);
 
-/* Lets a running burst have `hits` more than those reported so far. With 0 it stops. */
-void lock_probe_allow(struct lock_probe *probe, uint32_t hits);
+/* Appends the struct take_news that have come since the last call. */
+void lock_probe_news(struct lock_probe *probe, GArray *news);
 
-struct lock_probe_news lock_probe_news(struct lock_probe *probe);
+/* One thread's takes a second, in a watch of `since` to `until`; negative if too fast to tell. */
+double owner_watch_rate(const struct owner_watch *watch, uint64_t since, uint64_t until);

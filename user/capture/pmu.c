@@ -1,6 +1,7 @@
 #include "capture/pmu.h"
 
 #include <errno.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -85,6 +86,24 @@ static void drain(const GArray *streams, GArray *samples)
 	}
 }
 
+static void set_counting(const GArray *streams, bool counts)
+{
+	for_each_element(const struct stream, stream, streams)
+		ioctl(stream->event, counts ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+/* A Xeon has four counters for these events, so the signal's must make room. */
+static bool start_burst(struct pmu *pmu)
+{
+	set_counting(pmu->signal, false);
+
+	bool has_started = open_set(pmu, &pmu->close_up, CLOSE_UP_PAGES, pmu->burst);
+
+	if (!has_started)
+		set_counting(pmu->signal, true);
+	return has_started;
+}
+
 struct pmu *pmu_open(const struct pmu_events *events)
 {
 	struct pmu *pmu = g_new(struct pmu, 1);
@@ -133,7 +152,7 @@ bool pmu_follow_signal(struct pmu *pmu, double seconds, GHashTable *watched_pids
 			continue;
 		/* The first sample does not count: it may stand for hours. */
 		if (count && (double)count >= MIN_TRANSFERS_PER_SECOND * seconds)
-			return open_set(pmu, &pmu->close_up, CLOSE_UP_PAGES, pmu->burst);
+			return start_burst(pmu);
 		g_hash_table_insert(transfers, pid, NUMBER_KEY(count + sample->period));
 	}
 	return false;
@@ -141,6 +160,9 @@ bool pmu_follow_signal(struct pmu *pmu, double seconds, GHashTable *watched_pids
 
 void pmu_end_burst(struct pmu *pmu, GArray *samples)
 {
+	/* Intel's records stay in the processor's buffer until their event stops. */
+	set_counting(pmu->burst, false);
 	drain(pmu->burst, samples);
 	g_array_set_size(pmu->burst, 0);
+	set_counting(pmu->signal, true);
 }

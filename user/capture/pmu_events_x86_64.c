@@ -1,5 +1,7 @@
 #include "capture/pmu_events.h"
 
+#include "capture/requirements.h"
+
 /* libpfm4 would declare an older perf_event_attr of its own. */
 #define __PERFMON_PERF_EVENT_H__ // NOLINT(bugprone-reserved-identifier)
 #include <perfmon/pfmlib_perf_event.h>
@@ -20,10 +22,13 @@ static const char *const INTEL_REMOTE_HITM[] = {"MEM_LOAD_L3_MISS_RETIRED:REMOTE
 						"MEM_LOAD_UOPS_L3_MISS_RETIRED:REMOTE_HITM", NULL};
 static const char *const INTEL_STORES[] = {"MEM_INST_RETIRED:ALL_STORES",
 					   "MEM_UOPS_RETIRED:ALL_STORES", NULL};
-/* AMD counts no HITMs. These are fills from another cache, the shared L3 among them. */
+/*
+ * AMD counts no HITMs. These are fills from another cache, the shared L3 among them, on Zen 4
+ * and 2. Zen 3 is left out: its IBS never says that a line was modified, so it could confirm
+ * nothing.
+ */
 static const char *const AMD_FILLS[] = {
 	"DEMAND_DATA_CACHE_FILLS_FROM_SYSTEM:LOCAL_CCX:NEAR_CACHE_NEAR_FAR:FAR_CACHE_NEAR_FAR",
-	"DEMAND_DATA_CACHE_FILLS_FROM_SYSTEM:INT_CACHE:EXT_CACHE_LCL:EXT_CACHE_RMT",
 	"DATA_CACHE_REFILLS_FROM_SYSTEM:LS_MABRESP_LCL_CACHE:LS_MABRESP_RMT_CACHE", NULL};
 
 static struct perf_event_attr *add_event(struct pmu_event_set *set, uint32_t type, uint64_t config,
@@ -77,7 +82,9 @@ static bool add_amd(struct pmu_events *events, const char *model, const char *de
 {
 	g_autofree char *type = read_text_file(devices, "ibs_op/type");
 
-	if (!type || !add_named(&events->signal, model, AMD_FILLS, SIGNAL_PERIOD, MEANS_TRANSFER))
+	/* Older kernels do not say where IBS found the data. */
+	if (!type || !kernel_is_at_least(6, 1) ||
+	    !add_named(&events->signal, model, AMD_FILLS, SIGNAL_PERIOD, MEANS_TRANSFER))
 		return false;
 	add_event(&events->close_up, (uint32_t)g_ascii_strtoull(type, NULL, 10), 0, IBS_PERIOD,
 		  MEANS_ANY_OPERATION);

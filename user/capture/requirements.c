@@ -1,6 +1,9 @@
 #include "capture/requirements.h"
 
+#include <bpf/bpf.h>
+#include <errno.h>
 #include <linux/capability.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -10,16 +13,28 @@
 #define OLDEST_MAJOR 5
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
-bool kernel_is_supported(const char *release)
+static bool is_at_least(const char *release, int wanted_major, int wanted_minor)
 {
 	char *rest;
 	int64_t major = g_ascii_strtoll(release, &rest, 10);
 	int64_t minor = *rest == '.' ? g_ascii_strtoll(rest + 1, NULL, 10) : 0;
 
+	return major > wanted_major || (major == wanted_major && minor >= wanted_minor);
+}
+
+bool kernel_is_at_least(int major, int minor)
+{
+	struct utsname system;
+
+	uname(&system);
+	return is_at_least(system.release, major, minor);
+}
+
+bool kernel_is_supported(const char *release)
+{
 	/* Red Hat's 5.14 carries the BPF of much later kernels. */
-	if (major == 5 && minor == 14 && g_strrstr(release, ".el9"))
-		return true;
-	return major > OLDEST_MAJOR || (major == OLDEST_MAJOR && minor >= OLDEST_KERNEL_MINOR);
+	return is_at_least(release, OLDEST_MAJOR, OLDEST_KERNEL_MINOR) ||
+	       (is_at_least(release, 5, 14) && strstr(release, ".el9"));
 }
 
 static bool check_kernel(GError **error)
@@ -68,6 +83,28 @@ static bool check_capabilities(GError **error)
 		    missing->str + 2);
 }
 
+/* By a trial, since a container has no /sys/kernel/security. Any other refusal is met later. */
+static bool check_lockdown(GError **error)
+{
+	const struct bpf_insn reads_kernel[] = {
+		{BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_1, BPF_REG_10, 0, 0},
+		{BPF_ALU64 | BPF_ADD, BPF_REG_1, 0, 0, -8},
+		{BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, 0, 0, 8},
+		{BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, 0, 0, 0},
+		{BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_probe_read_kernel},
+		{BPF_JMP | BPF_EXIT, 0, 0, 0, 0},
+	};
+	char verifier_log[1024] = "";
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .log_buf = verifier_log,
+		    .log_size = sizeof(verifier_log));
+	auto_close int program = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL",
+					       reads_kernel, G_N_ELEMENTS(reads_kernel), &options);
+
+	return program != -EINVAL || !strstr(verifier_log, "probe_read_kernel") ||
+	       fail(error, "the kernel is locked down, and lets no BPF program read its memory\n"
+			   "Boot it with lockdown=integrity in place of lockdown=confidentiality.");
+}
+
 static bool check_proc(GError **error)
 {
 	g_autofree char *self = g_file_read_link("/proc/self", NULL);
@@ -84,6 +121,7 @@ const struct requirement *capture_requirements(void)
 		{"Linux 5." G_STRINGIFY(OLDEST_KERNEL_MINOR) " or later", check_kernel},
 		{"Kernel type information (BTF)", check_btf},
 		{"CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE", check_capabilities},
+		{"No lockdown against BPF", check_lockdown},
 		{"/proc of this pid namespace", check_proc},
 		{NULL, NULL},
 	};

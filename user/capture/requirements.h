@@ -16,5 +16,7 @@ bool check_requirements(GError **error);
 
 /* True if `release`, as uname gives it, is that of a supported kernel. */
 bool kernel_is_supported(const char *release);
+/* Of the running one. */
+bool kernel_is_at_least(int major, int minor);
 
 bool has_capability(int capability);

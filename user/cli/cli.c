@@ -14,6 +14,16 @@ int complain(enum exit_status status, const GError *error)
 	return status;
 }
 
+void print_notes(GPtrArray *notes)
+{
+	for_each_pointer(const char, note, notes) {
+		g_autofree char *text = words_printable(note);
+
+		fprintf(stderr, "waitwho: %s\n", text);
+	}
+	g_ptr_array_set_size(notes, 0);
+}
+
 bool wants_colour(int descriptor)
 {
 	const char *no_colour = g_getenv("NO_COLOR");

@@ -13,11 +13,15 @@ enum exit_status {
 };
 
 int run_profile(char **arguments);
+int run_report(char **arguments);
 int run_daemon(char **arguments);
 int run_doctor(char **arguments);
 
 /* Prints the error, each line made harmless, and returns `status`. */
 int complain(enum exit_status status, const GError *error);
+
+/* Prints each of these sentences on standard error, and removes it. */
+void print_notes(GPtrArray *notes);
 
 /* True for a terminal that takes colour and that the user has not asked to do without. */
 bool wants_colour(int descriptor);

@@ -27,6 +27,7 @@ struct daemon {
 	struct daemon_options options;
 	char *token;
 	struct log *log;
+	struct log *notices; /* NULL until the targets are gone */
 	struct monitor *monitor;
 	struct server *server;
 	struct engine *engine;
@@ -37,6 +38,7 @@ static void daemon_clear(struct daemon *daemon)
 {
 	server_stop(daemon->server);
 	log_close(daemon->log);
+	log_close(daemon->notices);
 	engine_free(daemon->engine);
 	monitor_free(daemon->monitor);
 	daemon_options_clear(&daemon->options);
@@ -79,6 +81,27 @@ static void on_line(void *log, char *line)
 	log_write(log, line);
 }
 
+static void count_processes(struct daemon *daemon, const struct snapshot *snapshot)
+{
+	unsigned int count = 0;
+
+	for_each_pointer(const struct process_snapshot, process, snapshot->processes)
+		count += !process->exited;
+	/* A cgroup may fill again, but a pid never comes back. */
+	if (!count && !daemon->notices && daemon->options.shared.pids->len &&
+	    !daemon->options.shared.cgroup) {
+		g_autoptr(GRefString) line =
+			g_ref_string_new("waitwho: every process of --pid has exited, so nothing "
+					 "is watched any more\n"
+					 "Restart the daemon with the new pids, or use --cgroup, "
+					 "which follows restarts.");
+
+		daemon->notices = log_open(STDERR_FILENO);
+		log_write(daemon->notices, line);
+	}
+	daemon->own.watched_processes = count;
+}
+
 static void on_round(void *context, const struct round *round)
 {
 	struct daemon *daemon = context;
@@ -86,6 +109,7 @@ static void on_round(void *context, const struct round *round)
 	struct own_metrics *own = &daemon->own;
 
 	monitor_add(daemon->monitor, round);
+	count_processes(daemon, round->snapshot);
 	own->has_tick = health.has_tick;
 	own->has_futex = health.has_futex;
 	own->has_pmu = health.has_pmu;
@@ -104,10 +128,12 @@ static bool check_call(struct daemon *daemon, GError **error)
 	struct shared_options *shared = &daemon->options.shared;
 	const char *token_file = daemon->options.token_file;
 
-	return output_check(NULL, error) &&
-	       (!token_file || (daemon->token = read_token_file(token_file, error))) &&
-	       resolve_targets(shared->pids, &shared->cgroup, error) && check_requirements(error) &&
-	       check_readable(shared->pids, error);
+	if (!output_check(NULL, error) ||
+	    (token_file && !(daemon->token = read_token_file(token_file, error))) ||
+	    !resolve_targets(shared->pids, &shared->cgroup, shared->notes, error))
+		return false;
+	print_notes(shared->notes);
+	return check_requirements(error) && check_readable(shared->pids, error);
 }
 
 /* The port is taken first, so that a second daemon never attaches. */

@@ -30,7 +30,7 @@ const char DAEMON_HELP[] =
 	"Examples:\n"
 	"  sudo waitwho daemon\n"
 	"  sudo waitwho daemon --cgroup system.slice/app.service --listen :19788 >> findings.log\n"
-	"  curl 'localhost:19788/profile?pid=4242&seconds=5'\n";
+	"  sudo curl 'localhost:19788/profile?pid=4242&seconds=5'\n";
 
 void daemon_options_clear(struct daemon_options *options)
 {
@@ -55,7 +55,7 @@ bool parse_daemon_options(char **arguments, struct daemon_options *options, GErr
 	g_autofree char *finding_names = NULL;
 	g_autofree char *cpu_budget = NULL;
 	gboolean wants_help = false;
-	char **command;
+	auto_call struct call call = {0};
 	const GOptionEntry entries[] = {
 		SHARED_OPTIONS(&options->shared),
 		TEXT_OPTION("cpu-budget", 0, &cpu_budget),
@@ -68,14 +68,13 @@ bool parse_daemon_options(char **arguments, struct daemon_options *options, GErr
 
 	*options = (struct daemon_options){0};
 	shared_options_init(&options->shared);
-
-	g_auto(GStrv) extra = parse_arguments(arguments, entries, &command, error);
-
+	if (!parse_arguments(arguments, entries, &call, options->shared.notes, error))
+		return false;
 	options->wants_help = wants_help;
-	if (!extra || wants_help)
-		return extra != NULL;
-	if (shared_options_read(&options->shared, extra, arguments[0], error) &&
-	    check_target(options, command, error) &&
+	if (wants_help)
+		return true;
+	if (shared_options_read(&options->shared, call.extra, arguments[0], error) &&
+	    check_target(options, call.command, error) &&
 	    read_probe_mode("--finding-names", finding_names, &options->finding_names, error) &&
 	    parse_percentage("--cpu-budget", cpu_budget ?: DEFAULT_CPU_BUDGET, &options->cpu_budget,
 			     error) &&

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "capture/breakpoint.h"
 #include "capture/capture.h"
 #include "capture/pmu.h"
 #include "capture/requirements.h"
@@ -28,7 +29,7 @@ static const char DOCTOR_HELP[] =
 	"  sudo waitwho doctor\n"
 	"  sudo waitwho doctor --pid 4242\n";
 
-enum verdict {
+enum result {
 	WORKS,
 	LIMITED,
 	FAILS,
@@ -36,18 +37,17 @@ enum verdict {
 
 struct checkup {
 	struct page page;
-	enum verdict worst;
+	enum result worst;
 };
 
-static void note(struct checkup *checkup, enum verdict verdict, const char *title,
-		 const char *detail)
+static void note(struct checkup *checkup, enum result result, const char *title, const char *detail)
 {
 	static const char *const labels[] = {"ok    ", "partly", "FAILED"};
 	static const enum ink inks[] = {INK_GREEN, INK_YELLOW, INK_RED};
 	g_auto(GStrv) lines = g_strsplit(detail ?: "", "\n", 0);
 
-	checkup->worst = MAX(checkup->worst, verdict);
-	page_labelled(&checkup->page, inks[verdict], labels[verdict], title);
+	checkup->worst = MAX(checkup->worst, result);
+	page_labelled(&checkup->page, inks[result], labels[result], title);
 	for (char **line = lines; *line; line++)
 		page_text(&checkup->page, DETAIL_INDENT, INK_PLAIN, "%s", *line);
 }
@@ -96,7 +96,7 @@ static void check_probes(struct checkup *checkup)
 		"Add CAP_SYS_ADMIN, or set kernel.perf_event_paranoid to 2 or less.",
 		problem ?: "");
 	bool has_tick = !problem;
-	bool has_futex = capture_arm_futex(capture, (uint32_t[MAX_CLOSE_UPS]){0});
+	bool has_futex = capture_arm_futex(capture, (uint32_t[MAX_CLOSE_UPS]){0}, 1) == ARMED;
 
 	note(checkup, problem ? LIMITED : WORKS, "The cpu-clock tick", problem ? fix : NULL);
 	note(checkup, has_futex ? WORKS : LIMITED, "The futex close-up",
@@ -121,15 +121,14 @@ static void check_processor(struct checkup *checkup)
 
 static void check_lock_probe(struct checkup *checkup)
 {
-	bool has_uprobes = g_file_test("/sys/bus/event_source/devices/uprobe", G_FILE_TEST_IS_DIR);
-	bool works = has_uprobes && has_capability(CAP_SYS_ADMIN);
-	g_autofree char *fix =
-		g_strconcat("Nothing shows where a Ruby lock was taken.\n",
-			    has_uprobes ? "Add CAP_SYS_ADMIN, or use sudo."
-					: "It needs a kernel with CONFIG_UPROBE_EVENTS.",
-			    NULL);
+	int problem = breakpoint_problem();
+	g_autofree char *fix = g_strdup_printf(
+		"%s. Nothing shows where a Ruby lock was taken.\n"
+		"It needs hardware breakpoints and, if kernel.perf_event_paranoid is above 2, "
+		"CAP_SYS_ADMIN.",
+		breakpoint_problem_text(problem));
 
-	note(checkup, works ? WORKS : LIMITED, "The rb_mutex_lock probe", works ? NULL : fix);
+	note(checkup, problem ? LIMITED : WORKS, "The rb_mutex_lock probe", problem ? fix : NULL);
 }
 
 static void check_file_access(struct checkup *checkup)
@@ -166,14 +165,15 @@ static void check_runtime(struct checkup *checkup, pid_t pid)
 	for_each_pointer(const char, limit, facts->limits)
 		g_string_append_printf(limits, "%s%s", limits->len ? "\n" : "", limit);
 	note(checkup, limits->len ? LIMITED : WORKS, title, limits->str);
-	reading_free(reading);
+	reading_unref(reading);
 	batch_free(batch);
 	reader_free(reader);
 	node_unref(node);
 	binary_cache_free(binaries);
 }
 
-static void check_process(struct checkup *checkup, pid_t id)
+/* A profile goes on without a pid that is no process, if it `has_others`. */
+static void check_process(struct checkup *checkup, pid_t id, bool has_others)
 {
 	g_autoptr(GError) error = NULL;
 	g_autofree char *title = g_strdup_printf("Reading process %d", id);
@@ -181,31 +181,49 @@ static void check_process(struct checkup *checkup, pid_t id)
 
 	if (pid)
 		process_is_readable(pid, &error);
-	note_result(checkup, title, error);
+	if (!pid && has_others)
+		note(checkup, LIMITED, title, error->message);
+	else
+		note_result(checkup, title, error);
 	if (!error)
 		check_runtime(checkup, pid);
+}
+
+static void check_processes(struct checkup *checkup, const GArray *pids)
+{
+	bool has_any = false;
+
+	for_each_element(const pid_t, pid, pids)
+		has_any |= resolve_pid(*pid, NULL) != 0;
+	for_each_element(const pid_t, pid, pids)
+		check_process(checkup, *pid, has_any);
 }
 
 static bool parse_options(char **arguments, GArray *pids, gboolean *wants_help, GError **error)
 {
 	g_auto(GStrv) texts = NULL;
-	char **command;
+	auto_call struct call call = {0};
+	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
 	const GOptionEntry entries[] = {
 		TEXT_LIST_OPTION("pid", 'p', &texts),
 		FLAG_OPTION("help", 'h', wants_help),
 		G_OPTION_ENTRY_NULL,
 	};
-	g_auto(GStrv) extra = parse_arguments(arguments, entries, &command, error);
 
-	if (!extra)
+	if (!parse_arguments(arguments, entries, &call, notes, error))
 		return false;
-	if (*extra || command)
-		return fail(error, "unexpected argument: %s\nPut a pid after --pid.",
-			    *extra ?: *command);
+
+	char **extra = call.extra;
+
 	for (char **text = texts; text && *text; text++)
 		if (!parse_pids("--pid", *text, pids, error))
 			return false;
-	return true;
+	/* An unquoted $(pidof name) arrives as one value and further bare numbers. */
+	while (*extra && texts && parse_pids("--pid", *extra, pids, NULL))
+		extra++;
+	return (!*extra && !call.command) ||
+	       fail(error, "unexpected argument: %s\nPut a pid after --pid.",
+		    *extra ?: *call.command);
 }
 
 int run_doctor(char **arguments)
@@ -223,6 +241,8 @@ int run_doctor(char **arguments)
 		return complain(EXIT_WRONG_CALL, error);
 	if (wants_help)
 		return fputs(DOCTOR_HELP, stdout) == EOF;
+	/* The counters and the tick take descriptors for each CPU. */
+	raise_descriptor_limit();
 	for (const struct requirement *next = capture_requirements(); next->title; next++) {
 		next->check(&error);
 		note_result(&checkup, next->title, error);
@@ -234,8 +254,7 @@ int run_doctor(char **arguments)
 	if (READS_RUNTIMES)
 		check_lock_probe(&checkup);
 	check_file_access(&checkup);
-	for_each_element(const pid_t, pid, pids)
-		check_process(&checkup, *pid);
+	check_processes(&checkup, pids);
 	page_blank(&checkup.page);
 	page_text(&checkup.page, 0, INK_PLAIN, "%s", conclusions[checkup.worst]);
 	if (!output_write(NULL, text, &error))

@@ -10,8 +10,10 @@ static const char USAGE[] =
 	"\n"
 	"Usage:\n"
 	"  waitwho profile [OPTION...]   Watch processes for a while, and report who held them up\n"
+	"  waitwho report FILE.waitwho   Report on a run that `profile -o FILE.waitwho` has saved\n"
 	"  waitwho daemon [OPTION...]    Watch all the time; log findings and serve metrics\n"
 	"  waitwho doctor [--pid PID]    Say what works on this machine, and how to fix the rest\n"
+	"  waitwho help COMMAND          Show a command's options\n"
 	"  waitwho --version\n"
 	"\n"
 	"Examples:\n"
@@ -19,7 +21,7 @@ static const char USAGE[] =
 	"  sudo waitwho profile -- ruby app.rb           A command, for as long as it runs\n"
 	"  sudo waitwho daemon                           Every process, with metrics on port "
 	"19788\n"
-	"  waitwho profile --help                         All the options\n";
+	"  waitwho help profile                          All the options\n";
 
 static bool is_any(const char *word, const char *a, const char *b, const char *c)
 {
@@ -40,30 +42,62 @@ static void reserve_standard_error(void)
 	}
 }
 
+static int run_command(char **arguments)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (!strcmp(*arguments, "profile"))
+		return run_profile(arguments);
+	if (!strcmp(*arguments, "report"))
+		return run_report(arguments);
+	if (!strcmp(*arguments, "daemon"))
+		return run_daemon(arguments);
+	if (!strcmp(*arguments, "doctor"))
+		return run_doctor(arguments);
+	fail(&error,
+	     "unknown command: %s\nThe commands are `profile`, `report`, `daemon` and `doctor`. "
+	     "See `waitwho "
+	     "--help`.",
+	     *arguments);
+	return complain(EXIT_WRONG_CALL, error);
+}
+
+static bool asks_for_help(const char *word)
+{
+	return is_any(word, "--help", "-h", "help");
+}
+
+static bool asks_for_version(const char *word)
+{
+	return is_any(word, "--version", "-V", "version");
+}
+
+static int show_help(char *command)
+{
+	if (!command || asks_for_help(command) || asks_for_version(command))
+		return fputs(USAGE, stdout) == EOF;
+	return run_command((char *[]){command, "--help", NULL});
+}
+
 int main(int count, char **arguments)
 {
-	const char *command = count > 1 ? arguments[1] : NULL;
+	char *first = count > 1 ? arguments[1] : NULL;
+	char *second = count > 2 ? arguments[2] : NULL;
 	g_autoptr(GError) error = NULL;
 
 	reserve_standard_error();
-	if (!command) {
+	if (!first)
 		fail(&error, "no command given\nTry `sudo waitwho profile --pid PID`, or `waitwho "
 			     "--help`.");
-		return complain(EXIT_WRONG_CALL, error);
-	}
-	if (!strcmp(command, "profile"))
-		return run_profile(arguments + 1);
-	if (!strcmp(command, "daemon"))
-		return run_daemon(arguments + 1);
-	if (!strcmp(command, "doctor"))
-		return run_doctor(arguments + 1);
-	if (is_any(command, "--help", "-h", "help"))
-		return fputs(USAGE, stdout) == EOF;
-	if (is_any(command, "--version", "-V", "version"))
+	else if (asks_for_help(first))
+		return show_help(second);
+	else if (second && asks_for_help(second))
+		return show_help(first);
+	else if (!asks_for_version(first))
+		return run_command(arguments + 1);
+	else if (second)
+		fail(&error, "unexpected argument: %s\n%s takes none.", second, first);
+	else
 		return puts("waitwho " WAITWHO_VERSION) == EOF;
-	fail(&error,
-	     "unknown command: %s\nThe commands are `profile`, `daemon` and `doctor`. See `waitwho "
-	     "--help`.",
-	     command);
 	return complain(EXIT_WRONG_CALL, error);
 }

@@ -10,6 +10,9 @@
 #include "cli/caller.h"
 
 #define MAX_LINKS 40
+#define DRAFT ".waitwho-XXXXXX"
+/* Not hidden, since a run that is killed leaves its recording there. */
+#define UNFINISHED "unfinished-XXXXXX.waitwho"
 
 static bool cannot_write(const char *path, GError **error)
 {
@@ -63,11 +66,11 @@ static char *final_path(const char *path)
 }
 
 /* Beside the file, so that renaming it is atomic. */
-static int create_draft(const char *file, char **draft)
+static int create_draft(const char *file, const char *pattern, char **draft)
 {
 	g_autofree char *directory = g_path_get_dirname(file);
 
-	*draft = g_build_filename(directory, ".waitwho-XXXXXX", NULL);
+	*draft = g_build_filename(directory, pattern, NULL);
 	return g_mkstemp_full(*draft, O_WRONLY | O_CLOEXEC, 0666);
 }
 
@@ -86,15 +89,15 @@ bool output_check(const char *path, GError **error)
 
 	g_autofree char *file = final_path(path);
 	g_autofree char *draft = NULL;
-	auto_close int trial = create_draft(file, &draft);
+	auto_close int trial = create_draft(file, DRAFT, &draft);
 
 	return (trial >= 0 && !unlink(draft)) || cannot_write(path, error);
 }
 
-static bool write_all(int descriptor, const GString *text)
+static bool write_all(int descriptor, const char *bytes, size_t size)
 {
-	for (size_t done = 0; done < text->len;) {
-		ssize_t count = write(descriptor, text->str + done, text->len - done);
+	for (size_t done = 0; done < size;) {
+		ssize_t count = write(descriptor, bytes + done, size - done);
 
 		if (count < 0)
 			return false;
@@ -120,12 +123,13 @@ static bool replace_file(const char *path, const GString *report, GError **error
 {
 	g_autofree char *file = final_path(path);
 	g_autofree char *draft_path = NULL;
-	auto_close int draft = create_draft(file, &draft_path);
+	auto_close int draft = create_draft(file, DRAFT, &draft_path);
 
 	if (draft < 0)
 		return cannot_write(path, error);
 	set_ownership(draft, file);
-	if (write_all(draft, report) && !fsync(draft) && !rename(draft_path, file))
+	if (write_all(draft, report->str, report->len) && !fsync(draft) &&
+	    !rename(draft_path, file))
 		return true;
 	cannot_write(path, error);
 	unlink(draft_path);
@@ -141,5 +145,70 @@ bool output_write(const char *path, const GString *report, GError **error)
 		path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : dup(STDOUT_FILENO);
 
 	/* A reader such as head has all that it wanted. */
-	return write_all(stream, report) || errno == EPIPE || cannot_write(path, error);
+	return write_all(stream, report->str, report->len) || errno == EPIPE ||
+	       cannot_write(path, error);
+}
+
+struct growing_file {
+	char *path;
+	char *file;  /* where that leads */
+	char *draft; /* NULL unless it waits to replace a file */
+	int descriptor;
+	int problem; /* the first errno */
+};
+
+struct growing_file *growing_file_new(const char *path)
+{
+	if (!path || is_stream(path))
+		return NULL;
+
+	struct growing_file *growing = g_new(struct growing_file, 1);
+
+	*growing = (struct growing_file){g_strdup(path), final_path(path), .descriptor = -1};
+	return growing;
+}
+
+void growing_file_free(void *data)
+{
+	struct growing_file *growing = data;
+
+	if (!growing)
+		return;
+	close_descriptor(&growing->descriptor);
+	g_free(growing->path);
+	g_free(growing->file);
+	g_free(growing->draft);
+	g_free(growing);
+}
+
+static bool start_growing(struct growing_file *growing)
+{
+	growing->descriptor = create_draft(growing->file, UNFINISHED, &growing->draft);
+	if (growing->descriptor < 0) {
+		g_clear_pointer(&growing->draft, g_free);
+		return false;
+	}
+	set_ownership(growing->descriptor, growing->file);
+	if (!renameat2(AT_FDCWD, growing->draft, AT_FDCWD, growing->file, RENAME_NOREPLACE))
+		g_clear_pointer(&growing->draft, g_free);
+	return true;
+}
+
+void growing_file_append(struct growing_file *growing, const char *bytes, size_t size)
+{
+	if (!growing->problem && !((growing->descriptor >= 0 || start_growing(growing)) &&
+				   write_all(growing->descriptor, bytes, size)))
+		growing->problem = errno;
+}
+
+bool growing_file_finish(struct growing_file *growing, GError **error)
+{
+	if (!growing->problem && !fsync(growing->descriptor) &&
+	    (!growing->draft || !rename(growing->draft, growing->file)))
+		return true;
+	errno = growing->problem ?: errno;
+	if (growing->descriptor < 0)
+		return cannot_write(growing->path, error);
+	return fail(error, "cannot write %s: %s\nWhat was saved before that is in %s.",
+		    growing->path, g_strerror(errno), growing->draft ?: growing->path);
 }

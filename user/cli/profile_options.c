@@ -1,7 +1,6 @@
 #include "cli/profile_options.h"
 
 #include <math.h>
-#include <unistd.h>
 
 #include "options/address.h"
 #include "options/values.h"
@@ -19,40 +18,33 @@ const char PROFILE_HELP[] =
 	"      -- COMMAND [ARG...]    A command to start. Under sudo it runs as you, not as root.\n"
 	"\n"
 	"Options:\n"
-	"  -d, --duration TIME        30, 30s, 500ms or 2m (default: 10s, or the command's life)\n"
-	"      --format FORMAT        text, json, html, trace, folded or pprof\n"
-	"                             (default: by -o, else text)\n"
-	"      --view VIEW            Whose stacks folded and pprof show: waiters or holders\n"
-	"  -o, --output FILE          Write the report there; - is standard output\n"
-	"      --fail-on SEVERITY     Exit with 3 on a finding of warning or critical severity\n"
+	"  -d, --duration TIME        30s, 500ms, 2m, 1h or 1d (default: 10s, or the command's "
+	"life)\n" OUTPUT_HELP
 	"      --daemon ADDRESS       Ask a running daemon. With no target: all that it watches.\n"
-	"      --token-file FILE      The daemon's token, if it is on another machine\n" TUNING_HELP
+	"      --token-file FILE      The daemon's token, for one that asks for it\n" TUNING_HELP
 	"Exit status: 0 done, 1 could not profile, 2 wrong call, 3 --fail-on, or a failed "
 	"command's own\n"
 	"\n"
 	"Examples:\n"
 	"  sudo waitwho profile --pid $(pgrep -of puma)\n"
-	"  sudo waitwho profile --cgroup system.slice/app.service -d 1m -o report.html\n"
+	"  sudo waitwho profile --cgroup system.slice/app.service -d 1m -o report.html -o "
+	"run.waitwho\n"
 	"  sudo waitwho profile --fail-on warning --ignore 'long_wait:Cache.@lock' -- ruby "
 	"load.rb\n"
 	"  waitwho profile --daemon localhost --pid 4242 --view holders -o holders.pprof\n";
 
 struct raw_options {
+	struct call call;
 	char **pods;
 	char *duration;
-	char *format;
-	char *view;
-	char *fail_on;
 	char *daemon;
 };
 
 static void raw_options_clear(struct raw_options *raw)
 {
+	call_clear(&raw->call);
 	g_strfreev(raw->pods);
 	g_free(raw->duration);
-	g_free(raw->format);
-	g_free(raw->view);
-	g_free(raw->fail_on);
 	g_free(raw->daemon);
 }
 
@@ -62,15 +54,18 @@ void profile_options_clear(struct profile_options *options)
 	g_clear_pointer(&options->daemon, g_uri_unref);
 	g_free(options->pod);
 	g_free(options->token_file);
-	g_free(options->output);
+	output_options_clear(&options->output);
 }
 
 static bool check_target(const struct raw_options *raw, const struct profile_options *options,
 			 GError **error)
 {
-	unsigned int targets = count_targets(&options->shared) + (options->command != NULL) +
-			       (raw->pods ? g_strv_length(raw->pods) : 0);
+	unsigned int targets =
+		count_targets(&options->shared) + (options->command != NULL) + (raw->pods != NULL);
 
+	if (raw->pods && raw->pods[1])
+		return fail(error, "more than one --pod\nProfile one at a time, or give --daemon "
+				   "and no target for all of a node's.");
 	if (raw->daemon && options->command)
 		return fail(error, "a daemon cannot start a command\nLeave out --daemon, or start "
 				   "the command yourself and give its --pid.");
@@ -82,22 +77,31 @@ static bool check_target(const struct raw_options *raw, const struct profile_opt
 	return true;
 }
 
-static bool read_output(const struct raw_options *raw, struct profile_options *options,
-			GError **error)
+/* An option is for the daemon's own start, or for a call to one. */
+static bool check_all_apply(const struct raw_options *raw, struct profile_options *options,
+			    GError **error)
 {
-	if (options->output && !*options->output)
-		return fail(error, "-o is empty\nGive a file's name, or - for standard output.");
-	if (!g_strcmp0(options->output, "-"))
-		g_clear_pointer(&options->output, g_free);
-	options->format = choose_format("--format", raw->format, options->output, error);
-	if (options->format && options->format->is_binary && !options->output &&
-	    isatty(STDOUT_FILENO))
-		return fail(error,
-			    "--format: %s is binary, and standard output is a terminal\nGive -o a "
-			    "file, or pipe it to a program.",
-			    options->format->name);
-	return options->format &&
-	       (!raw->view || parse_view("--view", raw->view, &options->view, error));
+	const struct shared_options *shared = &options->shared;
+	const char *const daemons_own[][2] = {{"mutex-probe", shared->given.mutex_probe},
+					      {"cache-lines", shared->given.cache_lines},
+					      {"heap-walk", shared->given.heap_walk},
+					      {"node", shared->given.node},
+					      {"pod-logs", shared->given.pod_logs}};
+
+	if (!raw->daemon)
+		return !options->token_file ||
+		       refuse_unused(
+			       &raw->call, "token-file", "without --daemon",
+			       "Give --daemon the daemon's address, or leave out --token-file.",
+			       shared->notes, error);
+	for (size_t i = 0; i < G_N_ELEMENTS(daemons_own); i++)
+		if (daemons_own[i][1] &&
+		    !refuse_unused(&raw->call, daemons_own[i][0],
+				   "with --daemon: the daemon's own setting holds",
+				   "Give it to `waitwho daemon`, or profile without --daemon.",
+				   shared->notes, error))
+			return false;
+	return true;
 }
 
 static bool read_values(const struct raw_options *raw, struct profile_options *options,
@@ -107,10 +111,9 @@ static bool read_values(const struct raw_options *raw, struct profile_options *o
 	return (!raw->duration ||
 		parse_duration("--duration", raw->duration, &options->duration_seconds, error)) &&
 	       (!raw->pods || (options->pod = parse_pod("--pod", raw->pods[0], error))) &&
-	       (!raw->fail_on || parse_severity(raw->fail_on, &options->fail_on, error)) &&
 	       (!raw->daemon ||
 		(options->daemon = parse_address("--daemon", raw->daemon, error))) &&
-	       read_output(raw, options, error);
+	       output_options_read(&options->output, &raw->call, options->shared.notes, error);
 }
 
 bool parse_profile_options(char **arguments, struct profile_options *options, GError **error)
@@ -121,10 +124,7 @@ bool parse_profile_options(char **arguments, struct profile_options *options, GE
 		SHARED_OPTIONS(&options->shared),
 		TEXT_LIST_OPTION("pod", 0, &raw.pods),
 		TEXT_OPTION("duration", 'd', &raw.duration),
-		TEXT_OPTION("format", 0, &raw.format),
-		TEXT_OPTION("view", 0, &raw.view),
-		TEXT_OPTION("fail-on", 0, &raw.fail_on),
-		TEXT_OPTION("output", 'o', &options->output),
+		OUTPUT_OPTIONS(&options->output),
 		TEXT_OPTION("daemon", 0, &raw.daemon),
 		TEXT_OPTION("token-file", 0, &options->token_file),
 		FLAG_OPTION("help", 'h', &wants_help),
@@ -132,15 +132,17 @@ bool parse_profile_options(char **arguments, struct profile_options *options, GE
 	};
 
 	*options = (struct profile_options){0};
+	output_options_init(&options->output);
 	shared_options_init(&options->shared);
-
-	g_auto(GStrv) extra = parse_arguments(arguments, entries, &options->command, error);
-
+	if (!parse_arguments(arguments, entries, &raw.call, options->shared.notes, error))
+		return false;
+	options->command = raw.call.command;
 	options->wants_help = wants_help;
-	if (!extra || wants_help)
-		return extra != NULL;
-	if (shared_options_read(&options->shared, extra, arguments[0], error) &&
-	    check_target(&raw, options, error) && read_values(&raw, options, error))
+	if (wants_help)
+		return true;
+	if (shared_options_read(&options->shared, raw.call.extra, arguments[0], error) &&
+	    check_target(&raw, options, error) && read_values(&raw, options, error) &&
+	    check_all_apply(&raw, options, error))
 		return true;
 	mention_environment(entries, error);
 	return false;

@@ -1,18 +1,15 @@
 /* The command line of `waitwho profile`. */
 #pragma once
 
+#include "cli/output_options.h"
 #include "cli/shared_options.h"
-#include "report/report.h"
 
 struct profile_options {
 	struct shared_options shared;
 	char *pod;		 /* NAMESPACE/NAME */
 	char **command;		 /* points into the arguments; NULL if there is none */
 	double duration_seconds; /* INFINITY for a command's whole life */
-	const struct report_format *format;
-	enum view view;
-	char *output; /* NULL for standard output */
-	enum severity fail_on;
+	struct output_options output;
 	GUri *daemon; /* NULL to attach here */
 	char *token_file;
 	bool wants_help;

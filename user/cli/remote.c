@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/words.h"
+#include "cli/cli.h"
 #include "options/token.h"
 #include "options/values.h"
 #include "serve/order.h"
@@ -39,6 +40,18 @@ static void add_cgroup(GString *query, const char *path)
 	add_parameter(query, "cgroup", absolute ?: path);
 }
 
+/* Several are asked for as files, but by made-up names, since --format may have chosen them. */
+static void add_formats(GString *query, const struct profile_options *options)
+{
+	for_each_pointer(const struct report_format, format, options->output.formats)
+		if (options->output.formats->len == 1)
+			add_parameter(query, "format", format->name);
+		else
+			add_parameter(query, "file", format->extensions[0]);
+	if (shows_one_view(options->output.formats))
+		add_parameter(query, "view", view_name(options->output.view));
+}
+
 static char *profile_url(const struct profile_options *options, bool colour)
 {
 	const struct shared_options *shared = &options->shared;
@@ -46,9 +59,8 @@ static char *profile_url(const struct profile_options *options, bool colour)
 	g_autofree char *path = g_strconcat(g_uri_get_path(options->daemon), "/profile", NULL);
 	g_autoptr(GString) query = g_string_new("");
 
-	g_string_printf(query, "seconds=%.3f&format=%s&view=%s&colour=%d",
-			options->duration_seconds, options->format->name, view_name(options->view),
-			colour);
+	g_string_printf(query, "seconds=%.3f&colour=%d", options->duration_seconds, colour);
+	add_formats(query, options);
 	for_each_element(const pid_t, pid, shared->pids)
 		g_string_append_printf(query, "&pid=%d", *pid);
 	if (shared->cgroup)
@@ -129,19 +141,29 @@ static CURLcode get(struct exchange *exchange, const char *url, const char *toke
 	return perform(exchange);
 }
 
-static bool read_answer(CURL *curl, const char *address, const GString *body, enum severity *worst,
-			GError **error)
+static const char *header_of(CURL *curl, const char *name)
 {
-	struct curl_header *severity;
+	struct curl_header *header;
+
+	return curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &header) ? NULL : header->value;
+}
+
+static bool read_answer(CURL *curl, const char *address, const GString *body,
+			struct outcome *outcome, GError **error)
+{
+	const char *severity = header_of(curl, SEVERITY_HEADER);
 	const char *type = NULL;
 	long status = 0;
 
 	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
 	curl_easy_getinfo(curl, CURLINFO_CONTENT_TYPE, &type);
-	if (status == HTTP_OK &&
-	    !curl_easy_header(curl, SEVERITY_HEADER, 0, CURLH_HEADER, -1, &severity)) {
-		if (!parse_severity(severity->value, worst, NULL))
-			*worst = SEVERITY_NONE;
+	if (status == HTTP_OK && severity) {
+		if (!parse_severity(severity, &outcome->worst, NULL))
+			outcome->worst = SEVERITY_NONE;
+		outcome->is_unsure =
+			!outcome->worst && g_strcmp0(header_of(curl, VERDICT_HEADER),
+						     verdict_name(VERDICT_HEALTHY)) != 0;
+		outcome->had_no_process = !g_strcmp0(header_of(curl, PROCESSES_HEADER), "0");
 		return true;
 	}
 	if (status == HTTP_OK || g_strcmp0(type, TEXT_MEDIA_TYPE) != 0)
@@ -155,8 +177,35 @@ static bool read_answer(CURL *curl, const char *address, const GString *body, en
 	return fail(error, "the daemon at %s refused (%ld): %s", address, status, reason);
 }
 
-bool ask_daemon(const struct profile_options *options, bool colour, int signals, GString *report,
-		enum severity *worst, GError **error)
+static void print_daemons_notes(CURL *curl)
+{
+	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+	struct curl_header *note;
+
+	while (!curl_easy_header(curl, NOTE_HEADER, notes->len, CURLH_HEADER, -1, &note))
+		g_ptr_array_add(notes, g_strdup(note->value));
+	print_notes(notes);
+}
+
+static bool split_reports(CURL *curl, const GString *body, guint count, GPtrArray *reports,
+			  GError **error)
+{
+	g_auto(GStrv) lengths = g_strsplit(header_of(curl, LENGTHS_HEADER) ?: "", " ", 0);
+	guint64 start = 0, length = body->len;
+
+	for (guint i = 0; i < count; i++, start += length) {
+		if (count > 1 && (g_strv_length(lengths) != count ||
+				  !g_ascii_string_to_unsigned(lengths[i], 10, 0, body->len - start,
+							      &length, NULL)))
+			return fail(error, "the daemon did not send a report for each -o\nUpgrade "
+					   "the daemon, or give one -o.");
+		g_ptr_array_add(reports, g_string_new_len(body->str + start, (gssize)length));
+	}
+	return true;
+}
+
+bool ask_daemon(const struct profile_options *options, bool colour, int signals, GPtrArray *reports,
+		struct outcome *outcome, GError **error)
 {
 	g_autofree char *token =
 		options->token_file ? read_token_file(options->token_file, error) : NULL;
@@ -167,13 +216,14 @@ bool ask_daemon(const struct profile_options *options, bool colour, int signals,
 	g_autofree char *url = profile_url(options, colour);
 	g_autofree char *address = g_uri_to_string(options->daemon);
 	g_autofree char *duration = words_duration(options->duration_seconds);
+	g_autoptr(GString) body = g_string_new("");
 	struct exchange exchange = {curl_easy_init(), -1, signals, false};
 
 	if (isatty(STDERR_FILENO))
 		fprintf(stderr, "Asking the daemon to watch for %s. Ctrl-C reports now.\n",
 			duration);
 
-	CURLcode result = get(&exchange, url, token, options->duration_seconds, report);
+	CURLcode result = get(&exchange, url, token, options->duration_seconds, body);
 	bool answered =
 		result ? fail(error,
 			      "no report from the daemon at %s: %s\nCheck that `waitwho "
@@ -181,8 +231,12 @@ bool ask_daemon(const struct profile_options *options, bool colour, int signals,
 			      address,
 			      result == CURLE_ABORTED_BY_CALLBACK ? "interrupted"
 								  : curl_easy_strerror(result))
-		       : read_answer(exchange.curl, address, report, worst, error);
+		       : read_answer(exchange.curl, address, body, outcome, error) &&
+				 split_reports(exchange.curl, body, options->output.formats->len,
+					       reports, error);
 
+	if (answered)
+		print_daemons_notes(exchange.curl);
 	curl_easy_cleanup(exchange.curl);
 	return answered;
 }

@@ -6,7 +6,8 @@
 
 void shared_options_init(struct shared_options *options)
 {
-	*options = (struct shared_options){.pids = array_new(sizeof(pid_t), NULL)};
+	*options = (struct shared_options){.pids = array_new(sizeof(pid_t), NULL),
+					   .notes = g_ptr_array_new_with_free_func(g_free)};
 	detect_options_init(&options->detect);
 }
 
@@ -14,6 +15,7 @@ void shared_options_clear(struct shared_options *options)
 {
 	g_array_unref(options->pids);
 	g_free(options->cgroup);
+	g_ptr_array_unref(options->notes);
 	detect_options_clear(&options->detect);
 	g_strfreev(options->given.pids);
 	g_strfreev(options->given.cgroups);
@@ -44,6 +46,9 @@ static bool read_targets(struct shared_options *options, char **extra, const cha
 				    command);
 	if (options->given.pids && !options->pids->len)
 		return parse_pids("--pid", "", options->pids, error);
+	if (options->given.cgroups && options->given.cgroups[1])
+		return fail(error, "more than one --cgroup\nGive one that has both below it, or "
+				   "their processes with --pid.");
 	options->cgroup = options->given.cgroups ? g_strdup(options->given.cgroups[0]) : NULL;
 	return true;
 }
@@ -81,8 +86,7 @@ bool shared_options_read(struct shared_options *options, char **extra, const cha
 			 GError **error)
 {
 	for (char **text = options->given.ignored; text && *text; text++)
-		if (!parse_ignore_rule("--ignore", *text, array_add(options->detect.ignored),
-				       error))
+		if (!parse_ignore_rules("--ignore", *text, options->detect.ignored, error))
 			return false;
 	return read_targets(options, extra, command, error) && read_node(options, error) &&
 	       read_probe_mode("--mutex-probe", options->given.mutex_probe, &options->mutex_probe,
@@ -98,6 +102,5 @@ bool shared_options_read(struct shared_options *options, char **extra, const cha
 
 unsigned int count_targets(const struct shared_options *options)
 {
-	return (options->given.pids != NULL) +
-	       (options->given.cgroups ? g_strv_length(options->given.cgroups) : 0);
+	return (options->given.pids != NULL) + (options->given.cgroups != NULL);
 }

@@ -14,6 +14,7 @@ struct shared_options {
 	enum probe_mode mutex_probe;
 	enum probe_mode cache_lines;
 	enum probe_mode heap_walk;
+	GPtrArray *notes; /* sentences for standard error, on what does not hold as it was given */
 
 	struct {
 		char **pids;
@@ -41,8 +42,8 @@ struct shared_options {
 
 #define TUNING_HELP                                                                                \
 	"      --long-wait TIME       How long one wait for a lock may last (default: 1s)\n"       \
-	"      --ignore FINDING[:SUBJECT]\n"                                                       \
-	"                             Leave out a finding, for all subjects or one; repeatable\n"  \
+	"      --ignore FINDING[:SUBJECT],...\n"                                                   \
+	"                             Leave out findings, for all subjects or one; repeatable\n"   \
 	"      --mutex-probe MODE     Find where Ruby locks are taken: auto (default), on or "     \
 	"off\n"                                                                                    \
 	"      --cache-lines MODE     Look for contended cache lines: on (default) or off\n"       \

@@ -1,6 +1,9 @@
 /* Open waits that form a cycle. */
 #include "detect/detection.h"
 
+/* In the summary. The evidence has them all. */
+#define MAX_LINKS_TOLD 8
+
 /* A wait with a timeout will break the cycle by itself. */
 static const struct open_wait *next_in_cycle(const struct process_snapshot *process,
 					     const struct open_wait *wait)
@@ -10,29 +13,46 @@ static const struct open_wait *next_in_cycle(const struct process_snapshot *proc
 	return next && !next->timed ? next : NULL;
 }
 
-static bool is_on_cycle(const struct process_snapshot *process, const struct open_wait *start)
+/* A wait leads to one other at most, so a walk that meets its own steps has found a cycle. */
+static GHashTable *waits_on_cycles(const struct process_snapshot *process)
 {
-	const struct open_wait *wait = start;
+	g_autoptr(GHashTable) walks = g_hash_table_new(NULL, NULL);
+	GHashTable *on_cycle = g_hash_table_new(NULL, NULL);
 
-	for (guint i = 0; wait && i < process->open_waits->len; i++)
-		if ((wait = next_in_cycle(process, wait)) == start)
-			return true;
-	return false;
+	for_each_element(struct open_wait, start, process->open_waits) {
+		const struct open_wait *wait = start;
+
+		for (; wait && !g_hash_table_contains(walks, wait);
+		     wait = next_in_cycle(process, wait))
+			g_hash_table_insert(walks, (void *)wait, start);
+		if (!wait || g_hash_table_lookup(walks, wait) != start)
+			continue;
+		while (g_hash_table_add(on_cycle, (void *)wait))
+			wait = next_in_cycle(process, wait);
+	}
+	return on_cycle;
+}
+
+static void tell_link(const struct finding *finding, const struct open_wait *wait, GString *story)
+{
+	g_autofree char *what = describe_lock(find_lock(finding->process, wait->lock));
+	g_autofree char *holder = describe_thread(finding->process, wait->holder.thread);
+
+	if (wait->holder.thread == wait->thread)
+		g_string_append_printf(story, " waits for %s, which it holds itself", what);
+	else
+		g_string_append_printf(story, "%s waits for %s, held by %s",
+				       finding->waiters->len > 1 ? ", which" : "", what, holder);
 }
 
 static void add_link(struct finding *finding, const struct open_wait *wait, GString *story)
 {
 	const struct process_snapshot *process = finding->process;
 	const struct lock_snapshot *lock = find_lock(process, wait->lock);
-	g_autofree char *what = describe_lock(lock);
-	g_autofree char *holder = describe_thread(process, wait->holder.thread);
 
 	add_open_wait(finding, wait, true);
-	if (wait->holder.thread == wait->thread)
-		g_string_append_printf(story, " waits for %s, which it holds itself", what);
-	else
-		g_string_append_printf(story, "%s waits for %s, held by %s",
-				       finding->waiters->len > 1 ? ", which" : "", what, holder);
+	if (finding->waiters->len <= MAX_LINKS_TOLD)
+		tell_link(finding, wait, story);
 	json_array_append_new(json_object_get(finding->evidence, "cycle"),
 			      json_pack("{so ss so}", "tid",
 					tid_json(find_thread(process, wait->thread)), "waits_for",
@@ -75,6 +95,9 @@ static void report_cycle(struct detection *detection, const struct open_wait *st
 		mark_explained(detection, finding, wait->lock);
 		wait = next_in_cycle(process, wait);
 	} while (wait != start);
+	if (finding->waiters->len > MAX_LINKS_TOLD)
+		g_string_append_printf(story, ", and so on round a cycle of %u",
+				       finding->waiters->len);
 	add_bystanders(detection, finding);
 	finding_total(finding);
 
@@ -88,9 +111,9 @@ static void report_cycle(struct detection *detection, const struct open_wait *st
 void detect_deadlocks(struct detection *detection)
 {
 	const struct process_snapshot *process = detection->process;
+	g_autoptr(GHashTable) on_cycle = waits_on_cycles(process);
 
 	for_each_element(const struct open_wait, wait, process->open_waits)
-		if (wait->confirmed && !is_explained(detection, wait->lock) &&
-		    is_on_cycle(process, wait))
+		if (g_hash_table_contains(on_cycle, wait) && !is_explained(detection, wait->lock))
 			report_cycle(detection, wait);
 }

@@ -43,7 +43,7 @@ static bool rule_matches(const struct ignore_rule *rule, const struct finding *f
 	return false;
 }
 
-static bool is_ignored(const struct detect_options *options, const struct finding *finding)
+bool is_ignored(const struct detect_options *options, const struct finding *finding)
 {
 	if (!options->ignored)
 		return false;
@@ -53,36 +53,44 @@ static bool is_ignored(const struct detect_options *options, const struct findin
 	return false;
 }
 
+GPtrArray *detect_in(const struct process_snapshot *process, const struct detect_options *options)
+{
+	g_autoptr(GHashTable) explained = g_hash_table_new(NULL, NULL);
+	struct detection detection = {process, options, explained,
+				      g_ptr_array_new_with_free_func(finding_free)};
+
+	detect_deadlocks(&detection);
+	detect_orphaned_locks(&detection);
+	detect_cpu_starvation(&detection);
+	detect_gc_pressure(&detection);
+	detect_ruby_gc_pressure(&detection);
+	detect_long_waits(&detection);
+	detect_pool_exhaustion(&detection);
+	detect_stalled_workers(&detection);
+	detect_memory_growth(&detection);
+	detect_gvl_contention(&detection);
+	detect_lock_contention(&detection);
+	detect_secondary_super_cache(&detection);
+	detect_cache_line_contention(&detection);
+	return detection.findings;
+}
+
 GPtrArray *detect(const struct snapshot *snapshot, const struct detect_options *options)
 {
 	GPtrArray *findings = g_ptr_array_new_with_free_func(finding_free);
 
 	for_each_pointer(const struct process_snapshot, process, snapshot->processes) {
-		g_autoptr(GHashTable) explained = g_hash_table_new(NULL, NULL);
-		struct detection detection = {process, options, explained, findings};
+		g_autoptr(GPtrArray) found = detect_in(process, options);
 
-		detect_deadlocks(&detection);
-		detect_orphaned_locks(&detection);
-		detect_cpu_starvation(&detection);
-		detect_gc_pressure(&detection);
-		detect_ruby_gc_pressure(&detection);
-		detect_long_waits(&detection);
-		detect_pool_exhaustion(&detection);
-		detect_stalled_workers(&detection);
-		detect_memory_growth(&detection);
-		detect_gvl_contention(&detection);
-		detect_lock_contention(&detection);
-		detect_secondary_super_cache(&detection);
-		detect_cache_line_contention(&detection);
+		/* Only now, so that an ignored deadlock does not come back as long waits. */
+		for_each_pointer(struct finding, finding, found) {
+			if (finding->lacks_proof || is_ignored(options, finding))
+				continue;
+			note_transactions(finding);
+			note_java(finding);
+			g_ptr_array_add(findings, finding_ref(finding));
+		}
 	}
-	for_each_pointer(struct finding, finding, findings) {
-		note_transactions(finding);
-		note_java(finding);
-	}
-	/* Afterwards, so that an ignored deadlock does not come back as long waits. */
-	for (guint i = findings->len; i-- > 0;)
-		if (is_ignored(options, findings->pdata[i]))
-			g_ptr_array_remove_index(findings, i);
 	g_ptr_array_sort(findings, compare_findings);
 	return findings;
 }

@@ -82,7 +82,7 @@ static void add_count(json_t *object, const char *key, uint64_t count)
 
 void add_lock_counts(struct finding *finding, const struct lock_snapshot *lock)
 {
-	const struct open_wait *oldest = oldest_wait(finding->process, lock->identity.address);
+	const struct open_wait *oldest = lock->oldest_wait;
 	json_t *evidence = finding->evidence;
 	double longest = MAX(lock->longest_ended_seconds, oldest ? oldest->age_seconds : 0);
 	double before = json_real_value(json_object_get(evidence, "longest_wait_seconds"));
@@ -106,7 +106,7 @@ void add_lock_counts(struct finding *finding, const struct lock_snapshot *lock)
 void add_lock_history(struct finding *finding, const struct lock_snapshot *lock)
 {
 	const struct process_snapshot *process = finding->process;
-	const struct open_wait *oldest = oldest_wait(process, lock->identity.address);
+	const struct open_wait *oldest = lock->oldest_wait;
 
 	for_each_element(const struct cost, cost, lock->waiters) {
 		const struct open_wait *wait = find_open_wait(process, cost->thread);
@@ -157,33 +157,26 @@ const struct open_wait *holders_wait(const struct process_snapshot *process,
 
 void add_bystanders(struct detection *detection, struct finding *finding)
 {
-	const struct process_snapshot *process = detection->process;
 	g_autoptr(GHashTable) stuck = g_hash_table_new(NULL, NULL);
+	g_autoptr(GPtrArray) queue = g_ptr_array_new();
 
-	for_each_element(const struct participant, waiter, finding->waiters)
-		if (waiter->age_seconds > 0)
-			g_hash_table_add(stuck, NUMBER_KEY(waiter->thread->id));
-	for (bool grew = true; grew;) {
-		grew = false;
-		for_each_element(const struct open_wait, wait, process->open_waits) {
-			const struct open_wait *next = holders_wait(process, wait);
+	for_each_element(const struct participant, waiter, finding->waiters) {
+		const struct open_wait *wait = find_open_wait(finding->process, waiter->thread->id);
 
-			if (!next || !g_hash_table_contains(stuck, NUMBER_KEY(next->thread)) ||
-			    !g_hash_table_add(stuck, NUMBER_KEY(wait->thread)))
+		if (wait && waiter->age_seconds > 0 && g_hash_table_add(stuck, (void *)wait))
+			g_ptr_array_add(queue, (void *)wait);
+	}
+	for (guint i = 0; i < queue->len; i++) {
+		const struct open_wait *holders = queue->pdata[i];
+
+		for (const struct open_wait *wait = holders->confirmed ? holders->first_behind
+								       : NULL;
+		     wait; wait = wait->next_behind) {
+			if (!g_hash_table_add(stuck, (void *)wait))
 				continue;
 			add_open_wait(finding, wait, false);
 			mark_explained(detection, finding, wait->lock);
-			grew = true;
+			g_ptr_array_add(queue, (void *)wait);
 		}
 	}
-}
-
-const struct open_wait *oldest_wait(const struct process_snapshot *process, remote_addr lock)
-{
-	const struct open_wait *oldest = NULL;
-
-	for_each_element(const struct open_wait, wait, process->open_waits)
-		if (wait->lock == lock && (!oldest || wait->age_seconds > oldest->age_seconds))
-			oldest = wait;
-	return oldest;
 }

@@ -9,12 +9,23 @@ struct detection {
 	const struct detect_options *options;
 	/* One cause gives one finding: the locks whose waits an earlier detector accounted for. */
 	GHashTable *explained;
-	GPtrArray *findings;
+	GPtrArray *findings; /* about this process */
 };
 
 /* In multiples of --long-wait. By then, requests that came later have missed their deadlines too.
  */
 #define STUCK_LONG_WAITS 2
+
+/* All that the detectors find in one process, proven or not, ignored or not. */
+GPtrArray *detect_in(const struct process_snapshot *process, const struct detect_options *options);
+bool is_ignored(const struct detect_options *options, const struct finding *finding);
+
+/* In doubts.c. Adds a new sentence for each way in which a finding could have been missed. */
+void add_doubts(const struct process_snapshot *process, const struct detect_options *options,
+		GPtrArray *reasons);
+/* Only the stalls that lack proof, which another finding must not hide. */
+void add_suspicions(const struct process_snapshot *process, const struct detect_options *options,
+		    GPtrArray *sentences);
 
 /* In the order in which they run, the most specific first. */
 void detect_deadlocks(struct detection *detection);
@@ -70,9 +81,6 @@ const struct open_wait *holders_wait(const struct process_snapshot *process,
 /* Adds the threads that are stuck behind the finding's waiters, and explains their locks. */
 void add_bystanders(struct detection *detection, struct finding *finding);
 
-/* The oldest open wait on `lock`, or NULL. */
-const struct open_wait *oldest_wait(const struct process_snapshot *process, remote_addr lock);
-
 /* For a lock whose name is a common class: where waiting for it costs most. Else NULL. */
 const struct frame *common_lock_site(const struct lock_snapshot *lock);
 
@@ -95,6 +103,19 @@ const char *main_allocator(const struct finding *finding);
 
 /* A static sentence on what to do about a holder that is doing this. */
 const char *advise_on_hold(enum activity activity);
+
+/* In wait_groups.c. The threads that wait for one thing at one place. */
+struct wait_group {
+	const struct occupation *first;
+	const struct frame *place;
+	unsigned int threads;
+	double youngest_seconds;
+};
+
+/* The `most` largest, largest first. They point into `occupations`. */
+GArray *group_waits(const GArray *occupations, unsigned int most);
+/* "in an HTTP call to 10.0.0.7:80 in Shop#quote (shop.rb:7)". */
+char *describe_wait_group(const struct wait_group *group);
 
 /* In cache_lines.c. */
 bool is_costly_line(const struct process_snapshot *process, const struct line_snapshot *line);

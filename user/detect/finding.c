@@ -114,14 +114,6 @@ bool finding_is_about_line(const struct finding *finding)
 	       finding->kind == FINDING_SECONDARY_SUPER_CACHE;
 }
 
-bool finding_has_stuck(const struct finding *finding, thread_id thread)
-{
-	for_each_element(const struct participant, waiter, finding->waiters)
-		if (waiter->thread->id == thread && waiter->age_seconds > 0)
-			return true;
-	return false;
-}
-
 bool finding_covers(const struct finding *finding, const struct finding *other)
 {
 	if (finding->process->id != other->process->id)

@@ -75,6 +75,8 @@ struct finding {
 	const struct stack *taken_at; /* where the holder took the lock, or NULL */
 	json_t *evidence;
 
+	/* If set, it is no finding yet but a reason to be unsure; this says what would tell. */
+	const char *lacks_proof;
 	bool is_presumed; /* a hang whose holder only looks as if it will never let go */
 	bool is_over;	  /* it no longer goes on */
 
@@ -97,9 +99,6 @@ bool finding_is_hang(const struct finding *finding);
 
 /* Then its holders are the line's writers, and its waiters lose their time on a CPU. */
 bool finding_is_about_line(const struct finding *finding);
-
-/* True if the thread is one of its waiters, in a wait that has not ended. */
-bool finding_has_stuck(const struct finding *finding, thread_id thread);
 
 /* True if `other` is about one of the locks that `finding` accounts for. */
 bool finding_covers(const struct finding *finding, const struct finding *other);

@@ -73,7 +73,7 @@ static char *explain_mutexes(struct detection *detection, struct finding *findin
 /* A running holder may be one of several that take turns. */
 static char *describe_freeze(const struct detection *detection, const struct lock_snapshot *gvl)
 {
-	const struct open_wait *wait = oldest_wait(detection->process, gvl->identity.address);
+	const struct open_wait *wait = gvl->oldest_wait;
 
 	if (!wait || !wait->confirmed || wait->holder.status != HOLDER_ALIVE ||
 	    wait->age_seconds < detection->options->long_wait_seconds ||

@@ -1,6 +1,9 @@
 /* One wait for a lock that passed the threshold, whether or not it has ended. */
 #include "detect/detection.h"
 
+/* By so much, one wait exceeds all that was lost only if part of it was not watched. */
+static const double BEGAN_EARLIER_SECONDS = 0.05;
+
 static char *describe_holder(const struct process_snapshot *process, const struct open_wait *wait)
 {
 	if (wait->holder.status == HOLDER_ELSEWHERE)
@@ -95,9 +98,11 @@ static void describe_past(struct finding *finding, const struct lock_snapshot *l
 	g_autofree char *what = describe_lock(lock);
 	g_autofree char *loss = describe_loss(finding);
 	g_autofree char *blame = describe_blame(finding);
+	bool began_earlier = seconds > finding->lost_seconds + BEGAN_EARLIER_SECONDS;
 
-	finding->summary = g_strdup_printf("%s waited %s for %s; in all, %s%s.", waiter, longest,
-					   what, loss, blame);
+	finding->summary =
+		g_strdup_printf("%s waited %s for %s; %s, %s%s.", waiter, longest, what,
+				began_earlier ? "in the time watched" : "in all", loss, blame);
 	finding->advice = g_strconcat(advise_on_hold(lock->hold_activity),
 				      " If such waits are normal here, raise --long-wait.", NULL);
 }
@@ -146,8 +151,7 @@ void detect_long_waits(struct detection *detection)
 	/* First the ends of chains, each of which explains the locks that queue behind it. */
 	for (int chained = 0; chained <= 1; chained++) {
 		for_each_element(const struct lock_snapshot, lock, process->locks) {
-			const struct open_wait *oldest =
-				oldest_wait(process, lock->identity.address);
+			const struct open_wait *oldest = lock->oldest_wait;
 
 			if ((oldest && holders_wait(process, oldest)) == chained)
 				check_lock(detection, lock, oldest);

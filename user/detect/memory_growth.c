@@ -37,8 +37,6 @@ static const struct {
 static bool is_behind_hang(const struct detection *detection, const struct growth *growth)
 {
 	for_each_pointer(const struct finding, finding, detection->findings) {
-		if (finding->process != detection->process)
-			continue;
 		if (finding_is_hang(finding))
 			return true;
 		for_each_element(const struct participant, waiter, finding->waiters)

@@ -68,18 +68,24 @@ static enum orphan_reason reason_for(const struct open_wait *wait, double long_w
 }
 
 /* A thread that exited during the run is still listed, and has a name. */
-static const struct thread_snapshot *find_exited(const struct process_snapshot *process, pid_t tid)
+static const struct thread_snapshot *find_exited(const struct process_snapshot *process,
+						 GHashTable *by_tid, pid_t tid)
 {
-	for_each_element(const struct thread_snapshot, thread, process->threads)
-		if (thread->exited && thread->inner_tid == tid)
-			return thread;
-	return NULL;
+	if (!g_hash_table_size(by_tid)) {
+		for_each_element(struct thread_snapshot, thread, process->threads)
+			if (thread->exited ||
+			    !g_hash_table_contains(by_tid, NUMBER_KEY(thread->inner_tid)))
+				g_hash_table_insert(by_tid, NUMBER_KEY(thread->inner_tid),
+						    thread->exited ? thread : NULL);
+	}
+	return g_hash_table_lookup(by_tid, NUMBER_KEY(tid));
 }
 
-static char *add_exited_holder(struct finding *finding, const struct open_wait *oldest)
+static char *add_exited_holder(struct finding *finding, GHashTable *by_tid,
+			       const struct open_wait *oldest)
 {
 	pid_t tid = oldest->holder.recorded_tid;
-	const struct thread_snapshot *thread = find_exited(finding->process, tid);
+	const struct thread_snapshot *thread = find_exited(finding->process, by_tid, tid);
 	double seconds = 0;
 
 	if (!thread && *oldest->holder.name) {
@@ -105,25 +111,25 @@ static char *add_exited_holder(struct finding *finding, const struct open_wait *
 	return describe_thread(finding->process, thread->id);
 }
 
-static void report_orphan(struct detection *detection, const struct lock_snapshot *lock,
-			  const struct open_wait *oldest, enum orphan_reason reason)
+static void report_orphan(struct detection *detection, GHashTable *by_tid,
+			  const struct lock_snapshot *lock, enum orphan_reason reason)
 {
+	const struct open_wait *oldest = lock->oldest_wait;
 	const struct process_snapshot *process = detection->process;
 	struct finding *finding = report_lock(detection, FINDING_ORPHANED_LOCK, lock);
 
-	for_each_element(const struct open_wait, wait, process->open_waits) {
+	for_each_wait_for(wait, lock) {
 		struct open_wait behind_holder = *wait;
 
 		/* A newcomer has only the latest look at the holder, which may be busy just now. */
 		behind_holder.holder_stack = oldest->holder_stack;
 		behind_holder.holder_activity = oldest->holder_activity;
-		if (wait->lock == oldest->lock)
-			add_open_wait(finding, &behind_holder, true);
+		add_open_wait(finding, &behind_holder, true);
 	}
 	add_bystanders(detection, finding);
 
 	g_autofree char *holder = reason == ORPHAN_EXITED
-					  ? add_exited_holder(finding, oldest)
+					  ? add_exited_holder(finding, by_tid, oldest)
 					  : describe_thread(process, oldest->holder.thread);
 
 	finding_total(finding);
@@ -142,13 +148,13 @@ static void report_orphan(struct detection *detection, const struct lock_snapsho
 
 void detect_orphaned_locks(struct detection *detection)
 {
+	g_autoptr(GHashTable) by_tid = g_hash_table_new(NULL, NULL);
+
 	for_each_element(const struct lock_snapshot, lock, detection->process->locks) {
-		const struct open_wait *oldest =
-			oldest_wait(detection->process, lock->identity.address);
 		enum orphan_reason reason =
-			reason_for(oldest, detection->options->long_wait_seconds);
+			reason_for(lock->oldest_wait, detection->options->long_wait_seconds);
 
 		if (reason != NOT_ORPHANED && !is_explained(detection, lock->identity.address))
-			report_orphan(detection, lock, oldest, reason);
+			report_orphan(detection, by_tid, lock, reason);
 	}
 }

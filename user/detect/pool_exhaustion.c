@@ -173,13 +173,18 @@ static void describe(struct finding *finding, const struct pool_facts *pool)
 /* The hang in which most of the pool's holders are stuck, or NULL. */
 static struct finding *hang_behind(const struct detection *detection, const struct pool_facts *pool)
 {
+	g_autoptr(GHashTable) connections = g_hash_table_new(NULL, NULL);
+
+	for_each_element(const struct occupation, holder, pool->holders)
+		count_up(connections, holder->thread, 1);
 	for_each_pointer(struct finding, finding, detection->findings) {
 		unsigned int stuck = 0;
 
-		if (finding->process != detection->process || !finding_is_hang(finding))
+		if (!finding_is_hang(finding))
 			continue;
-		for_each_element(const struct occupation, holder, pool->holders)
-			stuck += finding_has_stuck(finding, holder->thread);
+		for_each_element(const struct participant, waiter, finding->waiters)
+			if (waiter->age_seconds > 0)
+				stuck += count_up(connections, waiter->thread->id, 0);
 		if (2 * stuck > pool->in_use)
 			return finding;
 	}
@@ -234,7 +239,7 @@ static void report_pool(struct detection *detection, const struct lock_snapshot 
 static bool is_exhausted(const struct detection *detection, const struct lock_snapshot *lock)
 {
 	const struct process_snapshot *process = detection->process;
-	const struct open_wait *oldest = oldest_wait(process, lock->identity.address);
+	const struct open_wait *oldest = lock->oldest_wait;
 	double stuck_seconds = STUCK_LONG_WAITS * detection->options->long_wait_seconds +
 			       process->longest_pause_seconds;
 

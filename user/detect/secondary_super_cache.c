@@ -1,6 +1,7 @@
 /* A Java class is checked against several interfaces in turn, and each check rewrites its cache. */
 #include "detect/detection.h"
 
+#define UNKNOWN_CLASS "(unknown)"
 #define MAX_NAMED_CLASSES 2
 #define MAX_NAMED_INTERFACES 4
 #define MAX_NAMED_SITES 3
@@ -40,7 +41,10 @@ static GPtrArray *classes_of(const struct line_snapshot *line)
 		g_ptr_array_add(classes, field);
 	g_ptr_array_sort(classes, costliest_first);
 	for (guint i = 0; i < classes->len; i++)
-		classes->pdata[i] = ((struct line_field *)classes->pdata[i])->place.name;
+		classes->pdata[i] =
+			((struct line_field *)classes->pdata[i])->place.name ?: UNKNOWN_CLASS;
+	if (!classes->len)
+		g_ptr_array_add(classes, UNKNOWN_CLASS);
 	return classes;
 }
 

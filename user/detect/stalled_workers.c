@@ -9,15 +9,10 @@
 #define MANY_LONG_WAITS 10
 /* Workers that get through slow jobs are stalled only in a wait this many times as long. */
 static const double SLOWER_THAN_USUAL = 2;
+/* With no client and no cycle, only time tells a stall from slow jobs. One job may be slower. */
+static const double NO_PROGRESS_SECONDS = 120, LONE_NO_PROGRESS_SECONDS = 600;
 #define MAX_GROUPS 8
 #define GROUPS_IN_SUMMARY 3
-
-/* The workers that wait for one thing at one place. */
-struct group {
-	const struct occupation *first;
-	const struct frame *place;
-	unsigned int threads;
-};
 
 static bool awaits_result(enum doing doing)
 {
@@ -39,51 +34,84 @@ static bool holds_up_work(const struct crew_facts *crew)
 	return true;
 }
 
-static double seconds_to_stall(const struct crew_facts *crew, double long_wait)
+static bool has_clients(const struct crew_facts *crew)
 {
-	const struct occupation *first = &g_array_index(crew->workers, struct occupation, 0);
-	bool is_one_slow_job = crew->workers->len == 1 && first->doing != DOING_OWN_QUEUE &&
-			       !(crew->serves_clients && crew->queued);
-	double unusual = SLOWER_THAN_USUAL * crew->longest_ended_seconds;
-
-	if (crew->serves_clients)
-		unusual = MIN(unusual, MANY_LONG_WAITS * long_wait);
-	return MAX(unusual, (is_one_slow_job ? MANY_LONG_WAITS : STUCK_LONG_WAITS) * long_wait);
-}
-
-static bool has_lasted(const struct detection *detection, const struct crew_facts *crew)
-{
-	double needed = seconds_to_stall(crew, detection->options->long_wait_seconds);
+	bool all_serve = true;
 
 	for_each_element(const struct occupation, worker, crew->workers)
-		if (worker->age_seconds < needed + detection->process->longest_pause_seconds)
+		all_serve &= stack_duty(worker->stack).has_client;
+	return crew->serves_clients || all_serve;
+}
+
+/* Each waits for a task that only one of them can run. */
+static bool is_cycle(const struct crew_facts *crew)
+{
+	for_each_element(const struct occupation, worker, crew->workers)
+		if (worker->doing != DOING_OWN_QUEUE)
 			return false;
 	return true;
 }
 
-/* It waits for a lock or a pool that has a finding, or it is the one that has that. */
-static bool is_accounted_for(const struct detection *detection, thread_id worker)
+static double seconds_to_suspect(const struct crew_facts *crew, double long_wait)
 {
-	const struct process_snapshot *process = detection->process;
+	bool is_one_slow_job =
+		crew->workers->len == 1 && !is_cycle(crew) && !(has_clients(crew) && crew->queued);
+	double unusual = SLOWER_THAN_USUAL * crew->longest_ended_seconds;
 
-	for_each_element(const struct open_wait, wait, process->open_waits)
-		if ((wait->thread == worker || wait->holder.thread == worker) &&
-		    is_explained(detection, wait->lock))
-			return true;
-	for_each_element(const struct pool_facts, pool, process->facts.servers->pools)
-		for_each_element(const struct occupation, holder, pool->holders)
-			if (holder->thread == worker && is_explained(detection, pool->address) &&
-			    oldest_wait(process, pool->address))
-				return true;
-	return false;
+	if (has_clients(crew))
+		unusual = MIN(unusual, MANY_LONG_WAITS * long_wait);
+	return MAX(unusual, (is_one_slow_job ? MANY_LONG_WAITS : STUCK_LONG_WAITS) * long_wait);
 }
 
-static bool is_explained_otherwise(const struct detection *detection, const struct crew_facts *crew)
+static bool has_lasted(const struct detection *detection, const struct crew_facts *crew,
+		       double seconds)
+{
+	for_each_element(const struct occupation, worker, crew->workers)
+		if (worker->age_seconds < seconds + detection->process->longest_pause_seconds)
+			return false;
+	return true;
+}
+
+/* NULL if there is proof. */
+static const char *missing_proof(const struct detection *detection, const struct crew_facts *crew)
+{
+	bool is_alone = crew->workers->len == 1;
+
+	if (has_clients(crew) || is_cycle(crew) ||
+	    has_lasted(detection, crew, is_alone ? LONE_NO_PROGRESS_SECONDS : NO_PROGRESS_SECONDS))
+		return NULL;
+	return is_alone ? "That is a slow job or a stall. Check what it waits for, or watch again: "
+			  "after 10 minutes it is a finding."
+			: "These are slow jobs or a stall. Check what they wait for, or watch "
+			  "again: after 2 minutes it is a finding.";
+}
+
+/* The threads that wait for a lock or a pool that has a finding, and those that have that. */
+static GHashTable *threads_accounted_for(const struct detection *detection)
+{
+	const struct process_snapshot *process = detection->process;
+	GHashTable *threads = g_hash_table_new(NULL, NULL);
+
+	for_each_element(const struct open_wait, wait, process->open_waits) {
+		if (!is_explained(detection, wait->lock))
+			continue;
+		g_hash_table_add(threads, NUMBER_KEY(wait->thread));
+		g_hash_table_add(threads, NUMBER_KEY(wait->holder.thread));
+	}
+	for_each_element(const struct pool_facts, pool, process->facts.servers->pools)
+		for_each_element(const struct occupation, holder, pool->holders)
+			if (is_explained(detection, pool->address) &&
+			    find_lock(process, pool->address)->first_wait)
+				g_hash_table_add(threads, NUMBER_KEY(holder->thread));
+	return threads;
+}
+
+static bool is_explained_otherwise(GHashTable *accounted_for, const struct crew_facts *crew)
 {
 	unsigned int count = 0;
 
 	for_each_element(const struct occupation, worker, crew->workers)
-		count += is_accounted_for(detection, worker->thread);
+		count += g_hash_table_contains(accounted_for, NUMBER_KEY(worker->thread));
 	return 2 * count > crew->workers->len;
 }
 
@@ -115,70 +143,36 @@ static char *name_crew(const struct process_snapshot *process, const struct crew
 	return length ? g_utf8_make_valid(name, (gssize)length) : g_strdup("executor");
 }
 
-static int largest_first(const void *a, const void *b)
-{
-	return descending(((const struct group *)a)->threads, ((const struct group *)b)->threads);
-}
-
-static struct group *group_for(GArray *groups, const struct occupation *worker)
-{
-	const struct frame *place = stack_culprit(worker->stack);
-
-	for_each_element(struct group, group, groups)
-		if (group->first->doing == worker->doing &&
-		    !g_strcmp0(group->first->peer, worker->peer) &&
-		    (place && group->place ? frame_method(place) == frame_method(group->place)
-					   : place == group->place))
-			return group;
-
-	struct group *group = array_add(groups);
-
-	*group = (struct group){worker, .place = place};
-	return group;
-}
-
-static GArray *group_workers(const struct crew_facts *crew)
-{
-	GArray *groups = array_new(sizeof(struct group), NULL);
-
-	for_each_element(const struct occupation, worker, crew->workers)
-		group_for(groups, worker)->threads++;
-	g_array_sort(groups, largest_first);
-	g_array_set_size(groups, MIN(groups->len, MAX_GROUPS));
-	return groups;
-}
-
 static char *describe_groups(const GArray *groups, json_t *list)
 {
 	g_autoptr(GPtrArray) phrases = g_ptr_array_new_with_free_func(g_free);
 
-	for_each_element(const struct group, group, groups) {
+	for_each_element(const struct wait_group, group, groups) {
 		const struct occupation *first = group->first;
 		g_autofree char *place = frame_describe(group->place);
-		g_autofree char *count =
-			groups->len > 1 ? g_strdup_printf("%u ", group->threads) : g_strdup("");
+		g_autofree char *what = describe_wait_group(group);
 
 		json_array_append_new(list,
 				      json_pack("{ss si ss* ss*}", "what", doing_name(first->doing),
 						"threads", group->threads, "peer", first->peer,
 						"place", place));
-		g_ptr_array_add(phrases, g_strconcat(count, doing_phrase(first->doing),
-						     first->peer ? " to " : "", first->peer ?: "",
-						     place ? " in " : "", place ?: "", NULL));
+		g_ptr_array_add(phrases, groups->len > 1
+						 ? g_strdup_printf("%u %s", group->threads, what)
+						 : g_strdup(what));
 	}
 	return words_list(phrases, GROUPS_IN_SUMMARY);
 }
 
 static const char *advise(const struct crew_facts *crew, const GArray *groups)
 {
-	for_each_element(const struct group, group, groups)
+	for_each_element(const struct wait_group, group, groups)
 		if (group->first->doing == DOING_OWN_QUEUE)
 			return "The tasks that they wait for cannot start until one of them ends, "
 			       "so "
 			       "without a timeout only a restart helps. Then run the inner tasks "
 			       "on "
 			       "another executor, or chain them without blocking.";
-	switch (g_array_index(groups, struct group, 0).first->doing) {
+	switch (g_array_index(groups, struct wait_group, 0).first->doing) {
 	case DOING_SOCKET:
 	case DOING_HTTP:
 	case DOING_QUERY:
@@ -210,11 +204,12 @@ static void report_crew(struct detection *detection, const struct crew_facts *cr
 	struct finding *finding =
 		finding_new(FINDING_STALLED_WORKERS, process,
 			    (struct subject){"workers", name, .address = crew->id});
-	g_autoptr(GArray) groups = group_workers(crew);
+	g_autoptr(GArray) groups = group_waits(crew->workers, MAX_GROUPS);
 	json_t *stuck_on = json_array();
 	double youngest = G_MAXDOUBLE;
 
 	finding->own_name = name;
+	finding->lacks_proof = missing_proof(detection, crew);
 	for_each_element(const struct occupation, worker, crew->workers) {
 		struct participant *waiter =
 			finding_add(finding, finding->waiters, worker->thread, worker->stack,
@@ -237,13 +232,13 @@ static void report_crew(struct detection *detection, const struct crew_facts *cr
 					  : g_strdup("");
 
 	finding->summary =
-		g_strdup_printf("%s of %s %s been stuck in a request or job for at least "
+		g_strdup_printf("%s of %s %s been %s in a request or job for at least "
 				"%s%s: %s.",
 				who, name,
 				process->exited ? "had"
 				: is_alone	? "has"
 						: "have",
-				age, queued, what);
+				finding->lacks_proof ? "waiting" : "stuck", age, queued, what);
 	finding->advice = g_strdup(advise(crew, groups));
 	/* The other end may yet answer. */
 	finding->is_presumed = true;
@@ -257,10 +252,15 @@ void detect_stalled_workers(struct detection *detection)
 {
 	const struct server_facts *servers = detection->process->facts.servers;
 
-	if (!servers || detection->process->is_hidden)
+	if (!servers || !servers->crews->len || detection->process->is_hidden)
 		return;
+
+	g_autoptr(GHashTable) accounted_for = threads_accounted_for(detection);
+
 	for_each_element(const struct crew_facts, crew, servers->crews)
-		if (holds_up_work(crew) && has_lasted(detection, crew) &&
-		    !is_explained_otherwise(detection, crew))
+		if (holds_up_work(crew) &&
+		    has_lasted(detection, crew,
+			       seconds_to_suspect(crew, detection->options->long_wait_seconds)) &&
+		    !is_explained_otherwise(accounted_for, crew))
 			report_crew(detection, crew);
 }

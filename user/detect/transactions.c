@@ -33,12 +33,6 @@ static bool is_in_transaction(const struct stack *stack)
 	return false;
 }
 
-static bool is_stuck_in(const struct finding *finding, const struct open_wait *wait)
-{
-	return wait->confirmed &&
-	       g_ptr_array_find(finding->locks, find_lock(finding->process, wait->lock), NULL);
-}
-
 static void describe_transactions(struct finding *finding, unsigned int count)
 {
 	g_autofree char *summary = finding->summary, *advice = finding->advice;
@@ -62,9 +56,11 @@ void note_transactions(struct finding *finding)
 
 	json_auto_t *tids = json_array();
 
-	for_each_element(const struct open_wait, wait, process->open_waits)
-		if (is_in_transaction(wait->stack) && is_stuck_in(finding, wait))
-			json_array_append_new(tids, tid_json(find_thread(process, wait->thread)));
+	for_each_pointer(const struct lock_snapshot, lock, finding->locks)
+		for_each_wait_for(wait, lock)
+			if (wait->confirmed && is_in_transaction(wait->stack))
+				json_array_append_new(tids,
+						      tid_json(find_thread(process, wait->thread)));
 	if (!json_array_size(tids))
 		return;
 	json_object_set(finding->evidence, "in_transaction", tids);

@@ -49,7 +49,7 @@ struct engine {
 	bool has_unlisted_cgroups;
 
 	struct lock_probing lock_probing;
-	double lock_probe_seconds; /* since the last round */
+	GArray *take_news; /* since the last round */
 	struct budget budget;
 	double burst_started_at;
 	double burst_ends_at; /* 0 while disarmed */
@@ -57,23 +57,15 @@ struct engine {
 	bool futex_refused;
 	struct pmu_bursts pmu;
 	struct governor governor;
-	double cpu_seconds; /* its own, at the last round */
+	double cpu_seconds;	   /* its own, at the last round */
+	double engine_cpu_seconds; /* the part that this thread used */
 	bool wants_detail;
+	bool was_interrupted;
 };
 
 double engine_elapsed(const struct engine *engine)
 {
 	return monotonic_seconds() - engine->started_at;
-}
-
-/* At the sweep, so that the time for which it was armed is that of the counts. */
-static void account_for_lock_probe(struct engine *engine, double seconds)
-{
-	struct lock_probing *probing = &engine->lock_probing;
-
-	lock_probing_account(probing, lock_probe_news(capture_lock_probe(engine->capture)),
-			     seconds);
-	engine->lock_probe_seconds += probing->news.armed_seconds;
 }
 
 static bool has_group(const struct engine_options *options)
@@ -92,10 +84,11 @@ static bool sweep(struct engine *engine, const GArray *roots, bool is_last, GErr
 {
 	uint64_t lost_threads = capture_losses(engine->capture).threads;
 
-	account_for_lock_probe(engine, engine_elapsed(engine) - engine->swept_at);
+	/* Before the drain, so that no news comes ahead of the samples that it is about. */
+	lock_probe_news(capture_lock_probe(engine->capture), engine->take_news);
 	engine->swept_at = engine_elapsed(engine);
 	engine->awaits_round = true;
-	if (engine->options.is_continuous)
+	if (engine->options.is_continuous || capture_losses(engine->capture).deferred)
 		capture_set_min_age(engine->capture,
 				    engine->is_sweep_requested ? 0 : MIN_CONTINUOUS_AGE_SECONDS);
 	engine->is_sweep_requested = false;
@@ -150,12 +143,14 @@ struct engine *engine_start(struct engine_options options, GError **error)
 		.regular_sweep_at = SECOND_SWEEP_SECONDS,
 		.is_sweep_requested = true,
 		.lock_probing = lock_probing_for(options.mutex_probe, options.is_continuous),
+		.take_news = array_new(sizeof(struct take_news), NULL),
 		.budget = budget_for(options.is_continuous),
 		.governor.budget = options.cpu_budget,
 	};
 
 	const struct capture_sink sink = targets_sink(engine->targets);
 
+	engine_keep_events(engine, options.keeps_events);
 	engine->capture = capture_open(&sink, scope, error);
 	if (engine->capture) {
 		engine_want_detail(engine, !options.is_continuous);
@@ -181,6 +176,7 @@ void engine_free(struct engine *engine)
 	pmu_bursts_close(&engine->pmu);
 	targets_free(engine->targets);
 	g_hash_table_unref(engine->offered_pids);
+	g_array_unref(engine->take_news);
 	g_free(engine);
 }
 
@@ -193,7 +189,7 @@ static void add_limits(struct engine *engine, struct snapshot *snapshot)
 	report_losses(snapshot, &before, &now);
 	/* They were counted when first refused, but are missing from this round too. */
 	if (engine->refusals && now.threads == before.threads)
-		g_ptr_array_add(snapshot->limits, g_strdup(NO_ROOM_FOR_THREADS));
+		snapshot_blind_spot(snapshot, NO_ROOM_FOR_THREADS);
 	if (tick_problem)
 		g_ptr_array_add(
 			snapshot->limits,
@@ -210,7 +206,7 @@ static void add_limits(struct engine *engine, struct snapshot *snapshot)
 		g_ptr_array_add(snapshot->limits,
 				g_strdup("Contended cache lines can be found only on x86-64."));
 	if (engine->has_unlisted_cgroups)
-		g_ptr_array_add(snapshot->limits, g_strdup(TOO_MANY_CGROUPS));
+		snapshot_blind_spot(snapshot, TOO_MANY_CGROUPS);
 	if (engine->futex_refused)
 		g_ptr_array_add(snapshot->limits,
 				g_strdup("The futex tracepoints could not be armed."));
@@ -221,22 +217,26 @@ static void start_burst(struct engine *engine, const struct plan *wanted)
 	if (wanted->futex_burst_seconds <= 0 || engine->burst_ends_at > 0 || engine->futex_refused)
 		return;
 
-	bool is_armed = capture_arm_futex(engine->capture, wanted->images);
+	enum arming arming =
+		capture_arm_futex(engine->capture, wanted->images, wanted->futex_burst_seconds);
 
-	engine->futex_refused = !is_armed && !lacks_descriptors();
+	engine->futex_refused = arming == ARMING_REFUSED;
 	engine->budget.last_served = wanted->images[MAX_CLOSE_UPS - 1];
 	engine->burst_started_at = engine_elapsed(engine);
-	if (is_armed)
+	if (arming == ARMED)
 		engine->burst_ends_at = engine->burst_started_at + wanted->futex_burst_seconds;
 }
 
 static void end_burst(struct engine *engine)
 {
-	double seconds = engine_elapsed(engine) - engine->burst_started_at;
+	double seconds =
+		MIN(engine_elapsed(engine), engine->burst_ends_at) - engine->burst_started_at;
 
 	if (engine->burst_ends_at <= 0)
 		return;
 	engine->budget.saved_seconds -= seconds;
+	if (capture_futex_is_costly(engine->capture))
+		budget_back_off(&engine->budget);
 	engine->futex_armed_seconds += seconds;
 	engine->burst_ends_at = 0;
 	capture_disarm_futex(engine->capture);
@@ -259,26 +259,28 @@ static void set_detail(struct engine *engine)
 
 static void govern(struct engine *engine, double seconds)
 {
-	double before = engine->cpu_seconds;
+	double before = engine->cpu_seconds, engine_before = engine->engine_cpu_seconds;
 
 	engine->cpu_seconds = process_cpu_seconds();
-	if (!engine->wants_detail)
+	engine->engine_cpu_seconds = thread_cpu_seconds();
+	if (!engine->wants_detail) {
 		governor_add(&engine->governor, engine->cpu_seconds - before, seconds);
+		governor_add_sweep(&engine->governor, engine->engine_cpu_seconds - engine_before);
+	}
 	set_detail(engine);
 }
 
 static void give_round(struct engine *engine, bool is_last)
 {
-	struct lock_probe_news news = engine->lock_probing.news;
-
-	news.armed_seconds = engine->lock_probe_seconds;
-	engine->lock_probe_seconds = 0;
-	targets_add_lock_probe(engine->targets, &news, engine->lock_probing.bursts);
+	targets_add_take_news(engine->targets, engine->take_news);
+	g_array_set_size(engine->take_news, 0);
 
 	struct round *round = targets_round(engine->targets, is_last);
 
 	round->sweep = engine->sweeps;
 	round->at = engine->swept_at;
+	round->snapshot->ended_at = g_get_real_time();
+	round->was_interrupted = engine->was_interrupted;
 	round->snapshot->duration_seconds = round->at - engine->last_round_at;
 	engine->last_round_at = round->at;
 	engine->awaits_round = false;
@@ -288,16 +290,15 @@ static void give_round(struct engine *engine, bool is_last)
 	budget_earn(&engine->budget, round->snapshot->duration_seconds);
 
 	const struct plan wanted = plan(round->snapshot, &engine->budget);
+	struct lock_probe_plan lock_plan = {0};
 
-	if (is_shedding(engine)) {
-		lock_probe_allow(capture_lock_probe(engine->capture), 0);
-	} else if (!is_last) {
+	if (!is_shedding(engine) && !is_last) {
 		start_burst(engine, &wanted);
 		pmu_bursts_steer(&engine->pmu, engine->targets, engine_elapsed(engine),
 				 engine->wants_detail);
-		lock_probing_steer(&engine->lock_probing, capture_lock_probe(engine->capture),
-				   round->snapshot);
+		lock_plan = plan_lock_probe(&engine->lock_probing, round->snapshot);
 	}
+	follow_lock_probe_plan(capture_lock_probe(engine->capture), &lock_plan);
 	round_free(round);
 }
 
@@ -309,8 +310,15 @@ static void rest(struct engine *engine, int descriptor, double until)
 	double seconds = CLAMP(until - engine_elapsed(engine), 0, engine->drain_seconds);
 
 	poll(descriptors, G_N_ELEMENTS(descriptors), (int)ceil(seconds * 1000));
+	if (capture_futex_is_costly(engine->capture))
+		end_burst(engine);
 	if (descriptors[0].revents)
 		capture_drain(engine->capture);
+}
+
+static double sweep_seconds(const struct engine *engine)
+{
+	return engine->wants_detail ? SWEEP_SECONDS : governor_sweep_seconds(&engine->governor);
 }
 
 static double next_sweep_at(const struct engine *engine)
@@ -348,7 +356,7 @@ bool engine_step(struct engine *engine, int descriptor, double until, GError **e
 	if (is_due && engine->awaits_round && now - engine->last_round_at >= MAX_ROUND_GAP_SECONDS)
 		give_round(engine, false);
 	while (engine->regular_sweep_at <= now)
-		engine->regular_sweep_at += MIN(engine->regular_sweep_at, SWEEP_SECONDS);
+		engine->regular_sweep_at += MIN(engine->regular_sweep_at, sweep_seconds(engine));
 	if ((is_due || roots->len) && !sweep(engine, roots, false, error))
 		return false;
 	targets_work(engine->targets, engine->capture);
@@ -368,6 +376,9 @@ void engine_want_detail(struct engine *engine, bool wants_detail)
 	engine->drain_seconds = wants_detail ? DRAIN_SECONDS : THINNED_DRAIN_SECONDS;
 	engine->next_drain_at =
 		MIN(engine->next_drain_at, engine_elapsed(engine) + engine->drain_seconds);
+	if (wants_detail)
+		engine->regular_sweep_at =
+			MIN(engine->regular_sweep_at, engine_elapsed(engine) + SWEEP_SECONDS);
 	engine->wants_detail = wants_detail;
 	set_detail(engine);
 }
@@ -377,21 +388,25 @@ void engine_want_intervals(struct engine *engine, bool wants_intervals)
 	capture_log_intervals(engine->capture, wants_intervals);
 }
 
+void engine_keep_events(struct engine *engine, bool keeps)
+{
+	targets_keep_events(engine->targets, keeps);
+}
+
 unsigned int engine_request_sweep(struct engine *engine)
 {
 	engine->is_sweep_requested = true;
 	return engine->sweeps + 1;
 }
 
-bool engine_finish(struct engine *engine, GError **error)
+bool engine_finish(struct engine *engine, bool was_interrupted, GError **error)
 {
 	g_autoptr(GArray) no_roots = array_new(sizeof(pid_t), NULL);
 
+	engine->was_interrupted = was_interrupted;
 	if (!sweep(engine, no_roots, true, error))
 		return false;
 	end_burst(engine);
-
-	lock_probe_allow(capture_lock_probe(engine->capture), 0);
 	targets_wind_down(engine->targets);
 	for (;;) {
 		targets_work(engine->targets, engine->capture);

@@ -20,6 +20,7 @@ struct engine_options {
 	enum probe_mode heap_walk;
 	bool searches_lines;
 	bool has_timeline; /* of every process, from its first moment */
+	bool keeps_events; /* the same */
 	/* Called once the readings of a sweep are in. The round lasts for the call. */
 	void (*on_round)(void *context, const struct round *round);
 	void *context;
@@ -47,11 +48,14 @@ void engine_want_detail(struct engine *engine, bool wants_detail);
 /* For the processes whose ledgers have a timeline. */
 void engine_want_intervals(struct engine *engine, bool wants_intervals);
 
+/* Has each round's updates carry their events, for a recording. */
+void engine_keep_events(struct engine *engine, bool keeps);
+
 /* Asks for a sweep soon, which adopts processes however young. Returns the number it will have. */
 unsigned int engine_request_sweep(struct engine *engine);
 
 /* Gives the last round, and detaches. */
-bool engine_finish(struct engine *engine, GError **error);
+bool engine_finish(struct engine *engine, bool was_interrupted, GError **error);
 
 double engine_elapsed(const struct engine *engine);
 unsigned int engine_live_processes(const struct engine *engine);

@@ -6,7 +6,7 @@ struct lifetime {
 };
 
 struct lifetimes {
-	uint64_t seed;	     /* so that two runs do not give one id to different findings */
+	uint64_t seed;
 	GHashTable *current; /* struct lifetime, by process, kind and subject */
 };
 
@@ -15,11 +15,11 @@ static GHashTable *table_new(void)
 	return g_hash_table_new_full(NULL, NULL, NULL, g_free);
 }
 
-struct lifetimes *lifetimes_new(void)
+struct lifetimes *lifetimes_new(uint32_t seed)
 {
 	struct lifetimes *lifetimes = g_new(struct lifetimes, 1);
 
-	*lifetimes = (struct lifetimes){g_random_int(), table_new()};
+	*lifetimes = (struct lifetimes){seed, table_new()};
 	return lifetimes;
 }
 

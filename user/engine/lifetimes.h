@@ -5,7 +5,8 @@
 
 struct lifetimes;
 
-struct lifetimes *lifetimes_new(void);
+/* With a random `seed`, two runs do not give one id to different findings. */
+struct lifetimes *lifetimes_new(uint32_t seed);
 void lifetimes_free(struct lifetimes *lifetimes);
 
 /* Stamps `findings`, those of the snapshot taken `now` (microseconds since 1970). */

@@ -1,15 +1,14 @@
 #include "engine/lock_probing.h"
 
-/* The trap, the single step and the sample: a call that took 0.15 microseconds takes this. */
-static const double HIT_SECONDS = 8e-6;
-/* Attaching and removing it, for one process. */
-static const double ATTACH_SECONDS = 0.001;
+#include "capture/breakpoint.h"
+
 static const double PROFILE_DUTY = 0.02;
 static const double CONTINUOUS_DUTY = 0.001;
 static const double MAX_SAVED_SECONDS = 0.02;
-static const double MIN_BURST_SECONDS = 0.01;
 /* Of the time: half of the least that is reported. */
 static const double MIN_LOCK_WAIT_PER_SECOND = 0.05;
+/* Of the waiting for a process's locks. Those with less get no turn. */
+static const double MIN_SHARE_OF_COSTLIEST = 0.1;
 
 struct lock_probing lock_probing_for(enum probe_mode mode, bool is_continuous)
 {
@@ -19,86 +18,139 @@ struct lock_probing lock_probing_for(enum probe_mode mode, bool is_continuous)
 		.saved_seconds = MAX_SAVED_SECONDS};
 }
 
-void lock_probing_account(struct lock_probing *probing, struct lock_probe_news news, double seconds)
+static bool is_contended(const struct lock_snapshot *lock)
 {
-	probing->news = news;
-	probing->saved_seconds =
-		MIN(probing->saved_seconds + probing->duty * seconds - HIT_SECONDS * news.hits,
-		    MAX_SAVED_SECONDS);
+	return lock->is_runtime_lock && lock->identity.owner_word && lock->hand_overs &&
+	       !is_behind_gvl(lock);
 }
 
-static double runtime_lock_seconds(const struct process_snapshot *process)
+static double contended_seconds(const struct process_snapshot *process)
 {
 	double seconds = 0;
 
 	for_each_element(const struct lock_snapshot, lock, process->locks)
-		if (lock->is_runtime_lock && lock->hand_overs && !is_behind_gvl(lock))
+		if (is_contended(lock))
 			seconds += lock->wait_seconds;
 	return seconds;
 }
 
 static int worst_first(const void *a, const void *b)
 {
-	return descending(runtime_lock_seconds(*(struct process_snapshot *const *)a),
-			  runtime_lock_seconds(*(struct process_snapshot *const *)b));
+	return descending(contended_seconds(*(struct process_snapshot *const *)a),
+			  contended_seconds(*(struct process_snapshot *const *)b));
 }
 
-static bool wants_probe(const struct process_snapshot *process, enum probe_mode mode)
+/* A watch takes a debug register, so a process's locks take turns. NULL if none needs one. */
+static const struct lock_snapshot *lock_to_watch(const struct process_snapshot *process,
+						 unsigned int turn)
 {
-	if (mode == PROBE_NEVER || process->exited || !process->facts.lock_entry.path[0])
-		return false;
-	return mode == PROBE_ALWAYS ||
-	       runtime_lock_seconds(process) > MIN_LOCK_WAIT_PER_SECOND * process->watched_seconds;
-}
+	g_autoptr(GPtrArray) locks = g_ptr_array_new();
+	double most = 0;
 
-struct lock_probe_burst plan_lock_probe(const struct snapshot *recent,
-					const struct lock_probing *probing, uint32_t *hits)
-{
-	struct lock_probe_burst burst = {
-		.state = probing->mode == PROBE_ALWAYS ? LOCK_PROBE_ALL : LOCK_PROBE_CONTENDED};
-	g_autoptr(GPtrArray) wanting = g_ptr_array_new();
-	double least = probing->news.is_armed ? HIT_SECONDS : MIN_BURST_SECONDS;
-	/* The probe is removed from one process at a time, and costs each until then. */
-	guint places = probing->mode == PROBE_ALWAYS ? MAX_CLOSE_UPS : MAX_CLOSE_UPS / 2;
-
-	for_each_pointer(struct process_snapshot, process, recent->processes)
-		if (probing->saved_seconds >= least && wants_probe(process, probing->mode))
-			g_ptr_array_add(wanting, process);
-	g_ptr_array_sort(wanting, worst_first);
-	for (guint i = 0; i < MIN(wanting->len, places); i++) {
-		const struct process_snapshot *process = wanting->pdata[i];
-
-		burst.targets[i].image = process->image;
-		burst.targets[i].pid = process->pid;
-		burst.targets[i].site = process->facts.lock_entry;
+	if (contended_seconds(process) <= MIN_LOCK_WAIT_PER_SECOND * process->watched_seconds)
+		return NULL;
+	for_each_element(struct lock_snapshot, lock, process->locks) {
+		if (!is_contended(lock) || lock->wait_seconds < MIN_SHARE_OF_COSTLIEST * most)
+			continue;
+		most = MAX(most, lock->wait_seconds);
+		g_ptr_array_add(locks, lock);
 	}
-	*hits = wanting->len ? (uint32_t)(probing->saved_seconds / HIT_SECONDS) : 0;
-	return burst;
+	/* Every other turn is the costliest one's. */
+	return locks->pdata[turn % 2 && locks->len > 1 ? 1 + turn / 2 % (locks->len - 1) : 0];
 }
 
-static bool is_running_in(const struct lock_probe_news *news, uint32_t image)
+/* Returns false if the thread cannot be watched. */
+static bool add_thread(struct owner_order *order, const struct thread_snapshot *thread)
 {
-	for (int i = 0; i < MAX_CLOSE_UPS; i++)
-		if (news->images[i] == image)
+	if (!thread || !thread->tid || thread->exited)
+		return false;
+	for (int i = 0; i < MAX_PROBED_THREADS; i++) {
+		if (!order->tids[i] || order->tids[i] == thread->tid) {
+			order->tids[i] = thread->tid;
 			return true;
+		}
+	}
 	return false;
 }
 
-void lock_probing_steer(struct lock_probing *probing, struct lock_probe *probe,
-			const struct snapshot *recent)
+/* Its holders first, then its waiters, then any thread that has run and so may have taken it. */
+static struct owner_order order_for(const struct process_snapshot *process,
+				    const struct lock_snapshot *lock)
 {
-	uint32_t hits;
-	const struct lock_probe_burst burst = plan_lock_probe(recent, probing, &hits);
-	bool is_covered = true;
-	int count = 0;
+	struct owner_order order = {process->image, lock->identity.address,
+				    .word = lock->identity.owner_word};
+	const GArray *users[] = {lock->holders, lock->waiters};
 
-	for (; count < MAX_CLOSE_UPS && burst.targets[count].image; count++)
-		is_covered &= is_running_in(&probing->news, burst.targets[count].image);
-	if (probing->news.is_busy) {
-		lock_probe_allow(probe, is_covered ? hits : 0);
-	} else if (count) {
-		probing->bursts++;
-		probing->saved_seconds -= count * ATTACH_SECONDS;
-		lock_probe_start(probe, &burst, hits);
+	for (size_t i = 0; i < G_N_ELEMENTS(users); i++)
+		for_each_element(const struct cost, cost, users[i])
+			order.lacks_threads |=
+				!add_thread(&order, find_thread(process, cost->thread));
+	for_each_element(const struct thread_snapshot, thread, process->threads)
+		if (thread->running_seconds > 0 && !thread->exited)
+			order.lacks_threads |= !add_thread(&order, thread);
+	return order;
+}
+
+static double most_that_it_costs(const struct owner_order *order)
+{
+	int threads = 0;
+
+	while (threads < MAX_PROBED_THREADS && order->tids[threads])
+		threads++;
+	return threads * (BREAKPOINT_OPEN_SECONDS + OWNER_WATCH_HITS * BREAKPOINT_HIT_SECONDS);
+}
+
+/* All start together and may overspend, so that the worst process does not starve the others. */
+static void plan_owners(struct lock_probing *probing, const GPtrArray *processes,
+			struct owner_order *orders)
+{
+	guint places =
+		probing->mode == PROBE_ALWAYS ? MAX_PROBED_PROCESSES : MAX_PROBED_PROCESSES / 2;
+
+	if (probing->saved_seconds <= 0 || probing->busy_seconds > 0)
+		return;
+	for (guint i = 0; i < MIN(processes->len, places); i++) {
+		const struct lock_snapshot *lock =
+			lock_to_watch(processes->pdata[i], probing->turns);
+
+		if (!lock)
+			continue;
+		*orders = order_for(processes->pdata[i], lock);
+		probing->saved_seconds -= most_that_it_costs(orders++);
+		probing->busy_seconds = OWNER_WATCH_SECONDS;
 	}
+	probing->turns += probing->busy_seconds > 0;
+}
+
+struct lock_probe_plan plan_lock_probe(struct lock_probing *probing, const struct snapshot *recent)
+{
+	g_autoptr(GPtrArray) processes = g_ptr_array_new();
+	struct lock_probe_plan plan = {0};
+
+	probing->busy_seconds -= recent->duration_seconds;
+	probing->saved_seconds =
+		MIN(probing->saved_seconds + probing->duty * recent->duration_seconds,
+		    MAX_SAVED_SECONDS);
+	for_each_pointer(struct process_snapshot, process, recent->processes)
+		if (probing->mode != PROBE_NEVER && !process->exited &&
+		    process->facts.lock_function)
+			g_ptr_array_add(processes, process);
+	g_ptr_array_sort(processes, worst_first);
+	plan_owners(probing, processes, plan.owners);
+	if (probing->mode != PROBE_ALWAYS)
+		return plan;
+	for (guint i = 0; i < MIN(processes->len, MAX_PROBED_PROCESSES); i++) {
+		const struct process_snapshot *process = processes->pdata[i];
+
+		plan.calls.processes[i] = (struct call_target){process->image, process->pid,
+							       process->facts.lock_function};
+	}
+	return plan;
+}
+
+void follow_lock_probe_plan(struct lock_probe *probe, const struct lock_probe_plan *plan)
+{
+	for (int i = 0; i < MAX_PROBED_PROCESSES && plan->owners[i].image; i++)
+		lock_probe_watch_owner(probe, &plan->owners[i]);
+	lock_probe_watch_calls(probe, &plan->calls);
 }

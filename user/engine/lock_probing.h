@@ -1,29 +1,27 @@
-/* The lock probe's budget and plan, and the bursts that follow from them. */
+/* The lock probe's budget and plan. */
 #pragma once
 
 #include "aggregate/round.h"
 #include "base/probe_mode.h"
 #include "capture/lock_probe.h"
 
-/* One for all processes. It is in the CPU time that the probe costs their threads. */
+/* One budget for all processes, in the CPU time that the watches can cost at most. */
 struct lock_probing {
 	enum probe_mode mode;
 	double duty;
 	double saved_seconds;
-	unsigned int bursts;
-	struct lock_probe_news news; /* the latest */
+	double busy_seconds; /* until the latest watches end */
+	unsigned int turns;
+};
+
+struct lock_probe_plan {
+	struct owner_order owners[MAX_PROBED_PROCESSES]; /* an image of 0 after the last */
+	struct call_targets calls;
 };
 
 struct lock_probing lock_probing_for(enum probe_mode mode, bool is_continuous);
 
-/* Charges for what the probe has done in the last `seconds`, and earns for them. */
-void lock_probing_account(struct lock_probing *probing, struct lock_probe_news news,
-			  double seconds);
+/* Earns for the round, and pays for what it plans. */
+struct lock_probe_plan plan_lock_probe(struct lock_probing *probing, const struct snapshot *recent);
 
-/* A pure function. The burst's first image is 0 if none is wanted; `hits` is what it may have. */
-struct lock_probe_burst plan_lock_probe(const struct snapshot *recent,
-					const struct lock_probing *probing, uint32_t *hits);
-
-/* Starts, extends or stops a burst, as the plan says. */
-void lock_probing_steer(struct lock_probing *probing, struct lock_probe *probe,
-			const struct snapshot *recent);
+void follow_lock_probe_plan(struct lock_probe *probe, const struct lock_probe_plan *plan);

@@ -7,6 +7,7 @@ static const double MAX_BURST_SECONDS = 0.05;
 static const double MIN_BURST_SECONDS = 0.01;
 /* Well under the detector's threshold, so that the close-up has run by the time that one fires. */
 static const double MIN_LOCK_WAIT_PER_SECOND = 0.02;
+static const double BACK_OFF_SECONDS = 60;
 /* The worst keep their places. The other places go round, so that no process is never seen. */
 #define PLACES_OF_THE_WORST (MAX_CLOSE_UPS / 2)
 
@@ -21,6 +22,11 @@ void budget_earn(struct budget *budget, double seconds)
 {
 	budget->saved_seconds =
 		MIN(budget->saved_seconds + budget->duty * seconds, MAX_BURST_SECONDS);
+}
+
+void budget_back_off(struct budget *budget)
+{
+	budget->saved_seconds = -budget->duty * BACK_OFF_SECONDS;
 }
 
 /* A lock that never changes hands makes no futex calls to look at. */

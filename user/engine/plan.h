@@ -22,5 +22,8 @@ struct budget budget_for(bool is_continuous);
 /* A quiet hour saves up for no more than one burst. */
 void budget_earn(struct budget *budget, double seconds);
 
+/* After a burst that slowed some program too much. */
+void budget_back_off(struct budget *budget);
+
 /* `recent` is the time since the last sweep. */
 struct plan plan(const struct snapshot *recent, const struct budget *budget);

@@ -17,6 +17,15 @@ static const double FIRST_PROBE_SECONDS = 0.005;
 static const double SETTLED_AGE_SECONDS = 2;
 static const double SETTLED_PROBE_SECONDS = 0.3;
 
+/* Those whose reads are blocked share what two of them could have. */
+static guint pending_room(const struct targets *targets, const struct target *target, guint most)
+{
+	bool is_waiting = targets->blocked_jobs > 2 && target->job &&
+			  target->job_started < targets->counted_blocked_at;
+
+	return is_waiting ? 2 * most / targets->blocked_jobs : most;
+}
+
 static void target_free(void *data)
 {
 	struct target *target = data;
@@ -35,7 +44,9 @@ struct targets *targets_new(struct node *node, bool searches_lines, enum probe_m
 
 	targets->images = g_hash_table_new_full(NULL, NULL, NULL, target_free);
 	targets->ledgers = g_ptr_array_new_with_free_func(ledger_unref);
+	targets->with_findings = g_hash_table_new(NULL, NULL);
 	targets->node = node;
+	targets->allowed_bytes = memory_allowance(node);
 	targets->all_have_timeline = all_have_timeline;
 	targets->searches_lines = searches_lines;
 	targets->walks = walk_budget_new(heap_walk);
@@ -52,6 +63,7 @@ void targets_free(struct targets *targets)
 	workers_free(targets->workers);
 	g_hash_table_unref(targets->images);
 	g_ptr_array_unref(targets->ledgers);
+	g_hash_table_unref(targets->with_findings);
 	binary_cache_free(targets->binaries);
 	walk_budget_free(targets->walks);
 	g_free(targets);
@@ -70,7 +82,11 @@ static struct target *add_target(struct targets *targets, const struct thread_ro
 	*target = (struct target){
 		.image = row->who.image,
 		.pid = (pid_t)row->who.pid,
-		.ledger = ledger ?: ledger_new(row->who.image, row, age),
+		.ledger = ledger
+				  ?: ledger_new(&(struct process_start){
+					     row->who.image, (pid_t)row->who.pid,
+					     (pid_t)row->parent_pid,
+					     seconds_from_ns(row->time) - age, row->time}),
 		.reader = reader_new((pid_t)row->who.pid, row->process_start, targets->binaries,
 				     targets->node, targets->walks),
 		.pending = batch_new(),
@@ -81,6 +97,7 @@ static struct target *add_target(struct targets *targets, const struct thread_ro
 	};
 	if (!ledger)
 		g_ptr_array_add(targets->ledgers, target->ledger);
+	ledger_keep_events(target->ledger, targets->keeps_events);
 	g_hash_table_insert(targets->images, NUMBER_KEY(target->image), target);
 	return target;
 }
@@ -110,12 +127,14 @@ static void on_lifecycle(void *context, const struct lifecycle_event *event)
 	targets->latest_time = MAX(targets->latest_time, row->time);
 	if (target->doze && event->type == EVENT_THREAD_EXIT)
 		doze_add_row(target->doze, row, target->ledger);
-	if (event->type == EVENT_PROCESS_START || event->type == EVENT_EXEC)
-		ledger_add_row(target->ledger, row);
-	else
-		ledger_end_thread(target->ledger, row);
+	ledger_apply_row(target->ledger,
+			 event->type == EVENT_PROCESS_START || event->type == EVENT_EXEC
+				 ? THREAD_SEEN
+				 : THREAD_EXITED,
+			 row);
 	if (event->type == EVENT_PROCESS_EXIT) {
-		ledger_end_process(target->ledger, row->time);
+		ledger_apply(target->ledger,
+			     &(struct process_event){PROCESS_EXITED, .time = row->time});
 		end_image(target);
 	}
 }
@@ -128,7 +147,7 @@ static void on_sample(void *context, const struct sample_event *event)
 
 	if (!target || (odds > 1 && g_random_int_range(0, odds)))
 		return;
-	if (target->pending->samples->len < MAX_PENDING_SAMPLES)
+	if (target->pending->samples->len < pending_room(targets, target, MAX_PENDING_SAMPLES))
 		batch_add_sample(target->pending, event)->header.weight *= odds;
 	else
 		targets->dropped_samples++;
@@ -139,7 +158,8 @@ static void on_line(void *context, const struct line_event *event)
 	struct targets *targets = context;
 	struct target *target = find_target(targets, event->who.image);
 
-	if (target && target->pending->line_events->len < MAX_PENDING_LINE_EVENTS)
+	if (target && target->pending->line_events->len <
+			      pending_room(targets, target, MAX_PENDING_LINE_EVENTS))
 		g_array_append_vals(target->pending->line_events, event, 1);
 	else if (target)
 		targets->dropped_samples++;
@@ -152,7 +172,7 @@ static void on_interval(void *context, const struct interval_event *event)
 
 	if (!target || !has_timeline(targets, target))
 		return;
-	if (target->pending->intervals->len < MAX_PENDING_INTERVALS)
+	if (target->pending->intervals->len < pending_room(targets, target, MAX_PENDING_INTERVALS))
 		g_array_append_vals(target->pending->intervals, event, 1);
 	else
 		targets->dropped_samples++;
@@ -173,19 +193,23 @@ static void on_row(void *context, const struct thread_row *row)
 		doze_add_row(target->doze, row, target->ledger);
 		return;
 	}
-	ledger_add_row(target->ledger, row);
+	ledger_apply_row(target->ledger, THREAD_SEEN, row);
 	g_array_append_vals(target->pending->rows, row, 1);
 }
 
-static void add_tally(struct target *target, const struct tally_key *key, const union tally *value)
+static void add_tally(const struct targets *targets, struct target *target,
+		      const struct tally_key *key, const union tally *value)
 {
 	uint64_t waited_ns = key->type == TALLY_WAIT ? value->wait.ns : 0;
 
-	if (target->pending->tallies->len >= MAX_PENDING_TALLIES) {
-		ledger_add_unread_wait(target->ledger, key->thread, waited_ns);
+	if (target->pending->tallies->len >= pending_room(targets, target, MAX_PENDING_TALLIES)) {
+		ledger_apply(target->ledger,
+			     &(struct process_event){THREAD_BLOCKED_UNREAD,
+						     .blocked = {key->thread, waited_ns}});
 		return;
 	}
-	ledger_expect_wait(target->ledger, key->thread, waited_ns);
+	ledger_apply(target->ledger,
+		     &(struct process_event){THREAD_BLOCKED, .blocked = {key->thread, waited_ns}});
 	*(struct raw_tally *)array_add(target->pending->tallies) = (struct raw_tally){*key, *value};
 }
 
@@ -196,13 +220,13 @@ static void on_tally(void *context, const struct tally_key *key, const union tal
 	if (target && target->doze)
 		doze_add_tally(target->doze, key, value);
 	else if (target)
-		add_tally(target, key, value);
+		add_tally(context, target, key, value);
 }
 
-static void wake(struct target *target, enum doze_end end)
+static void wake(const struct targets *targets, struct target *target, enum doze_end end)
 {
 	for_each_element(const struct raw_tally, tally, target->doze->tallies)
-		add_tally(target, &tally->key, &tally->value);
+		add_tally(targets, target, &tally->key, &tally->value);
 	target->pending->doze_end = end;
 	g_clear_pointer(&target->doze, doze_free);
 	g_clear_pointer(&target->still, process_snapshot_free);
@@ -221,9 +245,9 @@ void targets_begin_sweep(struct targets *targets, struct capture *capture)
 		g_array_set_size(target->pending->rows, 0);
 		target->has_just_dozed = target->doze && !target->doze->sweeps_left;
 		if (target->doze && (targets->wants_detail || doze_has_stirred(target->doze)))
-			wake(target, DOZE_STIRRED);
+			wake(targets, target, DOZE_STIRRED);
 		else if (target->doze && !target->doze->sweeps_left--)
-			wake(target, DOZE_RAN_OUT);
+			wake(targets, target, DOZE_RAN_OUT);
 		/* Should a dozing one's exit be lost, it is missed when it wakes. */
 		target->was_listed = target->doze != NULL;
 		if (target->doze)
@@ -246,6 +270,8 @@ static gboolean retire_if_finished(void *image, void *data, void *workers)
 void targets_end_sweep(struct targets *targets)
 {
 	g_hash_table_foreach_remove(targets->images, retire_if_finished, targets->workers);
+	binary_cache_end_idle_children(targets->binaries);
+	limit_memory(targets);
 	targets->threads = 0;
 	for_each_value(struct target, target, targets->images) {
 		if (!target->doze)
@@ -253,7 +279,8 @@ void targets_end_sweep(struct targets *targets)
 		targets->threads += target->threads;
 		/* Its exit is on the way, or was lost. */
 		if (!target->was_listed && !target->has_ended && target->missed_sweeps++) {
-			ledger_end_process(target->ledger, 0);
+			ledger_apply(target->ledger,
+				     &(struct process_event){PROCESS_EXITED, .time = 0});
 			end_image(target);
 		}
 		if (target->was_listed)
@@ -261,28 +288,35 @@ void targets_end_sweep(struct targets *targets)
 		if (target->doze && !target->has_ended)
 			continue;
 		if (target->doze)
-			wake(target, DOZE_STIRRED);
+			wake(targets, target, DOZE_STIRRED);
 		target->readings++;
 		if (target->pending->rows->len)
-			ledger_end_missing_threads(target->ledger, targets->sweep_start);
+			ledger_apply(target->ledger,
+				     &(struct process_event){THREADS_LISTED,
+							     .time = targets->sweep_start});
 		target->sweeps_over += target->has_ended;
 		target->pending->has_sweep = true;
 		target->pending->sweep_time = targets->latest_time;
 	}
 }
 
-void targets_add_lock_probe(struct targets *targets, const struct lock_probe_news *news,
-			    unsigned int burst)
+void targets_keep_events(struct targets *targets, bool keeps)
 {
-	for (int i = 0; i < MAX_CLOSE_UPS; i++) {
-		const struct target *target = find_target(targets, news->images[i]);
-		int problem = news->problems[i];
+	if (keeps == targets->keeps_events)
+		return;
+	targets->keeps_events = keeps;
+	for_each_pointer(struct ledger, ledger, targets->ledgers)
+		ledger_keep_events(ledger, keeps);
+}
+
+void targets_add_take_news(struct targets *targets, const GArray *all)
+{
+	for_each_element(const struct take_news, news, all) {
+		const struct target *target = find_target(targets, news->image);
 
 		if (target)
-			ledger_add_lock_probe(
-				target->ledger,
-				(struct lock_probe_spell){burst, problem ? 0 : news->armed_seconds,
-							  news->is_armed && !problem, problem});
+			ledger_apply(target->ledger,
+				     &(struct process_event){LOCK_PROBED, .news = *news});
 	}
 }
 
@@ -353,18 +387,19 @@ struct round *targets_round(struct targets *targets, bool is_last)
 			doze_if_quiet(targets, target, recent);
 	}
 	round_adopt_orphans(round);
+	g_hash_table_unref(targets->with_findings);
+	targets->with_findings = g_hash_table_ref(round->with_findings);
 	for_each_value(struct target, target, targets->images)
 		if (target->doze && target->still->parent_pid != ledger_parent(target->ledger))
 			target->doze->sweeps_left = 0;
 	round->snapshot->lost_events = targets->dropped_samples + targets->dropped_processes;
 	if (targets->dropped_processes)
-		g_ptr_array_add(
-			round->snapshot->limits,
-			g_strdup("There were too many processes at once to follow them all."));
-	if (!is_last && g_hash_table_size(stale) >= MAX_WORKERS)
-		g_ptr_array_add(round->snapshot->limits,
-				g_strdup("So many reads are slow or blocked that other processes "
-					 "may go unread until one returns."));
+		snapshot_blind_spot(round->snapshot,
+				    "There were too many processes at once to follow them all.");
+	if (!is_last && targets->blocked_jobs >= MAX_WORKERS)
+		snapshot_blind_spot(round->snapshot,
+				    "So many reads are blocked that other processes "
+				    "may go unread until one returns.");
 	targets->dropped_samples = targets->dropped_processes = 0;
 	return round;
 }

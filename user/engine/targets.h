@@ -24,6 +24,9 @@ void targets_end_sweep(struct targets *targets);
 /* Looks at guests more often. */
 void targets_want_detail(struct targets *targets, bool wants_detail);
 
+/* Has each round's updates carry their events. */
+void targets_keep_events(struct targets *targets, bool keeps);
+
 /* Walks no heaps. */
 void targets_shed(struct targets *targets, bool sheds);
 
@@ -42,9 +45,8 @@ int targets_descriptor(const struct targets *targets);
 /* True once the readings of the latest sweep are in: `even_overdue`, or all but those. */
 bool targets_caught_up(const struct targets *targets, bool even_overdue);
 
-/* Tells the ledgers what the lock probe did in its `burst`th burst. */
-void targets_add_lock_probe(struct targets *targets, const struct lock_probe_news *news,
-			    unsigned int burst);
+/* Hands each struct take_news to its ledger. */
+void targets_add_take_news(struct targets *targets, const GArray *all);
 
 /* Takes a burst's GArray of struct memory_sample, and keeps those of watched processes. */
 void targets_add_memory_samples(struct targets *targets, const GArray *samples, double seconds);

@@ -5,6 +5,8 @@
 
 static const double PROBE_BACKOFF = 1.5;
 static const double LAST_PROBE_SECONDS = 1;
+/* A job that is this old, and sleeps, gets another worker beside it. */
+static const double BLOCKED_SECONDS = 0.25;
 
 /* The shortest mean time between two roll calls, and the most of a CPU that they may take. */
 static const struct {
@@ -55,11 +57,13 @@ static void finish_job(const struct targets *targets, struct job *job, struct ca
 		capture_follow_orders(capture, target->image, reader_line_orders(target->reader));
 	if (job->reading) {
 		job->reading->image = target->image;
-		ledger_add_reading(target->ledger, job->reading,
-				   !job->batch->has_ended && job->batch->rows->len);
+		job->reading->is_current = !job->batch->has_ended && job->batch->rows->len;
+		ledger_apply(target->ledger,
+			     &(struct process_event){PROCESS_READ, .reading = job->reading});
 	}
 	plan_roll_call(targets, target);
-	reading_free(job->reading);
+	note_memory_cost(target, job);
+	reading_unref(job->reading);
 	batch_free(job->batch);
 	g_clear_pointer(&target->job, g_free);
 }
@@ -97,6 +101,8 @@ static void start_job(struct targets *targets, struct target *target, double now
 	batch->has_ended = target->has_ended;
 	batch->is_last = targets->is_ending;
 	batch->wants_detail = targets->wants_detail;
+	batch->has_finding =
+		g_hash_table_contains(targets->with_findings, NUMBER_KEY(target->image));
 	batch->is_shedding = targets->is_shedding;
 	batch->has_timeline = has_timeline(targets, target);
 	batch->searches_lines = targets->searches_lines;
@@ -108,10 +114,20 @@ static void start_job(struct targets *targets, struct target *target, double now
 	workers_submit(targets->workers, target->job);
 }
 
+static void count_blocked(struct targets *targets, double now)
+{
+	targets->blocked_jobs = 0;
+	targets->counted_blocked_at = now;
+	for_each_value(const struct target, target, targets->images)
+		targets->blocked_jobs += target->job &&
+					 now - target->job_started > BLOCKED_SECONDS &&
+					 job_is_blocked(target->job);
+	workers_replace_stuck(targets->workers, targets->blocked_jobs);
+}
+
 void targets_work(struct targets *targets, struct capture *capture)
 {
 	double now = monotonic_seconds();
-	unsigned int overdue = 0;
 
 	for (struct job *job; (job = workers_collect(targets->workers));)
 		finish_job(targets, job, capture);
@@ -119,12 +135,11 @@ void targets_work(struct targets *targets, struct capture *capture)
 		if (find_target(targets, refusal.image))
 			find_target(targets, refusal.image)->pending->watch_problem =
 				refusal.problem;
-	for_each_value(struct target, target, targets->images) {
+	for_each_value(struct target, target, targets->images)
 		if (!target->job)
 			start_job(targets, target, now);
-		overdue += is_overdue(target, now);
-	}
-	workers_replace_stuck(targets->workers, overdue);
+	if (now >= targets->counted_blocked_at + BLOCKED_SECONDS)
+		count_blocked(targets, now);
 }
 
 double targets_next_job(const struct targets *targets)

@@ -16,7 +16,10 @@ struct target {
 	struct batch *pending;
 	struct job *job; /* NULL unless one is out */
 	double job_started;
-	double probe_at; /* 0 once no more are due */
+	double cost_bytes; /* the memory that reading it has lately taken */
+	double cost_noted_at;
+	double unread_until; /* 0 unless it cost too much */
+	double probe_at;     /* 0 once no more are due */
 	double probe_interval;
 	double roll_call_at; /* 0 unless it has guests */
 	struct doze *doze;   /* NULL unless it dozes, like the next */
@@ -34,6 +37,7 @@ struct target {
 struct targets {
 	GHashTable *images; /* struct target, by image */
 	GPtrArray *ledgers;
+	GHashTable *with_findings; /* the latest round's */
 	struct workers *workers;
 	struct binary_cache *binaries;
 	struct node *node;
@@ -41,15 +45,25 @@ struct targets {
 	uint64_t sweep_start; /* by the kernel's clock, as near as its rows tell */
 	uint64_t latest_time;
 	unsigned int threads; /* in the latest sweep */
+	double allowed_bytes;
+	unsigned int blocked_jobs;
+	double counted_blocked_at;
 	bool is_shedding;
 	bool wants_detail;
 	bool searches_lines;
 	bool is_ending;
 	bool all_have_timeline;
+	bool keeps_events;
 	/* Since the last round. */
 	uint64_t dropped_samples;
 	uint64_t dropped_processes;
 };
+
+/* In targets_memory.c. The resident memory that waitwho may have. */
+double memory_allowance(const struct node *node);
+void note_memory_cost(struct target *target, const struct job *job);
+/* Call at each sweep. */
+void limit_memory(struct targets *targets);
 
 static inline struct target *find_target(const struct targets *targets, uint32_t image)
 {

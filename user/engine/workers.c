@@ -1,14 +1,29 @@
 #include "engine/workers.h"
 
+#include <string.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
-#define USUAL_THREADS 2
+/* Each CPU sends at most 1,100 samples a second, and a worker names about ten times as many. */
+#define CPUS_PER_THREAD 8
+#define MIN_USUAL_THREADS 2
+#define MAX_USUAL_THREADS 8
 
 struct workers {
 	GThreadPool *pool;
 	GAsyncQueue *finished;
 	int wake_up;
+	unsigned int usual_threads;
 };
+
+static double touched_bytes(void)
+{
+	struct rusage use;
+
+	getrusage(RUSAGE_THREAD, &use);
+	return (double)use.ru_minflt * getpagesize();
+}
 
 static void run_job(void *data, void *context)
 {
@@ -20,7 +35,11 @@ static void run_job(void *data, void *context)
 		g_free(job);
 		return;
 	}
+	job->touched_bytes = -touched_bytes();
+	g_atomic_int_set(&job->worker, gettid());
 	job->reading = reader_read(job->reader, job->batch);
+	g_atomic_int_set(&job->worker, 0);
+	job->touched_bytes += touched_bytes();
 	g_async_queue_push(workers->finished, job);
 	eventfd_write(workers->wake_up, 1);
 }
@@ -31,7 +50,10 @@ struct workers *workers_new(void)
 
 	workers->finished = g_async_queue_new();
 	workers->wake_up = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	workers->pool = g_thread_pool_new(run_job, workers, USUAL_THREADS, true, NULL);
+	workers->usual_threads = CLAMP(g_get_num_processors() / CPUS_PER_THREAD, MIN_USUAL_THREADS,
+				       MAX_USUAL_THREADS);
+	workers->pool =
+		g_thread_pool_new(run_job, workers, (int)workers->usual_threads, true, NULL);
 	return workers;
 }
 
@@ -70,9 +92,23 @@ int workers_descriptor(const struct workers *workers)
 	return workers->wake_up;
 }
 
+bool job_is_blocked(const struct job *job)
+{
+	pid_t worker = g_atomic_int_get(&job->worker);
+
+	if (!worker)
+		return false;
+
+	g_autofree char *folder = g_strdup_printf("/proc/self/task/%d", worker);
+	g_autofree char *stat = read_text_file(folder, "stat");
+
+	return !stat || !strstr(stat, ") R ");
+}
+
+/* Twice as many, so that a long queue of reads that will block is got through in a few steps. */
 void workers_replace_stuck(struct workers *workers, unsigned int count)
 {
-	int wanted = (int)MIN(USUAL_THREADS + count, MAX_WORKERS);
+	int wanted = (int)MIN(workers->usual_threads + 2 * count, MAX_WORKERS);
 
 	if (wanted != g_thread_pool_get_max_threads(workers->pool))
 		g_thread_pool_set_max_threads(workers->pool, wanted, NULL);

@@ -3,13 +3,16 @@
 
 #include "reader/reader.h"
 
-#define MAX_WORKERS 16
+/* A process holds at most one, so this many must be blocked at once to stop the reading. */
+#define MAX_WORKERS 1024
 
 struct job {
 	struct reader *reader; /* the worker's alone until the job comes back */
 	struct batch *batch;
 	struct reading *reading; /* the result; NULL without a sweep */
 	void *owner;
+	double touched_bytes; /* of memory that was new to waitwho */
+	pid_t worker;	      /* atomic: the thread that has it; 0 while it is queued */
 };
 
 struct workers;
@@ -30,5 +33,8 @@ struct job *workers_collect(struct workers *workers);
 /* Readable while there are jobs to collect. */
 int workers_descriptor(const struct workers *workers);
 
-/* Adds threads in place of `count` that are stuck, up to MAX_WORKERS. */
+/* True if its worker sleeps, as in a read that does not return. One that lacks a CPU does not. */
+bool job_is_blocked(const struct job *job);
+
+/* Adds threads in place of `count` that are blocked, up to MAX_WORKERS. */
 void workers_replace_stuck(struct workers *workers, unsigned int count);

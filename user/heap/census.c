@@ -175,15 +175,12 @@ static GArray *compare_classes(const struct census *first, const struct census *
 	return rows;
 }
 
-static GArray *top_rows(GArray *rows, GCompareFunc order, guint most)
+static void add_top_rows(GArray *top, GArray *rows, GCompareFunc order, guint most)
 {
-	GArray *top = array_new(sizeof(struct class_row), row_clear);
-
 	g_array_sort(rows, order);
 	g_array_append_vals(top, rows->data, MIN(rows->len, most));
 	for_each_element(struct class_row, row, top)
 		row->name = g_strdup(row->name);
-	return top;
 }
 
 /* One that came late may be a job's scratch space, and proves nothing. */
@@ -203,10 +200,19 @@ static void sum_collections(struct heap_survey *survey, const struct census *lat
 	}
 }
 
+struct heap_survey *heap_survey_new_empty(void)
+{
+	struct heap_survey *survey = g_atomic_rc_box_new0(struct heap_survey);
+
+	survey->largest = array_new(sizeof(struct class_row), row_clear);
+	survey->grown = array_new(sizeof(struct class_row), row_clear);
+	return survey;
+}
+
 struct heap_survey *heap_survey_new(const struct census *first, const struct census *latest,
 				    unsigned int walks)
 {
-	struct heap_survey *survey = g_atomic_rc_box_new0(struct heap_survey);
+	struct heap_survey *survey = heap_survey_new_empty();
 	g_autoptr(GArray) rows = compare_classes(
 		first, latest, latest->runs - first->runs >= RUNS_FOR_AGEING ? AGE_OLD : AGE_ANY);
 	const struct collection *fastest = census_fastest(latest);
@@ -223,8 +229,8 @@ struct heap_survey *heap_survey_new(const struct census *first, const struct cen
 	}
 	for_each_element(const struct class_row, row, rows)
 		grown += (double)row->more_bytes > MIN_GROWN_SHARE * gains;
-	survey->largest = top_rows(rows, most_numerous_first, MAX_LARGEST);
-	survey->grown = top_rows(rows, most_grown_first, MIN(grown, MAX_GROWN));
+	add_top_rows(survey->largest, rows, most_numerous_first, MAX_LARGEST);
+	add_top_rows(survey->grown, rows, most_grown_first, MIN(grown, MAX_GROWN));
 	sum_collections(survey, latest);
 	if (fastest)
 		survey->fastest = *fastest;

@@ -93,6 +93,7 @@ struct heap_survey {
 
 struct heap_survey *heap_survey_new(const struct census *first, const struct census *latest,
 				    unsigned int walks);
+struct heap_survey *heap_survey_new_empty(void);
 /* These accept NULL. Any thread may call them. */
 struct heap_survey *heap_survey_ref(struct heap_survey *survey);
 void heap_survey_unref(struct heap_survey *survey);

@@ -7,6 +7,8 @@
 /* The least growth of any kind: less is what a server gains as it meets new requests. */
 static const double MIN_OBJECTS = 50000, MIN_BYTES = 10 * MIB;
 static const double MIN_SHARE = 0.05;
+/* Less, within a few seconds, is one step of the allocator. */
+static const double MIN_EARLY_BYTES = 2 * MIB;
 /* Long enough for most warm-ups to show that they slow down, and within a profile of 20 s. */
 static const double MIN_PROFILED_SECONDS = 14;
 /* Unasked, growth must last, since a server warms up for many minutes; or else be dangerous. */
@@ -373,11 +375,26 @@ bool is_growth_suspected(const struct heap_history *history, bool is_profiled)
 			part * MIN_OBJECTS);
 }
 
-bool is_too_early_to_tell(const struct heap_history *history)
+/* By its pace alone: a few seconds are too few to show whether it is steady. */
+static bool grows_fast(const struct stretch *stretch)
 {
-	const struct stretch stretch = {history, .is_profiled = true, .strictness = SUSPECT};
+	double bytes = whole_rise(stretch, SERIES_MEMORY);
+
+	return bytes >= MAX(MIN_EARLY_BYTES,
+			    MIN_BYTES * length(stretch) / SUSPECT_PROFILE_SECONDS) &&
+	       rise(stretch, SERIES_MEMORY, time_at(stretch, 0.4), stretch->end) >=
+		       MIN_QUARTER * bytes / 2;
+}
+
+bool is_too_early_to_tell(const struct heap_history *history, double profiled_seconds)
+{
+	struct stretch stretch = {history, .end = heap_history_end(history), .is_profiled = true,
+				  .strictness = SUSPECT};
 	struct growth growth;
 
-	return heap_history_end(history) - history->points[0].time < MIN_PROFILED_SECONDS &&
-	       grows_lately(stretch, INFINITY, RECENT_SECONDS, &growth);
+	stretch.start = MAX(stretch.end - MIN_PROFILED_SECONDS, history->points[0].time);
+	if (MIN(profiled_seconds, stretch.end - history->points[0].time) >= MIN_PROFILED_SECONDS)
+		return false;
+	return grows_fast(&stretch) ||
+	       grows_lately(stretch, MIN_PROFILED_SECONDS, RECENT_SECONDS, &growth);
 }

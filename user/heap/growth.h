@@ -29,5 +29,5 @@ bool find_growth(const struct heap_history *history, const struct heap_survey *s
 /* True well before that, so that the heap has been walked by then. */
 bool is_growth_suspected(const struct heap_history *history, bool is_profiled);
 
-/* True if it has grown as a leak would, but for too short a time. */
-bool is_too_early_to_tell(const struct heap_history *history);
+/* True if it has grown as a leak would, but the profile is too short to tell. */
+bool is_too_early_to_tell(const struct heap_history *history, double profiled_seconds);

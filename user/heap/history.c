@@ -44,17 +44,26 @@ static bool note_collections(struct heap_history *history, const struct heap_sam
 	return true;
 }
 
+struct heap_history *heap_history_new(size_t count)
+{
+	struct heap_history *history =
+		g_atomic_rc_box_alloc0(sizeof(*history) + count * sizeof(struct heap_point));
+
+	history->count = count;
+	return history;
+}
+
 struct heap_history *heap_history_add(const struct heap_history *before,
 				      const struct heap_sample *sample)
 {
 	const struct heap_counters *counters = &sample->counters;
-	struct heap_history *history = g_atomic_rc_box_alloc0(
-		sizeof(*history) + ((before ? before->count : 0) + 1) * sizeof(struct heap_point));
+	struct heap_history *history = heap_history_new((before ? before->count : 0) + 1);
 
 	if (before) {
 		*history = *before;
 		copy_points(history, before, sample->time);
 	} else {
+		history->count = 0;
 		history->collected_at = history->fully_collected_at = -INFINITY;
 		memcpy(history->finished_runs, counters->runs, sizeof(counters->runs));
 	}

@@ -42,6 +42,9 @@ struct heap_sample {
 	double limit_bytes, in_cgroup_bytes;
 };
 
+/* Zeroed. */
+struct heap_history *heap_history_new(size_t count);
+
 /* Returns a new history. `before` may be NULL. */
 struct heap_history *heap_history_add(const struct heap_history *before,
 				      const struct heap_sample *sample);

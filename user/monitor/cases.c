@@ -210,7 +210,9 @@ static void note_sighting(const struct cases *cases, struct finding_case *known,
 	for_each_pointer(const struct lock_snapshot, lock, finding->locks)
 		g_array_append_val(known->addresses, lock->identity.address);
 	keep(&known->latest, finding);
-	if (!known->worst || gravity(finding) >= gravity(known->worst))
+	/* Once a wait has ended, its holder is gone and most of its cost has left the window. */
+	if (!known->worst || (gravity(finding) >= gravity(known->worst) &&
+			      (!finding->is_over || known->worst->is_over)))
 		keep(&known->worst, finding);
 }
 

@@ -17,7 +17,7 @@ struct monitor {
 	struct workloads *workloads;
 	struct stack_totals *stacks;
 	struct snapshot *recent;
-	GArray *standings;
+	struct overview overview;
 	GPtrArray *open_findings;
 	GPtrArray *closed_lines;
 };
@@ -43,6 +43,15 @@ static void on_case(void *context, const struct finding *finding)
 			     (gint)MIN(monitor->closed_lines->len, MAX_CLOSED_LINES));
 }
 
+static void take_overview(struct monitor *monitor, const struct snapshot *window)
+{
+	auto_verdicts struct verdicts *verdicts =
+		judge(window, monitor->open_findings, &monitor->options);
+
+	overview_clear(&monitor->overview);
+	monitor->overview = overview_of(window, verdicts);
+}
+
 struct monitor *monitor_new(const struct detect_options *options,
 			    void (*log)(void *context, char *line), void *context)
 {
@@ -57,10 +66,10 @@ struct monitor *monitor_new(const struct detect_options *options,
 		.workloads = workloads_new(),
 		.stacks = stack_totals_new(),
 		.recent = snapshot_new(),
-		.standings = g_array_new(false, false, sizeof(struct standing)),
 		.open_findings = g_ptr_array_new(),
 		.closed_lines = g_ptr_array_new_with_free_func(release_line),
 	};
+	take_overview(monitor, monitor->recent);
 	return monitor;
 }
 
@@ -73,7 +82,7 @@ void monitor_free(struct monitor *monitor)
 	workloads_free(monitor->workloads);
 	stack_totals_free(monitor->stacks);
 	snapshot_free(monitor->recent);
-	g_array_unref(monitor->standings);
+	overview_clear(&monitor->overview);
 	g_ptr_array_unref(monitor->open_findings);
 	g_ptr_array_unref(monitor->closed_lines);
 	g_free(monitor);
@@ -96,12 +105,13 @@ static void follow_findings(struct monitor *monitor, const struct round *round)
 	struct snapshot *window = window_add(monitor->window, round);
 	g_autoptr(GPtrArray) findings = detect(window, &monitor->options);
 
+	for_each_pointer(const struct finding, finding, findings)
+		g_hash_table_add(round->with_findings, NUMBER_KEY(finding->process->image));
 	cases_update(monitor->cases, window, findings, round->at, g_get_real_time());
-	g_array_unref(monitor->standings);
-	monitor->standings = standings_of(window);
-	snapshot_free(window);
 	g_ptr_array_unref(monitor->open_findings);
 	monitor->open_findings = cases_open_findings(monitor->cases);
+	take_overview(monitor, window);
+	snapshot_free(window);
 	for_each_pointer(const struct finding, finding, monitor->open_findings)
 		workloads_count_open(monitor->workloads, finding);
 }
@@ -121,7 +131,7 @@ struct status *monitor_status(const struct monitor *monitor, struct own_metrics 
 
 	*status = (struct status){
 		.workloads = workloads_copy(monitor->workloads),
-		.standings = g_array_ref(monitor->standings),
+		.overview = overview_ref(&monitor->overview),
 		.open_findings = g_ptr_array_ref(monitor->open_findings),
 		.closed_lines = g_ptr_array_new_with_free_func(release_line),
 		.own = own,
@@ -154,7 +164,7 @@ static void status_clear(void *data)
 	struct status *status = data;
 
 	g_array_unref(status->workloads);
-	g_array_unref(status->standings);
+	overview_clear(&status->overview);
 	g_ptr_array_unref(status->open_findings);
 	g_ptr_array_unref(status->closed_lines);
 	g_bytes_unref(status->findings_json);

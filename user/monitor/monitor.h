@@ -8,8 +8,8 @@
 
 /* The state after one round. Immutable and counted, so any thread may keep it. */
 struct status {
-	GArray *workloads;	  /* struct workload */
-	GArray *standings;	  /* struct standing, over the window */
+	GArray *workloads; /* struct workload */
+	struct overview overview;
 	GPtrArray *open_findings; /* struct finding, worst first */
 	GPtrArray *closed_lines;  /* of the findings that closed lately, the latest first */
 	struct own_metrics own;

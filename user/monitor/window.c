@@ -89,6 +89,8 @@ struct snapshot *window_add(struct window *window, const struct round *round)
 	struct snapshot *snapshot = snapshot_new();
 	uint64_t slice = (uint64_t)(round->at / WINDOW_SLICE_SECONDS);
 
+	snapshot->duration_seconds = MIN(round->at, WINDOW_SECONDS);
+	snapshot_add_limits(snapshot, round->snapshot);
 	for_each_element(const struct update, update, round->updates) {
 		struct slices *slices =
 			g_hash_table_lookup(window->processes, NUMBER_KEY(update->process->id));

@@ -15,6 +15,8 @@ static double unit_seconds(const char *unit, size_t length)
 		{" s sec secs second seconds ", 1},
 		{" m min mins minute minutes ", 60},
 		{" h hr hrs hour hours ", 3600},
+		{" d day days ", 86400},
+		{" w week weeks ", 7 * 86400},
 	};
 	g_autofree char *lower = g_ascii_strdown(unit, (gssize)length);
 	g_autofree char *word = g_strconcat(" ", lower, " ", NULL);
@@ -122,7 +124,8 @@ bool parse_severity(const char *text, enum severity *out, GError **error)
 	for (*out = SEVERITY_WARNING; *out <= SEVERITY_CRITICAL; (*out)++)
 		if (!strcmp(name, severity_name(*out)))
 			return true;
-	return fail(error, "--fail-on: \"%s\" is not a severity\nUse warning or critical.", text);
+	return fail(error, "--fail-on: \"%s\" is not a level\nUse unsure, warning or critical.",
+		    text);
 }
 
 bool parse_view(const char *option, const char *text, enum view *out, GError **error)
@@ -138,8 +141,7 @@ bool parse_view(const char *option, const char *text, enum view *out, GError **e
 		    option, text);
 }
 
-bool parse_ignore_rule(const char *option, const char *text, struct ignore_rule *out,
-		       GError **error)
+static bool parse_ignore_rule(const char *option, const char *text, GArray *rules, GError **error)
 {
 	const char *colon = strchrnul(text, ':');
 	g_autofree char *name = normal_form(text, colon - text);
@@ -148,14 +150,50 @@ bool parse_ignore_rule(const char *option, const char *text, struct ignore_rule 
 
 	for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++) {
 		if (!strcmp(name, finding_kind_name(kind))) {
-			*out = (struct ignore_rule){kind,
-						    *subject ? g_steal_pointer(&subject) : NULL};
+			*(struct ignore_rule *)array_add(rules) = (struct ignore_rule){
+				kind, *subject ? g_steal_pointer(&subject) : NULL};
 			return true;
 		}
 		g_string_append_printf(names, "%s%s", kind ? ", " : "", finding_kind_name(kind));
 	}
-	return fail(error, "%s: \"%s\" names no finding\nThe findings are %s.", option, text,
-		    names->str);
+	return fail(error,
+		    "%s: \"%s\" names no finding\nThe findings are %s.\nEach rule begins with one, "
+		    "as in deadlock:big_lock,deadlock:log_lock. For a comma in a subject, write ?.",
+		    option, text, names->str);
+}
+
+/* A comma between brackets, as in `Table<int, long>::lock`, is part of the subject. */
+static size_t rule_length(const char *text)
+{
+	size_t length = 0;
+
+	for (size_t depth = 0; text[length]; length++) {
+		if (text[length] == ',' && !depth)
+			return length;
+		if (strchr("([{", text[length]) ||
+		    (text[length] == '<' && length && g_ascii_isalnum(text[length - 1])))
+			depth++;
+		else if (strchr(">)]}", text[length]) && depth)
+			depth--;
+		/* A bracket that never closes, as in `operator<`, holds no comma. */
+		if (!text[length + 1] && depth)
+			return strcspn(text, ",");
+	}
+	return length;
+}
+
+bool parse_ignore_rules(const char *option, const char *text, GArray *rules, GError **error)
+{
+	guint before = rules->len;
+
+	for (const char *at = text; *(at += strspn(at, ", \t\r\n"));) {
+		g_autofree char *rule = g_strndup(at, rule_length(at));
+
+		if (!parse_ignore_rule(option, rule, rules, error))
+			return false;
+		at += strlen(rule);
+	}
+	return rules->len > before || parse_ignore_rule(option, "", rules, error);
 }
 
 static bool has_extension(const char *path, const char *const *extensions)
@@ -166,33 +204,102 @@ static bool has_extension(const char *path, const char *const *extensions)
 	return false;
 }
 
-const struct report_format *choose_format(const char *option, const char *name, const char *path,
-					  GError **error)
+static char *format_names(void)
 {
-	/* Text in a file with one of these names would only mislead whoever opens it. */
-	static const char *const unwritten[] = {".svg", ".pb", ".gz", ".csv", ".yaml", NULL};
-	g_autofree char *wanted = name ? normal_form(name, -1) : NULL;
-	g_autofree char *file = g_ascii_strdown(path ?: "", -1);
-	g_autoptr(GString) names = g_string_new("");
+	GString *names = g_string_new("");
+
+	for (const struct report_format *format = report_formats(); format->name; format++)
+		g_string_append_printf(names, "%s%s", names->len ? ", " : "", format->name);
+	return g_string_free(names, false);
+}
+
+const struct report_format *parse_format(const char *option, const char *text, GError **error)
+{
+	g_autofree char *name = normal_form(text, -1);
+	g_autofree char *names = format_names();
+
+	for (const struct report_format *format = report_formats(); format->name; format++)
+		if (!strcmp(name, format->name))
+			return format;
+	fail(error, "%s: \"%s\" is not a format\nThe formats are %s.", option, text, names);
+	return NULL;
+}
+
+static const struct report_format *format_by_extension(const char *path)
+{
+	g_autofree char *file = g_ascii_strdown(path, -1);
 	const struct report_format *found = NULL;
 
 	/* The last wins, as .trace.json does over .json. */
-	for (const struct report_format *format = report_formats(); format->name; format++) {
-		if (name ? !strcmp(wanted, format->name) : has_extension(file, format->extensions))
+	for (const struct report_format *format = report_formats(); format->name; format++)
+		if (has_extension(file, format->extensions))
 			found = format;
-		g_string_append_printf(names, "%s%s", names->len ? ", " : "", format->name);
+	return found;
+}
+
+/* Any name can follow a dot, as in report.web-1 or mktemp's, so only known types are refused. */
+static bool check_text_suits(const char *path, GPtrArray *notes, GError **error)
+{
+	static const char *const other_types[] = {
+		".pdf", ".ps",	 ".svg",  ".png",   ".jpg",    ".jpeg", ".gif", ".webp", ".csv",
+		".tsv", ".xls",	 ".xlsx", ".doc",   ".docx",   ".odt",	".rtf", ".xml",	 ".yaml",
+		".yml", ".toml", ".dot",  ".jsonl", ".ndjson", ".jfr",	".pb",	".prof", ".pftrace",
+		".zip", ".tar",	 ".tgz",  ".gz",    ".bz2",    ".xz",	".zst", NULL};
+	static const char *const plain_types[] = {".log", ".out", ".text", NULL};
+	g_autofree char *file = g_ascii_strdown(strrchr(path, '/') ?: path, -1);
+	g_autofree char *names = format_names();
+
+	if (has_extension(file, other_types))
+		return fail(error,
+			    "-o: waitwho cannot write the format that \"%s\" suggests\nThe formats "
+			    "are %s. Choose one with --format, or change the extension.",
+			    path, names);
+	if (strchr(file, '.') && !has_extension(file, plain_types))
+		g_ptr_array_add(notes, g_strdup_printf("%s gets text, since its extension names no "
+						       "format; --format chooses one of %s",
+						       path, names));
+	return true;
+}
+
+bool choose_formats(const GPtrArray *paths, const struct report_format *given, bool overrides,
+		    GPtrArray *formats, GPtrArray *notes, GError **error)
+{
+	for_each_pointer(const char, path, paths) {
+		const struct report_format *named = format_by_extension(path);
+		const struct report_format *format = overrides ? given ?: named : named ?: given;
+
+		if (!format && !check_text_suits(path, notes, error))
+			return false;
+		g_ptr_array_add(formats, (void *)(format ?: report_formats()));
 	}
-	if (found)
-		return found;
-	if (name)
-		fail(error, "%s: \"%s\" is not a format\nThe formats are %s.", option, name,
-		     names->str);
-	else if (has_extension(file, unwritten))
-		fail(error,
-		     "-o: waitwho cannot write the format that \"%s\" suggests\nThe formats are "
-		     "%s. Choose one with --format, or change the extension.",
-		     path, names->str);
-	else
-		return report_formats();
-	return NULL;
+	if (given && !g_ptr_array_find(formats, given, NULL))
+		g_ptr_array_add(notes,
+				g_strdup_printf("nothing is written as %s, since the name of "
+						"each file chooses another format",
+						given->name));
+	return true;
+}
+
+bool needs_timeline(const GPtrArray *formats)
+{
+	for_each_pointer(const struct report_format, format, formats)
+		if (format->has_timeline)
+			return true;
+	return false;
+}
+
+bool needs_recording(const GPtrArray *formats)
+{
+	for_each_pointer(const struct report_format, format, formats)
+		if (format->write == write_recording)
+			return true;
+	return false;
+}
+
+bool shows_one_view(const GPtrArray *formats)
+{
+	for_each_pointer(const struct report_format, format, formats)
+		if (format->write == write_folded_report || format->write == write_pprof_report)
+			return true;
+	return false;
 }

@@ -50,11 +50,3 @@ GHashTable *peers_read(const struct process *process)
 	peers_parse(peers, six);
 	return peers;
 }
-
-char *socket_name(const struct process *process, int descriptor)
-{
-	g_autofree char *link = g_strdup_printf("fd/%d", descriptor);
-	g_autofree char *name = process_read_link(process, link);
-
-	return name && g_str_has_prefix(name, "socket:") ? g_steal_pointer(&name) : NULL;
-}

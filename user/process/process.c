@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "process/status.h"
@@ -192,6 +193,16 @@ static char *read_file_in(int directory, const char *name)
 	return read_text_file(path, name);
 }
 
+bool process_socket_is_tcp(const struct process *process, int descriptor)
+{
+	g_autofree char *link = g_strdup_printf("fd/%d", descriptor);
+	g_autofree char *path = path_of_descriptor(process->thread_directory, link);
+	char protocol[32] = "";
+
+	getxattr(path, "system.sockprotoname", protocol, sizeof(protocol) - 1);
+	return g_str_has_prefix(protocol, "TCP");
+}
+
 char *process_read_proc(const struct process *process, const char *name)
 {
 	return read_file_in(process->directory, name);
@@ -232,6 +243,16 @@ static bool is_device(const char *path)
 bool process_maps_device(const struct process *process)
 {
 	return process->maps_device;
+}
+
+bool process_maps_device_now(const struct process *process)
+{
+	g_autofree char *text = read_file_in(process->thread_directory, "maps");
+
+	for (char *line, *rest = text; (line = strsep(&rest, "\n"));)
+		if (is_device(strstr(line, "anon_inode:") ?: strchr(line, '/') ?: ""))
+			return true;
+	return false;
 }
 
 bool process_maps_too_much_code(const struct process *process)

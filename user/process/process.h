@@ -52,6 +52,8 @@ GArray *process_code_mappings(struct process *process);
 
 /* True if any listing of its mappings has had device memory, where even a read can act. */
 bool process_maps_device(const struct process *process);
+/* The same by a new listing, for before a read at an address that may be anything. */
+bool process_maps_device_now(const struct process *process);
 
 #define MAX_CODE_MAPPINGS 8192
 
@@ -101,3 +103,6 @@ char *process_read_proc(const struct process *process, const char *name);
 
 /* Where one of its links in /proc leads, or NULL. */
 char *process_read_link(const struct process *process, const char *name);
+
+/* `descriptor` must be a socket. */
+bool process_socket_is_tcp(const struct process *process, int descriptor);

@@ -105,3 +105,10 @@ struct resource_use own_resource_use(void)
 		use.max_descriptors = (double)limit.rlim_cur;
 	return use;
 }
+
+double own_resident_bytes(void)
+{
+	g_autofree char *status = read_text_file("/proc/self", "status");
+
+	return (double)number_after(status, "\nVmRSS:") * 1024;
+}

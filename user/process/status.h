@@ -35,3 +35,5 @@ struct resource_use {
 };
 
 struct resource_use own_resource_use(void);
+/* The same figure alone, which is cheaper. */
+double own_resident_bytes(void);

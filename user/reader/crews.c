@@ -174,6 +174,12 @@ static void report_crew(const struct survey *survey, const struct muster *muster
 		member_of(survey, thread)->crew = crew->id;
 }
 
+/* One server's workers may have several outer frames. */
+static uint64_t server_key(const struct mark *mark)
+{
+	return mark->name ? g_str_hash(mark->name) : GPOINTER_TO_SIZE(mark);
+}
+
 static gboolean has_ended(void *id, void *member, void *threads)
 {
 	(void)member;
@@ -183,14 +189,6 @@ static gboolean has_ended(void *id, void *member, void *threads)
 static bool is_service(const struct sighted *thread)
 {
 	return stack_duty(thread->sighting->of.stack).state == DUTY_SERVICE;
-}
-
-static unsigned int count_up(GHashTable *counts, const struct mark *mark, unsigned int more)
-{
-	unsigned int count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, mark)) + more;
-
-	g_hash_table_insert(counts, (void *)mark, GUINT_TO_POINTER(count));
-	return count;
 }
 
 void survey_crews(const struct survey *survey, struct server_facts *facts)
@@ -208,16 +206,17 @@ void survey_crews(const struct survey *survey, struct server_facts *facts)
 
 		facts->has_new_waits |= member && member->wait_start && !is_stuck;
 		if (is_stuck || (member && is_service(thread))) {
-			count_up(is_stuck ? stuck : services, member->mark, 1);
+			count_up(is_stuck ? stuck : services, server_key(member->mark), 1);
 			g_ptr_array_add(taken, thread);
 		}
 	}
 	for_each_pointer(struct sighted, thread, taken) {
 		const struct member *member = member_of(survey, thread);
-		unsigned int count = count_up(stuck, member->mark, 0);
+		unsigned int count = count_up(stuck, server_key(member->mark), 0);
 
 		/* A few slow requests in a large pool cost no reading. */
-		if (count && count + count_up(services, member->mark, 0) >= member->crew_size)
+		if (count &&
+		    count + count_up(services, server_key(member->mark), 0) >= member->crew_size)
 			enlist(survey, musters, thread);
 	}
 	for_each_value(const struct muster, muster, musters)

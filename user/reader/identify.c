@@ -17,6 +17,9 @@
 #define READS_PER_STAGE 1000000
 #define READS_PER_STACK 1024
 
+#define ASK_DOCTOR "See `waitwho doctor --pid PID`."
+#define ASK_RUNTIME "Take a thread dump with its own tools."
+
 void allow_reads(const struct reader *reader, uint64_t stacks)
 {
 	if (reader->context.process)
@@ -52,6 +55,14 @@ static void open_process(struct reader *reader, const struct batch *batch)
 
 	reader->open_tried = true;
 	g_ptr_array_set_size(reader->facts.limits, 0);
+	g_ptr_array_set_size(reader->facts.blind_spots, 0);
+	if (reader->skips) {
+		process_facts_blind_spot(&reader->facts,
+					 "Watch fewer processes, or give waitwho more memory.",
+					 "Reading it took too much of waitwho's memory, so it has "
+					 "totals but no stacks or locks.");
+		return;
+	}
 	if (batch->has_ended)
 		fail(&error, "process %d ended before it could be read", reader->pid);
 	else
@@ -59,8 +70,10 @@ static void open_process(struct reader *reader, const struct batch *batch)
 	if (!context->process) {
 		error->message[0] = g_ascii_toupper(error->message[0]);
 		error->message[strcspn(error->message, "\n")] = '\0';
-		process_facts_limit(&reader->facts, "%s, so it has totals but no stacks or locks.",
-				    error->message);
+		process_facts_blind_spot(
+			&reader->facts,
+			batch->has_ended ? "Watch one that runs for longer." : ASK_DOCTOR,
+			"%s, so it has totals but no stacks or locks.", error->message);
 		return;
 	}
 	context->space = address_space_new(context->process, reader->binaries);
@@ -86,8 +99,25 @@ static void forget_stacks(struct reader *reader)
 	g_hash_table_remove_all(reader->running_stacks);
 }
 
+/* The table's first row that any of its files matches. */
+static const struct unread_runtime *find_unread_runtime(const struct address_space *space)
+{
+	const GArray *modules = address_space_modules(space);
+	const struct unread_runtime *found = NULL;
+
+	for_each_element(const struct module, module, modules) {
+		const struct unread_runtime *its =
+			module->binary ? binary_unread_runtime(module->binary) : NULL;
+
+		if (its && (!found || its < found))
+			found = its;
+	}
+	return found;
+}
+
 static void look_for_runtime(struct reader *reader)
 {
+	reader->unread_runtime = NULL;
 	reader->searched_changes = address_space_changes(reader->context.space);
 	for (const struct runtime_ops *const *ops = managed_runtimes(); *ops; ops++) {
 		struct runtime_facts facts = {0};
@@ -108,12 +138,13 @@ static void look_for_runtime(struct reader *reader)
 			reader->managed.ops = *ops;
 			start_heap_watch(reader);
 			if ((*ops)->lock_function)
-				reader->facts.lock_entry = address_space_function(
-					reader->context.space, reader->pid, (*ops)->lock_function);
+				reader->facts.lock_function = address_space_function(
+					reader->context.space, (*ops)->lock_function);
 			forget_stacks(reader);
 		}
 		return;
 	}
+	reader->unread_runtime = find_unread_runtime(reader->context.space);
 }
 
 void reader_identify(struct reader *reader, const struct batch *batch)
@@ -181,6 +212,7 @@ static void note_throttling(struct reader *reader, const struct batch *batch)
 static void note_runtime_facts(const struct runtime *managed, struct process_facts *facts)
 {
 	g_autoptr(GPtrArray) limits = g_ptr_array_new_with_free_func(g_free);
+	const char *blind_spot = managed->ops->blind_spot(managed->state);
 
 	if (managed->ops->take_pauses)
 		managed->ops->take_pauses(managed->state, &facts->collector, &facts->pauses);
@@ -188,6 +220,8 @@ static void note_runtime_facts(const struct runtime *managed, struct process_fac
 		managed->ops->add_limits(managed->state, limits);
 	for_each_pointer(const char, limit, limits)
 		process_facts_limit(facts, "%s", limit);
+	if (blind_spot)
+		process_facts_blind_spot(facts, ASK_RUNTIME, "%s", blind_spot);
 }
 
 static void note_unread_code(const struct reader *reader, struct process_facts *facts)
@@ -195,22 +229,33 @@ static void note_unread_code(const struct reader *reader, struct process_facts *
 	const GArray *modules = address_space_modules(reader->context.space);
 
 	if (process_maps_too_much_code(reader->context.process))
-		process_facts_limit(facts, "It maps too many pieces of code. Frames in the later "
-					   "ones have no names, and stacks may stop there.");
+		process_facts_blind_spot(facts, "Look at the stacks of its waits.",
+					 "It maps too many pieces of code. Frames in the later "
+					 "ones have no names, and stacks may stop there.");
 	for_each_element(const struct module, module, modules) {
 		if (!module->was_needed)
 			continue;
 		if (!module->binary)
-			process_facts_limit(facts,
-					    "%s could not be read, so its frames have no names and "
-					    "stacks may stop there.",
-					    module->mapping.path);
+			process_facts_blind_spot(
+				facts, ASK_DOCTOR,
+				"%s could not be read, so its frames have no names and "
+				"stacks may stop there.",
+				module->mapping.path);
 		else if (binary_lacks_lines(module->binary))
-			process_facts_limit(facts,
-					    "Some frames in %s have no lines: it, or a process "
-					    "that maps it, has too much debug information.",
-					    module->mapping.path);
+			process_facts_limit(
+				facts,
+				"Some frames in %s have no lines: its debug information "
+				"is damaged, or took too much time or memory to read.",
+				module->mapping.path);
 	}
+}
+
+static void note_unread_runtime(const struct unread_runtime *runtime, struct process_facts *facts)
+{
+	facts->analysis = ANALYSIS_NATIVE;
+	process_facts_blind_spot(facts, runtime->advice,
+				 "It runs %s. waitwho does not read %s, so a hang can look idle.",
+				 runtime->name, runtime->waits);
 }
 
 void reader_report_facts(struct reader *reader, const struct batch *batch)
@@ -224,15 +269,19 @@ void reader_report_facts(struct reader *reader, const struct batch *batch)
 		note_throttling(reader, batch);
 		note_busy_cpus(reader, batch);
 		if (process_has_run_out(reader->context.process))
-			process_facts_limit(facts, "Its structures took too long to read, so some "
-						   "stacks, names and holders are missing.");
+			process_facts_blind_spot(facts, "Watch again.",
+						 "Its structures took too long to read, so some "
+						 "stacks, names and holders are missing.");
 		if (reader->managed.ops)
 			note_runtime_facts(&reader->managed, facts);
 		note_unread_code(reader, facts);
 	}
 	process_facts_copy(&reader->reading->facts, facts);
 	if (reader->runtime_problem)
-		process_facts_limit(&reader->reading->facts, "%s", reader->runtime_problem);
+		process_facts_blind_spot(&reader->reading->facts, ASK_RUNTIME, "%s",
+					 reader->runtime_problem);
+	if (reader->unread_runtime)
+		note_unread_runtime(reader->unread_runtime, &reader->reading->facts);
 	/* A pod's sandbox has no log, and does nothing but pause. */
 	if (reader->is_in_pod && !facts->container && g_strcmp0(facts->name, "pause") != 0)
 		process_facts_limit(&reader->reading->facts,

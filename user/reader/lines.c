@@ -1,7 +1,7 @@
 /* Hands a batch's news of cache lines to the search, and unwinds the stacks that it asks for. */
 #include "reader/reader_private.h"
 
-#include <errno.h>
+#include "base/take_news.h"
 #include <string.h>
 
 struct line_samples {
@@ -32,19 +32,16 @@ static struct stack *stack_of(void *context, const struct line_event *event, rem
 	view.checked_type = checked_type;
 	if (view.runtime_size)
 		ask_name(samples->reader, event->who.serial, &view);
-	return ask_stack(samples->reader, &view);
+	return ask_stack(samples->reader, &view, line_effort_for(samples->reader, NULL));
 }
 
 static void note_limits(struct reader *reader, int watch_problem)
 {
 	if (watch_problem)
-		process_facts_limit(
-			&reader->facts,
-			"A watchpoint could not be set (%s), so some writers of a "
-			"contended cache line may be missing.",
-			watch_problem == ENOSPC
-				? "a debugger or another profiler has the debug registers"
-				: g_strerror(watch_problem));
+		process_facts_limit(&reader->facts,
+				    "A watchpoint could not be set (%s), so some writers of a "
+				    "contended cache line may be missing.",
+				    breakpoint_problem_text(watch_problem));
 	if (SEARCHES_LINES && line_search_avoids_device(reader->lines))
 		process_facts_limit(&reader->facts, "It maps a device, which a read could disturb, "
 						    "so its cache lines are not examined.");
@@ -76,6 +73,7 @@ void read_lines(struct reader *reader, const struct batch *batch)
 				by_moment,
 				moment_key(sample->header.who.serial, sample->header.copied_at),
 				sample);
+	address_space_set_line_effort(reader->context.space, line_effort_for(reader, NULL));
 	line_search_run(reader->lines, &input, reader->reading, &reader->orders);
 	note_limits(reader, batch->watch_problem);
 }

@@ -62,10 +62,11 @@ remote_addr learn_pool(struct reader *reader, const struct thread_view *waiter,
 		g_hash_table_insert(reader->serving->pools, NUMBER_KEY(address), pool);
 	}
 	if (address && !pool)
-		process_facts_limit(&reader->facts,
-				    "It has over %d connection pools with waiters. The others' "
-				    "waits do not count as pool waits.",
-				    MAX_POOLS);
+		process_facts_blind_spot(
+			&reader->facts, "Look for their threads in the stacks of the waits.",
+			"It has over %d connection pools with waiters. The others' "
+			"waits do not count as pool waits.",
+			MAX_POOLS);
 	if (!pool)
 		return 0;
 	pool->awaited_at_sweep = reader->sweeps;

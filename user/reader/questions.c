@@ -3,14 +3,18 @@
 
 #include "runtime/native/syscalls.h"
 
-struct stack *ask_stack(struct reader *reader, const struct thread_view *thread)
+struct stack *ask_stack(struct reader *reader, const struct thread_view *thread,
+			enum line_effort effort)
 {
 	g_autoptr(GPtrArray) frames = frame_list_new();
 	bool is_left_to_runtime = thread->runtime_size && reader->managed.ops &&
 				  reader->managed.ops->unwinds_natively;
 
+	if (!reader->context.space)
+		return NULL;
+	address_space_set_line_effort(reader->context.space, effort);
 	/* Native frames are the inner ones, so here the order is the other way round. */
-	if (reader->native.ops && !is_left_to_runtime)
+	if (!is_left_to_runtime)
 		reader->native.ops->add_frames(reader->native.state, thread, frames);
 	if (reader->managed.ops)
 		reader->managed.ops->add_frames(reader->managed.state, thread, frames);
@@ -31,10 +35,10 @@ struct wait_meaning ask_meaning(struct reader *reader, const struct wait_cause *
 enum activity ask_activity(struct reader *reader, const struct thread_view *holder,
 			   const struct stack *stack, enum activity activity)
 {
-	const struct runtime *managed = &reader->managed;
+	const struct runtime *runtime = reader->managed.ops ? &reader->managed : &reader->native;
 
-	return managed->ops && managed->ops->refine_activity
-		       ? managed->ops->refine_activity(managed->state, holder, stack, activity)
+	return runtime->ops && runtime->ops->refine_activity
+		       ? runtime->ops->refine_activity(runtime->state, holder, stack, activity)
 		       : activity;
 }
 

@@ -40,8 +40,10 @@ struct reader *reader_new(pid_t pid, uint64_t start_ns, struct binary_cache *bin
 		.start_ns = start_ns,
 		.binaries = binaries,
 		.node = node_ref(node),
+		.walks = walks,
 		.context.threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.context.guests = g_hash_table_new(NULL, NULL),
+		.lasting_waits = lasting_waits_new(),
 		.roll_call = roll_call_new(),
 		.heap = heap_watch_new(walks),
 		.serving = serving_new(),
@@ -60,6 +62,15 @@ struct reader *reader_new(pid_t pid, uint64_t start_ns, struct binary_cache *bin
 	return reader;
 }
 
+struct reader *reader_successor(const struct reader *reader, bool skips)
+{
+	struct reader *next = reader_new(reader->pid, reader->start_ns, reader->binaries,
+					 reader->node, reader->walks);
+
+	next->skips = skips;
+	return next;
+}
+
 void reader_free(struct reader *reader)
 {
 	if (reader->managed.ops)
@@ -71,6 +82,7 @@ void reader_free(struct reader *reader)
 	node_unref(reader->node);
 	g_hash_table_unref(reader->context.threads);
 	g_hash_table_unref(reader->context.guests);
+	g_hash_table_unref(reader->lasting_waits);
 	roll_call_free(reader->roll_call);
 	heap_watch_free(reader->heap);
 	serving_free(reader->serving);
@@ -85,7 +97,7 @@ void reader_free(struct reader *reader)
 	g_hash_table_unref(reader->lossy_stacks);
 	g_hash_table_unref(reader->refined_holds);
 	process_facts_clear(&reader->facts);
-	reading_free(reader->reading);
+	reading_unref(reader->reading);
 	g_free(reader->runtime_problem);
 	g_free(reader);
 }
@@ -97,7 +109,7 @@ const struct runtime_config *reader_runtime_config(const struct reader *reader)
 
 static void *wait_key(thread_id thread, uint32_t wait)
 {
-	return NUMBER_KEY((uint64_t)thread << 32 | wait);
+	return pair_key(thread, wait);
 }
 
 struct known_wait *find_known_wait(const struct reader *reader, thread_id thread, uint32_t wait)
@@ -271,7 +283,9 @@ static void read_sample(struct reader *reader, const struct sample *sample)
 	const struct sample_header *header = &sample->header;
 	const struct thread_view view = view_of_sample(sample);
 	thread_id thread = header->who.serial;
-	struct stack *stack = ask_stack(reader, &view);
+	enum line_effort effort =
+		line_effort_for(reader, header->reason == SAMPLE_WAITER ? &header->cause : NULL);
+	struct stack *stack = ask_stack(reader, &view, effort);
 	remote_addr pool =
 		note_duty(reader, thread, header->reason == SAMPLE_WAITER ? &view : NULL, stack);
 
@@ -283,6 +297,7 @@ static void read_sample(struct reader *reader, const struct sample *sample)
 		struct known_wait *known = add_known_wait(reader, thread, header->wait);
 
 		stack_replace(&known->stack, stack);
+		known->line_effort = effort;
 		known->stands_for = (double)header->weight;
 		known->pool = pool;
 		show_waiter(reader, &view, stack);
@@ -291,10 +306,11 @@ static void read_sample(struct reader *reader, const struct sample *sample)
 		if (ask_meaning(reader, &header->cause).kind != WAIT_IDLE)
 			note_stand_in(reader, header, stack);
 	} else if (header->reason == SAMPLE_TAKE) {
-		((struct take *)array_add(reader->reading->takes))->of = (struct attribution){
-			stack_ref(stack), thread,
-			reading_mention(reader->reading, ask_meaning(reader, &header->cause).lock),
-			0};
+		*(struct take *)array_add(reader->reading->takes) = (struct take){
+			{stack_ref(stack), thread,
+			 reading_mention(reader->reading, ask_meaning(reader, &header->cause).lock),
+			 0},
+			header->time};
 	} else if (header->reason == SAMPLE_HAND_OVER || header->reason == SAMPLE_GVL_HOLDER) {
 		read_holder_sample(reader, header, stack);
 	}
@@ -386,8 +402,6 @@ static void read_tally(struct reader *reader, const struct raw_tally *tally)
 		use_stand_in(reader, key, &of);
 		*(struct charge *)array_add(reading->charges) =
 			(struct charge){of, .time = tally->value.blame};
-	} else if (key->type == TALLY_TAKES) {
-		*(struct take *)array_add(reading->takes) = (struct take){of, tally->value.takes};
 	} else {
 		*(struct futex_calls *)array_add(reading->futex_calls) =
 			(struct futex_calls){of, tally->value.futex};
@@ -411,6 +425,7 @@ struct reading *reader_read(struct reader *reader, const struct batch *batch)
 {
 	reader_identify(reader, batch);
 	reader->has_timeline = batch->has_timeline;
+	note_line_needs(reader, batch);
 	for_each_pointer(const struct sample, sample, batch->samples)
 		if (sample->header.reason != SAMPLE_LINE)
 			read_sample(reader, sample);
@@ -434,11 +449,15 @@ struct reading *reader_read(struct reader *reader, const struct batch *batch)
 			read_tally(reader, tally);
 	for_each_element(const struct interval_event, event, batch->intervals)
 		read_interval(reader, event);
-	if (reader->context.process && !batch->has_ended)
+	if (reader->context.process && !batch->has_ended) {
 		survey_servers(reader, batch);
+		list_lasting_waits(reader, batch);
+		list_idle_hangs(reader, batch);
+	}
 	allow_reads(reader, 0);
 	poll_heap(reader, batch);
 	reader_report_facts(reader, batch);
+	note_unaccepted_clients(reader, batch, &reader->reading->facts);
 	g_hash_table_foreach_remove(reader->known_waits, is_finished, reader);
 	g_hash_table_foreach_remove(reader->recent_stacks, is_older,
 				    &(uint64_t){batch->sweep_time - RECENT_NS});

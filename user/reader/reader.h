@@ -44,6 +44,7 @@ struct batch {
 	bool has_ended;	 /* by exit or exec: its pid may be another's now */
 	bool is_last;	 /* the report waits for it */
 	bool wants_detail;
+	bool has_finding; /* the latest round gave it one, so its stacks will be shown */
 	bool is_shedding; /* the daemon is over its budget: no close-ups */
 	bool has_timeline;
 	GArray *intervals; /* struct interval_event; only with a sweep */
@@ -64,6 +65,8 @@ struct reader;
 /* Touches nothing of the target, so the engine's own thread may call it. `walks` may be NULL. */
 struct reader *reader_new(pid_t pid, uint64_t start_ns, struct binary_cache *binaries,
 			  struct node *node, struct walk_budget *walks);
+/* A fresh one for the same process. One that `skips` it gives only totals, and says why. */
+struct reader *reader_successor(const struct reader *reader, bool skips);
 void reader_free(struct reader *reader);
 
 /* Returns a reading if the batch has a sweep. Until then, what the samples showed is kept. */

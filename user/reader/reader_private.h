@@ -11,7 +11,8 @@
 /* One wait whose stack is known. Its tallies may come at later sweeps. */
 struct known_wait {
 	struct stack *stack;
-	double stands_for; /* this many waits */
+	enum line_effort line_effort; /* with which that was named */
+	double stands_for;	      /* this many waits */
 	/* Set if BPF did not see it begin with the runtime's help, and the sweep knows better. */
 	bool refined;
 	bool inspected;
@@ -34,18 +35,42 @@ struct recent_stack {
 	uint32_t wait; /* 0 if it was running */
 };
 
+/* The times are counts of sweeps. */
+struct line_needs {
+	unsigned int has_locks_until;
+	unsigned int has_trouble_until;
+	uint64_t caused_ns; /* the waiting that its holders have caused since the last sweep */
+	bool is_profiled;
+};
+
+/* For idle_hangs.c. Each time is 0 unless its condition has held at every sweep since. */
+struct idle_hangs {
+	uint64_t quiet_since;
+	uint64_t polling_since;
+	uint64_t unaccepted_since;
+	uint64_t counted_at; /* when the next two were */
+	uint64_t running_ns;
+	uint64_t blocks;
+	bool serves; /* it has had a listener, or a connection from one */
+	unsigned int unaccepted;
+	unsigned int port;
+};
+
 struct reader {
 	pid_t pid;
 	uint64_t start_ns;
 	struct binary_cache *binaries;
 	struct node *node;
+	struct walk_budget *walks;
+	bool skips;
 	bool is_in_pod; /* whether or not its names are known */
 	bool open_tried;
 	struct runtime_context context; /* its process is NULL if it cannot be read */
 	struct runtime native;
 	struct runtime managed;
 	struct runtime_config config;
-	char *runtime_problem;	       /* a sentence for `limits` */
+	char *runtime_problem;			     /* a sentence for `limits` */
+	const struct unread_runtime *unread_runtime; /* NULL if it has a managed one */
 	unsigned int searched_changes; /* of the address space, at the last search for a runtime */
 	struct process_facts facts;
 	double throttled_so_far;
@@ -53,6 +78,7 @@ struct reader {
 
 	unsigned int sweeps;
 	bool has_timeline;
+	struct line_needs line_needs;
 	GHashTable *known_waits;    /* struct known_wait, by thread and wait */
 	GHashTable *running_stacks; /* the latest struct stack, by thread */
 	GHashTable *recent_stacks;  /* struct recent_stack, by thread */
@@ -60,6 +86,9 @@ struct reader {
 	GHashTable *lossy_stacks;   /* hashes of the releases known to lack their culprit */
 	GHashTable *
 		refined_holds; /* enum activity, by the hash of the release: for unsampled blocks */
+	GHashTable *lasting_waits; /* by thread */
+	uint64_t examined_at;	   /* when the latest of them was added */
+	struct idle_hangs idle_hangs;
 	struct roll_call *roll_call;
 	struct heap_watch *heap;
 	struct serving *serving;
@@ -74,8 +103,17 @@ void reader_identify(struct reader *reader, const struct batch *batch);
 void allow_reads(const struct reader *reader, uint64_t stacks);
 void reader_report_facts(struct reader *reader, const struct batch *batch);
 
+/* In line_effort.c. Call before naming any stack of the batch. */
+void note_line_needs(struct reader *reader, const struct batch *batch);
+/* For a thread in `wait`, or with NULL for one that runs. */
+enum line_effort line_effort_for(struct reader *reader, const struct wait_cause *wait);
+/* True if the wait's stack was named without lines that it would now get. */
+bool is_owed_lines(struct reader *reader, const struct known_wait *known,
+		   const struct wait_cause *cause);
+
 /* In questions.c: each asks the managed runtime, then the native one. */
-struct stack *ask_stack(struct reader *reader, const struct thread_view *thread);
+struct stack *ask_stack(struct reader *reader, const struct thread_view *thread,
+			enum line_effort effort);
 struct wait_meaning ask_meaning(struct reader *reader, const struct wait_cause *cause);
 enum activity ask_activity(struct reader *reader, const struct thread_view *holder,
 			   const struct stack *stack, enum activity activity);
@@ -101,6 +139,16 @@ void serving_free(struct serving *serving);
 bool is_server(const struct reader *reader);
 /* Sets the facts about servers, and charges the pools' holders. Call after a sweep's tallies. */
 void survey_servers(struct reader *reader, const struct batch *batch);
+
+/* In lasting_waits.c. */
+GHashTable *lasting_waits_new(void);
+/* Sets the facts' `lasting_waits`. Call once a sweep has all its sightings. */
+void list_lasting_waits(struct reader *reader, const struct batch *batch);
+
+/* In idle_hangs.c. Adds to that list, so call it next. */
+void list_idle_hangs(struct reader *reader, const struct batch *batch);
+void note_unaccepted_clients(const struct reader *reader, const struct batch *batch,
+			     struct process_facts *facts);
 
 /* In duties.c. Takes in a thread's stack. With a `waiter`, returns the pool that it asks, or 0. */
 remote_addr note_duty(struct reader *reader, thread_id thread, const struct thread_view *waiter,

@@ -329,7 +329,7 @@ void call_roll(struct reader *reader)
 
 	g_autoptr(GArray) guests = array_new(sizeof(struct guest), NULL);
 	double started_at = thread_cpu_seconds();
-	uint64_t now = (uint64_t)(monotonic_seconds() * NS_PER_SECOND);
+	uint64_t now = monotonic_ns();
 	uint64_t ns =
 		g_hash_table_size(call->records) && !call->is_stopped ? now - call->called_at : 0;
 

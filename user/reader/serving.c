@@ -2,6 +2,7 @@
 #include "reader/serving.h"
 
 #include "process/peers.h"
+#include "process/sockets.h"
 #include "runtime/native/syscalls.h"
 
 struct serving *serving_new(void)
@@ -27,6 +28,15 @@ void serving_free(struct serving *serving)
 bool is_server(const struct reader *reader)
 {
 	return reader->serving->has_marks;
+}
+
+/* The rows' sightings come first, and the guests' after them. */
+struct sighted sighted_at(const struct reader *reader, const struct batch *batch, guint index)
+{
+	return (struct sighted){&g_array_index(reader->reading->sightings, struct sighting, index),
+				index < batch->rows->len
+					? &g_array_index(batch->rows, struct thread_row, index)
+					: NULL};
 }
 
 struct occupation occupation_of(const struct sighting *sighting)
@@ -67,12 +77,8 @@ void survey_servers(struct reader *reader, const struct batch *batch)
 	const struct survey survey = {reader, batch, threads};
 	struct server_facts *facts = server_facts_new();
 
-	/* The rows' sightings come first, and the guests' after them. */
 	for (guint i = 0; i < sightings->len; i++) {
-		const struct sighted thread = {
-			&g_array_index(sightings, struct sighting, i),
-			i < batch->rows->len ? &g_array_index(batch->rows, struct thread_row, i)
-					     : NULL};
+		const struct sighted thread = sighted_at(reader, batch, i);
 
 		g_hash_table_insert(threads, NUMBER_KEY(thread.sighting->of.thread),
 				    g_memdup2(&thread, sizeof(thread)));

@@ -25,6 +25,9 @@ struct serving {
 	GHashTable *peers; /* from peers_read; during one sweep at most */
 };
 
+/* In a profile, what goes on for this long may be a hang. */
+static const double LASTING_WAIT_SECONDS = 0.8;
+
 /* A briefer wait may be from a burst that has passed by the time that the pool is read. */
 static const double LASTING_POOL_WAIT_SECONDS = 0.4;
 
@@ -52,6 +55,7 @@ struct survey {
 };
 
 /* In serving.c. */
+struct sighted sighted_at(const struct reader *reader, const struct batch *batch, guint index);
 struct occupation occupation_of(const struct sighting *sighting);
 /* If the thread waits for a socket, says so, and sets a new string as its peer. */
 void find_peer(const struct survey *survey, const struct sighted *thread,

@@ -1,7 +1,7 @@
 /* Looks at each thread of a sweep: what it waits for, who holds that, and its stack. */
 #include "reader/reader_private.h"
 
-#include "process/listeners.h"
+#include "process/sockets.h"
 #include "runtime/native/syscalls.h"
 
 /* A blocked thread stands still, so there is time to copy more than BPF does. */
@@ -26,8 +26,8 @@ struct sweep {
 	struct runtime_copy *runtime_copy;
 	unsigned int other_inspections;
 	unsigned int duty_checks;
-	GHashTable *holders;   /* struct holder, by lock */
-	GHashTable *listeners; /* read when first needed */
+	GHashTable *holders;	  /* struct holder, by lock */
+	GHashTable *socket_roles; /* read when first needed */
 };
 
 /* Reads a blocked thread as BPF would have when it blocked. Keeps nothing if it has moved. */
@@ -66,7 +66,8 @@ static void inspect(struct sweep *sweep, const struct thread_row *row)
 	struct known_wait *known = add_known_wait(reader, row->who.serial, row->wait);
 
 	stack_unref(known->stack);
-	known->stack = ask_stack(reader, &view);
+	known->line_effort = line_effort_for(reader, &cause);
+	known->stack = ask_stack(reader, &view, known->line_effort);
 	known->pool = note_duty(reader, row->who.serial, &view, known->stack);
 	known->inspected = true;
 	known->refined = refined;
@@ -85,6 +86,8 @@ static bool needs_inspection(struct reader *reader, const struct thread_row *row
 
 	if (!known || !known->stack)
 		return !known || !known->inspected;
+	if (is_owed_lines(reader, known, &row->cause))
+		return true;
 	if (known->inspected)
 		return known->was_lock && ask_meaning(reader, &known->cause).kind == WAIT_UNKNOWN;
 	/* The sample may be from before the runtime was known, or of a lock between two owners. */
@@ -151,8 +154,10 @@ static bool polls_listener(struct sweep *sweep, const struct thread_row *row)
 		return false;
 	if (!known->poll_checked &&
 	    process_read(process, polled_descriptors(row), &descriptor, sizeof(descriptor))) {
-		sweep->listeners = sweep->listeners ?: listeners_read(process);
-		known->polls_listener = listeners_include(sweep->listeners, process, descriptor);
+		g_autofree char *name = socket_name(process, descriptor);
+
+		sweep->socket_roles = sweep->socket_roles ?: socket_roles_read(process);
+		known->polls_listener = socket_role(sweep->socket_roles, name) == SOCKET_LISTENER;
 	}
 	known->poll_checked = true;
 	return known->polls_listener;
@@ -318,5 +323,5 @@ void read_sweep(struct reader *reader, const struct batch *batch)
 		ask_name(reader, row->who.serial, &(struct thread_view){.regs = &row->regs});
 	}
 	complete_holders(&sweep);
-	g_clear_pointer(&sweep.listeners, g_hash_table_unref);
+	g_clear_pointer(&sweep.socket_roles, g_hash_table_unref);
 }

@@ -52,7 +52,7 @@ GArray *fold_participants(const GArray *participants, bool by_method)
 		}
 		if (fold->stack == participant->stack && !fold->doing)
 			fold->doing = participant->doing;
-		if (g_hash_table_add(members, NUMBER_KEY(place << 32 | participant->thread->id)))
+		if (g_hash_table_add(members, pair_key(place, participant->thread->id)))
 			g_ptr_array_add(fold->threads, (void *)participant->thread);
 	}
 	g_array_sort(folds, costliest_first);

@@ -74,6 +74,14 @@ static json_t *sentences_json(const GPtrArray *sentences)
 	return list;
 }
 
+json_t *with_verdict(json_t *object, const struct judgement *judgement)
+{
+	json_object_update_new(object,
+			       json_pack("{ss so}", "verdict", verdict_name(judgement->verdict),
+					 "unsure_because", sentences_json(judgement->reasons)));
+	return object;
+}
+
 void add_container_json(json_t *object, const struct process_facts *facts)
 {
 	const struct container *container = facts->container;
@@ -161,14 +169,24 @@ void write_json_report(const struct report *report, GString *out)
 
 	for_each_pointer(const struct finding, finding, report->findings)
 		json_array_append_new(findings, finding_json(finding, NULL));
-	for_each_pointer(const struct process_snapshot, process, snapshot->processes)
-		json_array_append_new(processes, process_json(process));
+	for (guint i = 0; i < snapshot->processes->len; i++)
+		json_array_append_new(processes,
+				      with_verdict(process_json(snapshot->processes->pdata[i]),
+						   &g_array_index(report->verdicts->of_processes,
+								  struct judgement, i)));
+
+	json_t *limits = sentences_json(snapshot->limits);
+
+	for_each_pointer(const char, suspicion, report->verdicts->suspicions)
+		json_array_append_new(limits, json_string(suspicion));
 
 	json_t *root =
-		json_pack("{si so sI so so so}", "schema", JSON_SCHEMA, "duration_seconds",
-			  seconds_json(snapshot->duration_seconds), "lost_events",
-			  (json_int_t)snapshot->lost_events, "findings", findings, "processes",
-			  processes, "limits", sentences_json(snapshot->limits));
+		with_verdict(json_pack("{si}", "schema", JSON_SCHEMA), &report->verdicts->whole);
 
+	json_object_update_new(root,
+			       json_pack("{so sI so so so}", "duration_seconds",
+					 seconds_json(snapshot->duration_seconds), "lost_events",
+					 (json_int_t)snapshot->lost_events, "findings", findings,
+					 "processes", processes, "limits", limits));
 	write_json(root, 2, out);
 }

@@ -1,7 +1,7 @@
 /* Findings as JSON. The fields are a promise: add to them, but never rename one. */
 #pragma once
 
-#include "detect/finding.h"
+#include "detect/verdict.h"
 
 #define JSON_SCHEMA 1
 /* With its newline. Container runtimes split longer lines. */
@@ -36,3 +36,6 @@ json_t *stack_json(const struct stack *stack, const struct json_extent *extent);
 void add_container_json(json_t *object, const struct process_facts *facts);
 /* Consumes `root`. */
 void write_json(json_t *root, size_t indent, GString *out);
+
+/* Adds `verdict` and `unsure_because` to the object, and returns it. */
+json_t *with_verdict(json_t *object, const struct judgement *judgement);

@@ -290,6 +290,9 @@ static void write_own(struct exposition *page, const struct own_metrics *own)
 	for (size_t i = 0; own->swept_at > 0 && i < count; i++)
 		g_string_append_printf(page->out, "%s{feature=\"%s\"} %d\n", page->name,
 				       features[i].name, features[i].works);
+	if (own->swept_at > 0)
+		write_single(page, "waitwho_watched_processes",
+			     "Live processes that waitwho watches.", own->watched_processes);
 	write_single(page, "waitwho_lost_events_total", "Samples and sums that found no room.",
 		     (double)own->lost_events);
 	write_single(page, "waitwho_lost_log_lines_total",

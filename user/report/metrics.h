@@ -56,6 +56,7 @@ struct own_metrics {
 	uint64_t lost_events;
 	uint64_t lost_log_lines;
 	unsigned int unreported_findings;
+	unsigned int watched_processes;
 	double close_up_seconds;
 	double cpu_cost; /* in CPUs, like the next */
 	double cpu_budget;

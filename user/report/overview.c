@@ -5,9 +5,16 @@
 static void standing_clear(void *standing)
 {
 	labels_release(&((struct standing *)standing)->labels);
+	g_ptr_array_unref(((struct standing *)standing)->judgement.reasons);
 }
 
-static struct standing standing_of(const struct process_snapshot *process)
+static struct judgement judgement_ref(const struct judgement *judgement)
+{
+	return (struct judgement){judgement->verdict, g_ptr_array_ref(judgement->reasons)};
+}
+
+static struct standing standing_of(const struct process_snapshot *process,
+				   const struct judgement *judgement)
 {
 	struct standing standing = {
 		workload_labels_of(process),
@@ -20,6 +27,7 @@ static struct standing standing_of(const struct process_snapshot *process)
 					     process->facts.heap.sums.seconds},
 		.line_seconds =
 			process->line_seconds[SHARING_FALSE] + process->line_seconds[SHARING_TRUE],
+		.judgement = judgement_ref(judgement),
 	};
 
 	for_each_element(const struct thread_snapshot, thread, process->threads) {
@@ -29,14 +37,30 @@ static struct standing standing_of(const struct process_snapshot *process)
 	return standing;
 }
 
-GArray *standings_of(const struct snapshot *window)
+struct overview overview_of(const struct snapshot *window, const struct verdicts *verdicts)
 {
 	GArray *standings = array_new(sizeof(struct standing), standing_clear);
 
-	for_each_pointer(const struct process_snapshot, process, window->processes)
+	for (guint i = 0; i < window->processes->len; i++) {
+		const struct process_snapshot *process = window->processes->pdata[i];
+
 		if (!process->exited)
-			*(struct standing *)array_add(standings) = standing_of(process);
-	return standings;
+			*(struct standing *)array_add(standings) =
+				standing_of(process, &g_array_index(verdicts->of_processes,
+								    struct judgement, i));
+	}
+	return (struct overview){standings, judgement_ref(&verdicts->whole)};
+}
+
+struct overview overview_ref(const struct overview *overview)
+{
+	return (struct overview){g_array_ref(overview->standings), judgement_ref(&overview->whole)};
+}
+
+void overview_clear(struct overview *overview)
+{
+	g_clear_pointer(&overview->standings, g_array_unref);
+	g_clear_pointer(&overview->whole.reasons, g_ptr_array_unref);
 }
 
 static json_t *standing_json(const struct standing *standing)
@@ -50,7 +74,7 @@ static json_t *standing_json(const struct standing *standing)
 	if (standing->line_seconds > 0)
 		json_object_set_new(lost, "cache_line", seconds_json(standing->line_seconds));
 	add_container_json(entry, &(struct process_facts){.container = standing->labels.container});
-	return entry;
+	return with_verdict(entry, &standing->judgement);
 }
 
 /* Consumes `finding`. The page asks often, so it gets no stacks. */
@@ -69,19 +93,20 @@ static json_t *brief_json(json_t *finding)
 	return finding;
 }
 
-void write_overview(const GArray *standings, const GPtrArray *open, const GPtrArray *closed,
+void write_overview(const struct overview *overview, const GPtrArray *open, const GPtrArray *closed,
 		    GString *out)
 {
 	json_t *processes = json_array(), *findings = json_array();
 
-	for_each_element(const struct standing, standing, standings)
+	for_each_element(const struct standing, standing, overview->standings)
 		json_array_append_new(processes, standing_json(standing));
 	for_each_pointer(const struct finding, finding, open)
 		json_array_append_new(findings,
 				      brief_json(finding_json(finding, &(struct json_extent){0})));
 	for_each_pointer(const char, line, closed)
 		json_array_append_new(findings, brief_json(json_loads(line, 0, NULL)));
-	write_json(json_pack("{si so so}", "schema", JSON_SCHEMA, "processes", processes,
-			     "findings", findings),
+	write_json(with_verdict(json_pack("{si so so}", "schema", JSON_SCHEMA, "processes",
+					  processes, "findings", findings),
+				&overview->whole),
 		   0, out);
 }

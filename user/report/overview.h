@@ -1,7 +1,7 @@
 /* The answer to /overview, which the live page shows. */
 #pragma once
 
-#include "detect/finding.h"
+#include "detect/verdict.h"
 #include "report/samples.h"
 
 /* One process over the daemon's window. */
@@ -13,11 +13,19 @@ struct standing {
 	/* By kind: the time that contention cost, and so none of `io`, `idle` or `unknown`. */
 	double lost_seconds[WAIT_KIND_COUNT];
 	double line_seconds;
+	struct judgement judgement;
 };
 
-/* A GArray of struct standing, for the live processes. */
-GArray *standings_of(const struct snapshot *window);
+struct overview {
+	GArray *standings; /* struct standing, for the live processes */
+	struct judgement whole;
+};
+
+/* The results share their arrays, which any thread may release. */
+struct overview overview_of(const struct snapshot *window, const struct verdicts *verdicts);
+struct overview overview_ref(const struct overview *overview);
+void overview_clear(struct overview *overview);
 
 /* `open` has struct finding, and `closed` has their lines. */
-void write_overview(const GArray *standings, const GPtrArray *open, const GPtrArray *closed,
+void write_overview(const struct overview *overview, const GPtrArray *open, const GPtrArray *closed,
 		    GString *out);

@@ -23,6 +23,7 @@ struct builder {
 	struct table locations;
 	GPtrArray *samples;
 	GPtrArray *memory;
+	GArray *comments; /* int64_t */
 };
 
 static struct table table_new(GHashFunc hash, GEqualFunc equal)
@@ -73,10 +74,24 @@ static uint64_t function_id(struct builder *builder, const struct frame *frame)
 	function.name = string_index(builder, keep(builder, frame_label(frame)));
 	function.filename = string_index(builder, frame->path ?: "");
 
-	void *key = NUMBER_KEY((uint64_t)function.name << 32 | (uint64_t)function.filename);
+	void *key = pair_key(function.name, function.filename);
 
 	return table_find(&builder->functions, key)
 		       ?: table_add(&builder->functions, key, KEEP_COPY(builder, function));
+}
+
+/* Grafana Alloy tells locations apart by address alone, and compares them between scrapes. */
+static uint64_t address_of(const struct frame *frame)
+{
+	g_autofree char *label = frame_label(frame);
+	uint64_t hash = hash_mix(0, frame->line);
+
+	for (const char *letter = label; *letter; letter++)
+		hash = hash_mix(hash, (uint8_t)*letter);
+	for (const char *letter = frame->path ?: ""; *letter; letter++)
+		hash = hash_mix(hash, 0x100 | (uint8_t)*letter);
+	/* Some readers keep it in a signed number. */
+	return hash >> 1 | 1;
 }
 
 static uint64_t location_id(struct builder *builder, const struct frame *frame)
@@ -87,13 +102,14 @@ static uint64_t location_id(struct builder *builder, const struct frame *frame)
 	line.function_id = function_id(builder, frame);
 	line.line = frame->line;
 
-	void *key = NUMBER_KEY(line.function_id << 32 | (uint32_t)frame->line);
+	void *key = pair_key(line.function_id, frame->line);
 	uint64_t known = table_find(&builder->locations, key);
 
 	if (known)
 		return known;
 	location.id = builder->locations.items->len + 1;
 	location.mapping_id = THE_MAPPING;
+	location.address = address_of(frame);
 	location.n_line = 1;
 	location.line = keep(builder, g_new(Pprof__Line *, 1));
 	location.line[0] = KEEP_COPY(builder, line);
@@ -161,7 +177,7 @@ static void append_gzipped(GString *out, const Pprof__Profile *profile)
 	deflateEnd(&stream);
 }
 
-static void write_profile(struct builder *builder, double seconds, GString *out)
+static void write_profile(struct builder *builder, double seconds, int64_t ended_at, GString *out)
 {
 	Pprof__ValueType *types[] = {value_type(builder, "contentions", "count"),
 				     value_type(builder, "delay", "nanoseconds")};
@@ -179,39 +195,63 @@ static void write_profile(struct builder *builder, double seconds, GString *out)
 	profile.period_type = types[0];
 	profile.period = 1;
 	profile.duration_nanos = llround(seconds * NS_PER_SECOND);
-	profile.time_nanos = g_get_real_time() * 1000 - profile.duration_nanos;
+	profile.time_nanos = ended_at * 1000 - profile.duration_nanos;
 	profile.n_sample = builder->samples->len;
 	profile.sample = (void *)builder->samples->pdata;
 	profile.n_location = builder->locations.items->len;
 	profile.location = (void *)builder->locations.items->pdata;
 	profile.n_function = builder->functions.items->len;
 	profile.function = (void *)builder->functions.items->pdata;
+	profile.n_comment = builder->comments->len;
+	profile.comment = (void *)builder->comments->data;
 	profile.n_string_table = builder->strings.items->len;
 	profile.string_table = (void *)builder->strings.items->pdata;
 	append_gzipped(out, &profile);
 }
 
-void write_pprof(const GArray *samples, double seconds, GString *out)
+static void add_comment(struct builder *builder, const char *key, const char *value)
 {
-	struct builder builder = {table_new(g_str_hash, g_str_equal), table_new(NULL, NULL),
-				  table_new(NULL, NULL), g_ptr_array_new(),
-				  g_ptr_array_new_with_free_func(g_free)};
+	*(int64_t *)array_add(builder->comments) =
+		string_index(builder, keep(builder, g_strjoin(": ", key, value, NULL)));
+}
+
+static void write_pprof(const GArray *samples, double seconds, int64_t ended_at,
+			const struct judgement *judgement, GString *out)
+{
+	struct builder builder = {table_new(g_str_hash, g_str_equal),
+				  table_new(NULL, NULL),
+				  table_new(NULL, NULL),
+				  g_ptr_array_new(),
+				  g_ptr_array_new_with_free_func(g_free),
+				  array_new(sizeof(int64_t), NULL)};
 
 	/* The format wants it first. */
 	string_index(&builder, "");
+	if (judgement) {
+		add_comment(&builder, "verdict", verdict_name(judgement->verdict));
+		for_each_pointer(const char, reason, judgement->reasons)
+			add_comment(&builder, "unsure_because", reason);
+	}
 	for_each_element(const struct wait_sample, sample, samples)
 		add_sample(&builder, sample);
-	write_profile(&builder, seconds, out);
+	write_profile(&builder, seconds, ended_at, out);
 	table_clear(&builder.strings);
 	table_clear(&builder.functions);
 	table_clear(&builder.locations);
 	g_ptr_array_unref(builder.samples);
 	g_ptr_array_unref(builder.memory);
+	g_array_unref(builder.comments);
 }
 
 void write_pprof_report(const struct report *report, GString *out)
 {
 	g_autoptr(GArray) samples = samples_of(report->snapshot, report->view);
 
-	write_pprof(samples, report->snapshot->duration_seconds, out);
+	write_pprof(samples, report->snapshot->duration_seconds, report->snapshot->ended_at,
+		    &report->verdicts->whole, out);
+}
+
+void write_cumulative_pprof(const GArray *samples, GString *out)
+{
+	write_pprof(samples, 0, g_get_real_time(), NULL, out);
 }

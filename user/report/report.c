@@ -1,5 +1,10 @@
 #include "report/report.h"
 
+void write_recording(const struct report *report, GString *out)
+{
+	g_string_append_len(out, report->recording->str, (gssize)report->recording->len);
+}
+
 const struct report_format *report_formats(void)
 {
 	static const struct report_format formats[] = {
@@ -23,6 +28,12 @@ const struct report_format *report_formats(void)
 		 {".trace", ".trace.json"},
 		 JSON_MEDIA_TYPE,
 		 write_trace_report,
+		 .has_timeline = true},
+		{"recording",
+		 {".waitwho"},
+		 BINARY_MEDIA_TYPE,
+		 write_recording,
+		 .is_binary = true,
 		 .has_timeline = true},
 		{0},
 	};

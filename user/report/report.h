@@ -2,16 +2,17 @@
 #pragma once
 
 #include "aggregate/timeline.h"
-#include "detect/finding.h"
+#include "detect/verdict.h"
 #include "report/samples.h"
 
 struct report {
 	const struct snapshot *snapshot;
 	const GPtrArray *findings; /* struct finding, worst first */
+	const struct verdicts *verdicts;
 	bool colour;
 	enum view view;			 /* for the formats that show one at a time */
 	const struct timeline *timeline; /* finished; for the formats that have one */
-	int64_t ended_at;		 /* in microseconds since 1970 */
+	const GString *recording;	 /* finished; for the format that is one */
 };
 
 struct report_format {
@@ -37,6 +38,7 @@ void write_folded_report(const struct report *report, GString *out);
 void write_pprof_report(const struct report *report, GString *out);
 void write_html_report(const struct report *report, GString *out);
 void write_trace_report(const struct report *report, GString *out);
+void write_recording(const struct report *report, GString *out);
 
-/* `samples` are those of the last `seconds`; 0 marks them as cumulative. */
-void write_pprof(const GArray *samples, double seconds, GString *out);
+/* Those since the daemon's start, with no judgement. */
+void write_cumulative_pprof(const GArray *samples, GString *out);

@@ -1,7 +1,8 @@
 #include "report/run.h"
 
+#include <string.h>
+
 #include "base/words.h"
-#include "heap/growth.h"
 
 char *describe_container(const struct process_facts *facts)
 {
@@ -39,18 +40,10 @@ char *describe_run(const struct snapshot *snapshot)
 			       all_exited ? ", until it exited" : "");
 }
 
-char *describe_early_growth(const struct snapshot *snapshot)
+const char *describe_verdict(enum verdict verdict)
 {
-	for_each_pointer(const struct process_snapshot, process, snapshot->processes) {
-		if (process->exited || !process->facts.heap.history ||
-		    !is_too_early_to_tell(process->facts.heap.history))
-			continue;
-		return g_strdup_printf(
-			"The memory of pid %d grew throughout. Use --duration 20s to tell a leak "
-			"from a warm-up.",
-			process->pid);
-	}
-	return NULL;
+	return verdict == VERDICT_HEALTHY ? "No contention found"
+					  : "Cannot tell whether all is well";
 }
 
 bool is_passer_by(const struct snapshot *snapshot, const struct process_snapshot *process)
@@ -58,12 +51,10 @@ bool is_passer_by(const struct snapshot *snapshot, const struct process_snapshot
 	return process->exited && process->watched_seconds < 1 && snapshot->processes->len > 1;
 }
 
-bool was_all_read(const struct snapshot *snapshot)
+bool is_among_reasons(const struct judgement *judgement, const char *limit)
 {
-	for_each_pointer(const struct process_snapshot, process, snapshot->processes)
-		/* Guests bring one note, on how they are timed. */
-		if (process->facts.limits->len > process->has_guests &&
-		    !is_passer_by(snapshot, process))
-			return false;
-	return true;
+	for_each_pointer(const char, reason, judgement->reasons)
+		if (strstr(reason, limit))
+			return true;
+	return false;
 }

@@ -150,50 +150,55 @@ static void write_idle_pools(struct page *page, const struct snapshot *snapshot)
 	}
 }
 
-static void write_limits(struct page *page, const struct snapshot *snapshot)
+static void write_limits(struct page *page, const struct report *report)
 {
+	const struct snapshot *snapshot = report->snapshot;
+	const struct judgement *whole = &report->verdicts->whole;
 	g_autoptr(GHashTable) shown = g_hash_table_new(g_str_hash, g_str_equal);
 
+	for_each_pointer(const char, suspicion, report->verdicts->suspicions)
+		page_text(page, 0, INK_YELLOW, "%s", suspicion);
 	if (snapshot->lost_events)
 		page_text(page, 0, INK_DIM,
 			  "Note: %" PRIu64 " events were lost, so stacks are coarser than usual.",
 			  snapshot->lost_events);
 	for_each_pointer(const char, limit, snapshot->limits)
-		page_text(page, 0, INK_DIM, "Note: %s", limit);
+		if (!is_among_reasons(whole, limit))
+			page_text(page, 0, INK_DIM, "Note: %s", limit);
 	for_each_pointer(const struct process_snapshot, process, snapshot->processes) {
 		if (is_passer_by(snapshot, process))
 			continue;
 		for_each_pointer(char, limit, process->facts.limits)
-			if (g_hash_table_size(shown) < MAX_LIMITS && g_hash_table_add(shown, limit))
+			if (g_hash_table_size(shown) < MAX_LIMITS &&
+			    !is_among_reasons(whole, limit) && g_hash_table_add(shown, limit))
 				page_text(page, 0, INK_DIM, "Note on pid %d: %s", process->pid,
 					  limit);
 	}
+}
+
+static void write_verdict(struct page *page, const struct judgement *whole)
+{
+	page_blank(page);
+	page_text(page, 0, whole->verdict == VERDICT_HEALTHY ? INK_GREEN : INK_YELLOW, "%s.",
+		  describe_verdict(whole->verdict));
+	for_each_pointer(const char, reason, whole->reasons)
+		page_labelled(page, INK_YELLOW, "  -", reason);
 }
 
 void write_text_report(const struct report *report, GString *out)
 {
 	struct page page = {out, report->colour};
 	g_autofree char *heading = describe_run(report->snapshot);
-	g_autofree char *early_growth = describe_early_growth(report->snapshot);
 
 	page_text(&page, 0, INK_PLAIN, "%s", heading);
 	write_findings(&page, report);
-	if (!report->findings->len) {
-		page_blank(&page);
-		if (was_all_read(report->snapshot))
-			page_text(&page, 0, INK_GREEN, "No contention found.");
-		else
-			page_text(&page, 0, INK_YELLOW,
-				  "No contention found, but not everything could be read: see "
-				  "below.");
-	}
+	if (!report->findings->len)
+		write_verdict(&page, &report->verdicts->whole);
 	write_time(&page, report->snapshot);
 	write_heap(&page, report->snapshot);
-	if (early_growth)
-		page_text(&page, INDENT, INK_PLAIN, "%s", early_growth);
 	if (!report->findings->len) {
 		write_busiest(&page, report->snapshot);
 		write_idle_pools(&page, report->snapshot);
 	}
-	write_limits(&page, report->snapshot);
+	write_limits(&page, report);
 }

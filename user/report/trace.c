@@ -222,12 +222,14 @@ void write_trace_report(const struct report *report, GString *out)
 	for_each_pointer(const struct process_snapshot, process, report->snapshot->processes)
 		emit_process(&tracer, process);
 	g_string_append(out, "],\"displayTimeUnit\":\"ms\",\"otherData\":");
-	write_json(json_pack("{ss so so sb}", "version", "waitwho " WAITWHO_VERSION,
-			     "merged_under_seconds",
-			     seconds_json(seconds_from_ns(report->timeline->grain_ns)),
-			     "unlogged_seconds",
-			     seconds_json(seconds_from_ns(report->timeline->spread_ns)),
-			     "lacks_threads", report->timeline->lacks_threads),
-		   0, out);
+	write_json(
+		with_verdict(json_pack("{ss so so sb}", "version", "waitwho " WAITWHO_VERSION,
+				       "merged_under_seconds",
+				       seconds_json(seconds_from_ns(report->timeline->grain_ns)),
+				       "unlogged_seconds",
+				       seconds_json(seconds_from_ns(report->timeline->spread_ns)),
+				       "lacks_threads", report->timeline->lacks_threads),
+			     &report->verdicts->whole),
+		0, out);
 	g_string_append(out, "}\n");
 }

@@ -208,8 +208,10 @@ struct runtime_ops {
 	const struct heap_ops *heap;	  /* may be NULL */
 	/* May be NULL. Called after each sweep, for the pauses since the one before. */
 	void (*take_pauses)(void *state, struct collector *collector, struct pause_sums *sums);
-	/* May be NULL. Appends newly allocated sentences on what cannot be seen. */
+	/* May be NULL. Appends newly allocated sentences on details that cannot be seen. */
 	void (*add_limits)(void *state, GPtrArray *limits);
+	/* A sentence on what cannot be seen, and could hide a finding; or NULL. */
+	const char *(*blind_spot)(void *state);
 };
 
 struct runtime {

@@ -1,8 +1,10 @@
 #include "serve/access.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "options/address.h"
+#include "serve/peer_user.h"
 
 #define BEARER "Bearer "
 
@@ -38,7 +40,15 @@ static bool bears(const char *authorization, const char *token)
 
 bool may_see_stacks(struct credentials credentials, const char *token)
 {
-	return (credentials.peer && credentials.host && is_loopback_host(credentials.peer) &&
-		names_loopback(credentials.host)) ||
+	return (credentials.is_trusted_user && credentials.peer && credentials.host &&
+		is_loopback_host(credentials.peer) && names_loopback(credentials.host)) ||
 	       (credentials.authorization && token && bears(credentials.authorization, token));
+}
+
+bool is_from_trusted_user(int socket)
+{
+	uid_t user;
+
+	return peer_user(socket, &user) &&
+	       (user == 0 || user == geteuid() || user_is_in_group(user, READERS_GROUP));
 }

@@ -1,7 +1,12 @@
 #include "serve/answers.h"
 
+#include <string.h>
+
 #include "base/words.h"
 #include "report/html/document.h"
+
+/* The headers share a connection's 32 KiB with the request. */
+#define MAX_NOTE_BYTES 400
 
 static void release_body(void *body)
 {
@@ -52,21 +57,57 @@ struct MHD_Response *answer_metrics(const struct status *status)
 	return answer(body, METRICS_MEDIA_TYPE);
 }
 
+static void add_notes(struct MHD_Response *response, const GPtrArray *notes)
+{
+	for_each_pointer(const char, note, notes) {
+		g_autofree char *text = words_printable(note);
+
+		text[strnlen(text, MAX_NOTE_BYTES)] = '\0';
+		MHD_add_response_header(response, NOTE_HEADER, text);
+	}
+}
+
+static struct MHD_Response *with_notes(struct MHD_Response *response, const struct order *order)
+{
+	add_notes(response, order->notes);
+	add_notes(response, order->omissions);
+	add_notes(response, order->unwatched);
+	return response;
+}
+
 static struct MHD_Response *answer_profile(const struct order *order)
 {
-	const struct report report = {order->snapshot, order->findings, order->colour,
-				      order->view,     order->timeline, g_get_real_time()};
+	const struct report_format *first = order->formats->pdata[0];
 	GString *body = g_string_new("");
+	g_autoptr(GString) lengths = g_string_new("");
 
 	if (order->timeline)
 		timeline_finish(order->timeline);
-	order->format->write(&report, body);
 
-	struct MHD_Response *response = answer(body, order->format->media_type);
+	auto_verdicts struct verdicts *verdicts =
+		judge(order->snapshot, order->findings, &order->detect);
+	struct report report = {order->snapshot, order->findings, verdicts,	   order->colour,
+				order->view,	 order->timeline, order->recording};
+	g_autofree char *processes = g_strdup_printf("%u", order->snapshot->processes->len);
 
+	for_each_pointer(const struct report_format, format, order->formats) {
+		g_autoptr(GString) part = g_string_new("");
+
+		format->write(&report, part);
+		g_string_append_len(body, part->str, (gssize)part->len);
+		g_string_append_printf(lengths, "%s%zu", lengths->len ? " " : "", part->len);
+		report.colour = false;
+	}
+
+	struct MHD_Response *response =
+		answer(body, order->formats->len == 1 ? first->media_type : BINARY_MEDIA_TYPE);
+
+	MHD_add_response_header(response, LENGTHS_HEADER, lengths->str);
 	MHD_add_response_header(response, SEVERITY_HEADER,
 				severity_name(worst_severity(order->findings)));
-	return response;
+	MHD_add_response_header(response, VERDICT_HEADER, verdict_name(verdicts->whole.verdict));
+	MHD_add_response_header(response, PROCESSES_HEADER, processes);
+	return with_notes(response, order);
 }
 
 struct MHD_Response *answer_order(struct order *order, struct status *status)
@@ -89,11 +130,11 @@ struct MHD_Response *answer_order(struct order *order, struct status *status)
 	GString *body = g_string_new("");
 
 	if (order->type == ORDER_OVERVIEW) {
-		write_overview(status->standings, status->open_findings, status->closed_lines,
+		write_overview(&status->overview, status->open_findings, status->closed_lines,
 			       body);
 		return answer(body, JSON_MEDIA_TYPE);
 	}
 	samples_merge(order->samples);
-	write_pprof(order->samples, 0, body);
-	return answer(body, BINARY_MEDIA_TYPE);
+	write_cumulative_pprof(order->samples, body);
+	return with_notes(answer(body, BINARY_MEDIA_TYPE), order);
 }

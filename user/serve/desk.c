@@ -5,7 +5,12 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
-#include "engine/recording.h"
+#include "engine/profile.h"
+#include "options/targets.h"
+#include "options/values.h"
+
+/* Each waits in memory for its end. */
+#define MAX_RECORDING_MIB 32
 
 /* A profile runs from one sweep to another, both of which it asks for. */
 struct sitting {
@@ -13,7 +18,8 @@ struct sitting {
 	unsigned int first_sweep;
 	unsigned int last_sweep; /* 0 until it is time */
 	double ends_at;
-	struct recording *recording; /* NULL until the first sweep's round */
+	struct profile *profile;   /* NULL until the first sweep's round */
+	struct recorder *recorder; /* the same, and unless a format is a recording */
 };
 
 struct desk {
@@ -29,7 +35,8 @@ struct desk {
 
 static void sitting_clear(void *sitting)
 {
-	recording_free(((struct sitting *)sitting)->recording);
+	profile_free(((struct sitting *)sitting)->profile);
+	recorder_free(((struct sitting *)sitting)->recorder);
 }
 
 struct desk *desk_new(int bell, struct node *node,
@@ -54,7 +61,7 @@ static void refuse_as_closed(const struct desk *desk, struct order *order)
 	finish(desk, order, HTTP_UNAVAILABLE);
 }
 
-/* The recording goes first: it points into the order, which another thread is about to free. */
+/* The profile goes first: it points into the order, which another thread is about to free. */
 static void end_sitting(struct desk *desk, guint index, enum http_status status)
 {
 	struct order *order = g_array_index(desk->sittings, struct sitting, index).order;
@@ -100,22 +107,27 @@ void desk_submit(struct desk *desk, struct order *order)
 	eventfd_write(desk->bell, 1);
 }
 
-static bool are_watched(struct order *order, const struct snapshot *processes)
+static pid_t find_watched(const void *processes, pid_t pid, GError **error)
 {
-	for_each_element(const pid_t, pid, order->pids)
-		if (!find_live_process(processes, *pid))
-			return fail(&order->refusal,
-				    "the daemon does not watch process %d\nIt is outside the "
-				    "daemon's --pid or --cgroup, or has just exited.",
-				    *pid);
-	return true;
+	if (find_live_process(processes, pid))
+		return pid;
+	return fail(error,
+		    "the daemon does not watch process %d\nIt is outside the daemon's --pid or "
+		    "--cgroup, or has just exited.",
+		    pid);
+}
+
+/* Fails if that leaves none of the order's pids. */
+static bool keep_watched(struct order *order, const struct snapshot *processes)
+{
+	return narrow_pids(order->pids, find_watched, processes, order->unwatched, &order->refusal);
 }
 
 static void take_order(struct desk *desk, struct order *order, struct engine *engine,
 		       const struct monitor *monitor)
 {
 	if (order->seconds <= 0) {
-		if (are_watched(order, monitor_processes(monitor)))
+		if (keep_watched(order, monitor_processes(monitor)))
 			order->samples = monitor_samples(monitor, order->view, order->pids);
 		finish(desk, order, order->samples ? HTTP_OK : HTTP_NOT_FOUND);
 	} else if (desk->sittings->len >= MAX_PROFILES_AT_ONCE) {
@@ -142,14 +154,15 @@ static bool has_had_enough(const struct order *order)
 double desk_work(struct desk *desk, struct engine *engine, const struct monitor *monitor)
 {
 	double next_end = INFINITY;
-	bool wants_intervals = false;
+	bool wants_intervals = false, keeps_events = false;
 
 	for (struct order *order; (order = next_order(desk, false));)
 		take_order(desk, order, engine, monitor);
 	engine_want_detail(engine, desk->sittings->len > 0);
 	for_each_element(struct sitting, sitting, desk->sittings) {
-		wants_intervals |= sitting->order->format->has_timeline;
-		if (!sitting->recording || sitting->last_sweep)
+		wants_intervals |= needs_timeline(sitting->order->formats);
+		keeps_events |= needs_recording(sitting->order->formats);
+		if (!sitting->profile || sitting->last_sweep)
 			continue;
 		if (engine_elapsed(engine) >= sitting->ends_at || has_had_enough(sitting->order))
 			sitting->last_sweep = engine_request_sweep(engine);
@@ -157,23 +170,28 @@ double desk_work(struct desk *desk, struct engine *engine, const struct monitor 
 			next_end = MIN(next_end, sitting->ends_at);
 	}
 	engine_want_intervals(engine, wants_intervals);
+	engine_keep_events(engine, keeps_events);
 	return next_end;
 }
 
-static enum http_status begin_recording(const struct desk *desk, struct sitting *sitting,
-					const struct round *round)
+static enum http_status begin_profile(const struct desk *desk, struct sitting *sitting,
+				      const struct round *round)
 {
 	struct order *order = sitting->order;
 
-	if (!are_watched(order, round->snapshot))
+	if (!keep_watched(order, round->snapshot))
 		return HTTP_NOT_FOUND;
 	sitting->ends_at = round->at + order->seconds;
-	order->timeline = order->format->has_timeline ? timeline_new() : NULL;
-	sitting->recording =
-		recording_new((struct recording_options){order->pids, order->cgroup, order->pod,
-							 &order->detect, order->timeline},
-			      round);
-	if ((!order->cgroup && !order->pod) || recording_live_processes(sitting->recording))
+	order->timeline = needs_timeline(order->formats) ? timeline_new() : NULL;
+	if (needs_recording(order->formats))
+		sitting->recorder = recorder_new(order->recording, MAX_RECORDING_MIB << 20);
+	sitting->profile = profile_new((struct profile_scope){order->pids, order->cgroup,
+							      order->pod, &order->detect,
+							      order->timeline, sitting->recorder},
+				       round);
+	profile_add_limits(sitting->profile, order->omissions, false);
+	profile_add_limits(sitting->profile, order->unwatched, true);
+	if ((!order->cgroup && !order->pod) || profile_live_processes(sitting->profile))
 		return 0;
 	if (order->pod)
 		node_refuse_pod(desk->node, order->pod, &order->refusal);
@@ -191,18 +209,23 @@ static enum http_status advance(const struct desk *desk, struct sitting *sitting
 {
 	struct order *order = sitting->order;
 
-	if (!sitting->recording)
-		return round->sweep >= sitting->first_sweep ? begin_recording(desk, sitting, round)
+	if (!sitting->profile)
+		return round->sweep >= sitting->first_sweep ? begin_profile(desk, sitting, round)
 							    : 0;
-	recording_add(sitting->recording, round, false);
+	profile_add(sitting->profile, round);
 
 	bool is_target_gone =
-		(order->pids->len || order->pod) && !recording_live_processes(sitting->recording);
+		(order->pids->len || order->pod) && !profile_live_processes(sitting->profile);
 
 	if (!is_target_gone && (!sitting->last_sweep || round->sweep < sitting->last_sweep))
 		return 0;
-	order->snapshot = snapshot_ref(recording_snapshot(sitting->recording));
-	order->findings = g_ptr_array_ref(recording_findings(sitting->recording));
+	if (sitting->recorder && !recorder_finish(sitting->recorder))
+		g_ptr_array_add(
+			order->notes,
+			g_strdup_printf("the recording ends early, at the daemon's limit of %d MiB",
+					MAX_RECORDING_MIB));
+	order->snapshot = snapshot_ref(profile_snapshot(sitting->profile));
+	order->findings = g_ptr_array_ref(profile_findings(sitting->profile));
 	return HTTP_OK;
 }
 

@@ -8,6 +8,14 @@
 #define MAX_PROFILE_SECONDS 600
 /* On the answer to /profile: the worst finding's severity, or "none". */
 #define SEVERITY_HEADER "Waitwho-Severity"
+#define VERDICT_HEADER "Waitwho-Verdict"
+/* How many it watched. */
+#define PROCESSES_HEADER "Waitwho-Processes"
+/* The sizes of its reports, which follow each other, between spaces. */
+#define LENGTHS_HEADER "Waitwho-Lengths"
+/* One for each part of the query that does not hold as it was given. */
+#define NOTE_HEADER "Waitwho-Note"
+#define MAX_REPORTS 8
 /*
  * Sent after the request, it ends a profile early: that is how Ctrl-C works. HTTP allows it there.
  * Shutting the sending side would not do, since the library may then drop the answer.
@@ -42,19 +50,25 @@ struct order {
 	/* What the query asks for. */
 	GArray *pids; /* pid_t; empty for all that the daemon watches */
 	char *cgroup;
-	char *pod;	/* NAMESPACE/NAME */
-	double seconds; /* 0 for the cumulative stacks */
-	const struct report_format *format;
+	char *pod;			    /* NAMESPACE/NAME */
+	double seconds;			    /* 0 for the cumulative stacks */
+	const struct report_format *format; /* NULL if none is named */
+	GPtrArray *files;		    /* names; they point into the query */
+	GPtrArray *formats;		    /* struct report_format, one for each report */
 	enum view view;
-	bool colour;
+	bool colour; /* for the first report */
 	struct detect_options detect;
+	GPtrArray *notes;     /* sentences on what does not hold as it was asked */
+	GPtrArray *omissions; /* on the pids that are no process to watch */
+	GPtrArray *unwatched; /* on those that are, but that the daemon does not watch */
 
 	/* What the engine found: a refusal, a profile, or cumulative samples. */
 	enum http_status status; /* 0 until then */
 	GError *refusal;
 	struct snapshot *snapshot;
 	GPtrArray *findings;
-	struct timeline *timeline; /* if the format has one */
+	struct timeline *timeline; /* if a format has one */
+	GString *recording;	   /* empty unless a format is one */
 	GArray *samples;
 };
 

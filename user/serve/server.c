@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "options/address.h"
 #include "serve/access.h"
 #include "serve/answers.h"
 #include "serve/connections.h"
@@ -171,24 +172,28 @@ static bool is_allowed(const struct server *server, struct MHD_Connection *conne
 				     MHD_lookup_connection_value(connection, MHD_HEADER_KIND,
 								 MHD_HTTP_HEADER_HOST),
 				     MHD_lookup_connection_value(connection, MHD_HEADER_KIND,
-								 MHD_HTTP_HEADER_AUTHORIZATION)},
+								 MHD_HTTP_HEADER_AUTHORIZATION),
+				     is_loopback_host(peer) &&
+					     is_from_trusted_user(connection_socket(connection))},
 		server->options.token);
 }
 
 static void turn_away(const struct server *server, struct request *request)
 {
-	if (!server->options.token) {
-		reply(request, HTTP_FORBIDDEN,
-		      "this route shows stacks, so it answers only requests to localhost\nAsk from "
-		      "the daemon's machine or through a port-forward, or start the daemon with "
-		      "--token-file.");
-		return;
-	}
-	reply(request, HTTP_UNAUTHORIZED,
-	      "this route shows stacks, so it needs the daemon's token or a request to "
-	      "localhost\nSend `Authorization: Bearer TOKEN`; for `waitwho profile`, give "
-	      "--token-file.");
-	MHD_add_response_header(request->response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+	g_autofree char *refusal = g_strconcat(
+		"this route shows stacks, so it answers only root and the group " READERS_GROUP
+		", at localhost, or a token\nOn the daemon's machine use sudo, or join the group: "
+		"`sudo groupadd -f " READERS_GROUP "; sudo usermod -aG " READERS_GROUP " $USER`. ",
+		server->options.token ? "Or send `Authorization: Bearer TOKEN`; for `waitwho "
+					"profile`, give --token-file."
+				      : "From elsewhere use a port-forward, or start the daemon "
+					"with --token-file.",
+		NULL);
+
+	reply(request, server->options.token ? HTTP_UNAUTHORIZED : HTTP_FORBIDDEN, refusal);
+	if (server->options.token)
+		MHD_add_response_header(request->response, MHD_HTTP_HEADER_WWW_AUTHENTICATE,
+					"Bearer");
 }
 
 static void check_health(struct server *server, struct request *request, bool needs_sweep)

@@ -1,6 +1,5 @@
 #include "symbols/address_space.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -9,7 +8,7 @@
 #define CODE_BLOCK_SLACK 16
 #define CODE_BLOCKS 64
 /* Of one process's files together. Further ones are not read. */
-#define MAX_TABLE_BYTES (512 << 20)
+#define MAX_TABLE_BYTES (256 << 20)
 
 struct code_block {
 	remote_addr start;
@@ -21,7 +20,8 @@ struct address_space {
 	struct process *process;
 	struct binary_cache *cache;
 	GArray *modules;
-	struct dwarf_room dwarf_room;
+	enum line_effort line_effort;
+	uint64_t table_bytes;
 	unsigned int changes;
 	bool may_refresh;
 	bool has_recovered;
@@ -43,7 +43,6 @@ struct address_space *address_space_new(struct process *process, struct binary_c
 
 	space->process = process;
 	space->cache = cache;
-	space->dwarf_room = FULL_DWARF_ROOM;
 	space->modules = array_new(sizeof(struct module), module_clear);
 	return space;
 }
@@ -94,13 +93,6 @@ static uint64_t count_once(GHashTable *counted, const struct module *module)
 		       : 0;
 }
 
-static void open_module(const struct address_space *space, struct module *module)
-{
-	errno = 0;
-	module->binary = binary_open(space->cache, space->process, &module->mapping);
-	module->awaits_descriptor = !module->binary && lacks_descriptors();
-}
-
 void address_space_refresh(struct address_space *space)
 {
 	g_autoptr(GArray) mappings = process_code_mappings(space->process);
@@ -123,13 +115,13 @@ void address_space_refresh(struct address_space *space)
 
 		module->mapping = *mapping;
 		mapping->path = NULL;
-		module->dwarf_room = &space->dwarf_room;
 		module->was_needed = is_known && old->was_needed;
-		if (is_known && !old->awaits_descriptor) {
+		if (is_known && !old->is_put_off) {
 			module->binary = g_steal_pointer(&old->binary);
 			kept++;
 		} else if (table_bytes < MAX_TABLE_BYTES) {
-			open_module(space, module);
+			module->binary = binary_open(space->cache, space->process, &module->mapping,
+						     &module->is_put_off);
 			space->has_recovered |= is_known && module->binary;
 			table_bytes += count_once(counted, module);
 		}
@@ -141,6 +133,7 @@ void address_space_refresh(struct address_space *space)
 
 	g_array_unref(space->modules);
 	space->modules = modules;
+	space->table_bytes = table_bytes;
 	if (!has_changed)
 		return;
 	space->changes++;
@@ -164,6 +157,21 @@ bool address_space_take_recovery(struct address_space *space)
 void address_space_allow_refresh(struct address_space *space)
 {
 	space->may_refresh = true;
+}
+
+void address_space_set_line_effort(struct address_space *space, enum line_effort effort)
+{
+	space->line_effort = effort;
+}
+
+enum line_effort address_space_line_effort(const struct address_space *space)
+{
+	return space->line_effort;
+}
+
+uint64_t address_space_table_bytes(const struct address_space *space)
+{
+	return space->table_bytes;
 }
 
 void address_space_set_generated(struct address_space *space, remote_addr start, remote_addr end)
@@ -211,7 +219,7 @@ struct data_place address_space_place(const struct address_space *space, remote_
 		/* gcc numbers the static variables of functions: lock.0. */
 		char *dot = strrchr(name, '.');
 		g_autofree char *part =
-			user ? binary_member(module->binary, module->dwarf_room, symbol,
+			user ? binary_member(module->binary, space->line_effort, symbol,
 					     own_address, user - module->bias)
 			     : NULL;
 
@@ -232,25 +240,17 @@ char *address_space_variable_at(const struct address_space *space, remote_addr a
 	return place.name;
 }
 
-struct code_site address_space_function(const struct address_space *space, pid_t pid,
-					const char *name)
+remote_addr address_space_function(const struct address_space *space, const char *name)
 {
-	struct code_site site = {0};
-
 	for_each_element(const struct module, module, space->modules) {
 		const struct symbol *symbol =
 			module->binary ? binary_find_symbol(module->binary, name) : NULL;
-		const struct mapping *mapping = &module->mapping;
 
-		if (!symbol || !symbol->is_function ||
-		    find_module(space, module->bias + symbol->address) != module)
-			continue;
-		g_snprintf(site.path, sizeof(site.path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-			   pid, mapping->start, mapping->end);
-		site.offset = module->bias + symbol->address - mapping->start + mapping->offset;
-		break;
+		if (symbol && symbol->is_function &&
+		    find_module(space, module->bias + symbol->address) == module)
+			return module->bias + symbol->address;
 	}
-	return site;
+	return 0;
 }
 
 size_t address_space_read_code(void *context, remote_addr address, void *out, size_t size)

@@ -2,6 +2,7 @@
 #include "symbols/binary_private.h"
 
 #include <dwarf.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -9,14 +10,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "symbols/elf_file.h"
-
 #define MAX_SEGMENTS 256
 #define MAX_UNWIND_INDEX_BYTES (32 << 20)
 
 struct binary_cache {
 	GMutex lock;
 	GHashTable *binaries; /* by device, inode, size and time of change */
+	struct dwarf_children *children;
+	uint64_t table_bytes; /* atomic */
 };
 
 struct binary_cache *binary_cache_new(void)
@@ -26,46 +27,82 @@ struct binary_cache *binary_cache_new(void)
 	elf_version(EV_CURRENT);
 	cache->binaries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
 						(GDestroyNotify)binary_unref);
+	cache->children = dwarf_children_new();
 	return cache;
 }
 
 void binary_cache_free(struct binary_cache *cache)
 {
 	g_hash_table_unref(cache->binaries);
+	dwarf_children_free(cache->children);
 	g_free(cache);
+}
+
+void binary_cache_end_idle_children(struct binary_cache *cache)
+{
+	dwarf_children_trim(cache->children);
+}
+
+uint64_t binary_cache_table_bytes(const struct binary_cache *cache)
+{
+	return __atomic_load_n(&cache->table_bytes, __ATOMIC_RELAXED);
 }
 
 void binary_unref(struct binary *binary)
 {
 	if (!binary || !g_atomic_ref_count_dec(&binary->references))
 		return;
+	g_hash_table_unref(binary->plain_frames);
 	g_hash_table_unref(binary->frames);
+	g_hash_table_unref(binary->members);
 	g_array_unref(binary->segments);
 	g_array_unref(binary->symbols);
 	g_array_unref(binary->function_starts);
-	debug_info_close(binary->debug);
-	dwarf_cfi_end(binary->cfi);
+	dwarf_source_free(binary->dwarf);
+	cfi_free(binary->cfi);
 	elf_end(binary->elf);
+	table_room_release(&binary->room);
+	debug_info_close(&binary->debug);
 	close_descriptor(&binary->descriptor);
 	g_free(binary->name);
 	g_free(binary);
 }
 
-static struct binary *binary_new(void)
+static GHashTable *frame_table_new(void)
+{
+	return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+}
+
+static struct binary *binary_new(struct binary_cache *cache)
 {
 	struct binary *binary = g_new0(struct binary, 1);
 
 	g_atomic_ref_count_init(&binary->references);
 	binary->descriptor = -1;
+	binary->room.all_bytes = &cache->table_bytes;
+	binary->debug = NO_DEBUG_INFO;
 	binary->segments = array_new(sizeof(GElf_Phdr), NULL);
 	binary->symbols = array_new(sizeof(struct symbol), NULL);
 	binary->function_starts = array_new(sizeof(uint64_t), NULL);
-	binary->frames = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+	binary->plain_frames = frame_table_new();
+	binary->frames = frame_table_new();
+	binary->members = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	return binary;
 }
 
-/* .eh_frame_hdr lists every function with unwind rules, stripped or not. */
-static void read_function_starts(struct binary *binary, const GElf_Phdr *index)
+static const GElf_Phdr *segment_at(const struct binary *binary, uint64_t address)
+{
+	for_each_element(const GElf_Phdr, segment, binary->segments)
+		if (address - segment->p_vaddr < segment->p_memsz)
+			return segment;
+	return NULL;
+}
+
+/*
+ * .eh_frame_hdr lists every function with unwind rules, stripped or not. Returns where it says that
+ * the rules are, or 0.
+ */
+static uint64_t read_function_starts(struct binary *binary, const GElf_Phdr *index)
 {
 	/* Version and encodings, as every linker writes them. Then a pointer and the count. */
 	static const uint8_t usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
@@ -76,12 +113,33 @@ static void read_function_starts(struct binary *binary, const GElf_Phdr *index)
 	size_t count = binary_read(binary, index->p_vaddr, words, size) / sizeof(*words);
 
 	if (count < header_words || memcmp(words, usual, sizeof(usual)) != 0)
-		return;
+		return 0;
 	for (size_t i = header_words; i + 1 < count; i += 2) {
 		uint64_t start = index->p_vaddr + (uint64_t)(int64_t)words[i];
 
 		g_array_append_val(binary->function_starts, start);
 	}
+	return index->p_vaddr + sizeof(*words) + (uint64_t)(int64_t)words[1];
+}
+
+/* Where no section names them, they may reach to the end of their segment. */
+static void read_unwind_rules(struct binary *binary, uint64_t address)
+{
+	const GElf_Phdr *segment = address ? segment_at(binary, address) : NULL;
+	uint64_t size = segment ? segment->p_vaddr + segment->p_memsz - address : 0;
+	GElf_Shdr header;
+
+	if (elf_file_section(binary->elf, ".eh_frame", &header)) {
+		address = header.sh_addr;
+		size = header.sh_size;
+	}
+	/* As much again, at most, for their index. */
+	if (!size || size > UINT32_MAX || !table_room_take(&binary->room, 2 * size))
+		return;
+
+	uint8_t *bytes = g_malloc(size);
+
+	binary->cfi = cfi_new(bytes, binary_read(binary, address, bytes, size), address);
 }
 
 static void read_segments(struct binary *binary, const GElf_Ehdr *header)
@@ -100,7 +158,7 @@ static void read_segments(struct binary *binary, const GElf_Ehdr *header)
 	/* A static position-independent executable differs from a library by its name alone. */
 	is_shared_library &= strstr(binary->name, ".so") || binary->name[0] == '[';
 	binary->is_static = !has_interpreter && !is_shared_library;
-	read_function_starts(binary, &unwind_index);
+	read_unwind_rules(binary, read_function_starts(binary, &unwind_index));
 }
 
 static enum libc_family identify_libc(const struct binary *binary)
@@ -122,40 +180,43 @@ static enum libc_family identify_libc(const struct binary *binary)
 	return LIBC_UNKNOWN;
 }
 
-/* To find rules that no section names, libdw loads the whole file, and then libelf never frees the
- * sections that it had loaded before. */
-static bool can_load_unwind_rules(Elf *elf)
+/* Its table has all that the binary's has, so one copy of the names is enough. */
+static void use_separate_symbols(struct binary *binary)
 {
-	GElf_Shdr header;
-	size_t names;
+	GArray *symbols = array_new(sizeof(struct symbol), NULL);
 
-	if (!elf_nextscn(elf, NULL))
-		return true;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-		if (gelf_getshdr(section, &header) && !elf_getshdrstrndx(elf, &names) &&
-		    !g_strcmp0(elf_strptr(elf, names, header.sh_name), ".eh_frame"))
-			return true;
-	return false;
+	symbol_table_add(symbols, binary->debug.separate);
+	if (symbols->len < binary->symbols->len) {
+		g_array_unref(symbols);
+		symbol_table_add(binary->symbols, binary->debug.separate);
+		return;
+	}
+	g_array_unref(binary->symbols);
+	binary->symbols = symbols;
+	g_clear_pointer(&binary->elf, elf_end);
 }
 
-static void load(struct binary *binary, const struct process *process, const char *path)
+static void load(struct binary *binary, struct dwarf_children *children,
+		 const struct process *process, const char *path)
 {
 	GElf_Ehdr header;
 
 	binary->name = g_path_get_basename(path);
-	binary->elf = elf_file_open(binary->descriptor, &binary->table_bytes);
+	binary->elf = elf_file_open(binary->descriptor, &binary->room);
 	if (!binary->elf || !gelf_getehdr(binary->elf, &header) || header.e_machine != ELF_MACHINE)
 		return;
 	read_segments(binary, &header);
 	symbol_table_add(binary->symbols, binary->elf);
 	binary->libc = identify_libc(binary);
-	if (can_load_unwind_rules(binary->elf))
-		binary->cfi = dwarf_getcfi_elf(binary->elf);
-	/* The C library's lines cost over 10 MiB and tell a reader nothing. */
+	binary->unread_runtime = unread_runtime_in(binary->elf, binary->symbols, binary->name);
+	/* The C library's lines tell a reader nothing. */
 	if (binary_role(binary, path) != FRAME_RUNTIME)
-		binary->debug = debug_info_open(binary->elf, path, process);
-	if (binary->debug && debug_info_separate_file(binary->debug))
-		symbol_table_add(binary->symbols, debug_info_separate_file(binary->debug));
+		binary->debug = debug_info_find(binary->elf, binary->descriptor, path, process,
+						&binary->room);
+	if (binary->debug.separate)
+		use_separate_symbols(binary);
+	if (binary->debug.files.file >= 0)
+		binary->dwarf = dwarf_source_new(children, binary->debug.files);
 	binary->role = binary_role(binary, path);
 }
 
@@ -197,8 +258,7 @@ static struct binary *find_or_add(struct binary_cache *cache, const char *key)
 	struct binary *binary = g_hash_table_lookup(cache->binaries, key);
 
 	if (!binary) {
-
-		binary = binary_new();
+		binary = binary_new(cache);
 		g_hash_table_insert(cache->binaries, g_strdup(key), binary);
 	}
 	g_atomic_ref_count_inc(&binary->references);
@@ -206,11 +266,14 @@ static struct binary *find_or_add(struct binary_cache *cache, const char *key)
 }
 
 struct binary *binary_open(struct binary_cache *cache, const struct process *process,
-			   const struct mapping *mapping)
+			   const struct mapping *mapping, bool *may_pass)
 {
+	errno = 0;
+
 	auto_close int file = mapping->inode ? process_open_mapped(process, mapping) : open_vdso();
 	struct stat status;
 
+	*may_pass = file < 0 && lacks_descriptors();
 	if (file < 0 || fstat(file, &status))
 		return NULL;
 
@@ -226,12 +289,15 @@ struct binary *binary_open(struct binary_cache *cache, const struct process *pro
 	if (!binary->load_tried) {
 		binary->load_tried = true;
 		binary->descriptor = g_steal_fd(&file);
-		load(binary, process, mapping->path);
+		load(binary, cache->children, process, mapping->path);
 	}
 	g_mutex_unlock(&binary->lock);
-	if (binary->segments->len)
+	*may_pass = binary->room.was_full;
+	if (binary->segments->len && !*may_pass)
 		return binary;
 	binary_unref(binary);
+	/* It may have taken room, and the next attempt must start afresh. */
+	binary_cache_trim(cache);
 	return NULL;
 }
 
@@ -248,14 +314,6 @@ bool binary_load_bias(const struct binary *binary, const struct mapping *mapping
 		}
 	}
 	return false;
-}
-
-static const GElf_Phdr *segment_at(const struct binary *binary, uint64_t address)
-{
-	for_each_element(const GElf_Phdr, segment, binary->segments)
-		if (address - segment->p_vaddr < segment->p_memsz)
-			return segment;
-	return NULL;
 }
 
 bool binary_covers(const struct binary *binary, uint64_t address)
@@ -294,12 +352,17 @@ size_t binary_read(const struct binary *binary, uint64_t address, void *out, siz
 
 uint64_t binary_table_bytes(const struct binary *binary)
 {
-	return binary->table_bytes + debug_info_table_bytes(binary->debug);
+	return binary->room.bytes;
 }
 
 enum libc_family binary_libc(const struct binary *binary)
 {
 	return binary->libc;
+}
+
+const struct unread_runtime *binary_unread_runtime(const struct binary *binary)
+{
+	return binary->unread_runtime;
 }
 
 bool binary_is_static(const struct binary *binary)
@@ -320,29 +383,20 @@ const struct symbol *binary_find_symbol(const struct binary *binary, const char 
 uint64_t binary_function_start(const struct binary *binary, uint64_t address)
 {
 	const struct symbol *symbol = binary_symbol_at(binary, address);
-	const uint64_t *starts = (const uint64_t *)(void *)binary->function_starts->data;
-	size_t low = 0, high = binary->function_starts->len;
 
 	if (symbol)
 		return symbol->is_function ? symbol->address : 0;
 	/* musl's index lists only a few functions, so the nearest entry would be a stranger's. */
 	if (binary->libc == LIBC_MUSL)
 		return 0;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
 
-		if (starts[middle] <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? starts[low - 1] : 0;
+	const uint64_t *start = last_at_or_below(binary->function_starts, address);
+
+	return start ? *start : 0;
 }
 
-enum step_result binary_unwind(struct binary *binary, uint64_t address,
+enum step_result binary_unwind(const struct binary *binary, uint64_t address,
 			       const struct stack_copy *stack, struct unwind_state *state)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&binary->lock);
-
-	return binary->cfi ? step_by_cfi(binary->cfi, address, stack, state) : STEP_NO_RULE;
+	return step_by_cfi(binary->cfi, address, stack, state);
 }

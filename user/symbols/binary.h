@@ -6,8 +6,8 @@
 
 #include "base/stack.h"
 #include "process/process.h"
-#include "symbols/dwarf_room.h"
 #include "symbols/symbol_table.h"
+#include "symbols/unread_runtimes.h"
 #include "symbols/unwind_step.h"
 
 struct binary;
@@ -19,16 +19,31 @@ enum libc_family {
 	LIBC_MUSL,
 };
 
+/* How much may be spent on a frame's source line and inlined functions. */
+enum line_effort {
+	LINES_NONE,
+	LINES_IF_CHEAP, /* not from a large file's DWARF, which takes seconds to open */
+	LINES_ALWAYS,
+};
+
 struct binary_cache *binary_cache_new(void);
 void binary_cache_free(struct binary_cache *cache);
 
 /* Closes the files that no process uses: an open one keeps its mount busy and its space taken. */
 void binary_cache_trim(struct binary_cache *cache);
 
-/* The file behind `mapping`, or NULL if it cannot be opened or is no ELF file for this processor.
+/* Ends the idle children that have parsed DWARF. It never blocks. */
+void binary_cache_end_idle_children(struct binary_cache *cache);
+
+/* The sum of binary_table_bytes. */
+uint64_t binary_cache_table_bytes(const struct binary_cache *cache);
+
+/*
+ * The file behind `mapping`, or NULL if it cannot be opened or is no ELF file for this processor.
+ * Sets `may_pass` if it lacked only a descriptor or memory.
  */
 struct binary *binary_open(struct binary_cache *cache, const struct process *process,
-			   const struct mapping *mapping);
+			   const struct mapping *mapping, bool *may_pass);
 void binary_unref(struct binary *binary);
 
 /* What to add to the file's addresses to get those of the process that has `mapping`. */
@@ -40,14 +55,17 @@ bool binary_covers(const struct binary *binary, uint64_t address);
 /* The range of the file's writable data. */
 bool binary_data_range(const struct binary *binary, uint64_t *start, uint64_t *size);
 
-/* About what it costs in memory, until a frame needs its DWARF. */
+/* About what it costs in memory. */
 uint64_t binary_table_bytes(const struct binary *binary);
 
 /* Which C library the file is or contains. */
 enum libc_family binary_libc(const struct binary *binary);
 bool binary_is_static(const struct binary *binary);
 
-/* Whether debug information that a frame needed was too large to read. */
+/* May be NULL. */
+const struct unread_runtime *binary_unread_runtime(const struct binary *binary);
+
+/* Whether debug information that a frame needed could not be read. */
 bool binary_lacks_lines(const struct binary *binary);
 
 /* True for the C library, an interpreter and their like. */
@@ -63,17 +81,17 @@ uint64_t binary_function_start(const struct binary *binary, uint64_t address);
 size_t binary_read(const struct binary *binary, uint64_t address, void *out, size_t size);
 
 /* ".hits": the part of `variable` at `address`, as the code at `user` declares it. Or NULL. */
-char *binary_member(struct binary *binary, struct dwarf_room *room, const struct symbol *variable,
+char *binary_member(struct binary *binary, enum line_effort effort, const struct symbol *variable,
 		    uint64_t address, uint64_t user);
 
 /* Appends the frames at `address`: several where functions were inlined. */
-void binary_add_frames(struct binary *binary, struct dwarf_room *room, uint64_t address,
+void binary_add_frames(struct binary *binary, enum line_effort effort, uint64_t address,
 		       GPtrArray *frames);
 
 /* Appends the frame of a function that left the stack by a tail call, at its first line. */
-void binary_add_departed_frame(struct binary *binary, struct dwarf_room *room, uint64_t start,
+void binary_add_departed_frame(struct binary *binary, enum line_effort effort, uint64_t start,
 			       GPtrArray *frames);
 
 /* Steps from a frame at `address` to its caller, by the file's unwind tables. */
-enum step_result binary_unwind(struct binary *binary, uint64_t address,
+enum step_result binary_unwind(const struct binary *binary, uint64_t address,
 			       const struct stack_copy *stack, struct unwind_state *state);

@@ -1,30 +1,34 @@
 /* The parts of a binary, for the two files that implement it. */
 #pragma once
 
-#include <elfutils/libdw.h>
-#include <gelf.h>
-
 #include "symbols/binary.h"
 #include "symbols/debug_info.h"
 
 struct binary {
 	gatomicrefcount references;
-	/* Guards libelf, libdw and `frames`. The other fields do not change once it is loaded. */
+	/* Guards the loading and the three tables of names. The rest does not change after that. */
 	GMutex lock;
 	bool load_tried;
 	int descriptor;
 	char *name;
-	Elf *elf;
-	uint64_t table_bytes;
-	Dwarf_CFI *cfi;
-	struct debug_info *debug;
+	Elf *elf; /* NULL if its separate debug file has the symbols */
+	struct table_room room;
+	struct cfi *cfi;
+	struct debug_info debug;
 	GArray *segments;	 /* GElf_Phdr, the loadable ones */
 	GArray *symbols;	 /* struct symbol */
 	GArray *function_starts; /* uint64_t, ascending, from the unwind table's index */
 	enum libc_family libc;
+	const struct unread_runtime *unread_runtime;
 	enum frame_role role;
 	bool is_static;
-	GHashTable *frames; /* address to a GPtrArray of frames */
+	GHashTable *plain_frames; /* address to a GPtrArray of frames, by symbols alone */
+	GHashTable *frames;	  /* the same, with lines and inlined functions */
+	GHashTable *members;	  /* a string or NULL, by a hash of the question */
+	/* Apart from `lock`, so that an answer that takes seconds delays no cached name. */
+	GMutex dwarf_lock;
+	struct dwarf_source *dwarf; /* NULL if it has none */
+	int lacks_lines;	    /* atomic */
 };
 
 /* The role of the code in the file at `path`, before looking at any one function. */

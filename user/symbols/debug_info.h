@@ -1,43 +1,22 @@
-/* Source lines and inlined functions, from a binary's DWARF or from its separate debug file. */
+/* Finds a binary's DWARF, in the binary or in its separate debug file, and reads none of it. */
 #pragma once
 
-#include <libelf.h>
-
-#include "base/base.h"
 #include "process/process.h"
-#include "symbols/dwarf_room.h"
+#include "symbols/dwarf_children.h"
+#include "symbols/elf_file.h"
 
-struct debug_info;
-
-struct source_position {
-	const char *inlined_function; /* NULL for the function that the symbol names */
-	const char *path;	      /* NULL if unknown */
-	int line;
+struct debug_info {
+	Elf *separate; /* has the symbols that were stripped; NULL if there is no such file */
+	int separate_descriptor;
+	struct dwarf_files files;
 };
 
-/*
- * Finds the debug information of `binary`, which the target sees at `path`. Separate files are
- * looked for inside the target's root only. Returns NULL if there is none.
- */
-struct debug_info *debug_info_open(Elf *binary, const char *path, const struct process *process);
-void debug_info_close(struct debug_info *info);
-
-/* The separate debug file, which has the symbols that were stripped, or NULL. */
-Elf *debug_info_separate_file(const struct debug_info *info);
-
-/* The size of the tables of the files that it has opened. 0 for NULL. */
-uint64_t debug_info_table_bytes(const struct debug_info *info);
-
-/* Whether something that was asked for was too large to read. Any thread may call it. */
-bool debug_info_is_over_cap(const struct debug_info *info);
+#define NO_DEBUG_INFO ((struct debug_info){.files = {-1, -1, 0}})
 
 /*
- * Fills `out` with the positions at `address`, innermost first, and returns how many: at least
- * one, the last being the function that the others were inlined into.
+ * The target sees `binary` at `path`. Separate files are looked for inside the target's root only.
+ * `descriptor` is the binary's, and must outlive the result.
  */
-size_t debug_info_positions(struct debug_info *info, struct dwarf_room *room, uint64_t address,
-			    struct source_position *out, size_t capacity);
-
-/* As members_path, looking in the unit that has the code at `user`. */
-char *debug_info_member(struct debug_info *info, struct dwarf_room *room, uint64_t user,
-			const char *symbol, uint64_t address, uint64_t offset);
+struct debug_info debug_info_find(Elf *binary, int descriptor, const char *path,
+				  const struct process *process, struct table_room *room);
+void debug_info_close(const struct debug_info *info);

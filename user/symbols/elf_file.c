@@ -1,11 +1,10 @@
 #include "symbols/elf_file.h"
 
-#include <gelf.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "processor.h"
+#include "symbols/symbol_table.h"
 
 #define MAX_SEGMENTS 256
 #define MAX_TABLE_BYTES (256 << 20)
@@ -41,8 +40,10 @@ static uint64_t bytes_known_by_type(Elf *elf)
 	GElf_Phdr segment;
 
 	for (Elf_Scn *section = NULL; (section = next_section(elf, section, &header));)
-		if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM ||
-		    header.sh_type == SHT_STRTAB || header.sh_type == SHT_NOTE)
+		if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
+			bytes += table_size(&header) / sizeof(Elf64_Sym) *
+				 (sizeof(Elf64_Sym) + sizeof(struct symbol));
+		else if (header.sh_type == SHT_STRTAB || header.sh_type == SHT_NOTE)
 			bytes += table_size(&header);
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
 		if (segment.p_type == PT_NOTE || segment.p_type == PT_GNU_EH_FRAME)
@@ -59,8 +60,7 @@ static uint64_t bytes_known_by_name(Elf *elf)
 		const char *name = name_of(elf, &header);
 
 		if (header.sh_type != SHT_NOBITS &&
-		    (!strcmp(name, ".eh_frame") || !strcmp(name, ".eh_frame_hdr") ||
-		     !strcmp(name, ".gnu_debuglink") || !strcmp(name, ".gnu_debugaltlink")))
+		    (!strcmp(name, ".gnu_debuglink") || !strcmp(name, ".gnu_debugaltlink")))
 			bytes += table_size(&header);
 	}
 	return bytes;
@@ -82,21 +82,6 @@ static bool names_are_terminated(Elf *elf)
 	return true;
 }
 
-/* libdw loads the whole file to find unwind rules that no section names. */
-static bool is_loaded_whole(Elf *elf)
-{
-	GElf_Shdr header;
-	GElf_Phdr segment;
-
-	for (Elf_Scn *section = NULL; (section = next_section(elf, section, &header));)
-		if (!strcmp(name_of(elf, &header), ".eh_frame"))
-			return false;
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-		if (segment.p_type == PT_GNU_EH_FRAME)
-			return true;
-	return false;
-}
-
 /* A count of 0 sends libelf to the first section for one of up to 2^32, and it allocates them. */
 static bool has_usual_header(int descriptor)
 {
@@ -108,71 +93,60 @@ static bool has_usual_header(int descriptor)
 	       header.e_phnum <= MAX_SEGMENTS && (header.e_shnum || !header.e_shoff);
 }
 
-static uint64_t table_bytes(Elf *elf, int descriptor)
+bool table_room_take(struct table_room *room, uint64_t bytes)
 {
-	uint64_t bytes = bytes_known_by_type(elf);
-	struct stat status;
-
-	/* Only now is it safe to load the names. */
-	if (bytes > MAX_TABLE_BYTES || !names_are_terminated(elf) || fstat(descriptor, &status))
-		return TOO_LARGE;
-	return bytes + bytes_known_by_name(elf) + (is_loaded_whole(elf) ? status.st_size : 0);
+	if (bytes > MAX_TABLE_BYTES - room->bytes)
+		return false;
+	if (__atomic_add_fetch(room->all_bytes, bytes, __ATOMIC_RELAXED) > MAX_ALL_TABLE_BYTES) {
+		__atomic_sub_fetch(room->all_bytes, bytes, __ATOMIC_RELAXED);
+		room->was_full = true;
+		return false;
+	}
+	room->bytes += bytes;
+	return true;
 }
 
-Elf *elf_file_open(int descriptor, uint64_t *bytes)
+void table_room_release(struct table_room *room)
+{
+	__atomic_sub_fetch(room->all_bytes, room->bytes, __ATOMIC_RELAXED);
+	room->bytes = 0;
+}
+
+Elf *elf_file_open(int descriptor, struct table_room *room)
 {
 	Elf *elf = has_usual_header(descriptor) ? elf_begin(descriptor, ELF_C_READ, NULL) : NULL;
-	uint64_t size = elf ? table_bytes(elf, descriptor) : TOO_LARGE;
 
-	if (size > MAX_TABLE_BYTES) {
-		elf_end(elf);
-		return NULL;
-	}
-	*bytes += size;
-	return elf;
+	/* Only with room for them is it safe to load the names. */
+	if (elf && table_room_take(room, bytes_known_by_type(elf)) && names_are_terminated(elf) &&
+	    table_room_take(room, bytes_known_by_name(elf)))
+		return elf;
+	elf_end(elf);
+	return NULL;
 }
 
-/* Loads a compressed section. The old kind begins with "ZLIB" and its size, big-endian. */
-static uint64_t unpacked_size(Elf_Scn *section, const GElf_Shdr *header, const char *name)
+Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header)
 {
-	GElf_Chdr packed;
-	uint64_t size;
-
-	if (header->sh_flags & SHF_COMPRESSED)
-		return name[1] != 'z' && gelf_getchdr(section, &packed) ? packed.ch_size
-									: TOO_LARGE;
-
-	const Elf_Data *data = elf_rawdata(section, NULL);
-
-	if (!data || !data->d_buf || data->d_size < strlen("ZLIB") + sizeof(size))
-		return 0;
-	memcpy(&size, (const char *)data->d_buf + strlen("ZLIB"), sizeof(size));
-	return GUINT64_FROM_BE(size);
+	for (Elf_Scn *section = NULL; (section = next_section(elf, section, header));)
+		if (header->sh_type != SHT_NOBITS && !strcmp(name_of(elf, header), name))
+			return section;
+	return NULL;
 }
 
-bool elf_file_dwarf_fits(Elf *elf, uint64_t *room)
+uint64_t elf_file_dwarf_bytes(Elf *elf, int descriptor)
 {
-	uint64_t bytes = 0, loaded = 0;
+	uint64_t bytes = 0;
 	GElf_Shdr header;
+	Elf64_Chdr packed;
 
-	for (Elf_Scn *section = NULL;
-	     bytes <= *room && (section = next_section(elf, section, &header));) {
-		const char *name = name_of(elf, &header);
-
-		if (header.sh_type == SHT_NOBITS || !g_strstr_len(name, NAME_PREFIX_BYTES, "debug"))
-			continue;
-		bytes += MIN(header.sh_size, TOO_LARGE);
-		if (bytes > *room || (!(header.sh_flags & SHF_COMPRESSED) && name[1] != 'z'))
+	for (Elf_Scn *section = NULL; (section = next_section(elf, section, &header));) {
+		if (!g_strstr_len(name_of(elf, &header), NAME_PREFIX_BYTES, "debug"))
 			continue;
 
-		uint64_t unpacked = unpacked_size(section, &header, name);
+		bool is_packed = (header.sh_flags & SHF_COMPRESSED) &&
+				 pread(descriptor, &packed, sizeof(packed),
+				       (off_t)header.sh_offset) == sizeof(packed);
 
-		loaded += header.sh_size;
-		bytes += MIN(unpacked, TOO_LARGE);
+		bytes += MIN(is_packed ? packed.ch_size : header.sh_size, TOO_LARGE);
 	}
-
-	bool fits = bytes <= *room;
-
-	*room -= fits ? bytes : loaded;
-	return fits;
+	return bytes;
 }

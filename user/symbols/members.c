@@ -120,5 +120,5 @@ char *members_path(Dwarf_Die *unit, const char *symbol, uint64_t address, uint64
 	}
 	if (offset)
 		g_string_append_printf(path, "+0x%" PRIx64, offset);
-	return g_utf8_make_valid(path->str, -1);
+	return g_strdup(path->str);
 }

@@ -72,22 +72,12 @@ void symbol_table_add(GArray *table, Elf *elf)
 
 const struct symbol *symbol_table_at(const GArray *table, uint64_t address)
 {
-	size_t low = 0, high = table->len;
+	const struct symbol *last = last_at_or_below(table, address);
+	ptrdiff_t count = last ? last + 1 - (const struct symbol *)(void *)table->data : 0;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (g_array_index(table, struct symbol, middle).address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (size_t back = 1; back <= MIN(low, MAX_NESTED_SYMBOLS); back++) {
-		const struct symbol *symbol = &g_array_index(table, struct symbol, low - back);
-
-		if (address - symbol->address < symbol->size)
-			return symbol;
-	}
+	for (ptrdiff_t back = 0; back < MIN(count, MAX_NESTED_SYMBOLS); back++)
+		if (address - last[-back].address < last[-back].size)
+			return &last[-back];
 	return NULL;
 }
 

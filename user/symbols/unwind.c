@@ -40,7 +40,7 @@ static void mark_guessed(GPtrArray *frames, guint from)
  * Its caller's call instruction still names it.
  */
 static void add_tail_caller(const struct code_source *code, const struct module *module,
-			    remote_addr return_address, GPtrArray *frames)
+			    enum line_effort effort, remote_addr return_address, GPtrArray *frames)
 {
 	remote_addr called;
 
@@ -52,8 +52,7 @@ static void add_tail_caller(const struct code_source *code, const struct module 
 
 	const struct frame *callee = frames->pdata[frames->len - 1];
 
-	binary_add_departed_frame(module->binary, module->dwarf_room, called - module->bias,
-				  frames);
+	binary_add_departed_frame(module->binary, effort, called - module->bias, frames);
 	if (((struct frame *)frames->pdata[frames->len - 1])->function_id == callee->function_id)
 		g_ptr_array_remove_index(frames, frames->len - 1);
 }
@@ -62,6 +61,7 @@ struct unwind_state unwind_stack(struct address_space *space, const struct user_
 				 const struct stack_copy *stack, GPtrArray *frames)
 {
 	const struct code_source code = {address_space_read_code, space};
+	const enum line_effort effort = address_space_line_effort(space);
 	struct unwind_state state = {.interrupted = true};
 	bool guessed = false;
 
@@ -81,9 +81,8 @@ struct unwind_state unwind_stack(struct address_space *space, const struct user_
 
 		if (binary) {
 			if (!state.interrupted)
-				add_tail_caller(&code, module, state.regs[USER_PC], frames);
-			binary_add_frames(binary, module->dwarf_room, address - module->bias,
-					  frames);
+				add_tail_caller(&code, module, effort, state.regs[USER_PC], frames);
+			binary_add_frames(binary, effort, address - module->bias, frames);
 			if (!state.lacks_stack_pointer)
 				result = binary_unwind(binary, address - module->bias, stack,
 						       &state);

@@ -1,7 +1,6 @@
 #include "symbols/unwind_step.h"
 
 #include <dwarf.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define MAX_OPERANDS 16
@@ -28,9 +27,9 @@ struct machine {
 	const struct stack_copy *stack;
 	const uint64_t *regs;
 	uint64_t frame_address;
+	struct byte_reader code;
 	uint64_t operands[MAX_OPERANDS];
 	size_t depth;
-	bool is_value; /* the result is the register's value, not the place where it is saved */
 };
 
 static bool push(struct machine *machine, uint64_t value)
@@ -73,91 +72,78 @@ static bool combine(uint8_t operation, uint64_t *left, uint64_t right)
 }
 
 /* Enough of DWARF for what compilers emit: signal frames, PLT entries and realigned stacks. */
-static bool execute(struct machine *machine, const Dwarf_Op *op)
+static bool execute(struct machine *machine, uint8_t operation)
 {
-	if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
-		return push(machine, op->atom - DW_OP_lit0);
-	if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts)
-		return push(machine, op->number);
-	if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
-		return push_register(machine, op->atom - DW_OP_breg0, op->number);
-	if (op->atom == DW_OP_bregx)
-		return push_register(machine, op->number, op->number2);
-	if (op->atom == DW_OP_call_frame_cfa)
-		return push(machine, machine->frame_address);
-	if (op->atom == DW_OP_regx) {
-		machine->is_value = true;
-		return push_register(machine, op->number, 0);
+	struct byte_reader *code = &machine->code;
+
+	if (operation >= DW_OP_lit0 && operation <= DW_OP_lit31)
+		return push(machine, operation - DW_OP_lit0);
+	/* These come in pairs of each size, the unsigned one first. */
+	if (operation >= DW_OP_const1u && operation <= DW_OP_const8s)
+		return push(machine,
+			    ((operation - DW_OP_const1u) % 2 ? read_signed : read_unsigned)(
+				    code, 1U << (operation - DW_OP_const1u) / 2));
+	if (operation == DW_OP_constu || operation == DW_OP_consts)
+		return push(machine, read_leb128(code, operation == DW_OP_consts));
+	if ((operation >= DW_OP_breg0 && operation <= DW_OP_breg31) || operation == DW_OP_bregx) {
+		uint64_t number = operation == DW_OP_bregx ? read_uleb(code)
+							   : (uint64_t)operation - DW_OP_breg0;
+
+		return push_register(machine, number, read_sleb(code));
 	}
 	if (!machine->depth)
 		return false;
 
 	uint64_t *top = &machine->operands[machine->depth - 1];
 
-	switch (op->atom) {
-	case DW_OP_stack_value:
-		machine->is_value = true;
-		return true;
+	switch (operation) {
 	case DW_OP_plus_uconst:
-		*top += op->number;
+		*top += read_uleb(code);
 		return true;
 	case DW_OP_deref:
 		return stack_copy_word(machine->stack, *top, top);
 	default:
-		return --machine->depth && combine(op->atom, top - 1, *top);
+		return --machine->depth && combine(operation, top - 1, *top);
 	}
 }
 
-static bool evaluate(struct machine *machine, const Dwarf_Op *ops, size_t count, uint64_t *out)
+/* A register's expression starts with the frame's address as its one operand. */
+static bool evaluate(struct machine *machine, const struct unwind_rule *rule, uint64_t *out)
 {
 	machine->depth = 0;
-	machine->is_value = false;
-	for (size_t i = 0; i < count; i++)
-		if (!execute(machine, &ops[i]))
+	machine->code = rule->expression;
+	push(machine, machine->frame_address + (rule->kind == RULE_OFFSET ? rule->offset : 0));
+	if (rule->kind == RULE_UNDEFINED || rule->kind == RULE_SAME ||
+	    (rule->kind == RULE_REGISTER && !push_register(machine, rule->number, rule->offset)))
+		return false;
+	while (rule->kind == RULE_EXPRESSION && bytes_remain(&machine->code))
+		if (!execute(machine, read_unsigned(&machine->code, 1)) || machine->code.has_failed)
 			return false;
-	if (machine->depth)
-		*out = machine->operands[machine->depth - 1];
-	return machine->depth > 0;
-}
-
-static bool restore(struct machine *machine, Dwarf_Frame *frame, int number, uint64_t *out)
-{
-	Dwarf_Op storage[3], *ops;
-	size_t count;
-	uint64_t result;
-
-	if (dwarf_frame_register(frame, number, storage, &ops, &count))
-		return false;
-	/* "Same value", as for a link register that is not saved yet. "Undefined" has `ops`. */
-	if (!ops && number >= 0 && number < USER_PC) {
-		*out = machine->regs[number];
-		return true;
-	}
-	if (!ops || !evaluate(machine, ops, count, &result))
-		return false;
-	if (!machine->is_value)
-		return stack_copy_word(machine->stack, result, out);
-	*out = result;
+	if (rule->is_saved)
+		return stack_copy_word(machine->stack, machine->operands[machine->depth - 1], out);
+	*out = machine->operands[machine->depth - 1];
 	return true;
 }
 
-static enum step_result step_frame(Dwarf_Frame *frame, const struct stack_copy *stack,
+static enum step_result step_frame(const struct unwind_rules *rules, const struct stack_copy *stack,
 				   struct unwind_state *state)
 {
+	const struct unwind_rule *return_rule = &rules->registers[rules->return_register];
 	struct machine machine = {.stack = stack, .regs = state->regs};
 	struct unwind_state caller = *state;
-	int return_register = dwarf_frame_info(frame, NULL, NULL, &caller.interrupted);
-	Dwarf_Op *ops;
-	size_t count;
 
-	if (dwarf_frame_cfa(frame, &ops, &count) ||
-	    !evaluate(&machine, ops, count, &machine.frame_address) ||
-	    !restore(&machine, frame, return_register, &caller.regs[USER_PC]))
+	if (!evaluate(&machine, &rules->frame_address, &machine.frame_address))
+		return STEP_OUTERMOST;
+	/* As for a link register that is not saved yet. */
+	if (return_rule->kind == RULE_SAME && rules->return_register != USER_PC)
+		caller.regs[USER_PC] = state->regs[rules->return_register];
+	else if (!evaluate(&machine, return_rule, &caller.regs[USER_PC]))
 		return STEP_OUTERMOST;
 	caller.regs[USER_PC] = code_address(caller.regs[USER_PC]);
+	caller.interrupted = rules->is_signal_frame;
 	/* A register without a rule keeps its value. */
 	for (int number = 0; number < USER_PC; number++)
-		restore(&machine, frame, number, &caller.regs[number]);
+		evaluate(&machine, &rules->registers[number], &caller.regs[number]);
 	/* The stack pointer has a rule of its own only in a signal's frame, or in a longjmp. */
 	if (caller.regs[USER_SP] == state->regs[USER_SP])
 		caller.regs[USER_SP] = machine.frame_address;
@@ -165,16 +151,10 @@ static enum step_result step_frame(Dwarf_Frame *frame, const struct stack_copy *
 	return STEP_DONE;
 }
 
-enum step_result step_by_cfi(Dwarf_CFI *cfi, uint64_t address, const struct stack_copy *stack,
-			     struct unwind_state *state)
+enum step_result step_by_cfi(const struct cfi *cfi, uint64_t address,
+			     const struct stack_copy *stack, struct unwind_state *state)
 {
-	Dwarf_Frame *frame;
+	struct unwind_rules rules;
 
-	if (dwarf_cfi_addrframe(cfi, address, &frame))
-		return STEP_NO_RULE;
-
-	enum step_result result = step_frame(frame, stack, state);
-
-	free(frame);
-	return result;
+	return cfi_rules_at(cfi, address, &rules) ? step_frame(&rules, stack, state) : STEP_NO_RULE;
 }

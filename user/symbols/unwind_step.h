@@ -1,10 +1,7 @@
 /* One step of unwinding: from a frame's registers to its caller's. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
-#include "base/base.h"
-#include "processor.h"
+#include "symbols/cfi.h"
 
 /* The top of a thread's stack, copied. */
 struct stack_copy {
@@ -36,5 +33,5 @@ remote_addr code_address(uint64_t return_address);
 bool step_leads_outward(const struct unwind_state *callee, const struct unwind_state *caller);
 
 /* Steps by the call frame information for `address`. Changes `state` only with STEP_DONE. */
-enum step_result step_by_cfi(Dwarf_CFI *cfi, uint64_t address, const struct stack_copy *stack,
-			     struct unwind_state *state);
+enum step_result step_by_cfi(const struct cfi *cfi, uint64_t address,
+			     const struct stack_copy *stack, struct unwind_state *state);

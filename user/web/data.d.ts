@@ -131,11 +131,15 @@ interface PackedTimeline {
 
 type PackedFlame = [parent: number, name: string, microseconds: number, isOwn: number][];
 
-interface Profile {
+interface Judged {
+  verdict: "trouble" | "healthy" | "unsure";
+  unsure_because: string[];
+}
+
+interface Profile extends Judged {
   heading: string;
   endedAt: string | null;
-  wasAllRead: boolean;
-  earlyGrowth: string | null;
+  headline: string | null;
   time: SecondsByKind;
   cards: Card[];
   graphs: Graph[];
@@ -145,14 +149,14 @@ interface Profile {
   dropped: string[];
 }
 
-interface Standing extends Located {
+interface Standing extends Located, Judged {
   runtime: string;
   threads: number;
   watched_seconds: number;
   lost_seconds: SecondsByKind;
 }
 
-interface Overview {
+interface Overview extends Judged {
   processes: Standing[];
   findings: Finding[];
 }

@@ -15,7 +15,7 @@ const status = html("p", { class: "hint", id: "status" }, "Loading…");
 const progress = html("p", { class: "progress", role: "status" });
 const lists = { open: html("div"), workloads: html("div"), closed: html("div") };
 /** @type {Overview} */
-let overview = { processes: [], findings: [] };
+let overview = { verdict: "unsure", unsure_because: [], processes: [], findings: [] };
 let search = "", isPaused = false;
 
 /**
@@ -41,6 +41,7 @@ function profileButton(pid, key) {
 function workloadRow(processes) {
   const loss = sum(processes.map(lossOf)), [first] = processes;
   const threads = sum(processes.map(process => process.threads));
+  const doubted = processes.find(process => process.verdict === "unsure");
   /** @type {SecondsByKind} */
   const lost = {};
 
@@ -50,7 +51,10 @@ function workloadRow(processes) {
   return html("li", { class: "workload" },
     html("h3", {}, `${workloadName(first)} `, html("small", {},
       `${first.runtime}, ${counted(processes.length, "process")}, ${counted(threads, "thread")}`)),
-    html("p", {}, loss < MIN_LOSS ? "Loses next to nothing" : `Loses ${duration(loss)} each second`),
+    (loss >= MIN_LOSS || !doubted) &&
+      html("p", {}, loss < MIN_LOSS ? "Loses next to nothing" : `Loses ${duration(loss)} each second`),
+    doubted && html("p", { class: "unsure" },
+      `Cannot tell whether pid ${doubted.pid} is well. ${doubted.unsure_because.join(" ")}`),
     loss >= MIN_LOSS && timeBar(lost),
     html("div", { class: "tools" },
       ...processes.slice(0, MAX_BUTTONS).map(({ pid }) => profileButton(pid, "workload")),
@@ -111,7 +115,8 @@ function draw() {
   const findings = overview.findings.filter(isWanted);
   const open = findings.filter(({ state }) => state === "open");
 
-  update(lists.open, findingList(open));
+  update(lists.open, overview.processes.length || open.length ? findingList(open)
+    : overview.unsure_because.map(reason => html("p", { class: "card warning" }, reason)));
   update(lists.workloads, workloadList(overview.processes.filter(isWanted)));
   update(lists.closed,
     findingList(findings.filter(({ state }) => state === "closed").slice(0, MAX_CLOSED)));

@@ -21,12 +21,11 @@ function saveButton(profile) {
 }
 
 /** @param {Profile} profile */
-function verdict({ cards, wasAllRead, earlyGrowth }) {
+function verdictCard({ cards, headline, verdict, unsure_because }) {
   if (cards.length) return html("h2", { class: "unseen" }, counted(cards.length, "finding"));
-  return html("div", { class: `card ${wasAllRead ? "healthy" : "warning"}` },
-    html("h2", {}, "No contention found"),
-    !wasAllRead && html("p", {}, "But not everything could be read: see the notes at the end."),
-    earlyGrowth && html("p", {}, earlyGrowth));
+  return html("div", { class: `card ${verdict === "healthy" ? "healthy" : "warning"}` },
+    html("h2", {}, headline),
+    ...unsure_because.map(reason => html("p", {}, reason)));
 }
 
 /** @param {Profile} profile */
@@ -63,12 +62,12 @@ function show(profile) {
     html("header", {},
       html("h1", {}, "waitwho ", html("span", {}, heading, endedAt && `, at ${moment(endedAt)}`)),
       save),
-    html("section", { id: "findings" }, verdict(profile), ...cards.map(cardOf),
+    html("section", { id: "findings" }, verdictCard(profile), ...cards.map(cardOf),
       dropped.length > 0 && hint("Some detail was dropped to keep this file small: see the ",
         html("a", { href: "#notes" }, "notes"), ".")),
     html("nav", { "aria-label": "Pictures" }, ...links),
     ...parts);
-  document.title = `${cards.length ? cards[0].title : "No contention found"} - waitwho`;
+  document.title = `${cards.length ? cards[0].title : profile.headline} - waitwho`;
   // The pictures are drawn in the frame after the one that gives them their widths.
   requestAnimationFrame(() => requestAnimationFrame(() =>
     setTimeout(() => performance.mark("drawn"))));

@@ -27,9 +27,10 @@ extraArgs: []
 # The node's directory in which the kubelet names the containers' logs. Only the names are read.
 podLogs: /var/log/containers
 
-# False drops CAP_SYS_ADMIN. Then nothing shows where a Ruby lock was taken. Where
-# kernel.perf_event_paranoid is above 2, as on Debian and Ubuntu, the tick goes too: no GVL holder,
-# no stack for a running holder, and no cache lines. Hangs and their holders are still found.
+# False drops CAP_SYS_ADMIN. Where kernel.perf_event_paranoid is above 2, as on Debian and Ubuntu,
+# that loses the GVL's holder, a running holder's stack, where a Ruby lock was taken, and cache
+# lines. CRI-O's default seccomp profile then refuses BPF too, so there set seccompProfile.type to
+# Unconfined, or the daemon cannot start.
 sysAdmin: true
 # The runtimes' default profile lets a container read only processes under that same profile.
 appArmorProfile:
@@ -55,6 +56,7 @@ tolerations:
   - operator: Exists
 nodeSelector:
   kubernetes.io/os: linux
+# Empty keeps it off Fargate and virtual nodes, where a DaemonSet's pod stays Pending for ever.
 affinity: {}
 updateStrategy:
   type: RollingUpdate

@@ -24,7 +24,8 @@ import java.util.concurrent.atomic.AtomicInteger;
  * that nobody completes, or on futures in their `own_queue`, which may be `scheduled`.
  *
  * <p>The healthy twins: endless `loops` that merely live in pools, a `cached` pool that can grow, a
- * pool with a `spare` worker, and a `busy` one that gets through a long queue of slow tasks.
+ * pool with a `spare` worker, and a `busy` one that gets through a long queue of tasks, which
+ * take 6 s if it is `slow`.
  */
 final class Workers {
     private static final int WORKERS = 3;
@@ -37,7 +38,8 @@ final class Workers {
     private Workers() {}
 
     public static void main(String[] arguments) throws Exception {
-        Workload.init(arguments, "socket latch future own_queue scheduled loops cached spare busy");
+        Workload.init(
+                arguments, "socket latch future own_queue scheduled loops cached spare busy slow");
         silent = new ServerSocket(0, 50, LOOPBACK);
         ExecutorService pool = Workload.hasWord("scheduled")
                 ? Executors.newScheduledThreadPool(WORKERS, named("reports"))
@@ -73,7 +75,7 @@ final class Workers {
             occupy(roomy, Workers::fetch);
         } else if (Workload.hasWord("busy")) {
             for (; queued < 2000; queued++) {
-                pool.execute(() -> Workload.sleepFor(0.3));
+                pool.execute(() -> Workload.sleepFor(Workload.hasWord("slow") ? 6 : 0.3));
             }
         }
         Workload.hang(

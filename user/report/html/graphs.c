@@ -111,11 +111,10 @@ static void add_busy_lock(const struct graph *graph, int node)
 			 add_node(graph, "absent", "An unknown thread", json_null(), NULL), 0);
 }
 
-static const struct open_wait *stuck_wait(const struct process_snapshot *process,
-					  const struct lock_snapshot *lock)
+static const struct open_wait *stuck_wait(const struct lock_snapshot *lock)
 {
-	for_each_element(const struct open_wait, wait, process->open_waits)
-		if (wait->confirmed && wait->lock == lock->identity.address)
+	for_each_wait_for(wait, lock)
+		if (wait->confirmed)
 			return wait;
 	return NULL;
 }
@@ -151,11 +150,11 @@ static void add_stuck_waiters(const struct graph *graph, int node)
 {
 	g_autoptr(GArray) others = array_new(sizeof(struct participant), NULL);
 
-	for_each_element(const struct open_wait, wait, graph->process->open_waits) {
+	for_each_wait_for(wait, lock_at(graph, node)) {
 		int holder = GPOINTER_TO_INT(
 			g_hash_table_lookup(graph->holders, NUMBER_KEY(wait->thread)));
 
-		if (!wait->confirmed || wait->lock != lock_at(graph, node)->identity.address)
+		if (!wait->confirmed)
 			continue;
 		if (holder)
 			add_edge(graph, holder - 1, node, wait->seconds);
@@ -167,20 +166,18 @@ static void add_stuck_waiters(const struct graph *graph, int node)
 
 static void add_locks(const struct graph *graph, bool is_hang)
 {
-	const struct process_snapshot *process = graph->process;
 	int count = (int)graph->locks->len;
 
 	for_each_pointer(const struct lock_snapshot, lock, graph->locks)
 		add_node(graph, "lock", lock->identity.name, json_null(), lock->identity.type);
 	for (int node = 0; node < count; node++) {
-		const struct open_wait *wait =
-			is_hang ? stuck_wait(process, lock_at(graph, node)) : NULL;
+		const struct open_wait *wait = is_hang ? stuck_wait(lock_at(graph, node)) : NULL;
 
 		if (wait)
 			add_edge(graph, node, holder_node(graph, wait), 0);
 	}
 	for (int node = 0; node < count; node++)
-		if (is_hang && stuck_wait(process, lock_at(graph, node)))
+		if (is_hang && stuck_wait(lock_at(graph, node)))
 			add_stuck_waiters(graph, node);
 		else
 			add_busy_lock(graph, node);

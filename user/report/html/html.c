@@ -69,17 +69,25 @@ void write_html_report(const struct report *report, GString *out)
 	const struct snapshot *snapshot = report->snapshot;
 	g_autoptr(GString) text = g_string_new("");
 	g_autofree char *heading = describe_run(snapshot);
-	g_autofree char *early_growth = describe_early_growth(snapshot);
+	const struct judgement *whole = &report->verdicts->whole;
 	json_t *limits = json_array(), *dropped = json_array();
 
-	write_text_report(&(struct report){snapshot, report->findings, .colour = false}, text);
+	write_text_report(
+		&(struct report){snapshot, report->findings, report->verdicts, .colour = false},
+		text);
+	for_each_pointer(const char, suspicion, report->verdicts->suspicions)
+		json_array_append_new(limits, json_string(suspicion));
 	note_limits(snapshot, limits);
 	write_report_page(
-		json_pack("{ss so sb ss? so so so so so so so}", "heading", heading, "endedAt",
-			  timestamp_json(report->ended_at), "wasAllRead", was_all_read(snapshot),
-			  "earlyGrowth", early_growth, "time", time_json(snapshot), "cards",
-			  cards_json(report, dropped), "graphs", graphs_json(report, dropped),
-			  "timeline", tracks_json(report, dropped), "flames",
-			  flames_json(report, dropped), "limits", limits, "dropped", dropped),
+		with_verdict(
+			json_pack("{ss so ss? so so so so so so so}", "heading", heading, "endedAt",
+				  timestamp_json(snapshot->ended_at), "headline",
+				  report->findings->len ? NULL : describe_verdict(whole->verdict),
+				  "time", time_json(snapshot), "cards", cards_json(report, dropped),
+				  "graphs", graphs_json(report, dropped), "timeline",
+				  tracks_json(report, dropped), "flames",
+				  flames_json(report, dropped), "limits", limits, "dropped",
+				  dropped),
+			whole),
 		text->str, out);
 }

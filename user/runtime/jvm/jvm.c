@@ -98,22 +98,26 @@ static const char *list_threads(void *state)
 	return NULL;
 }
 
+static const char *blind_spot(void *state)
+{
+	const struct jvm *jvm = state;
+
+	if (!jvm->stacks)
+		return "This JVM's frames cannot be read, so its stacks have only native frames.";
+	if (jvm->threads.has_carriers)
+		return "A virtual thread is seen only while it is on a carrier. Its other waits "
+		       "are "
+		       "missing, and so is any deadlock that it is part of meanwhile.";
+	return NULL;
+}
+
 static void add_limits(void *state, GPtrArray *limits)
 {
 	const struct jvm *jvm = state;
 	const char *of_pauses = jvm_safepoints_limit(jvm->safepoints);
 
-	if (!jvm->stacks)
-		g_ptr_array_add(limits, g_strdup("This JVM's frames cannot be read, so its stacks "
-						 "have only native frames."));
 	if (of_pauses)
 		g_ptr_array_add(limits, g_strdup(of_pauses));
-	if (jvm->threads.has_carriers)
-		g_ptr_array_add(
-			limits,
-			g_strdup("A virtual thread is seen only while it is on a carrier. Its "
-				 "other waits are missing, and so is any deadlock that it "
-				 "is part of meanwhile."));
 	jvm_describe_pinning(&jvm->pinning, limits);
 	if (jvm->vm.moving_collector)
 		g_ptr_array_add(
@@ -340,4 +344,5 @@ const struct runtime_ops jvm_runtime = {
 	.servers = &(const struct server_ops){find_pool, name_pool, read_pool, read_crew},
 	.take_pauses = take_pauses,
 	.add_limits = add_limits,
+	.blind_spot = blind_spot,
 };

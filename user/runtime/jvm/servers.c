@@ -7,7 +7,7 @@
 
 const struct mark JVM_MARKS[] = {
 	{CONCURRENT "ThreadPoolExecutor$Worker.run", MARK_WORKER,
-	 .fields = {"this$0", "corePoolSize", "workQueue"}},
+	 .fields = {"this$0", "corePoolSize", .queue = "workQueue"}},
 	{CONCURRENT "ThreadPoolExecutor.runWorker", .role = MARK_TASK},
 	{CONCURRENT "ThreadPoolExecutor.getTask", .role = MARK_IDLE},
 	{CONCURRENT "FutureTask.runAndReset", .role = MARK_PERIODIC},
@@ -20,7 +20,7 @@ const struct mark JVM_MARKS[] = {
 	{CONCURRENT "ForkJoinTask.doExec", .role = MARK_TASK},
 
 	{JETTY "util.thread.QueuedThreadPool$*.run", MARK_WORKER, "Jetty", true,
-	 .fields = {"this$0", "_maxThreads", "_jobs"}},
+	 .fields = {"this$0", "_maxThreads", .queue = "_jobs"}},
 	{JETTY "util.thread.QueuedThreadPool.runJob", .role = MARK_TASK},
 	{JETTY "server.Server.handle*", .role = MARK_REQUEST},
 	{JETTY "server.AbstractConnector$Acceptor.run", .role = MARK_SERVICE},
@@ -29,13 +29,15 @@ const struct mark JVM_MARKS[] = {
 	{JETTY "util.thread.ReservedThreadExecutor$*.waitForTask", .role = MARK_SERVICE},
 
 	{TOMCAT "ThreadPoolExecutor$Worker.run", MARK_WORKER, "Tomcat", true,
-	 .fields = {"this$0", "corePoolSize", "workQueue"}},
+	 .fields = {"this$0", "corePoolSize", .queue = "workQueue"}},
 	{TOMCAT "ThreadPoolExecutor.runWorker", .role = MARK_TASK},
 	{TOMCAT "ThreadPoolExecutor.getTask", .role = MARK_IDLE},
-	{"org.apache.catalina.connector.CoyoteAdapter.service", .role = MARK_REQUEST},
+	{"org.apache.catalina.connector.CoyoteAdapter.service", MARK_REQUEST,
+	 .serves_clients = true},
 
-	{"sun.net.httpserver.ServerImpl$Exchange$LinkHandler.handle", .role = MARK_REQUEST},
-	{"j*.servlet.http.HttpServlet.service", .role = MARK_REQUEST},
+	{"sun.net.httpserver.ServerImpl$Exchange$LinkHandler.handle", MARK_REQUEST,
+	 .serves_clients = true},
+	{"j*.servlet.http.HttpServlet.service", MARK_REQUEST, .serves_clients = true},
 
 	{"com.zaxxer.hikari.pool.HikariPool.getConnection", MARK_CONNECTION, .name = "HikariCP"},
 

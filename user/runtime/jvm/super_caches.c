@@ -95,7 +95,9 @@ static bool suspect_class(struct jvm_super_caches *caches, remote_addr klass, bo
 	}
 
 	bool has_room = is_hot || caches->suspects->len < MAX_SUSPECTS / 2;
-	char *name = has_room ? jvm_class_name(&caches->vm->names, klass) : NULL;
+	/* A hot access gives only a register's value. */
+	bool may_read = has_room && !(is_hot && process_maps_device_now(caches->vm->process));
+	char *name = may_read ? jvm_class_name(&caches->vm->names, klass) : NULL;
 
 	if (!name)
 		return false;

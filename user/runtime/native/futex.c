@@ -28,6 +28,7 @@ enum {
 /* Offsets from the start of glibc's rwlock. Its futex words are at 0, 8 and 12. */
 enum {
 	RWLOCK_PHASE_WORD = 8,
+	RWLOCK_WRITERS_WORD = 12,
 	RWLOCK_WRITER = 24
 };
 
@@ -67,6 +68,23 @@ static bool called_from(const struct stack *stack, const char *name)
 	return false;
 }
 
+static bool is_made_in(const struct futex_evidence *evidence, const char *name)
+{
+	return evidence->function && strstr(evidence->function, name);
+}
+
+bool is_in_condition_wait(const struct stack *stack)
+{
+	return called_from(stack, "pthread_cond_") || called_from(stack, "sem_");
+}
+
+/* From 2.41 a condition variable waits on a counter, which at times looks like waiting readers. */
+static bool only_looks_like_readers(const struct futex_evidence *evidence)
+{
+	return evidence->cause->shape == SHAPE_READERS && evidence->bytes &&
+	       (!is_aligned(evidence->cause) || (word(evidence, RWLOCK_WRITERS_WORD) & ~2U) != 1);
+}
+
 /* In a stripped static binary the owner must be a live thread: nothing else vouches for it. */
 static bool looks_like_glibc_mutex(const struct futex_evidence *evidence)
 {
@@ -88,6 +106,10 @@ static enum futex_use identify_glibc(const struct futex_evidence *evidence)
 
 	if (called_from(stack, "pthread_rwlock_"))
 		return FUTEX_GLIBC_RWLOCK;
+	/* Up to 2.32 it makes that call itself, and with no bitset. */
+	if (is_made_in(evidence, "pthread_cond_wait") ||
+	    is_made_in(evidence, "pthread_cond_timedwait") || only_looks_like_readers(evidence))
+		return FUTEX_CONDITION;
 	if (called_from(stack, "pthread_barrier_") || called_from(stack, "pthread_once"))
 		return FUTEX_JOIN;
 	if (called_from(stack, "lll_lock_wait_private"))
@@ -95,7 +117,7 @@ static enum futex_use identify_glibc(const struct futex_evidence *evidence)
 	if (called_from(stack, "pthread_mutex_"))
 		return mutex;
 	/* A condition variable's own wait has a bitset; taking the mutex back has none. */
-	if (!is_plain_wait && (called_from(stack, "pthread_cond_") || called_from(stack, "sem_")))
+	if (!is_plain_wait && is_in_condition_wait(stack))
 		return FUTEX_CONDITION;
 	if (evidence->bytes && (owner_in_word || evidence->cause->shape == SHAPE_TWO) &&
 	    looks_like_glibc_mutex(evidence))
@@ -142,6 +164,19 @@ static enum futex_use identify_lock(const struct futex_evidence *evidence)
 								      : identify_musl(evidence);
 }
 
+/* A wait of glibc's with no bitset, on a value that none of today's locks has. */
+static enum futex_use identify_plain(const struct futex_evidence *evidence)
+{
+	/* Up to 2.24 its waiters wait on a counter, which does not lead to the lock. */
+	if (is_made_in(evidence, "rwlock"))
+		return FUTEX_UNDECIDED;
+	if (is_made_in(evidence, "barrier"))
+		return FUTEX_JOIN;
+	return evidence->cause->shape == SHAPE_ZERO || is_made_in(evidence, "pthread_cond_")
+		       ? FUTEX_CONDITION
+		       : FUTEX_JOIN;
+}
+
 /* For a wait in the C library that is not known to be for a lock. */
 static enum futex_use identify_other(const struct futex_evidence *evidence)
 {
@@ -155,7 +190,7 @@ static enum futex_use identify_other(const struct futex_evidence *evidence)
 		return cause->shape == SHAPE_FLAGGED ? FUTEX_UNDECIDED : FUTEX_JOIN;
 	}
 	if (!(cause->flags & CAUSE_BITSET))
-		return cause->address ? FUTEX_UNDECIDED : FUTEX_JOIN;
+		return cause->address ? FUTEX_UNDECIDED : identify_plain(evidence);
 	/* A join waits for the kernel to clear a tid. */
 	if ((cause->flags & CAUSE_SHARED) && cause->shape != SHAPE_ZERO)
 		return cause->address && !evidence->stack ? FUTEX_UNDECIDED : FUTEX_JOIN;
@@ -168,7 +203,7 @@ static enum futex_use identify_by_shape(const struct wait_cause *cause)
 	if (cause->flags & CAUSE_SHARED)
 		return FUTEX_UNDECIDED;
 	if (cause->flags & CAUSE_BITSET)
-		return cause->shape == SHAPE_ZERO ? FUTEX_CONDITION : FUTEX_UNDECIDED;
+		return cause->address ? FUTEX_UNDECIDED : FUTEX_CONDITION;
 	return cause->shape == SHAPE_TWO && !is_aligned(cause) ? FUTEX_CONDITION : FUTEX_UNDECIDED;
 }
 

@@ -29,12 +29,16 @@ struct futex_evidence {
 	const struct wait_cause *cause;
 	enum futex_origin origin; /* of the system call */
 	enum libc_family libc;
+	const char *function;	   /* that makes the call; NULL if it has no name */
 	const struct stack *stack; /* may be NULL */
 	const uint8_t *bytes;	   /* as in a sample; may be NULL */
 	GHashTable *threads;	   /* keyed by the tids that the process sees */
 };
 
 enum futex_use identify_futex(const struct futex_evidence *evidence);
+
+/* Whether `stack`, which may be NULL, ends in the C library's condition variable or semaphore. */
+bool is_in_condition_wait(const struct stack *stack);
 
 static inline bool futex_is_lock(enum futex_use use)
 {

@@ -56,12 +56,11 @@ static bool is_libc_function(const char *name)
 	       g_str_equal(name, "sccp");
 }
 
-static enum futex_origin origin_of(const struct module *module, remote_addr site)
+static enum futex_origin origin_of(const struct module *module, const struct symbol *function)
 {
 	if (!module || !module->binary)
 		return ORIGIN_ELSEWHERE;
 
-	const struct symbol *function = binary_symbol_at(module->binary, site - module->bias);
 	bool has_libc = binary_libc(module->binary) != LIBC_UNKNOWN;
 
 	/* Rust and C++'s futures make their own futex calls through syscall(). */
@@ -77,10 +76,15 @@ static enum futex_origin origin_of(const struct module *module, remote_addr site
 static struct futex_evidence gather(const struct native *native, const struct wait_cause *cause)
 {
 	const struct module *module = address_space_code_at(native->context->space, cause->site);
+	const struct symbol *function =
+		module && module->binary
+			? binary_symbol_at(module->binary, cause->site - module->bias)
+			: NULL;
 
 	return (struct futex_evidence){
 		.cause = cause,
-		.origin = origin_of(module, cause->site),
+		.origin = origin_of(module, function),
+		.function = function ? function->name : NULL,
 		.libc = module && module->binary ? binary_libc(module->binary) : LIBC_UNKNOWN,
 		.threads = native->context->threads,
 	};
@@ -175,6 +179,17 @@ static bool native_explain(void *state, const struct wait_cause *cause, struct w
 	return true;
 }
 
+/* From glibc 2.41, only the frames tell a process-shared condition variable from a join. */
+static enum activity native_refine_activity(void *state, const struct thread_view *holder,
+					    const struct stack *stack, enum activity activity)
+{
+	(void)state;
+	(void)holder;
+	return activity == ACTIVITY_JOINING && is_in_condition_wait(stack)
+		       ? ACTIVITY_WAITING_FOR_WORK
+		       : activity;
+}
+
 static struct holder holder_elsewhere(const struct runtime_context *context, pid_t owner)
 {
 	struct holder holder = {.status = HOLDER_ELSEWHERE,
@@ -227,6 +242,7 @@ const struct runtime_ops native_runtime = {
 	.close = native_close,
 	.study_wait = native_study_wait,
 	.explain = native_explain,
+	.refine_activity = native_refine_activity,
 	.find_holder = native_find_holder,
 	.add_frames = native_add_frames,
 };

@@ -1,5 +1,6 @@
 #include "runtime/native/syscalls.h"
 
+#include <poll.h>
 #include <sys/syscall.h>
 
 static struct wait_meaning meaning(enum wait_kind kind, enum activity activity)
@@ -86,6 +87,23 @@ struct wait_meaning kernel_meaning(const struct wait_cause *cause)
 	}
 }
 
+bool polls_or_accepts(const struct wait_cause *cause)
+{
+	if (cause->class != CAUSE_SYSCALL && cause->class != CAUSE_RUNTIME_CALL)
+		return false;
+	switch (common_syscall(cause->syscall)) {
+	case SYS_accept:
+	case SYS_accept4:
+	case SYS_epoll_pwait:
+	case SYS_epoll_pwait2:
+	case SYS_ppoll:
+	case SYS_pselect6:
+		return !(cause->flags & CAUSE_NO_DESCRIPTOR);
+	default:
+		return false;
+	}
+}
+
 remote_addr polled_descriptors(const struct thread_row *thread)
 {
 	bool is_poll = common_syscall(thread->cause.syscall) == SYS_ppoll;
@@ -118,5 +136,25 @@ int awaited_descriptor(const struct process *process, const struct thread_row *t
 		return thread->cause.class == CAUSE_PAGE_FAULT ? -1 : descriptor;
 	default:
 		return -1;
+	}
+}
+
+bool awaits_output(const struct process *process, const struct thread_row *thread)
+{
+	struct pollfd first;
+
+	switch (common_syscall(thread->cause.syscall)) {
+	case SYS_ppoll:
+		return process_read(process, polled_descriptors(thread), &first, sizeof(first)) &&
+		       (first.events & POLLOUT);
+	case SYS_write:
+	case SYS_writev:
+	case SYS_sendto:
+	case SYS_sendmsg:
+	case SYS_sendfile:
+	case SYS_connect:
+		return true;
+	default:
+		return false;
 	}
 }

@@ -5,11 +5,17 @@
 /* What a blocked thread is doing, by the kernel's account alone. Needs nothing from the target. */
 struct wait_meaning kernel_meaning(const struct wait_cause *cause);
 
+/* True for a wait that a new connection could end. */
+bool polls_or_accepts(const struct wait_cause *cause);
+
 /* The address of the descriptors that a thread is polling, or 0 if it is in another call. */
 remote_addr polled_descriptors(const struct thread_row *thread);
 
 /* The one descriptor that a thread in I/O waits for, or the first that it polls. Else -1. */
 int awaited_descriptor(const struct process *process, const struct thread_row *thread);
+
+/* True if it waits to write to that descriptor, or to connect it. */
+bool awaits_output(const struct process *process, const struct thread_row *thread);
 
 /* For a call that only this processor makes: one that all have, and that waits for the same. */
 int common_syscall(int number);

@@ -7,6 +7,9 @@
 /* A future's own frames are among the innermost. */
 #define FUTURE_FRAMES 16
 #define SYMBOL_ID 32
+/* A Queue has its Array among its first words. */
+#define QUEUE_WORDS 4
+#define MAX_PUMA_THREADS 4096
 
 static unsigned int number_in(const struct ruby_vm *vm, ruby_value owner, const char *name)
 {
@@ -150,6 +153,38 @@ int ruby_index_of_frame(const struct ruby_raw_stack *stack, const struct frame *
 	return -1;
 }
 
+static uint64_t queue_length(const struct ruby_vm *vm, ruby_value queue)
+{
+	if (ruby_type(vm, queue) != RUBY_DATA)
+		return ruby_array_length(vm, queue);
+
+	remote_addr data = ruby_word(vm, queue + RUBY_DATA_POINTER);
+
+	for (size_t i = 0; i < QUEUE_WORDS; i++) {
+		ruby_value items = ruby_word(vm, data + i * sizeof(items));
+
+		if (ruby_type(vm, items) == RUBY_ARRAY)
+			return ruby_array_length(vm, items);
+	}
+	return 0;
+}
+
+/* Puma 8 starts a further thread for each request that is marked as I/O-bound, up to a limit. */
+static unsigned int io_threads(const struct ruby_vm *vm, ruby_value pool)
+{
+	unsigned int most = number_in(vm, pool, "@max_io_threads"), count = 0;
+	ruby_value processors = most ? ruby_variable_named(vm, pool, "@processors") : 0;
+	uint64_t length = MIN(ruby_array_length(vm, processors), MAX_PUMA_THREADS);
+
+	for (uint64_t i = 0; i < length && count < most; i++) {
+		ruby_value mark = ruby_variable_named(vm, ruby_array_at(vm, processors, i),
+						      "@marked_as_io_thread");
+
+		count += mark && mark != vm->layout->nil;
+	}
+	return count;
+}
+
 bool ruby_read_crew(const struct ruby_vm *vm, remote_addr thread, const struct duty *duty,
 		    struct crew_reading *out)
 {
@@ -165,12 +200,13 @@ bool ruby_read_crew(const struct ruby_vm *vm, remote_addr thread, const struct d
 	ruby_value receiver = worker->frames[index].self;
 	ruby_value pool = fields->pool ? ruby_variable_named(vm, receiver, fields->pool) : receiver;
 
+	if (!pool)
+		return fields->may_lack_pool;
 	out->address = pool;
-	out->size = number_in(vm, pool, fields->size);
+	out->size = number_in(vm, pool, fields->size) + io_threads(vm, pool);
 	if (fields->queue)
-		out->queued =
-			MIN(ruby_array_length(vm, ruby_variable_named(vm, pool, fields->queue)),
-			    G_MAXINT);
+		out->queued = MIN(queue_length(vm, ruby_variable_named(vm, pool, fields->queue)),
+				  G_MAXINT);
 	out->awaits_own_queue =
 		out->queued && duty->call == DOING_FUTURE && awaits_future_of(vm, worker, pool);
 	return out->size > 0;

@@ -42,6 +42,7 @@ struct ruby {
 	/* The holders that have left a lock behind, by lock: at this sweep and at the last. */
 	GHashTable *leavers, *earlier_leavers;
 	struct heap_walk *walk; /* NULL between two */
+	bool lacks_threads;
 	bool has_read_heap;
 };
 
@@ -125,10 +126,11 @@ static const char *list_threads(void *state)
 	bool is_whole = ruby_list_threads(vm, ruby->threads);
 
 	/* A list that changes under the walk may loop up to the cap, but with few threads in it. */
-	if (g_hash_table_size(ruby->threads) <= RUBY_SEARCHED_THREADS)
+	bool has_many = g_hash_table_size(ruby->threads) > RUBY_SEARCHED_THREADS;
+
+	ruby->lacks_threads = has_many && !is_whole;
+	if (!has_many || !is_whole)
 		return NULL;
-	if (!is_whole)
-		return "It has too many Ractors or threads to list. Some have only native frames.";
 	return "It has over a thousand threads. Hangs are found, but the oldest ones' short waits "
 	       "for locks and the GVL may count as idle.";
 }
@@ -232,6 +234,7 @@ static void study_wait(void *state, const struct thread_view *waiter, const stru
 
 	if (!lock || lock->kind == WAIT_GVL || is_share_lock(waiter->cause))
 		return;
+	lock->owner_word = ruby_word(&ruby->vm, lock->address + RUBY_DATA_POINTER);
 
 	const struct frame *site = stack_lock_site(stack);
 
@@ -242,7 +245,8 @@ static void study_wait(void *state, const struct thread_view *waiter, const stru
 
 	/* Also if it has a name: a waiter from other code may be waiting for another lock. */
 	struct lock_identity found = {lock->address, WAIT_LOCK, "mutex",
-				      .generation = lock->generation ?: ruby->sweeps + 1};
+				      .generation = lock->generation ?: ruby->sweeps + 1,
+				      .owner_word = lock->owner_word};
 
 	ruby->naming_attempts--;
 	ruby_name_lock(&ruby->vm, raw_stack(waiter), &found);
@@ -450,13 +454,16 @@ static struct weight weigh(void *state, const struct collection *collection)
 	return ruby_weigh_elements(&((struct ruby *)state)->vm, collection);
 }
 
-static void add_limits(void *state, GPtrArray *limits)
+static const char *blind_spot(void *state)
 {
-	if (!((struct ruby *)state)->has_read_heap)
-		g_ptr_array_add(
-			limits,
-			g_strdup("This build of Ruby does not have the collector that waitwho "
-				 "expects, so GC pressure and memory growth are not looked for."));
+	const struct ruby *ruby = state;
+
+	if (ruby->lacks_threads)
+		return "It has too many Ractors or threads to list. Some have only native frames.";
+	if (!ruby->has_read_heap)
+		return "This build of Ruby does not have the collector that waitwho expects, so GC "
+		       "pressure and memory growth are not looked for.";
+	return NULL;
 }
 
 const struct runtime_ops ruby_runtime = {
@@ -477,5 +484,5 @@ const struct runtime_ops ruby_runtime = {
 	.add_frames = add_frames,
 	.servers = &(const struct server_ops){find_pool, name_pool, read_pool, read_crew},
 	.heap = &(const struct heap_ops){read_counters, ruby_explain_reason, walk_heap, weigh},
-	.add_limits = add_limits,
+	.blind_spot = blind_spot,
 };

@@ -7,15 +7,19 @@
 const struct mark RUBY_MARKS[] = {
 	{"block* in Puma::ThreadPool#spawn_thread", MARK_WORKER, "Puma", true,
 	 .fields = {.size = "@max", .queue = "@todo"}},
+	/* With fiber_per_request, this is a request's outermost frame. */
+	{"block* in Puma::*FiberPerRequest#handle_request", MARK_WORKER, "Puma", true,
+	 .fields = {"@thread_pool", .size = "@max", .queue = "@todo"}},
 	{"Puma::*#handle_request", .role = MARK_REQUEST},
 
-	{"Sidekiq::Processor#run", MARK_WORKER, .name = "Sidekiq"},
+	{"Sidekiq::Processor#run", MARK_WORKER, "Sidekiq",
+	 .fields = {"@capsule", "@concurrency", .may_lack_pool = true}},
 	{"Sidekiq::Processor#fetch", .role = MARK_IDLE},
 	{"Sidekiq::Processor#process", .role = MARK_REQUEST},
 
 	/* Active Job's own adapter, Good Job and Solid Queue run on this one. */
 	{"block* in " CONCURRENT_WORKER "#create_worker", MARK_WORKER,
-	 .fields = {"@pool", "@max_length", "@queue"}},
+	 .fields = {"@pool", "@max_length", .queue = "@queue"}},
 	{CONCURRENT_WORKER "#run_task", .role = MARK_TASK},
 	{"ActiveJob::Execution#perform_now", .role = MARK_REQUEST},
 

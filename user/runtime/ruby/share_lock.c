@@ -16,7 +16,9 @@ bool is_share_lock_method(const char *method)
 remote_addr share_lock_holder(const struct ruby_vm *vm, GHashTable *threads, ruby_value lock)
 {
 	g_autoptr(GHashTable) by_object = g_hash_table_new(NULL, NULL);
-	ruby_value exclusive = ruby_variable_named(vm, lock, "@exclusive_thread");
+	/* Rails renamed it after 8.1. */
+	ruby_value exclusive = ruby_variable_named(vm, lock, "@exclusive_thread")
+				       ?: ruby_variable_named(vm, lock, "@exclusive_owner");
 
 	for_each_value(void, thread, threads) {
 		ruby_value object =
@@ -25,7 +27,7 @@ remote_addr share_lock_holder(const struct ruby_vm *vm, GHashTable *threads, rub
 		if (object)
 			g_hash_table_insert(by_object, NUMBER_KEY(object), thread);
 	}
-	if (exclusive != vm->layout->nil)
+	if (exclusive && exclusive != vm->layout->nil)
 		return GPOINTER_TO_SIZE(g_hash_table_lookup(by_object, NUMBER_KEY(exclusive)));
 
 	/* A thread gives up its shares while it waits, so each of these is in the way. */

@@ -31,6 +31,21 @@ spec:
       nodeSelector:
         {{- include "waitwho.strings" (list "{}" .) | nindent 8 }}
       {{- end }}
+      {{- if not .Values.affinity }}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - key: eks.amazonaws.com/compute-type
+                    operator: NotIn
+                    values:
+                      - fargate
+                  - key: type
+                    operator: NotIn
+                    values:
+                      - virtual-kubelet
+      {{- end }}
       {{- range $key, $value := pick .Values "tolerations" "affinity" "imagePullSecrets" }}
       {{- with $value }}
       {{ $key }}:
@@ -111,7 +126,7 @@ spec:
                 # Opens /proc/PID/map_files, for binaries that were deleted or replaced.
                 - CHECKPOINT_RESTORE
                 {{- if .Values.sysAdmin }}
-                # Arms the uprobe in Ruby, and the tick where perf_event_paranoid is above 2.
+                # Arms the tick and the mutex probe where perf_event_paranoid is above 2.
                 - SYS_ADMIN
                 {{- end }}
             {{- range $key, $value := pick .Values "seccompProfile" "seLinuxOptions" "appArmorProfile" }}

@@ -1,5 +1,5 @@
 #include "books.h"
-#include "engine/recording.h"
+#include "engine/profile.h"
 
 #define MAX_PID 16
 
@@ -23,9 +23,11 @@ static void spawn(struct node *node, pid_t pid, pid_t parent)
 {
 	struct thread_row row = row_for(node, pid);
 
-	row.parent_pid = parent;
 	node->serial++;
-	node->ledgers[pid] = scoped(ledger_new(node->serial, &row, 0), ledger_unref);
+	node->ledgers[pid] =
+		scoped(ledger_new(&(struct process_start){node->serial, pid, parent,
+							  seconds_from_ns(row.time), row.time}),
+		       ledger_unref);
 }
 
 /* Children first, so that one pass could not find a grandchild. */
@@ -39,9 +41,10 @@ static const struct round *next_round(struct node *node, pid_t dying)
 
 		if (!node->ledgers[pid])
 			continue;
-		ledger_add_row(node->ledgers[pid], &row);
+		ledger_apply_row(node->ledgers[pid], THREAD_SEEN, &row);
 		if (pid == dying)
-			ledger_end_process(node->ledgers[pid], row.time);
+			ledger_apply(node->ledgers[pid],
+				     &(struct process_event){PROCESS_EXITED, .time = row.time});
 		round_add(round, node->ledgers[pid], false, pid == dying);
 	}
 	round_adopt_orphans(round);
@@ -49,23 +52,23 @@ static const struct round *next_round(struct node *node, pid_t dying)
 	return round;
 }
 
-static struct recording *record(struct node *node, pid_t pid)
+static struct profile *record(struct node *node, pid_t pid)
 {
 	static const struct detect_options defaults = {.long_wait_seconds = 1};
 	GArray *pids = scoped(array_new(sizeof(pid_t), NULL), g_array_unref);
 
 	g_array_append_val(pids, pid);
-	return scoped(recording_new((struct recording_options){pids, .detect = &defaults},
-				    next_round(node, 0)),
-		      recording_free);
+	return scoped(
+		profile_new((struct profile_scope){pids, .detect = &defaults}, next_round(node, 0)),
+		profile_free);
 }
 
-static const char *pids_in(const struct recording *recording)
+static const char *pids_in(const struct profile *profile)
 {
 	const char *text = "";
 
 	for_each_pointer(const struct process_snapshot, process,
-			 recording_snapshot(recording)->processes)
+			 profile_snapshot(profile)->processes)
 		text = text_of("%s%s%d", text, *text ? " " : "", process->pid);
 	return text;
 }
@@ -77,14 +80,14 @@ TEST(a_recording_has_only_the_time_after_its_start)
 	spawn(&node, 2, 1);
 	next_round(&node, 0);
 
-	struct recording *recording = record(&node, 2);
+	struct profile *profile = record(&node, 2);
 
 	for (int i = 0; i < 3; i++)
-		recording_add(recording, next_round(&node, 0), false);
+		profile_add(profile, next_round(&node, 0));
 
-	const struct process_snapshot *process = recording_snapshot(recording)->processes->pdata[0];
+	const struct process_snapshot *process = profile_snapshot(profile)->processes->pdata[0];
 
-	assert_near(recording_snapshot(recording)->duration_seconds, 3);
+	assert_near(profile_snapshot(profile)->duration_seconds, 3);
 	assert_near(process->watched_seconds, 3);
 	assert_near(process->running_seconds, 0.003);
 }
@@ -98,11 +101,11 @@ TEST(the_target_comes_first_then_its_descendants_and_nobody_else)
 	spawn(&node, 4, 3);
 	spawn(&node, 9, 1);
 
-	struct recording *recording = record(&node, 2);
+	struct profile *profile = record(&node, 2);
 
 	spawn(&node, 5, 4);
-	recording_add(recording, next_round(&node, 0), false);
-	assert_text(pids_in(recording), "2 4 3 5");
+	profile_add(profile, next_round(&node, 0));
+	assert_text(pids_in(profile), "2 4 3 5");
 }
 
 TEST(a_stranger_that_gets_the_target_s_pid_is_not_recorded)
@@ -111,13 +114,13 @@ TEST(a_stranger_that_gets_the_target_s_pid_is_not_recorded)
 
 	spawn(&node, 2, 1);
 
-	struct recording *recording = record(&node, 2);
+	struct profile *profile = record(&node, 2);
 
-	recording_add(recording, next_round(&node, 2), false);
+	profile_add(profile, next_round(&node, 2));
 	spawn(&node, 2, 1);
-	recording_add(recording, next_round(&node, 0), false);
-	assert_text(pids_in(recording), "2");
-	assert_int_equal(recording_live_processes(recording), 0);
+	profile_add(profile, next_round(&node, 0));
+	assert_text(pids_in(profile), "2");
+	assert_int_equal(profile_live_processes(profile), 0);
 }
 
 TEST(an_orphan_stays_in_its_family)
@@ -129,10 +132,10 @@ TEST(an_orphan_stays_in_its_family)
 	spawn(&node, 4, 3);
 	next_round(&node, 3);
 
-	struct recording *recording = record(&node, 2);
+	struct profile *profile = record(&node, 2);
 
-	recording_add(recording, next_round(&node, 0), false);
-	assert_text(pids_in(recording), "2 4");
+	profile_add(profile, next_round(&node, 0));
+	assert_text(pids_in(profile), "2 4");
 }
 
 TEST(past_the_cap_processes_that_came_and_went_are_left_out_and_counted)
@@ -142,27 +145,27 @@ TEST(past_the_cap_processes_that_came_and_went_are_left_out_and_counted)
 
 	spawn(&node, 2, 1);
 
-	struct recording *recording = record(&node, 2);
+	struct profile *profile = record(&node, 2);
 
 	for (guint made = 0; made < count;) {
 		struct round *round = (struct round *)next_round(&node, 0);
 
 		for (guint i = 0; i < per_round; i++) {
 			struct thread_row row = row_for(&node, MAX_PID + (pid_t)made++);
+			struct ledger *ledger = ledger_new(
+				&(struct process_start){++node.serial, (pid_t)row.who.pid, 2,
+							seconds_from_ns(row.time), row.time});
 
-			row.parent_pid = 2;
-
-			struct ledger *ledger = ledger_new(++node.serial, &row, 0);
-
-			ledger_add_row(ledger, &row);
-			ledger_end_process(ledger, row.time);
+			ledger_apply_row(ledger, THREAD_SEEN, &row);
+			ledger_apply(ledger,
+				     &(struct process_event){PROCESS_EXITED, .time = row.time});
 			round_add(round, ledger, false, true);
 			ledger_unref(ledger);
 		}
-		recording_add(recording, round, false);
+		profile_add(profile, round);
 	}
 
-	const struct snapshot *snapshot = recording_snapshot(recording);
+	const struct snapshot *snapshot = profile_snapshot(profile);
 	const struct process_snapshot *first = snapshot->processes->pdata[0];
 
 	assert_true(snapshot->processes->len < count);

@@ -1,0 +1,45 @@
+/* All that a ledger is told. A recording is these events, in their order. */
+#pragma once
+
+#include "aggregate/reading.h"
+#include "base/take_news.h"
+#include "events.h"
+
+enum process_event_kind {
+	THREAD_SEEN,
+	THREAD_EXITED,
+	PROCESS_EXITED, /* at `time`, which is 0 if the exit itself was not seen */
+	/* Ends the threads that the sweep at `time` did not list, in case their exits were lost. */
+	THREADS_LISTED,
+	/* As it leaves the kernel, so that totals hold even if no reading comes. */
+	THREAD_BLOCKED,
+	THREAD_BLOCKED_UNREAD, /* no reading is going to explain it */
+	PROCESS_READ,	       /* gives the waits their kinds, for good */
+	LOCK_PROBED,	       /* comes after the reading that has the samples of those takes */
+};
+
+struct thread_seen {
+	thread_id id;
+	pid_t tid;
+	pid_t inner_tid;
+	char name[THREAD_NAME_BYTES];
+	uint64_t time;
+	struct thread_times gained; /* since it was last seen */
+};
+
+struct process_event {
+	enum process_event_kind kind;
+	union {
+		struct thread_seen thread;
+		uint64_t time;
+		struct {
+			thread_id thread;
+			uint64_t ns;
+		} blocked;
+		struct reading *reading;
+		struct take_news news;
+	};
+};
+
+/* Drops its reading, if it has one. */
+void process_event_clear(void *event);

@@ -1,0 +1,43 @@
+/* A profile in the making: the sum of the rounds from one sweep to another, and its findings. */
+#pragma once
+
+#include "aggregate/round.h"
+#include "aggregate/timeline.h"
+#include "detect/verdict.h"
+#include "recording/recorder.h"
+#include "recording/replay.h"
+
+struct profile;
+
+struct profile_scope {
+	/* With none of these three, all that the engine watches. Descendants are included. */
+	const GArray *pids; /* pid_t */
+	const char *cgroup;
+	const char *pod; /* NAMESPACE/NAME */
+	const struct detect_options *detect;
+	struct timeline *timeline; /* to fill, or NULL, like the next */
+	struct recorder *recorder;
+};
+
+/*
+ * Sums from the end of `start`, or from the engine's own start if that is NULL.
+ * What `scope` points to must outlive it.
+ */
+struct profile *profile_new(struct profile_scope scope, const struct round *start);
+void profile_free(struct profile *profile);
+
+/* All of a recording's rounds, or NULL if it has none. Here a pid counts whenever it appears. */
+struct profile *profile_from_replay(struct profile_scope scope, struct replay *replay);
+
+/* Adds to the limits, from the next round on. A blind spot could hide a finding. */
+void profile_add_limits(struct profile *profile, const GPtrArray *sentences, bool are_blind_spots);
+
+void profile_add(struct profile *profile, const struct round *round);
+
+unsigned int profile_live_processes(const struct profile *profile);
+
+/* The results so far. Each lasts until the next round, or longer with a reference. */
+struct snapshot *profile_snapshot(const struct profile *profile);
+GPtrArray *profile_findings(const struct profile *profile);
+
+struct verdicts *profile_judge(const struct profile *profile);

@@ -1,0 +1,214 @@
+/* Lists the threads that stay in a wait which is not for work. One of them may be a hang. */
+#include "reader/serving.h"
+
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "process/peers.h"
+#include "process/sockets.h"
+#include "runtime/native/syscalls.h"
+
+/* Telling what a socket is for is dear. So the daemon looks only at old waits, and seldom. */
+static const double MIN_UNASKED_SECONDS = 10;
+#define UNASKED_GAP_NS 5000000000ULL
+#define MAX_LOOKS_PER_SWEEP 1024
+#define MAX_LISTED 1024
+/* pipe() returns the two lowest free descriptors. */
+#define NEARBY_DESCRIPTORS 8
+
+enum wait_use {
+	USE_WORK,   /* it is how the thread waits for work */
+	USE_INPUT,  /* probably so, if the process shows any other sign of life */
+	USE_RESULT, /* something should end it */
+};
+
+struct lasting_wait {
+	uint64_t wait_start;
+	enum wait_use use;
+	enum doing doing;
+	char *peer;
+};
+
+struct look {
+	struct reader *reader;
+	const struct batch *batch;
+	double min_seconds; /* of a wait that is examined now */
+	GHashTable *roles;  /* read when first needed, like the next */
+	GHashTable *peers;
+	unsigned int count;
+};
+
+static void lasting_wait_free(void *wait)
+{
+	g_free(((struct lasting_wait *)wait)->peer);
+	g_free(wait);
+}
+
+GHashTable *lasting_waits_new(void)
+{
+	return g_hash_table_new_full(NULL, NULL, NULL, lasting_wait_free);
+}
+
+/* The ledger follows the waits for locks and pools. The GVL and a CPU come in the end. */
+static bool may_be_hang(const struct sighting *sighting)
+{
+	if (!sighting->is_waiting || sighting->of.lock || sighting->kind == WAIT_CPU ||
+	    sighting->activity == ACTIVITY_STOPPED)
+		return false;
+	return sighting->kind != WAIT_IDLE || sighting->activity == ACTIVITY_IO ||
+	       sighting->activity == ACTIVITY_WAITING_FOR_ROOM;
+}
+
+/* A pipe of which the process has both ends only wakes the thread up. */
+static bool has_other_end(const struct process *process, int descriptor, const char *name)
+{
+	for (int other = MAX(descriptor - NEARBY_DESCRIPTORS, 0);
+	     other - NEARBY_DESCRIPTORS <= descriptor && other < G_MAXINT; other++) {
+		g_autofree char *its = other == descriptor ? NULL : descriptor_name(process, other);
+
+		if (!g_strcmp0(its, name))
+			return true;
+	}
+	return false;
+}
+
+/* A side thread polls its parent's pipe in order to notice that the parent has died. */
+static enum wait_use use_of_pipe(const struct look *look, const struct sighted *thread,
+				 int descriptor, const char *name)
+{
+	const struct reader *reader = look->reader;
+	bool is_side_poll =
+		thread->sighting->kind == WAIT_IDLE && (pid_t)thread->row->who.tid != reader->pid;
+	bool is_own = has_other_end(reader->context.process, descriptor, name);
+
+	/* An event loop's wake-up pipe, of which select() shows only the highest descriptor. */
+	if (is_own && polls_or_accepts(&thread->row->cause) && !polled_descriptors(thread->row))
+		return USE_WORK;
+	return descriptor == STDIN_FILENO || is_side_poll || is_own ? USE_INPUT : USE_RESULT;
+}
+
+static enum wait_use use_of_input(struct look *look, const struct sighted *thread, int descriptor,
+				  const char *name)
+{
+	if (g_str_has_prefix(name, "pipe:"))
+		return use_of_pipe(look, thread, descriptor, name);
+	/* Terminals, input devices, eventfds, timers and their like only ever bring news. */
+	if (g_str_has_prefix(name, "/dev/") || g_str_has_prefix(name, "anon_inode:"))
+		return USE_WORK;
+	if (!g_str_has_prefix(name, "socket:"))
+		return thread->sighting->kind == WAIT_IDLE ? USE_INPUT : USE_RESULT;
+	look->roles = look->roles ?: socket_roles_read(look->reader->context.process);
+	switch (socket_role(look->roles, name)) {
+	case SOCKET_OUTBOUND:
+		return USE_RESULT;
+	case SOCKET_LOCAL:
+		return use_of_pipe(look, thread, descriptor, name);
+	case SOCKET_ACCEPTED:
+		return USE_INPUT;
+	default:
+		return USE_WORK;
+	}
+}
+
+static struct lasting_wait examine(struct look *look, const struct sighted *thread)
+{
+	const struct process *process = look->reader->context.process;
+	const struct sighting *sighting = thread->sighting;
+
+	if (thread->row && !sighting->of.stack)
+		look_closer(look->reader, look->batch, thread->row, thread->sighting);
+
+	enum duty_state duty = stack_duty(sighting->of.stack).state;
+	struct lasting_wait wait = {sighting->wait_start, USE_RESULT,
+				    .doing = occupation_of(sighting).doing};
+	bool is_io = sighting->kind == WAIT_IO || sighting->activity == ACTIVITY_IO;
+	int descriptor = thread->row && is_io ? awaited_descriptor(process, thread->row) : -1;
+	g_autofree char *name = descriptor < 0 ? NULL : descriptor_name(process, descriptor);
+	/* Ruby's IO.select is I/O even for an event loop. idle_hangs.c looks for a client's. */
+	bool is_event_loop = !name && sighting->kind == WAIT_IO && duty == DUTY_NONE &&
+			     wait.doing == DOING_IO && thread->row &&
+			     polls_or_accepts(&thread->row->cause);
+
+	if (!may_be_hang(sighting) || duty == DUTY_IDLE || duty == DUTY_SERVICE || is_event_loop)
+		wait.use = USE_WORK;
+	else if (!name && is_io && sighting->kind == WAIT_IDLE)
+		wait.use = USE_INPUT;
+	else if (name && duty != DUTY_REQUEST && !awaits_output(process, thread->row))
+		wait.use = use_of_input(look, thread, descriptor, name);
+	if (wait.use == USE_WORK || !name || !g_str_has_prefix(name, "socket:"))
+		return wait;
+	look->peers = look->peers ?: peers_read(process);
+	wait.peer = g_strdup(g_hash_table_lookup(look->peers, name));
+	wait.doing = wait.doing == DOING_IO ? DOING_SOCKET : wait.doing;
+	return wait;
+}
+
+/* Each wait is examined once. NULL if its turn has not come. */
+static struct lasting_wait *follow(struct look *look, GHashTable *previous,
+				   const struct sighted *thread)
+{
+	void *id = NUMBER_KEY(thread->sighting->of.thread);
+	struct lasting_wait *wait = g_hash_table_lookup(previous, id);
+	bool is_due = thread->sighting->age_seconds >= look->min_seconds;
+
+	if (wait && wait->wait_start == thread->sighting->wait_start) {
+		g_hash_table_steal(previous, id);
+	} else if (is_due && look->count++ < MAX_LOOKS_PER_SWEEP) {
+		wait = g_new(struct lasting_wait, 1);
+		*wait = examine(look, thread);
+	} else {
+		return NULL;
+	}
+	g_hash_table_insert(look->reader->lasting_waits, id, wait);
+	return wait;
+}
+
+static bool shows_life(const struct sighting *sighting)
+{
+	return !sighting->is_waiting || sighting->age_seconds < LASTING_WAIT_SECONDS ||
+	       sighting->activity == ACTIVITY_WAITING_FOR_WORK;
+}
+
+static void list_wait(GArray *listed, const struct sighting *sighting,
+		      const struct lasting_wait *wait)
+{
+	if (listed->len < MAX_LISTED)
+		occupations_add(listed, &(struct occupation){sighting->of.thread,
+							     sighting->of.stack, wait->doing,
+							     wait->peer, sighting->age_seconds});
+}
+
+void list_lasting_waits(struct reader *reader, const struct batch *batch)
+{
+	g_autoptr(GHashTable) previous = reader->lasting_waits;
+	g_autoptr(GArray) inputs = occupations_new();
+	GArray *sightings = reader->reading->sightings, *listed = occupations_new();
+	struct look look = {reader, batch,
+			    .min_seconds =
+				    batch->wants_detail ? LASTING_WAIT_SECONDS
+				    : batch->sweep_time >= reader->examined_at + UNASKED_GAP_NS
+					    ? MIN_UNASKED_SECONDS
+					    : INFINITY};
+	bool has_life = false;
+
+	reader->lasting_waits = lasting_waits_new();
+	for (guint i = 0; i < sightings->len; i++) {
+		const struct sighted thread = sighted_at(reader, batch, i);
+		const struct lasting_wait *wait =
+			may_be_hang(thread.sighting) ? follow(&look, previous, &thread) : NULL;
+
+		has_life |= shows_life(thread.sighting) || (wait && wait->use == USE_WORK);
+		if (wait && wait->use != USE_WORK)
+			list_wait(wait->use == USE_RESULT ? listed : inputs, thread.sighting, wait);
+	}
+	for_each_element(const struct occupation, input, inputs)
+		if (!has_life)
+			occupations_add(listed, input);
+	if (look.count)
+		reader->examined_at = batch->sweep_time;
+	g_clear_pointer(&reader->facts.lasting_waits, g_array_unref);
+	reader->facts.lasting_waits = listed;
+	g_clear_pointer(&look.roles, g_hash_table_unref);
+	g_clear_pointer(&look.peers, g_hash_table_unref);
+}

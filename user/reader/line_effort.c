@@ -1,0 +1,70 @@
+/*
+ * Decides which stacks get source lines and inlined functions: those that may be shown. Stacks
+ * that are compared, as a waiter's is with its holder's, get the same effort.
+ */
+#include "reader/reader_private.h"
+
+/* Longer than the daemon's window, so that all the stacks of a finding are named alike. */
+#define SWEEPS_OF_INTEREST 60
+/* Between two sweeps. Less waiting than this raises no finding. */
+#define NOTABLE_WAIT_NS 100000000
+
+static bool is_lasting_lock_wait(const struct reader *reader, const struct thread_row *row)
+{
+	struct wait_meaning meaning;
+
+	return row->cause.class == CAUSE_FUTEX &&
+	       row->time > row->wait_start + LASTING_LOCK_WAIT_NS &&
+	       reader->native.ops->explain(reader->native.state, &row->cause, &meaning) &&
+	       meaning.lock;
+}
+
+void note_line_needs(struct reader *reader, const struct batch *batch)
+{
+	struct line_needs *needs = &reader->line_needs;
+	bool has_locks = false, has_trouble = batch->has_finding;
+
+	if (!reader->context.process)
+		return;
+	for_each_pointer(const struct sample, sample, batch->samples) {
+		has_locks |= sample->header.cause.address != 0;
+		if (sample->header.reason == SAMPLE_HAND_OVER)
+			needs->caused_ns += sample->header.weight;
+	}
+	for_each_element(const struct thread_row, row, batch->rows) {
+		if (row->phase != PHASE_BLOCKED || !row->cause.address)
+			continue;
+		has_locks = true;
+		has_trouble = has_trouble || is_lasting_lock_wait(reader, row);
+	}
+	if (has_locks)
+		needs->has_locks_until = reader->sweeps + SWEEPS_OF_INTEREST;
+	if (has_trouble || needs->caused_ns >= NOTABLE_WAIT_NS)
+		needs->has_trouble_until = reader->sweeps + SWEEPS_OF_INTEREST;
+	if (batch->has_sweep)
+		needs->caused_ns = 0;
+	needs->is_profiled = batch->wants_detail;
+}
+
+enum line_effort line_effort_for(struct reader *reader, const struct wait_cause *wait)
+{
+	const struct line_needs *needs = &reader->line_needs;
+
+	if (reader->sweeps < needs->has_trouble_until)
+		return LINES_ALWAYS;
+	/* An idle thread is shown only as a lock's holder or a server's worker, or in a picture. */
+	if (wait && reader->sweeps >= needs->has_locks_until && !reader->managed.ops &&
+	    !reader->has_timeline && ask_meaning(reader, wait).kind == WAIT_IDLE)
+		return LINES_NONE;
+	/* Unasked, the daemon shows the others only in its cumulative pprof. */
+	return needs->is_profiled ? LINES_ALWAYS : LINES_IF_CHEAP;
+}
+
+bool is_owed_lines(struct reader *reader, const struct known_wait *known,
+		   const struct wait_cause *cause)
+{
+	for (size_t i = 0; i < known->stack->depth; i++)
+		if (known->stack->frames[i]->lacks_lines)
+			return known->line_effort < line_effort_for(reader, cause);
+	return false;
+}

@@ -1,0 +1,98 @@
+/* What a reading says of its process as a whole. */
+#include "recording/codec.h"
+
+static void copy_container(struct codec *codec, struct container **container,
+			   Saved__Container *saved)
+{
+	struct container *own = *container = *container ?: container_new(NULL, NULL, NULL, NULL);
+
+	copy_required_text(codec, &own->node, &saved->node);
+	copy_required_text(codec, &own->namespace, &saved->pod_namespace);
+	copy_required_text(codec, &own->pod, &saved->pod);
+	copy_required_text(codec, &own->name, &saved->name);
+}
+
+static void copy_pauses(struct codec *codec, struct process_facts *own, Saved__Pauses *saved)
+{
+	copy_static_text(codec, &own->collector.name, &saved->collector);
+	COPY(own->collector.is_concurrent, is_concurrent);
+	COPY_AMOUNT(own->collector.heap_limit_bytes, heap_limit_bytes);
+	COPY_SECONDS(own->pauses.timed_seconds, timed_seconds);
+	COPY_SECONDS(own->pauses.paused_seconds, paused_seconds);
+	COPY_SECONDS(own->pauses.collecting_seconds, collecting_seconds);
+	COPY_SECONDS(own->pauses.full_seconds, full_seconds);
+	COPY_SECONDS(own->pauses.ordered_seconds, ordered_seconds);
+	COPY_AMOUNT(own->pauses.collections, collections);
+}
+
+static void copy_occupation(struct codec *codec, struct occupation *own, Saved__BusyThread *saved)
+{
+	COPY(own->thread, thread);
+	copy_stack(codec, &own->stack, &saved->stack);
+	COPY_DOING(own->doing, doing);
+	copy_text(codec, &own->peer, &saved->peer);
+	COPY_SECONDS(own->age_seconds, age_seconds);
+}
+
+static void copy_pool(struct codec *codec, struct pool_facts *own, Saved__ConnectionPool *saved)
+{
+	if (!codec->is_saving)
+		pool_facts_init(own);
+	COPY(own->address, address);
+	COPY(own->size, size);
+	COPY(own->is_counted, is_counted);
+	COPY(own->in_use, in_use);
+	COPY(own->dead_holders, dead_holders);
+	COPY(own->unaccounted, unaccounted);
+	copy_static_text(codec, &own->why_unaccounted, &saved->why_unaccounted);
+	COPY_LIST(copy_occupation, own->holders, holders);
+	COPY_LIST(copy_occupation, own->uses, uses);
+	COPY_LIST(copy_occupation, own->others, others);
+}
+
+static void copy_crew(struct codec *codec, struct crew_facts *own, Saved__ThreadPool *saved)
+{
+	if (!codec->is_saving)
+		own->workers = occupations_new();
+	COPY(own->id, id);
+	copy_static_text(codec, &own->server, &saved->server);
+	COPY(own->serves_clients, serves_clients);
+	COPY(own->queued, queued);
+	COPY_SECONDS(own->longest_ended_seconds, longest_ended_seconds);
+	COPY_LIST(copy_occupation, own->workers, workers);
+	codec->is_invalid |= !own->workers->len;
+}
+
+static void copy_servers(struct codec *codec, struct server_facts **servers, Saved__Servers *saved)
+{
+	struct server_facts *own = *servers = *servers ?: server_facts_new();
+
+	COPY_LIST(copy_pool, own->pools, connection_pools);
+	COPY_LIST(copy_crew, own->crews, thread_pools);
+	COPY(own->has_new_waits, has_new_waits);
+}
+
+void copy_facts(struct codec *codec, struct process_facts *own, Saved__Facts *saved)
+{
+	copy_text(codec, &own->name, &saved->name);
+	copy_static_text(codec, &own->runtime, &saved->runtime);
+	copy_text(codec, &own->runtime_version, &saved->runtime_version);
+	if (own->container || saved->container)
+		copy_container(codec, &own->container, MESSAGE(container));
+	COPY(own->container_pid, container_pid);
+	COPY_ENUM(own->analysis, analysis, ANALYSIS_COUNT - 1, SAVED__ANALYSIS__ANALYSIS_FULL);
+	copy_text_list(codec, own->limits, 0, &saved->n_limits, &saved->limits);
+	copy_text_list(codec, own->blind_spots, 0, &saved->n_blind_spots, &saved->blind_spots);
+	COPY_SECONDS(own->throttled_seconds, throttled_seconds);
+	COPY(own->cpus, cpus);
+	COPY_AMOUNT(own->resident_bytes, resident_bytes);
+	copy_pauses(codec, own, MESSAGE(pauses));
+	if (own->heap.is_read || own->heap.history || own->heap.sums.seconds > 0 || saved->heap)
+		copy_heap(codec, &own->heap, MESSAGE(heap));
+	if (own->servers || saved->servers)
+		copy_servers(codec, &own->servers, MESSAGE(servers));
+	if (saved->n_lasting_waits)
+		own->lasting_waits = occupations_new();
+	if (own->lasting_waits)
+		COPY_LIST(copy_occupation, own->lasting_waits, lasting_waits);
+}

@@ -1,0 +1,223 @@
+#include "recording/replay.h"
+
+#include "control.h"
+#include "recording/blocks.h"
+#include "recording/codec.h"
+
+/* A few bytes of a block can unpack into a large message. */
+#define MAX_UNPACKED_BYTES (1 << 30)
+#define ALLOCATION_OVERHEAD 24
+/* pprof counts them in nanoseconds. */
+#define MAX_UNIX_MICROSECONDS (INT64_MAX / 1000)
+
+#define CUT "is cut off"
+#define DAMAGED "is damaged"
+
+struct replay {
+	FILE *file;
+	bool keeps_events;
+	struct codec *codec;
+	struct replay_start start;
+	GHashTable *ledgers; /* of the processes that have not had their last round, by id */
+	unsigned int rounds;
+	double last_round_at;
+	bool has_ended;
+	const char *shortfall;
+};
+
+/* A process of the interval that is being read. */
+struct pending {
+	struct ledger *ledger;
+	uint32_t id;
+	pid_t parent_pid;
+	bool is_stale;
+	bool is_last;
+};
+
+static void *allocate(void *data, size_t size)
+{
+	struct codec *codec = data;
+
+	codec->memory_bytes += ALLOCATION_OVERHEAD;
+	return codec->memory_bytes + size > MAX_UNPACKED_BYTES ? NULL : codec_alloc(codec, size);
+}
+
+static void keep_until_block_ends(void *codec, void *memory)
+{
+	(void)codec;
+	(void)memory;
+}
+
+static void stop(struct replay *replay, const char *shortfall)
+{
+	replay->has_ended = true;
+	replay->shortfall = shortfall;
+}
+
+/* It lasts until the next call. */
+static Saved__Block *next_block(struct replay *replay)
+{
+	g_autoptr(GByteArray) message = g_byte_array_new();
+	ProtobufCAllocator allocator = {allocate, keep_until_block_ends, replay->codec};
+	enum block_status status = read_block(replay->file, message);
+
+	codec_end_block(replay->codec);
+
+	Saved__Block *block =
+		status == BLOCK_READ ? saved__block__unpack(&allocator, message->len, message->data)
+				     : NULL;
+
+	if (!block)
+		stop(replay, status == BLOCK_CUT ? CUT : DAMAGED);
+	return block;
+}
+
+/* A rule for a finding that this release does not have hides nothing. */
+static void load_start(struct replay *replay, const Saved__Start *saved)
+{
+	struct detect_options *detect = &replay->start.detect;
+
+	replay->start.finding_id_seed = saved->finding_id_seed;
+	if (saved->long_wait_seconds > 0)
+		detect->long_wait_seconds = MIN(saved->long_wait_seconds, MAX_SECONDS);
+	for (size_t i = 0; i < saved->n_ignored; i++) {
+		for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++) {
+			if (!g_str_equal(saved->ignored[i]->finding, finding_kind_name(kind)))
+				continue;
+
+			struct ignore_rule *rule = array_add(detect->ignored);
+
+			rule->kind = kind;
+			copy_text(replay->codec, &rule->subject, &saved->ignored[i]->subject);
+		}
+	}
+}
+
+struct replay *replay_open(FILE *file, const char *name, bool keeps_events, GError **error)
+{
+	if (!read_file_header(file, name, error))
+		return NULL;
+
+	struct replay *replay = g_new(struct replay, 1);
+
+	*replay = (struct replay){file, keeps_events, codec_new(false),
+				  .ledgers = g_hash_table_new_full(NULL, NULL, NULL, ledger_unref)};
+	detect_options_init(&replay->start.detect);
+
+	const Saved__Block *first = next_block(replay);
+
+	if (first && first->start)
+		load_start(replay, first->start);
+	else if (first)
+		stop(replay, DAMAGED);
+	return replay;
+}
+
+void replay_free(struct replay *replay)
+{
+	if (!replay)
+		return;
+	g_hash_table_unref(replay->ledgers);
+	detect_options_clear(&replay->start.detect);
+	codec_free(replay->codec);
+	g_free(replay);
+}
+
+const struct replay_start *replay_start(const struct replay *replay)
+{
+	return &replay->start;
+}
+
+const char *replay_shortfall(const struct replay *replay)
+{
+	return replay->shortfall;
+}
+
+static struct ledger *ledger_for(struct replay *replay, const Saved__Process *saved)
+{
+	struct ledger *ledger = g_hash_table_lookup(replay->ledgers, NUMBER_KEY(saved->id));
+	const Saved__ProcessStart *start = saved->start;
+
+	if (!start)
+		return ledger;
+	if (ledger || g_hash_table_size(replay->ledgers) >= MAX_PROCESSES)
+		return NULL;
+	ledger = ledger_new(
+		&(struct process_start){saved->id, start->pid, saved->parent_pid,
+					bounded(start->born_at_seconds, -MAX_SECONDS, MAX_SECONDS),
+					MIN(start->first_seen_at, MAX_AMOUNT)});
+	ledger_keep_events(ledger, replay->keeps_events);
+	g_hash_table_insert(replay->ledgers, NUMBER_KEY(saved->id), ledger);
+	return ledger;
+}
+
+static void load_process(struct replay *replay, const Saved__Process *saved, GArray *pending)
+{
+	struct codec *codec = replay->codec;
+	struct ledger *ledger = ledger_for(replay, saved);
+
+	codec->is_invalid |= !ledger || pending->len >= MAX_PROCESSES;
+	codec->process = saved->id;
+	codec->thread_time = 0;
+	for (size_t i = 0; !codec->is_invalid && i < saved->n_events; i++) {
+		struct process_event event = {0};
+
+		copy_event(codec, &event, saved->events[i]);
+		if (!codec->is_invalid)
+			ledger_apply(ledger, &event);
+		process_event_clear(&event);
+	}
+	if (!codec->is_invalid)
+		*(struct pending *)array_add(pending) = (struct pending){
+			ledger, saved->id, saved->parent_pid, saved->is_overdue, saved->is_last};
+}
+
+static struct round *complete_round(struct replay *replay, Saved__Interval *saved,
+				    const GArray *pending)
+{
+	struct round *round = round_new();
+	struct snapshot *snapshot = round->snapshot;
+
+	round->sweep = ++replay->rounds;
+	round->at = MAX(bounded(saved->ended_at_seconds, 0, MAX_SECONDS), replay->last_round_at);
+	snapshot->ended_at = CLAMP(saved->ended_at_unix_microseconds, 0, MAX_UNIX_MICROSECONDS);
+	round->was_interrupted = saved->was_interrupted;
+	snapshot->duration_seconds = round->at - replay->last_round_at;
+	snapshot->lost_events = MIN(saved->lost_events, MAX_AMOUNT);
+	replay->last_round_at = round->at;
+	copy_text_list(replay->codec, snapshot->limits, 0, &saved->n_limits, &saved->limits);
+	copy_text_list(replay->codec, snapshot->blind_spots, 0, &saved->n_blind_spots,
+		       &saved->blind_spots);
+	for_each_element(const struct pending, process, pending) {
+		round_add(round, process->ledger, process->is_stale, process->is_last);
+		ledger_set_parent(process->ledger, process->parent_pid);
+	}
+	for_each_element(const struct pending, process, pending) {
+		if (!process->is_last)
+			continue;
+		g_hash_table_remove(replay->ledgers, NUMBER_KEY(process->id));
+		g_hash_table_remove(replay->codec->heap_histories, NUMBER_KEY(process->id));
+	}
+	return round;
+}
+
+struct round *replay_next(struct replay *replay, bool *is_before_start)
+{
+	g_autoptr(GArray) pending = array_new(sizeof(struct pending), NULL);
+	struct codec *codec = replay->codec;
+
+	for (Saved__Block *block; !replay->has_ended && (block = next_block(replay));) {
+		load_stacks(codec, block);
+		for (size_t i = 0; !codec->is_invalid && i < block->n_processes; i++)
+			load_process(replay, block->processes[i], pending);
+		if (codec->is_invalid) {
+			stop(replay, DAMAGED);
+		} else if (block->end) {
+			stop(replay, block->end->is_early ? "was ended early" : NULL);
+		} else if (block->interval) {
+			*is_before_start = block->interval->is_before_start && !replay->rounds;
+			return complete_round(replay, block->interval, pending);
+		}
+	}
+	return NULL;
+}

@@ -1,0 +1,30 @@
+/* Turns a recording back into the rounds that it was made of. */
+#pragma once
+
+#include <stdio.h>
+
+#include "aggregate/round.h"
+#include "detect/detect.h"
+
+struct replay;
+
+/* What the run was started with. */
+struct replay_start {
+	struct detect_options detect;
+	uint32_t finding_id_seed;
+};
+
+/*
+ * Reads up to the first round. `name` is for errors. With `keeps_events` its rounds can be recorded
+ * again. Nothing that is made of the rounds may outlive it.
+ */
+struct replay *replay_open(FILE *file, const char *name, bool keeps_events, GError **error);
+void replay_free(struct replay *replay);
+
+const struct replay_start *replay_start(const struct replay *replay);
+
+/* NULL after the last one that is whole. `is_before_start` for one that only sets the scene. */
+struct round *replay_next(struct replay *replay, bool *is_before_start);
+
+/* After the last round: "is cut off" or the like, or NULL if the whole run was there. */
+const char *replay_shortfall(const struct replay *replay);

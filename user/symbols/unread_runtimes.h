@@ -1,0 +1,20 @@
+/* Runtimes and databases that queue their own work, where a hang can look like an idle thread. */
+#pragma once
+
+#include <libelf.h>
+
+#include "base/base.h"
+
+struct unread_runtime {
+	const char *name;
+	const char *waits; /* what is not read */
+	const char *advice;
+	/* Any one of these shows it. */
+	const char *symbol;
+	const char *section;
+	const char *executable;
+	bool is_in_libraries_too; /* so only an executable counts */
+};
+
+/* The one that the file is or contains, or NULL. `symbols` is its table of struct symbol. */
+const struct unread_runtime *unread_runtime_in(Elf *elf, const GArray *symbols, const char *name);
