@@ -108,7 +108,7 @@ def test_helm_never_deletes_the_namespace():
 def test_every_value_is_in_the_schema_and_the_docs():
     names = read_yaml(CHART / "values.yaml").keys()
     assert names <= json.loads((CHART / "values.schema.json").read_text())["properties"].keys()
-    assert names <= set(re.findall(r"`(\w+)[.`]", (ROOT / "docs/kubernetes.md").read_text()))
+    assert names <= set(re.findall(r"`(\w+)[.`]", (ROOT / "docs/reference/chart.md").read_text()))
 
 
 def test_own_secret_and_priority_class_replace_the_charts():

@@ -1,4 +1,4 @@
-"""The recordings that are kept in the tests, and the framing that docs/recordings.md describes."""
+"""The recordings that are kept in the tests, and the framing of docs/reference/recordings.md."""
 import json
 import struct
 import zlib

@@ -41,7 +41,7 @@ seccompProfile:
 seLinuxOptions: {}
 
 # There is no CPU limit: throttled in the middle of a read, the daemon could hold a target's memory
-# lock. The memory includes the BPF maps. docs/kubernetes.md has the measurements.
+# lock. The memory includes the BPF maps. docs/reference/chart.md has the measurements.
 resources:
   requests:
     cpu: 100m
