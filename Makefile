@@ -25,7 +25,7 @@ SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 LDLIBS = $(IN_SYSROOT) $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) $(LDLIBS_$(PROCESSOR)) -liberty -lm
 LDLIBS_x86_64 := -lZydis -lpfm
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -DPROCESSOR_$(PROCESSOR) -Iinclude \
-	$(IN_SYSROOT) -isystem $(SYSROOT)/usr/include/$(MULTIARCH)
+	-Ibpf $(IN_SYSROOT) -isystem $(SYSROOT)/usr/include/$(MULTIARCH)
 
 # The files that each processor has to itself. Only x86-64 looks into runtimes and cache lines.
 ALL_SOURCES := $(sort $(shell find user -name '*.c'))
@@ -33,7 +33,7 @@ ONLY_arm64 := $(filter %_arm64.c,$(ALL_SOURCES))
 ONLY_x86_64 := $(filter-out %/presence.c %/perf_records.c,$(filter \
 	%_x86_64.c user/runtime/ruby/% user/runtime/jvm/% user/cacheline/%,$(ALL_SOURCES)))
 
-BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+BPF_SOURCES := $(wildcard bpf/*/*.bpf.c)
 USER_SOURCES := $(sort $(filter-out $(ONLY_x86_64) $(ONLY_arm64),$(ALL_SOURCES)) $(ONLY_$(PROCESSOR)))
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)
@@ -122,7 +122,7 @@ lint: deps
 	find user tests -name '*_arm64*.c' | $(TIDY) $(call FOR_ARM64,$(USER_FLAGS))
 	find tests -name '*.cc' -o -name '*.cpp' | $(TIDY) -std=c++17
 	find bpf -name '*.c' | $(TIDY) $(BPF_FLAGS)
-	echo bpf/futex.bpf.c | $(TIDY) $(call FOR_ARM64,$(BPF_FLAGS))
+	echo bpf/core/futex.bpf.c | $(TIDY) $(call FOR_ARM64,$(BPF_FLAGS))
 
 format:
 	clang-format -i $(C_FILES) $(JAVA_FILES)

@@ -5,20 +5,20 @@
 
 /* Rates that keep no step with a program's timers. */
 #define TICK_NS (1000000000ULL / 99)
-#define THINNED_TICK_NS (1000000000ULL / 49)
+#define RATE_LIMITED_TICK_NS (1000000000ULL / 49)
 #define MAX_PROCESSES 16384
-/* The processes that one burst of the futex close-up looks at. */
-#define MAX_CLOSE_UPS 8
+/* The processes that one burst of the futex probe looks at. */
+#define MAX_FUTEX_PROBES 8
 /* A prime, since images are numbered in strides. Of two in one place, one is swept in full. */
-#define DOZING_PLACES 4093
-/* A wait for a lock that is older than this at a sweep wakes its dozing process. */
+#define BACKED_OFF_PLACES 4093
+/* A wait for a lock that is older than this at a sweep wakes its backed-off process. */
 #define LASTING_LOCK_WAIT_NS 250000000
 
 /* Each divides the few stacks that are kept. */
-enum thinning {
-	THINNING_OFF,
-	THINNING_USUAL,
-	THINNING_SHEDDING = 4,
+enum rate_limit {
+	RATE_LIMIT_OFF,
+	RATE_LIMIT_USUAL,
+	RATE_LIMIT_SHEDDING = 4,
 };
 
 struct control {
@@ -33,18 +33,18 @@ struct control {
 	__u32 defers_processes;
 	__u64 min_age_ns; /* of a process that a sweep adopts */
 	/* Keeps only a few stacks a second from each process, and goes with the slower tick. */
-	__u32 thins_samples; /* enum thinning */
+	__u32 rate_limit; /* enum rate_limit */
 	__u32 searches_lines;
-	__u32 logs_intervals;
-	__u32 futex_images[MAX_CLOSE_UPS];
+	__u32 logs_spans;
+	__u32 futex_images[MAX_FUTEX_PROBES];
 	__u32 has_dense_calls; /* set by a burst that slows some program too much */
 	/* A sweep leaves out their threads that have not run since it listed them. */
-	__u32 dozing_images[DOZING_PLACES];
+	__u32 backed_off_images[BACKED_OFF_PLACES];
 };
 
 struct losses {
 	__u64 events;	/* found the ring buffer full */
-	__u64 tallies;	/* found no free slot */
+	__u64 counters; /* found no free slot */
 	__u64 threads;	/* could not be followed */
 	__u64 locks;	/* waits that are in no queue */
 	__u64 runtimes; /* attempts to set one */

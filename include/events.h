@@ -25,16 +25,16 @@ enum thread_phase {
 	PHASE_BLOCKED,
 };
 
-/* Cumulative. Blocked time is in the tallies. */
+/* Cumulative. Blocked time is in the kernel counters. */
 struct thread_times {
 	__u64 running_ns;
 	__u64 preempted_ns;
 	__u64 stalled_ns;  /* the part of preempted_ns spent in long stretches */
-	__u64 overflow_ns; /* blocked time that found no free tally */
+	__u64 overflow_ns; /* blocked time that found no free kernel counter */
 	__u64 burst_ns;	   /* stalled behind a brief burst of its process, also after a wake-up */
 };
 
-struct thread_row {
+struct raw_thread_state {
 	struct thread_identity who;
 	__u32 phase;
 	__u64 time;
@@ -59,23 +59,23 @@ enum event_type {
 	EVENT_PROCESS_EXIT,
 	EVENT_SAMPLE,
 	EVENT_LINE,
-	EVENT_INTERVAL,
+	EVENT_SPAN,
 	EVENT_WAKE_UP, /* has nothing but its type */
 };
 
 struct lifecycle_event {
 	__u32 type;
 	__u32 previous_image; /* of an exec */
-	struct thread_row row;
+	struct raw_thread_state raw_state;
 };
 
-enum interval_sort {
-	INTERVAL_BLOCK, /* or the part of one that a sweep bills */
-	INTERVAL_PREEMPTED,
-	INTERVAL_HOLD,
+enum span_sort {
+	SPAN_BLOCK, /* or the part of one that a sweep counts */
+	SPAN_PREEMPTED,
+	SPAN_HOLD,
 };
 
-struct interval_event {
+struct span_event {
 	__u32 type;
 	__u32 sort;
 	__u32 image;
@@ -86,7 +86,7 @@ struct interval_event {
 
 	/* Only for a block. */
 	__u64 woken_at;
-	__u32 wait;    /* as in its tally */
+	__u32 wait;    /* as in its kernel counter */
 	__u32 goes_on; /* the wait began earlier */
 };
 
@@ -95,8 +95,8 @@ enum sample_reason {
 	SAMPLE_HAND_OVER, /* as it wakes a lock's next waiter */
 	SAMPLE_GVL_HOLDER,
 	SAMPLE_RUNNING,
-	SAMPLE_TAKE, /* as it asks for a lock, whether or not that is free */
-	SAMPLE_LINE, /* for the struct line_event that follows it */
+	SAMPLE_ACQUISITION, /* as it asks for a lock, whether or not that is free */
+	SAMPLE_LINE,	    /* for the struct line_event that follows it */
 	SAMPLE_COLLECTING,
 };
 

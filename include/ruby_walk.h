@@ -46,7 +46,7 @@ RUBY_WALK __u64 ruby_next_root(ruby_reader read, void *source, const struct ruby
 	return node && node != ruby->roots ? node - ruby->root_node : 0;
 }
 
-/* Then its threads are guests: from 3.3 in any further Ractor, and under RUBY_MN_THREADS. */
+/* Then its threads are tasks: from 3.3 in any further Ractor, and under RUBY_MN_THREADS. */
 RUBY_WALK int ruby_shares_threads(ruby_reader read, void *source, const struct ruby_config *ruby,
 				  __u64 root)
 {

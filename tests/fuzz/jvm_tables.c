@@ -99,7 +99,7 @@ void set_field(remote_addr base, const char *field, uint64_t value)
 		put(base + offset_of(field), value);
 }
 
-static void add_row(const char *field, bool is_static, uint64_t place)
+static void add_thread_state(const char *field, bool is_static, uint64_t place)
 {
 	const char *member = g_strrstr(field, "::");
 	g_autofree char *owner = g_strndup(field, member - field);
@@ -111,7 +111,7 @@ static void add_row(const char *field, bool is_static, uint64_t place)
 
 void add_static(const char *field, uint64_t value)
 {
-	add_row(field, true, WORDS(value));
+	add_thread_state(field, true, WORDS(value));
 }
 
 void add_flag(const char *name, uint64_t value)
@@ -140,7 +140,7 @@ static void add_type(const char *name, const char *base, const char *fields, int
 
 		char *field = g_strconcat(name, "::", member, NULL);
 
-		add_row(field, false, size);
+		add_thread_state(field, false, size);
 		g_hash_table_insert(tables.numbers, field, GINT_TO_POINTER(size));
 	}
 	g_hash_table_insert(tables.numbers, g_strdup(name), GINT_TO_POINTER(size));

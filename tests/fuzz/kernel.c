@@ -2,9 +2,9 @@
 
 #include <sys/syscall.h>
 
-#include "reader/reader_private.h"
+#include "resolve/resolver_private.h"
 
-/* Above any real one, since the reader asks the real kernel for their affinity. */
+/* Above any real one, since the resolver asks the real kernel for their affinity. */
 #define FIRST_TID 5000000
 #define STACK_BYTES 512
 #define SWEEP_NS 1000000000ULL
@@ -37,20 +37,21 @@ GHashTable *kernel_files(const struct kernel *kernel)
 	return files;
 }
 
-static void set_thread_files(const struct thread_row *row, bool has_moved)
+static void set_thread_files(const struct raw_thread_state *raw_state, bool has_moved)
 {
-	g_autofree char *call = g_strdup_printf("task/%u/syscall", row->who.tid);
-	g_autofree char *status = g_strdup_printf("task/%u/status", row->who.tid);
-	const __u64 *regs = row->regs.value;
+	g_autofree char *call = g_strdup_printf("task/%u/syscall", raw_state->who.tid);
+	g_autofree char *status = g_strdup_printf("task/%u/status", raw_state->who.tid);
+	const __u64 *regs = raw_state->regs.value;
 
 	set_file(target.files, call,
-		 row->phase == PHASE_BLOCKED
+		 raw_state->phase == PHASE_BLOCKED
 			 ? g_strdup_printf("%u 0x%llx 0x1 0x0 0x0 0x0 0x0 0x%llx 0x%llx\n",
-					   row->cause.syscall, regs[FIRST_ARGUMENT], regs[USER_SP],
-					   regs[USER_PC] + has_moved)
+					   raw_state->cause.syscall, regs[FIRST_ARGUMENT],
+					   regs[USER_SP], regs[USER_PC] + has_moved)
 			 : g_strdup("running\n"));
 	set_file(target.files, status,
-		 g_strdup_printf("\nvoluntary_ctxt_switches: %llu\n", row->blocks + has_moved));
+		 g_strdup_printf("\nvoluntary_ctxt_switches: %llu\n",
+				 raw_state->blocks + has_moved));
 }
 
 static struct wait_cause cause_of(remote_addr place, const struct actor *actor, struct habit habit)
@@ -78,30 +79,31 @@ static struct wait_cause cause_of(remote_addr place, const struct actor *actor, 
 }
 
 /* A runtime's BPF code shares its walks with `copy_frames` and `refine_cause`, which stand in. */
-static struct sample *add_sample(struct batch *batch, const struct runtime *managed,
-				 const struct thread_row *row, enum sample_reason reason)
+static struct sample *add_sample(struct raw_events *raw, const struct runtime *managed,
+				 const struct raw_thread_state *raw_state,
+				 enum sample_reason reason)
 {
 	static struct sample_event event;
 	struct sample_header *header = &event.header;
 
 	*header = (struct sample_header){
 		.reason = reason,
-		.who = row->who,
-		.wait = row->wait,
+		.who = raw_state->who,
+		.wait = raw_state->wait,
 		.weight = 1,
-		.time = row->time,
-		.copied_at = row->time,
-		.cause = row->cause,
-		.regs = row->regs,
+		.time = raw_state->time,
+		.copied_at = raw_state->time,
+		.cause = raw_state->cause,
+		.regs = raw_state->regs,
 	};
-	header->stack_size = process_read_some(target_process(), row->regs.value[USER_SP],
+	header->stack_size = process_read_some(target_process(), raw_state->regs.value[USER_SP],
 					       event.stack, STACK_BYTES);
-	header->has_lock_bytes = process_read(target_process(), lock_slot(row->cause.address),
+	header->has_lock_bytes = process_read(target_process(), lock_slot(raw_state->cause.address),
 					      header->lock_bytes, LOCK_BYTES);
 	if (managed->ops)
 		header->runtime_size =
-			managed->ops->copy_frames(managed->state, &row->regs, &event.runtime);
-	return batch_add_sample(batch, &event);
+			managed->ops->copy_frames(managed->state, &raw_state->regs, &event.runtime);
+	return raw_events_add_sample(raw, &event);
 }
 
 static __u64 read_word(const void *process, __u64 address)
@@ -110,145 +112,150 @@ static __u64 read_word(const void *process, __u64 address)
 }
 
 /* Another CPU has changed the line's last word meanwhile. */
-static void add_line_event(struct batch *batch, const struct thread_row *row, enum line_news news,
-			   struct site_operand operand)
+static void add_line_event(struct raw_events *raw, const struct raw_thread_state *raw_state,
+			   enum line_news news, struct site_operand operand)
 {
-	remote_addr address = operand_address(&operand, &row->regs, read_word, target_process());
+	remote_addr address =
+		operand_address(&operand, &raw_state->regs, read_word, target_process());
 
-	*(struct line_event *)array_add(batch->line_events) = (struct line_event){
+	*(struct line_event *)array_add(raw->line_events) = (struct line_event){
 		.news = news,
-		.who = row->who,
+		.who = raw_state->who,
 		.changes = 1,
 		.probed_ns = 1000,
-		.time = row->time,
+		.time = raw_state->time,
 		.tick_ns = TICK_LENGTH_NS,
 		.address = address,
 		.value = process_word(target_process(), address),
 		.operand = operand,
 		.changed_bits[LINE_WORDS - 1] = 1,
-		.regs = row->regs,
+		.regs = raw_state->regs,
 	};
 }
 
-static void add_access(struct batch *batch, const struct thread_row *row,
+static void add_access(struct raw_events *raw, const struct raw_thread_state *raw_state,
 		       struct site_operand operand)
 {
-	/* As many as it takes to confirm a suspect, or to order a watch. */
+	/* As many as it takes to confirm a suspect, or to request a watch. */
 	const int repeats = 4;
 
 	for (int i = 0; i < repeats; i++) {
-		add_line_event(batch, row, LINE_TICK, operand);
-		add_line_event(batch, row, LINE_WRITE, operand);
+		add_line_event(raw, raw_state, LINE_TICK, operand);
+		add_line_event(raw, raw_state, LINE_WRITE, operand);
 	}
 }
 
-static void add_ticks(const struct kernel *kernel, struct batch *batch,
+static void add_ticks(const struct kernel *kernel, struct raw_events *raw,
 		      const struct runtime *managed, const struct actor *actor,
-		      struct thread_row row)
+		      struct raw_thread_state raw_state)
 {
-	add_sample(batch, managed, &row, actor->is_hand_over ? SAMPLE_HAND_OVER : SAMPLE_RUNNING);
-	add_sample(batch, managed, &row, SAMPLE_LINE);
-	add_line_event(batch, &row, LINE_HOT_SITE, (struct site_operand){0});
-	for_each_element(const struct site_order, order, kernel->sites)
-		for (int i = 0; order->pc == row.regs.value[USER_PC] && i < order->site.count; i++)
-			add_access(batch, &row, order->site.operands[i]);
+	add_sample(raw, managed, &raw_state,
+		   actor->is_hand_over ? SAMPLE_HAND_OVER : SAMPLE_RUNNING);
+	add_sample(raw, managed, &raw_state, SAMPLE_LINE);
+	add_line_event(raw, &raw_state, LINE_HOT_SITE, (struct site_operand){0});
+	for_each_element(const struct site_request, request, kernel->sites)
+		for (int i = 0;
+		     request->pc == raw_state.regs.value[USER_PC] && i < request->site.count; i++)
+			add_access(raw, &raw_state, request->site.operands[i]);
 	if (!actor->touched)
 		return;
 	/* A runtime's world has no code that uses its objects. */
-	row.regs.value[USER_BX] = actor->touched;
-	row.regs.value[USER_CX] = actor->checked_type;
-	add_access(batch, &row,
-		   (struct site_operand){(uint8_t)row.regs.value[USER_AX], .base = USER_BX,
+	raw_state.regs.value[USER_BX] = actor->touched;
+	raw_state.regs.value[USER_CX] = actor->checked_type;
+	add_access(raw, &raw_state,
+		   (struct site_operand){(uint8_t)raw_state.regs.value[USER_AX], .base = USER_BX,
 					 NO_REGISTER, .size = 8, .writes = true,
 					 .is_wanted = actor->checked_type != 0,
 					 .to_store = USER_CX});
 }
 
-static void add_wait(struct batch *batch, const struct thread_row *row)
+static void add_wait(struct raw_events *raw, const struct raw_thread_state *raw_state)
 {
-	*(struct raw_tally *)array_add(batch->tallies) =
-		(struct raw_tally){{row->cause, .thread = row->who.serial, row->wait, TALLY_WAIT},
-				   .value.wait.ns = SWEEP_NS};
-	if (batch->has_timeline)
-		*(struct interval_event *)array_add(batch->intervals) = (struct interval_event){
-			.sort = INTERVAL_BLOCK,
-			.thread = row->who.serial,
-			.cause = row->cause,
-			.start = row->time - SWEEP_NS,
-			.end = row->time,
-			.wait = row->wait,
+	*(struct raw_counter *)array_add(raw->counters) = (struct raw_counter){
+		{raw_state->cause, .thread = raw_state->who.serial, raw_state->wait, COUNTER_WAIT},
+		.value.wait.ns = SWEEP_NS};
+	if (raw->has_timeline)
+		*(struct span_event *)array_add(raw->spans) = (struct span_event){
+			.sort = SPAN_BLOCK,
+			.thread = raw_state->who.serial,
+			.cause = raw_state->cause,
+			.start = raw_state->time - SWEEP_NS,
+			.end = raw_state->time,
+			.wait = raw_state->wait,
 		};
 }
 
-static void add_thread(const struct kernel *kernel, struct batch *batch,
+static void add_thread(const struct kernel *kernel, struct raw_events *raw,
 		       const struct runtime *managed, uint32_t index)
 {
 	const struct world *world = kernel->world;
 	const struct habit habit = kernel->script.habits[index];
-	struct thread_row *row = array_add(batch->rows);
+	struct raw_thread_state *raw_state = array_add(raw->raw_states);
 	struct actor actor;
 
 	memcpy(&actor, target.memory + (world->actors[index] - MEMORY_START), sizeof(actor));
-	*row = (struct thread_row){
+	*raw_state = (struct raw_thread_state){
 		.who = {.serial = index + 1, .tid = FIRST_TID + index, .inner_tid = index + 1},
 		.phase = actor.is_running ? PHASE_RUNNING : PHASE_BLOCKED,
-		.time = batch->sweep_time,
+		.time = raw->sweep_time,
 		.regs = actor.regs,
 	};
 	if (actor.is_running) {
-		row->times.running_ns = row->time - kernel->started_at;
-		set_thread_files(row, false);
-		add_ticks(kernel, batch, managed, &actor, *row);
+		raw_state->times.running_ns = raw_state->time - kernel->started_at;
+		set_thread_files(raw_state, false);
+		add_ticks(kernel, raw, managed, &actor, *raw_state);
 		return;
 	}
-	row->cause = cause_of(world->causes[index], &actor, habit);
-	row->wait = 1;
-	row->wait_start = kernel->started_at;
-	set_thread_files(row, habit.moves_on && batch->is_last);
+	raw_state->cause = cause_of(world->causes[index], &actor, habit);
+	raw_state->wait = 1;
+	raw_state->wait_start = kernel->started_at;
+	set_thread_files(raw_state, habit.moves_on && raw->is_last);
 	if (habit.is_seen && managed->ops) {
-		const struct thread_row plain = *row;
+		const struct raw_thread_state plain = *raw_state;
 
-		/* A runtime takes a cause from a row only if its wait is new. */
-		row->wait += managed->ops->refine_cause(managed->state, &plain, &row->cause);
+		/* A runtime takes a cause from a raw thread state only if its wait is new. */
+		raw_state->wait +=
+			managed->ops->refine_cause(managed->state, &plain, &raw_state->cause);
 	}
 	if (habit.is_seen)
-		add_sample(batch, managed, row, SAMPLE_WAITER);
-	add_wait(batch, row);
+		add_sample(raw, managed, raw_state, SAMPLE_WAITER);
+	add_wait(raw, raw_state);
 }
 
-static void add_hand_overs(const struct kernel *kernel, struct batch *batch,
+static void add_hand_overs(const struct kernel *kernel, struct raw_events *raw,
 			   const struct runtime *managed)
 {
-	const struct thread_row *rows = (const struct thread_row *)(void *)batch->rows->data;
+	const struct raw_thread_state *raw_states =
+		(const struct raw_thread_state *)(void *)raw->raw_states->data;
 
-	for (guint i = 0; i + 1 < batch->rows->len; i++) {
-		if (!kernel->script.habits[rows[i].who.serial - 1].hands_over)
+	for (guint i = 0; i + 1 < raw->raw_states->len; i++) {
+		if (!kernel->script.habits[raw_states[i].who.serial - 1].hands_over)
 			continue;
 
-		struct sample *sample = add_sample(batch, managed, &rows[i], SAMPLE_HAND_OVER);
+		struct sample *sample = add_sample(raw, managed, &raw_states[i], SAMPLE_HAND_OVER);
 
-		sample->header.cause = rows[i + 1].cause;
-		sample->header.holder_cause = rows[i].cause;
+		sample->header.cause = raw_states[i + 1].cause;
+		sample->header.holder_cause = raw_states[i].cause;
 		sample->header.held_while_blocked = HOLD_MOSTLY_BLOCKED;
 	}
 }
 
-struct batch *kernel_sweep(struct kernel *kernel, struct reader *reader, unsigned int number,
-			   bool is_last)
+struct raw_events *kernel_sweep(struct kernel *kernel, struct resolver *resolver,
+				unsigned int number, bool is_last)
 {
-	const GArray *taught = reader_line_orders(reader)->sites;
-	struct batch *batch = batch_new();
+	const GArray *taught = resolver_line_requests(resolver)->sites;
+	struct raw_events *raw = raw_events_new();
 
 	g_array_append_vals(kernel->sites, taught->data, taught->len);
-	batch->has_sweep = batch->is_roll_call = batch->searches_lines = true;
-	batch->sweep_time = kernel->started_at + number * SWEEP_NS;
-	batch->is_last = is_last;
-	batch->has_timeline = kernel->script.has_timeline;
-	batch->wants_detail = kernel->script.wants_detail;
-	allow_reads(reader, kernel->world->actor_count);
+	raw->has_sweep = raw->is_task_poll = raw->searches_lines = true;
+	raw->sweep_time = kernel->started_at + number * SWEEP_NS;
+	raw->is_last = is_last;
+	raw->has_timeline = kernel->script.has_timeline;
+	raw->wants_detail = kernel->script.wants_detail;
+	allow_reads(resolver, kernel->world->actor_count);
 	for (uint32_t i = 0; i < kernel->world->actor_count; i++)
 		if (!is_last || !kernel->script.habits[i].ends)
-			add_thread(kernel, batch, &reader->managed, i);
-	add_hand_overs(kernel, batch, &reader->managed);
-	return batch;
+			add_thread(kernel, raw, &resolver->managed, i);
+	add_hand_overs(kernel, raw, &resolver->managed);
+	return raw;
 }

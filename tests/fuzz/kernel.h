@@ -1,7 +1,7 @@
 /* What BPF and /proc would say of a world's threads. It says only what a real kernel could. */
 #pragma once
 
-#include "reader/reader.h"
+#include "resolve/resolver.h"
 #include "world.h"
 
 enum call {
@@ -34,12 +34,12 @@ struct kernel {
 	const struct world *world;
 	struct script script;
 	uint64_t started_at;
-	GArray *sites; /* struct site_order: all that the reader has taught it */
+	GArray *sites; /* struct site_request: all that the resolver has taught it */
 };
 
 /* For `target.files`. */
 GHashTable *kernel_files(const struct kernel *kernel);
 
 /* Sweeps are counted from 1. It also renews the threads' files. */
-struct batch *kernel_sweep(struct kernel *kernel, struct reader *reader, unsigned int number,
-			   bool is_last);
+struct raw_events *kernel_sweep(struct kernel *kernel, struct resolver *resolver,
+				unsigned int number, bool is_last);

@@ -9,7 +9,7 @@
 #include "options/token.h"
 #include "options/values.h"
 #include "serve/access.h"
-#include "serve/order.h"
+#include "serve/request.h"
 #include "target.h"
 
 /* A refusal says why, and nothing else does. */
@@ -114,13 +114,14 @@ HARNESS(query)
 
 	detect_options_init(&defaults);
 
-	struct order *order = order_new(take_number(input, 1) % (ORDER_MUTEX + 1), &defaults);
+	struct request *request =
+		request_new(take_number(input, 1) % (REQUEST_MUTEX + 1), &defaults);
 
-	while (input->size || order->query->len % 2)
-		g_ptr_array_add(order->query, take_text(input));
-	order_read_query(order);
-	g_assert_true(order->refusal ||
-		      (order->formats->len && order->seconds <= MAX_PROFILE_SECONDS));
-	order_free(order);
+	while (input->size || request->query->len % 2)
+		g_ptr_array_add(request->query, take_text(input));
+	request_read_query(request);
+	g_assert_true(request->refusal ||
+		      (request->formats->len && request->seconds <= MAX_PROFILE_SECONDS));
+	request_free(request);
 	detect_options_clear(&defaults);
 }

@@ -4,7 +4,7 @@
 #include "world.h"
 
 #define STACK_BYTES 512
-#define MAX_GUESTS_ASKED MAX_ACTORS
+#define MAX_TASKS_ASKED MAX_ACTORS
 /* Less than a worker has, so that each run is short and some run out in mid-answer. */
 #define READS_PER_SWEEP 50000
 #define ASK(question) (target_ask(), (question))
@@ -14,7 +14,7 @@ struct session {
 	void *state;
 	struct runtime_context context;
 	struct actor actors[MAX_ACTORS];
-	struct thread_row rows[MAX_ACTORS];
+	struct raw_thread_state raw_states[MAX_ACTORS];
 	size_t count;
 };
 
@@ -22,15 +22,15 @@ static void ask_of_server(struct session *session, const struct thread_view *vie
 			  const struct stack *stack, thread_id id)
 {
 	const struct server_ops *servers = session->ops->servers;
-	struct duty duty = stack_duty(stack);
+	struct request_state request = stack_request_state(stack);
 	remote_addr pool =
-		duty.connection
-			? ASK(servers->find_pool(session->state, view, stack, duty.connection))
+		request.connection
+			? ASK(servers->find_pool(session->state, view, stack, request.connection))
 			: 0;
 
-	if (duty.worker)
-		ASK(servers->read_crew(session->state, view->regs, &duty,
-				       &(struct crew_reading){0}));
+	if (request.worker)
+		ASK(servers->read_thread_pool(session->state, view->regs, &request,
+					      &(struct thread_pool_state){0}));
 	if (!pool)
 		return;
 
@@ -38,9 +38,9 @@ static void ask_of_server(struct session *session, const struct thread_view *vie
 	g_autoptr(GArray) holders = array_new(sizeof(thread_id), NULL);
 
 	g_array_append_val(waiters, id);
-	check_name(ASK(servers->name_pool(session->state, view, duty.connection, pool)));
+	check_name(ASK(servers->name_pool(session->state, view, request.connection, pool)));
 	ASK(servers->read_pool(session->state, pool,
-			       &(struct pool_reading){waiters, .holders = holders}));
+			       &(struct pool_state){waiters, .holders = holders}));
 }
 
 static void ask_of_thread(struct session *session, const struct actor *actor,
@@ -84,18 +84,18 @@ static void ask_of_thread(struct session *session, const struct actor *actor,
 	stack_unref(stack);
 }
 
-static void ask_of_guests(struct session *session)
+static void ask_of_tasks(struct session *session)
 {
-	g_autoptr(GArray) guests = array_new(sizeof(struct guest), NULL);
+	g_autoptr(GArray) tasks = array_new(sizeof(struct task), NULL);
 
-	ASK(session->ops->list_guests(session->state, guests));
-	g_array_set_size(guests, MIN(guests->len, MAX_GUESTS_ASKED));
-	for_each_element(const struct guest, guest, guests)
-		g_hash_table_insert(session->context.guests, NUMBER_KEY(guest->handle),
+	ASK(session->ops->list_tasks(session->state, tasks));
+	g_array_set_size(tasks, MIN(tasks->len, MAX_TASKS_ASKED));
+	for_each_element(const struct task, task, tasks)
+		g_hash_table_insert(session->context.tasks, NUMBER_KEY(task->handle),
 				    NUMBER_KEY(1));
-	for_each_element(const struct guest, guest, guests)
-		ask_of_thread(session, &(struct actor){.regs.thread_pointer = guest->handle},
-			      guest->cause, 1);
+	for_each_element(const struct task, task, tasks)
+		ask_of_thread(session, &(struct actor){.regs.thread_pointer = task->handle},
+			      task->cause, 1);
 }
 
 static void ask_of_heap(struct session *session)
@@ -151,24 +151,25 @@ static void list_threads(struct session *session, const struct world *world, uns
 {
 	for (uint32_t i = 0; i < session->count; i++) {
 		struct actor *actor = &session->actors[i];
-		struct thread_row *row = &session->rows[i];
+		struct raw_thread_state *raw_state = &session->raw_states[i];
 
 		memcpy(actor, target.memory + (world->actors[i] - MEMORY_START), sizeof(*actor));
-		*row = (struct thread_row){
+		*raw_state = (struct raw_thread_state){
 			.who = {.serial = i + 1, .tid = i + 1, .inner_tid = i + 1},
 			.phase = actor->is_running ? PHASE_RUNNING : PHASE_BLOCKED,
 			.time = sweep * 1000000000ULL,
 			.cause = {.syscall = SYS_futex, .class = CAUSE_FUTEX},
 			.regs = actor->regs,
 		};
-		g_hash_table_insert(session->context.threads, NUMBER_KEY(i + 1), row);
+		g_hash_table_insert(session->context.threads, NUMBER_KEY(i + 1), raw_state);
 	}
 	process_allow_reads(target_process(), READS_PER_SWEEP);
 	ASK(session->ops->list_threads(session->state));
-	for (struct thread_row *row = session->rows; row < session->rows + session->count; row++) {
+	for (struct raw_thread_state *raw_state = session->raw_states;
+	     raw_state < session->raw_states + session->count; raw_state++) {
 		if (session->ops->needs_another_look)
-			ASK(session->ops->needs_another_look(session->state, row));
-		ASK(session->ops->refine_cause(session->state, row, &row->cause));
+			ASK(session->ops->needs_another_look(session->state, raw_state));
+		ASK(session->ops->refine_cause(session->state, raw_state, &raw_state->cause));
 	}
 }
 
@@ -178,9 +179,10 @@ static void ask_of_all(struct session *session)
 	g_autoptr(GPtrArray) limits = g_ptr_array_new_with_free_func(g_free);
 
 	for (size_t i = 0; i < session->count; i++)
-		ask_of_thread(session, &session->actors[i], session->rows[i].cause, (pid_t)i + 1);
-	if (ops->list_guests)
-		ask_of_guests(session);
+		ask_of_thread(session, &session->actors[i], session->raw_states[i].cause,
+			      (pid_t)i + 1);
+	if (ops->list_tasks)
+		ask_of_tasks(session);
 	if (ops->heap)
 		ask_of_heap(session);
 	if (ops->name_place)
@@ -196,8 +198,8 @@ void question_world(const struct world *world, const struct runtime_ops *ops, st
 {
 	g_autofree uint8_t *memory = g_memdup2(world->memory->data, world->memory->len);
 	g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) guests = g_hash_table_new(NULL, NULL);
-	struct session session = {ops, .context = {target_process(), world->space, threads, guests},
+	g_autoptr(GHashTable) tasks = g_hash_table_new(NULL, NULL);
+	struct session session = {ops, .context = {target_process(), world->space, threads, tasks},
 				  .count = world->actor_count};
 	struct runtime_facts facts = {0};
 

@@ -148,7 +148,7 @@ static void build_collector(void)
 	export_symbol("rb_mutex_lock", code);
 }
 
-static void build_vm(bool has_guests)
+static void build_vm(bool has_tasks)
 {
 	const struct ruby_offsets *offsets = &layout->shared;
 	g_autofree char *version = g_strdup_printf("%u.%u.%u", layout->since.major,
@@ -166,7 +166,7 @@ static void build_vm(bool has_guests)
 		PUT_WORDS(root + offsets->root_gvl_queue, root + offsets->root_gvl_queue,
 			  root + offsets->root_gvl_queue);
 	if (offsets->root_shares_threads)
-		put_sized(root + offsets->root_shares_threads, has_guests, 1);
+		put_sized(root + offsets->root_shares_threads, has_tasks, 1);
 	put(root + offsets->root_gvl_owner, 0);
 	last_thread = root + offsets->root_threads;
 }

@@ -75,7 +75,7 @@ void world_edit(const struct world *world, struct input edits, enum phase phase,
 void question_world(const struct world *world, const struct runtime_ops *ops, struct input edits);
 
 /*
- * Runs a worker's whole reader. The input has a `struct script` before its edits. If it is empty,
- * the reader must find a lock's holder.
+ * Runs a worker's whole resolver. The input has a `struct script` before its edits. If it is empty,
+ * the resolver must find a lock's holder.
  */
 void read_world(const struct world *world, struct input input);

@@ -1,9 +1,9 @@
 /* From the kernel's events and hardware samples to findings, on this program's own variables. */
 #include "cacheline/search.h"
 
-#include "books.h"
 #include "own_space.h"
 #include "scene.h"
+#include "state_builder.h"
 
 #define MEGAHERTZ_CHANGES 16
 #define PROBED_NS 2000
@@ -13,13 +13,13 @@ static _Alignas(64) struct {
 	struct {
 		int count, limit;
 	} shards[4];
-} tally;
+} counter;
 
 struct fight {
 	struct runtime_context context;
 	struct line_search *search;
-	struct books *books;
-	struct line_orders orders;
+	struct state_builder *builder;
+	struct line_requests requests;
 	GArray *events, *samples;
 	const char *stacks[2]; /* of each thread; NULL for the usual */
 };
@@ -31,9 +31,9 @@ static struct fight *fight_new(void)
 	fight->context =
 		(struct runtime_context){.process = own_process(), .space = own_address_space()};
 	fight->search = scoped(line_search_new(&fight->context), line_search_free);
-	fight->books = books_new();
-	fight->orders.sites = scoped(array_new(sizeof(struct site_order), NULL), g_array_unref);
-	fight->orders.known_lines = scoped(array_new(sizeof(remote_addr), NULL), g_array_unref);
+	fight->builder = builder_new();
+	fight->requests.sites = scoped(array_new(sizeof(struct site_request), NULL), g_array_unref);
+	fight->requests.known_lines = scoped(array_new(sizeof(remote_addr), NULL), g_array_unref);
 	fight->events = scoped(array_new(sizeof(struct line_event), NULL), g_array_unref);
 	fight->samples = scoped(array_new(sizeof(struct memory_sample), NULL), g_array_unref);
 	return fight;
@@ -85,18 +85,18 @@ static struct scene *conclude(struct fight *fight, uint64_t seconds)
 	struct scene *scene = scene_new(2, (double)seconds);
 
 	for (thread_id thread = 1; thread <= 2; thread++) {
-		const struct thread_row rows[] = {
-			row_of(thread, START, 0),
-			row_of(thread, START + seconds * SECOND, seconds * SECOND)};
+		const struct raw_thread_state raw_states[] = {
+			raw_state_of(thread, START, 0),
+			raw_state_of(thread, START + seconds * SECOND, seconds * SECOND)};
 
-		ledger_apply_row(fight->books->ledger, THREAD_SEEN, &rows[0]);
-		ledger_apply_row(fight->books->ledger, THREAD_SEEN, &rows[1]);
+		process_state_apply_raw(fight->builder->process_state, THREAD_SEEN, &raw_states[0]);
+		process_state_apply_raw(fight->builder->process_state, THREAD_SEEN, &raw_states[1]);
 		scene_run(scene, thread, (double)seconds);
 	}
-	line_search_run(fight->search, &input, fight->books->reading, &fight->orders);
-	books_sweep(fight->books, seconds * SECOND);
+	line_search_run(fight->search, &input, fight->builder->resolved, &fight->requests);
+	builder_sweep(fight->builder, seconds * SECOND);
 	g_array_unref(scene->process->lines);
-	scene->process->lines = g_array_ref(books_snapshot(fight->books)->lines);
+	scene->process->lines = g_array_ref(builder_snapshot(fight->builder)->lines);
 	return scene;
 }
 
@@ -104,7 +104,7 @@ static struct scene *true_sharing(int ticks, uint64_t seconds)
 {
 	struct fight *fight = fight_new();
 
-	add_ticks(fight, ticks, 1, &tally.hits, true, &tally.hits, MEGAHERTZ_CHANGES);
+	add_ticks(fight, ticks, 1, &counter.hits, true, &counter.hits, MEGAHERTZ_CHANGES);
 	return conclude(fight, seconds);
 }
 
@@ -120,8 +120,8 @@ TEST(other_bytes_are_false_sharing_and_are_named_from_debug_information)
 {
 	struct fight *fight = fight_new();
 
-	add_ticks(fight, 50, 1, &tally.hits, true, &tally.shards[2].limit, MEGAHERTZ_CHANGES);
-	add_ticks(fight, 30, 2, &tally.shards[2].limit, true, &tally.hits, MEGAHERTZ_CHANGES);
+	add_ticks(fight, 50, 1, &counter.hits, true, &counter.shards[2].limit, MEGAHERTZ_CHANGES);
+	add_ticks(fight, 30, 2, &counter.shards[2].limit, true, &counter.hits, MEGAHERTZ_CHANGES);
 
 	struct scene *scene = conclude(fight, 1);
 
@@ -132,8 +132,8 @@ TEST(other_bytes_are_false_sharing_and_are_named_from_debug_information)
 	assert_text(
 		finding->summary,
 		"2 threads spent 800 ms (40% of the CPU time) in count on false sharing: one cache "
-		"line holds tally.hits (offset 0) and tally.shards[2].limit (offset 28).");
-	assert_text(finding->subject.name, "tally");
+		"line holds counter.hits (offset 0) and counter.shards[2].limit (offset 28).");
+	assert_text(finding->subject.name, "counter");
 	assert_text(evidence_text(finding, "source"), "software");
 	assert_text(names_of(finding->holders), "t1 t2");
 }
@@ -142,12 +142,12 @@ TEST(bytes_that_no_sampled_code_writes_get_a_watchpoint)
 {
 	struct fight *fight = fight_new();
 
-	add_ticks(fight, 50, 2, &tally.hits, false, &tally.shards[2].limit, MEGAHERTZ_CHANGES);
+	add_ticks(fight, 50, 2, &counter.hits, false, &counter.shards[2].limit, MEGAHERTZ_CHANGES);
 
 	struct scene *scene = conclude(fight, 1);
 
-	assert_int_equal(fight->orders.watch.words[0], (uintptr_t)&tally.shards[2]);
-	assert_int_equal(fight->orders.watch.words[1], 0);
+	assert_int_equal(fight->requests.watch.words[0], (uintptr_t)&counter.shards[2]);
+	assert_int_equal(fight->requests.watch.words[1], 0);
 	assert_findings(scene, "cache_line_contention");
 	assert_non_null(scene_finding(scene, 0)->holder_unknown);
 }
@@ -156,7 +156,7 @@ TEST(a_poll_of_a_line_that_is_seldom_written_costs_only_its_transfers)
 {
 	struct fight *fight = fight_new();
 
-	add_ticks(fight, 100, 2, &tally.hits, false, &tally.hits, 1);
+	add_ticks(fight, 100, 2, &counter.hits, false, &counter.hits, 1);
 
 	struct scene *scene = conclude(fight, 1);
 
@@ -169,7 +169,7 @@ TEST(a_contended_lock_explains_its_own_line_only)
 {
 	struct scene *own = true_sharing(500, 10), *other = true_sharing(500, 10);
 
-	scene_contend(own, 2, (uintptr_t)&tally, 1, "hold", 8);
+	scene_contend(own, 2, (uintptr_t)&counter, 1, "hold", 8);
 	scene_contend(other, 2, LOCK_A, 1, "hold", 8);
 	assert_findings(own, "lock_contention");
 	assert_findings(other, "lock_contention cache_line_contention");
@@ -179,29 +179,29 @@ TEST(hardware_samples_confirm_a_line_whose_bytes_never_change)
 {
 	struct fight *fight = fight_new();
 
-	add_samples(fight, 200, 2, &tally.hits, false);
-	add_samples(fight, 3, 1, &tally.shards[0].count, true);
-	add_ticks(fight, 50, 2, &tally.hits, false, NULL, 0);
+	add_samples(fight, 200, 2, &counter.hits, false);
+	add_samples(fight, 3, 1, &counter.shards[0].count, true);
+	add_ticks(fight, 50, 2, &counter.hits, false, NULL, 0);
 
 	struct scene *scene = conclude(fight, 1);
 
-	assert_int_equal(g_array_index(fight->orders.known_lines, remote_addr, 0),
-			 (uintptr_t)&tally);
+	assert_int_equal(g_array_index(fight->requests.known_lines, remote_addr, 0),
+			 (uintptr_t)&counter);
 	assert_findings(scene, "cache_line_contention");
 	assert_text(evidence_text(scene_finding(scene, 0), "source"), "pmu");
 	assert_text(evidence_text(scene_finding(scene, 0), "sharing"), "false");
-	assert_contains(scene_finding(scene, 0)->summary, "tally.shards[0].count (offset 8)");
+	assert_contains(scene_finding(scene, 0)->summary, "counter.shards[0].count (offset 8)");
 }
 
 TEST(a_few_hardware_samples_confirm_nothing)
 {
 	struct fight *fight = fight_new();
 
-	add_samples(fight, 9, 2, &tally.hits, false);
-	add_samples(fight, 500, 1, &tally.shards[0].count, true);
-	add_ticks(fight, 50, 2, &tally.hits, false, NULL, 0);
+	add_samples(fight, 9, 2, &counter.hits, false);
+	add_samples(fight, 500, 1, &counter.shards[0].count, true);
+	add_ticks(fight, 50, 2, &counter.hits, false, NULL, 0);
 	assert_findings(conclude(fight, 1), "");
-	assert_int_equal(fight->orders.known_lines->len, 0);
+	assert_int_equal(fight->requests.known_lines->len, 0);
 }
 
 TEST(counters_that_every_thread_writes_are_true_sharing_though_one_probe_sees_few)
@@ -209,8 +209,8 @@ TEST(counters_that_every_thread_writes_are_true_sharing_though_one_probe_sees_fe
 	struct fight *fight = fight_new();
 
 	for (int i = 0; i < 40; i++)
-		add_ticks(fight, 1, 1, &tally.shards[i % 4].count, true,
-			  &tally.shards[(i + (i % 10 != 3)) % 4].count, MEGAHERTZ_CHANGES);
+		add_ticks(fight, 1, 1, &counter.shards[i % 4].count, true,
+			  &counter.shards[(i + (i % 10 != 3)) % 4].count, MEGAHERTZ_CHANGES);
 
 	struct scene *scene = conclude(fight, 1);
 
@@ -222,8 +222,8 @@ TEST(a_task_that_moves_between_threads_still_shares_falsely)
 {
 	struct fight *fight = fight_new();
 
-	add_ticks(fight, 20, 1, &tally.hits, true, &tally.shards[0].count, MEGAHERTZ_CHANGES);
-	add_ticks(fight, 60, 1, &tally.shards[0].count, true, &tally.hits, MEGAHERTZ_CHANGES);
+	add_ticks(fight, 20, 1, &counter.hits, true, &counter.shards[0].count, MEGAHERTZ_CHANGES);
+	add_ticks(fight, 60, 1, &counter.shards[0].count, true, &counter.hits, MEGAHERTZ_CHANGES);
 
 	struct scene *scene = conclude(fight, 1);
 
@@ -275,18 +275,19 @@ TEST(state_that_a_library_hides_gets_its_own_advice)
 
 static guint count_lines_named(const char *first, const char *second, bool is_common)
 {
-	struct books *books = books_new();
+	struct state_builder *builder = builder_new();
 	const char *const names[] = {first, second};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-		struct line_facts *facts = reading_line(books->reading, (i + 1) * LINE_BYTES);
+		struct line_facts *facts =
+			resolved_events_line(builder->resolved, (i + 1) * LINE_BYTES);
 		char *name = (char *)names[i];
 
 		facts->stalled_ns[SHARING_FALSE] = SECOND;
 		line_facts_add_field(facts, &(struct line_field){.place = {name, name, is_common}});
 	}
-	books_sweep(books, SECOND);
-	return books_snapshot(books)->lines->len;
+	builder_sweep(builder, SECOND);
+	return builder_snapshot(builder)->lines->len;
 }
 
 TEST(a_field_that_was_seen_at_two_addresses_is_one_line)

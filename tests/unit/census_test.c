@@ -1,5 +1,5 @@
-#include "heap/census.h"
 #include "heap/walk_budget.h"
+#include "model/heap_census.h"
 #include "testing.h"
 
 static struct census *census_at(double time, uint64_t runs)

@@ -62,7 +62,7 @@ TEST(a_pool_that_is_forgotten_while_it_is_looked_for_is_not_read)
 
 	/* The oldest pool's waiter has moved on to one more. */
 	assert_false(hikari_read_pool(&hikari, &threads, NULL, 1,
-				      &(struct pool_reading){.waiters = waiters}));
+				      &(struct pool_state){.waiters = waiters}));
 	assert_new_text(hikari_pool_name(&hikari, 1), "HikariCP (unknown)");
 	assert_new_text(hikari_pool_name(&hikari, 2), "HikariCP (2)");
 	hikari_clear(&hikari);

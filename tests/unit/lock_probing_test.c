@@ -78,7 +78,7 @@ TEST(the_daemon_watches_no_more_often_than_it_earns)
 TEST(a_rate_comes_from_the_time_that_the_watch_lasted)
 {
 	const uint64_t ms = 1000000;
-	const struct owner_watch calm = {.hits = 6, .takes = 3};
+	const struct owner_watch calm = {.hits = 6, .acquisitions = 3};
 	const struct owner_watch spent = {.hits = OWNER_WATCH_HITS, 8, 110 * ms, 170 * ms};
 	const struct owner_watch paced_by_traps = {
 		.hits = OWNER_WATCH_HITS, 8, 110 * ms, 110 * ms + 9000};

@@ -1,5 +1,5 @@
 /* Finding the code that matters behind lock helpers. */
-#include "base/lock_site.h"
+#include "model/lock_site.h"
 #include "stacks.h"
 #include "testing.h"
 

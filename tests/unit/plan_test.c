@@ -8,7 +8,7 @@ static struct plan plan_after(struct scene *scene, struct budget *budget, double
 	struct plan wanted = plan(scene->snapshot, budget);
 
 	budget->saved_seconds -= wanted.futex_burst_seconds;
-	budget->last_served = wanted.images[MAX_CLOSE_UPS - 1];
+	budget->last_served = wanted.images[MAX_FUTEX_PROBES - 1];
 	return wanted;
 }
 
@@ -32,7 +32,7 @@ static struct scene *contended_node(unsigned int processes)
 	return scene;
 }
 
-static void check_duty(bool is_continuous, double duty)
+static void check_request_state(bool is_continuous, double duty)
 {
 	struct scene *scene = contended_node(30);
 	struct budget budget = budget_for(is_continuous);
@@ -51,12 +51,12 @@ static void check_duty(bool is_continuous, double duty)
 
 TEST(all_processes_together_get_five_percent_of_a_profile)
 {
-	check_duty(false, 0.05);
+	check_request_state(false, 0.05);
 }
 
 TEST(all_processes_together_get_one_percent_of_a_daemon)
 {
-	check_duty(true, 0.01);
+	check_request_state(true, 0.01);
 }
 
 TEST(the_worst_come_first_and_the_rest_take_turns)
@@ -68,8 +68,8 @@ TEST(the_worst_come_first_and_the_rest_take_turns)
 	for (int burst = 0; burst < 3; burst++) {
 		struct plan wanted = plan_after(scene, &budget, 10);
 
-		for (int place = 0; place < MAX_CLOSE_UPS; place++) {
-			if (place < MAX_CLOSE_UPS / 2 || !burst)
+		for (int place = 0; place < MAX_FUTEX_PROBES; place++) {
+			if (place < MAX_FUTEX_PROBES / 2 || !burst)
 				assert_int_equal(wanted.images[place], 15 - place);
 			g_hash_table_add(served, NUMBER_KEY(wanted.images[place]));
 		}

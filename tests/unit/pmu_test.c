@@ -48,7 +48,7 @@ TEST(intels_servers_get_the_events_of_their_manuals)
 		const struct pmu_events events = events_of(models[i], false);
 
 		assert_text(listed(&events.signal), "4:04d2u 4:04d3u");
-		assert_text(listed(&events.close_up), "4:04d2up 4:04d3up 4:82d0ups");
+		assert_text(listed(&events.futex_probe), "4:04d2up 4:04d3up 4:82d0ups");
 	}
 }
 
@@ -57,8 +57,8 @@ TEST(older_and_smaller_ones_get_theirs)
 	const struct pmu_events broadwell = events_of("bdw_ep", false),
 				desktop = events_of("skl", false);
 
-	assert_text(listed(&broadwell.close_up), "4:04d2up 4:10d3up 4:82d0ups");
-	assert_text(listed(&desktop.close_up), "4:04d2up 4:82d0ups");
+	assert_text(listed(&broadwell.futex_probe), "4:04d2up 4:10d3up 4:82d0ups");
+	assert_text(listed(&desktop.futex_probe), "4:04d2up 4:82d0ups");
 }
 
 TEST(amd_counts_fills_and_samples_with_ibs)
@@ -70,11 +70,11 @@ TEST(amd_counts_fills_and_samples_with_ibs)
 	assert_text(listed(&zen2.signal), "4:1243u");
 	assert_text(listed(&zen3.signal), "");
 	assert_text(listed(&zen4.signal), "4:1643u");
-	assert_text(listed(&zen4.close_up), "11:0000");
-	assert_int_equal(zen4.close_up.events[0].attributes.sample_period % 16, 0);
+	assert_text(listed(&zen4.futex_probe), "11:0000");
+	assert_int_equal(zen4.futex_probe.events[0].attributes.sample_period % 16, 0);
 }
 
-TEST(without_the_close_up_there_is_no_signal)
+TEST(without_the_on_demand_probe_there_is_no_signal)
 {
 	assert_int_equal(events_of("amd64_fam19h_zen4", false).signal.count, 0);
 	assert_int_equal(events_of("knl", false).signal.count, 0);
@@ -228,7 +228,7 @@ TEST(an_event_that_this_machine_lacks_is_no_refusal)
 {
 	struct pmu_events events = {page_faults(1, MEANS_TRANSFER), page_faults(1, MEANS_STORE)};
 
-	events.close_up.events[0].attributes.config = 999;
+	events.futex_probe.events[0].attributes.config = 999;
 
 	const struct pmu *pmu = open_or_skip(events);
 

@@ -20,9 +20,10 @@ static struct pool_facts *starve(struct scene *scene, double seconds)
 	return pool;
 }
 
-static void add_use(GArray *occupations, thread_id thread, enum doing doing)
+static void add_use(GArray *activities, thread_id thread, enum frame_activity frame_activity)
 {
-	occupations_add(occupations, &(struct occupation){thread, stack_of(HOLD), .doing = doing});
+	activities_add(activities, &(struct thread_activity){thread, stack_of(HOLD),
+							     .frame_activity = frame_activity});
 }
 
 TEST(it_takes_a_real_share)
@@ -51,7 +52,7 @@ TEST(a_connection_that_is_kept_for_nothing_is_pointed_out)
 {
 	struct scene *scene = scene_new(2, 10);
 
-	add_use(starve(scene, 8)->uses, 2, DOING_SLEEP);
+	add_use(starve(scene, 8)->uses, 2, FRAME_ACTIVITY_SLEEP);
 	assert_findings(scene, "pool_exhaustion");
 	assert_contains(scene_finding(scene, 0)->summary,
 			"across a sleep, in Shop#retry (shop.rb:7)");
@@ -96,8 +97,8 @@ TEST(holders_that_are_deadlocked_give_only_the_deadlock)
 	struct scene *scene = scene_new(3, 10);
 	struct pool_facts *pool = starve(scene, 8);
 
-	add_use(pool->holders, 2, DOING_LOCK);
-	add_use(pool->holders, 3, DOING_LOCK);
+	add_use(pool->holders, 2, FRAME_ACTIVITY_LOCK);
+	add_use(pool->holders, 3, FRAME_ACTIVITY_LOCK);
 	scene_stick(scene, 2, LOCK_A, 3, 8);
 	scene_stick(scene, 3, LOCK_B, 2, 8);
 	assert_findings(scene, "deadlock");

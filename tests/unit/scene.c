@@ -75,8 +75,8 @@ static struct stack *waiter_stack(void)
 	return stack_of("~pthread_mutex_lock < handle@src/app.c:20 < main@src/app.c:90");
 }
 
-static void account(struct scene *scene, struct lock_snapshot *lock, thread_id waiter,
-		    thread_id holder, struct stack *holder_stack, double seconds)
+static void add_waiting(struct scene *scene, struct lock_snapshot *lock, thread_id waiter,
+			thread_id holder, struct stack *holder_stack, double seconds)
 {
 	scene_wait(scene, waiter, lock->identity.kind, seconds);
 	lock->wait_seconds += seconds;
@@ -92,7 +92,7 @@ void scene_contend(struct scene *scene, thread_id waiter, remote_addr address, t
 {
 	struct lock_snapshot *lock = scene_lock(scene, address);
 
-	account(scene, lock, waiter, holder, stack_of(holder_stack), seconds);
+	add_waiting(scene, lock, waiter, holder, stack_of(holder_stack), seconds);
 	lock->waits += 100;
 	lock->hand_overs += 100;
 	lock->longest_ended_seconds = seconds / 100;
@@ -119,7 +119,7 @@ struct open_wait *scene_stick(struct scene *scene, thread_id waiter, remote_addr
 		wait->holder_activity = ACTIVITY_SLEEPING;
 		wait->holder_stack = stack_ref(stack_of("~nanosleep < refresh@src/cache.c:41"));
 	}
-	account(scene, awaited, waiter, holder, wait->holder_stack, wait->seconds);
+	add_waiting(scene, awaited, waiter, holder, wait->holder_stack, wait->seconds);
 	return wait;
 }
 

@@ -1,7 +1,7 @@
 /* Hand-made snapshots, for the detectors and the reports. All lasts until the test ends. */
 #pragma once
 
-#include "detect/verdict.h"
+#include "analyze/verdict.h"
 #include "stacks.h"
 
 /* The locks are named a_lock, b_lock and so on. */

@@ -17,7 +17,8 @@ static struct frame *parse_frame(char *text)
 		frame.line = (int)g_ascii_strtoll(colon + 1, NULL, 10);
 	}
 	frame.function_id = g_str_hash(frame.function);
-	frame.mark = mark_for(RUBY_MARKS, &frame) ?: mark_for(JVM_MARKS, &frame);
+	frame.rule =
+		frame_rule_for(RUBY_FRAME_RULES, &frame) ?: frame_rule_for(JVM_FRAME_RULES, &frame);
 	return frame_new(&frame);
 }
 

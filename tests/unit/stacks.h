@@ -1,7 +1,7 @@
 /* Stacks written as text. */
 #pragma once
 
-#include "base/stack.h"
+#include "model/stack.h"
 #include "testing.h"
 
 /*

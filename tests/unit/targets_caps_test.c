@@ -12,18 +12,18 @@ static struct targets *with_one_process(void)
 	struct targets *targets = targets_new(node, false, PROBE_NEVER, true);
 	const struct capture_sink sink = targets_sink(targets);
 
-	sink.row(sink.context,
-		 &(struct thread_row){.who.image = IMAGE, .who.serial = THREAD, .time = 1});
+	sink.raw_state(sink.context, &(struct raw_thread_state){
+					     .who.image = IMAGE, .who.serial = THREAD, .time = 1});
 	node_unref(node);
 	return targets;
 }
 
 static void check_loss(struct targets *targets)
 {
-	struct round *round = targets_round(targets, true);
+	struct interval *interval = targets_interval(targets, true);
 
-	assert_int_equal(round->snapshot->lost_events, EXCESS);
-	round_free(round);
+	assert_int_equal(interval->snapshot->lost_events, EXCESS);
+	interval_free(interval);
 	targets_free(targets);
 }
 
@@ -55,7 +55,7 @@ TEST(intervals_past_the_cap_are_counted)
 	const struct capture_sink sink = targets_sink(targets);
 
 	for (int i = 0; i < 131072 + EXCESS; i++)
-		sink.interval(sink.context, &(struct interval_event){.image = IMAGE});
+		sink.span(sink.context, &(struct span_event){.image = IMAGE});
 	check_loss(targets);
 }
 
@@ -63,16 +63,16 @@ TEST(waits_past_the_cap_keep_their_time_as_unknown)
 {
 	struct targets *targets = with_one_process();
 	const struct capture_sink sink = targets_sink(targets);
-	const struct tally_key key = {.image = IMAGE, .thread = THREAD, .type = TALLY_WAIT};
+	const struct counter_key key = {.image = IMAGE, .thread = THREAD, .type = COUNTER_WAIT};
 
 	for (int i = 0; i < 65536; i++)
-		sink.tally(sink.context, &key, &(union tally){0});
-	sink.tally(sink.context, &key, &(union tally){.wait.ns = 2000000000});
+		sink.counter(sink.context, &key, &(union kernel_counter){0});
+	sink.counter(sink.context, &key, &(union kernel_counter){.wait.ns = 2000000000});
 
-	struct round *round = targets_round(targets, true);
-	const struct process_snapshot *process = round->snapshot->processes->pdata[0];
+	struct interval *interval = targets_interval(targets, true);
+	const struct process_snapshot *process = interval->snapshot->processes->pdata[0];
 
 	assert_float_equal(process->wait_seconds[WAIT_UNKNOWN], 2, 1e-6);
-	round_free(round);
+	interval_free(interval);
 	targets_free(targets);
 }

@@ -20,9 +20,10 @@ static void block(struct scene *scene, thread_id thread, double age_seconds)
 {
 	GArray **waits = &scene->process->facts.lasting_waits;
 
-	*waits = *waits ?: occupations_new();
-	occupations_add(*waits, &(struct occupation){thread, stack_of(READ), DOING_SOCKET,
-						     (char *)"10.0.0.7:80", age_seconds});
+	*waits = *waits ?: activities_new();
+	activities_add(*waits,
+		       &(struct thread_activity){thread, stack_of(READ), FRAME_ACTIVITY_SOCKET,
+						 (char *)"10.0.0.7:80", age_seconds});
 }
 
 TEST(the_whole_is_its_worst_process_and_only_the_unsure_have_reasons)

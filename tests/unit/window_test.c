@@ -1,32 +1,32 @@
-#include "books.h"
 #include "monitor/window.h"
+#include "state_builder.h"
 
 struct watch {
-	struct books *books;
+	struct state_builder *builder;
 	struct window *window;
 };
 
 static struct watch watch_new(void)
 {
-	return (struct watch){books_new(), scoped(window_new(), window_free)};
+	return (struct watch){builder_new(), scoped(window_new(), window_free)};
 }
 
 /* Ends a second in which thread 1 ran for a tenth. Returns the window's process, or NULL. */
 static const struct process_snapshot *pass_second(struct watch watch)
 {
-	struct books *books = watch.books;
-	uint64_t elapsed = books->now + SECOND - START;
-	const struct thread_row row = row_of(1, START + elapsed, elapsed / 10);
-	struct round *round = round_new();
+	struct state_builder *builder = watch.builder;
+	uint64_t elapsed = builder->now + SECOND - START;
+	const struct raw_thread_state raw_state = raw_state_of(1, START + elapsed, elapsed / 10);
+	struct interval *interval = interval_new();
 
-	ledger_apply_row(books->ledger, THREAD_SEEN, &row);
-	books_sweep(books, SECOND);
-	round->at = seconds_from_ns(elapsed);
-	round_add(round, books->ledger, false, false);
+	process_state_apply_raw(builder->process_state, THREAD_SEEN, &raw_state);
+	builder_sweep(builder, SECOND);
+	interval->at = seconds_from_ns(elapsed);
+	interval_add(interval, builder->process_state, false, false);
 
-	const struct snapshot *snapshot = scoped(window_add(watch.window, round), snapshot_free);
+	const struct snapshot *snapshot = scoped(window_add(watch.window, interval), snapshot_free);
 
-	round_free(round);
+	interval_free(interval);
 	return snapshot->processes->len ? snapshot->processes->pdata[0] : NULL;
 }
 
@@ -35,7 +35,7 @@ TEST(the_window_always_covers_16_to_20_seconds_and_all_their_time)
 	struct watch watch = watch_new();
 
 	for (int second = 1; second < 100; second++) {
-		books_lock_wait(watch.books, 2, THE_LOCK, "take", 500 * MS);
+		builder_lock_wait(watch.builder, 2, THE_LOCK, "take", 500 * MS);
 
 		const struct process_snapshot *process = pass_second(watch);
 
@@ -51,12 +51,12 @@ TEST(a_long_wait_and_its_holder_leave_the_window)
 	struct watch watch = watch_new();
 	const struct process_snapshot *process = NULL;
 
-	books_lock_wait(watch.books, 2, THE_LOCK, "take", 900 * MS);
-	books_charge(watch.books, 3, THE_LOCK, "hog", 900 * MS);
+	builder_lock_wait(watch.builder, 2, THE_LOCK, "take", 900 * MS);
+	builder_blame(watch.builder, 3, THE_LOCK, "hog", 900 * MS);
 	for (int second = 1; second <= 20; second++) {
 		if (process)
 			assert_near(find_lock(process, THE_LOCK)->longest_ended_seconds, 0.9);
-		books_lock_wait(watch.books, 2, THE_LOCK, "take", MS);
+		builder_lock_wait(watch.builder, 2, THE_LOCK, "take", MS);
 		process = pass_second(watch);
 	}
 	assert_near(find_lock(process, THE_LOCK)->longest_ended_seconds, 0.001);
@@ -67,12 +67,12 @@ TEST(a_long_wait_and_its_holder_leave_the_window)
 TEST(a_hang_keeps_its_age_and_the_name_of_a_holder_that_died_before_the_window)
 {
 	struct watch watch = watch_new();
-	const struct thread_row holder = row_of(3, START, 0);
+	const struct raw_thread_state holder = raw_state_of(3, START, 0);
 	const struct process_snapshot *process = NULL;
 
-	ledger_apply_row(watch.books->ledger, THREAD_EXITED, &holder);
+	process_state_apply_raw(watch.builder->process_state, THREAD_EXITED, &holder);
 	for (int second = 1; second < 400; second++) {
-		books_see_waiter(watch.books, 2, 0, "take", SECOND)->holder =
+		builder_see_waiter(watch.builder, 2, 0, "take", SECOND)->holder =
 			(struct holder){HOLDER_EXITED, .recorded_tid = 3};
 		process = pass_second(watch);
 	}
@@ -81,13 +81,13 @@ TEST(a_hang_keeps_its_age_and_the_name_of_a_holder_that_died_before_the_window)
 	assert_text(find_thread(process, 3)->name, "worker");
 }
 
-TEST(a_process_is_in_the_window_until_the_round_of_its_exit)
+TEST(a_process_is_in_the_window_until_the_interval_of_its_exit)
 {
 	struct watch watch = watch_new();
 
 	pass_second(watch);
-	ledger_apply(watch.books->ledger,
-		     &(struct process_event){PROCESS_EXITED, .time = watch.books->now});
+	process_state_apply(watch.builder->process_state,
+			    &(struct process_event){PROCESS_EXITED, .time = watch.builder->now});
 	assert_true(pass_second(watch)->exited);
 	assert_null(pass_second(watch));
 }
@@ -99,13 +99,15 @@ TEST(a_hang_is_seen_after_more_threads_have_come_and_gone_than_any_table_holds)
 
 	while (next < 50000) {
 		for (int i = 0; i < 1000; i++) {
-			const struct thread_row row = row_of(next++, watch.books->now, MS);
+			const struct raw_thread_state raw_state =
+				raw_state_of(next++, watch.builder->now, MS);
 
-			ledger_apply_row(watch.books->ledger, THREAD_EXITED, &row);
+			process_state_apply_raw(watch.builder->process_state, THREAD_EXITED,
+						&raw_state);
 		}
 		pass_second(watch);
 	}
-	books_see_waiter(watch.books, next, 1, "take", SECOND);
+	builder_see_waiter(watch.builder, next, 1, "take", SECOND);
 
 	const struct process_snapshot *process = pass_second(watch);
 
@@ -119,7 +121,8 @@ TEST(time_at_stacks_past_a_slice_s_cap_stays_in_the_window)
 	struct watch watch = watch_new();
 
 	for (guint line = 1; line <= count; line++)
-		books_lock_wait(watch.books, 2, THE_LOCK, text_of("take@pool.c:%u", line), MS / 10);
+		builder_lock_wait(watch.builder, 2, THE_LOCK, text_of("take@pool.c:%u", line),
+				  MS / 10);
 
 	const struct process_snapshot *process = NULL;
 

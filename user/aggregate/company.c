@@ -1,12 +1,12 @@
 /* Finds the threads that are inside the function from which a waiter asked for its lock. */
-#include "aggregate/ledger_private.h"
+#include "aggregate/process_state_private.h"
 
 /* The waiters at one stack share a search, whatever their locks. */
 struct search {
-	GPtrArray *inside;	   /* struct sighting */
+	GPtrArray *inside;	   /* struct thread_state */
 	GHashTable *waiter_counts; /* of those, by the lock that they wait for */
 	unsigned int idle_count;
-	const struct sighting *idle;
+	const struct thread_state *idle;
 };
 
 static void search_free(void *data)
@@ -23,12 +23,12 @@ GHashTable *companies_new(void)
 	return g_hash_table_new_full(NULL, NULL, NULL, search_free);
 }
 
-static struct search *search_new(GHashTable *sightings, const struct stack *waiter)
+static struct search *search_new(GHashTable *thread_states, const struct stack *waiter)
 {
 	struct search *search = g_new(struct search, 1);
 
 	*search = (struct search){g_ptr_array_new(), .waiter_counts = g_hash_table_new(NULL, NULL)};
-	for_each_value(struct sighting, other, sightings) {
+	for_each_value(struct thread_state, other, thread_states) {
 		if (!stack_shares_lock_site(waiter, other->of.stack))
 			continue;
 		g_ptr_array_add(search->inside, other);
@@ -41,8 +41,8 @@ static struct search *search_new(GHashTable *sightings, const struct stack *wait
 	return search;
 }
 
-struct company company_of(GHashTable *companies, GHashTable *sightings,
-			  const struct sighting *waiter)
+struct company company_of(GHashTable *companies, GHashTable *thread_states,
+			  const struct thread_state *waiter)
 {
 	if (!waiter->of.stack)
 		return (struct company){0};
@@ -50,7 +50,7 @@ struct company company_of(GHashTable *companies, GHashTable *sightings,
 	void *key = NUMBER_KEY(waiter->of.stack->hash);
 
 	if (!g_hash_table_contains(companies, key))
-		g_hash_table_insert(companies, key, search_new(sightings, waiter->of.stack));
+		g_hash_table_insert(companies, key, search_new(thread_states, waiter->of.stack));
 
 	const struct search *search = g_hash_table_lookup(companies, key);
 	struct company company = {search->inside->len -
@@ -59,7 +59,7 @@ struct company company_of(GHashTable *companies, GHashTable *sightings,
 
 	if (company.count != 1)
 		return company;
-	for_each_pointer(const struct sighting, other, search->inside)
+	for_each_pointer(const struct thread_state, other, search->inside)
 		if (other->of.lock != waiter->of.lock)
 			company.only = other;
 	return company;

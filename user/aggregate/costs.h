@@ -1,7 +1,7 @@
 /* Time by thread and stack. Each thread's sum is exact; samples only decide how it is split. */
 #pragma once
 
-#include "aggregate/reading.h"
+#include "model/resolved_events.h"
 
 /* Stands for all the threads of a process beyond the cap. */
 #define OVERFLOW_THREAD UINT32_MAX

@@ -2,7 +2,7 @@
  * Leaders and followers. Workers that queue on a lock whose holder waits for work, in the function
  * that takes the lock, are an idle pool, however long they wait.
  */
-#include "aggregate/ledger_private.h"
+#include "aggregate/process_state_private.h"
 
 /* The daemon has only a few samples a second, so a narrow vote may be chance. */
 #define ODDS_TO_UNSEAT 3
@@ -22,9 +22,10 @@ bool is_follower(const struct lock_record *lock, const struct stack *waiter)
 	return lock->leader && stack_shares_lock_site(waiter ?: lock->waiter_stack, lock->leader);
 }
 
-static struct vote *vote_on(GHashTable *votes, const struct ledger *ledger, remote_addr address)
+static struct vote *vote_on(GHashTable *votes, const struct process_state *process_state,
+			    remote_addr address)
 {
-	struct lock_record *lock = ledger_lock(ledger, address);
+	struct lock_record *lock = process_state_lock(process_state, address);
 	struct vote *vote = g_hash_table_lookup(votes, lock);
 
 	if (!vote && lock && lock->identity.kind == WAIT_LOCK) {
@@ -47,10 +48,10 @@ static void cast(struct vote *vote, const struct stack *waiter, struct stack *ho
 }
 
 /* Several that wait for work beside one that does not are a pool with a stuck job, not leaders. */
-static const struct sighting *likely_holder(GHashTable *companies, GHashTable *sightings,
-					    const struct sighting *waiter)
+static const struct thread_state *likely_holder(GHashTable *companies, GHashTable *thread_states,
+						const struct thread_state *waiter)
 {
-	struct company company = company_of(companies, sightings, waiter);
+	struct company company = company_of(companies, thread_states, waiter);
 
 	if (company.idle_count == 1 || company.idle_count == company.count)
 		return company.idle;
@@ -58,21 +59,21 @@ static const struct sighting *likely_holder(GHashTable *companies, GHashTable *s
 }
 
 /*
- * True of a thread that got the lock between the sweep and the reading. It may have known the lock
- * by another address, if that moves.
+ * True of a thread that got the lock between the sweep and the resolved events. It may have known
+ * the lock by another address, if that moves.
  */
-static bool is_fellow_waiter(const struct sighting *holder, const struct sighting *waiter)
+static bool is_fellow_waiter(const struct thread_state *holder, const struct thread_state *waiter)
 {
 	return holder != waiter && holder->of.lock &&
 	       (holder->of.lock == waiter->of.lock ||
 		(holder->of.stack && stack_equal(holder->of.stack, waiter->of.stack)));
 }
 
-static void vote_by_open_wait(struct vote *vote, GHashTable *companies, GHashTable *sightings,
-			      const struct sighting *waiter)
+static void vote_by_open_wait(struct vote *vote, GHashTable *companies, GHashTable *thread_states,
+			      const struct thread_state *waiter)
 {
-	const struct sighting *holder =
-		g_hash_table_lookup(sightings, NUMBER_KEY(waiter->holder.thread));
+	const struct thread_state *holder =
+		g_hash_table_lookup(thread_states, NUMBER_KEY(waiter->holder.thread));
 
 	if (waiter->holder.status == HOLDER_EXITED) {
 		vote->against_ns += waiter->age_seconds * NS_PER_SECOND;
@@ -92,7 +93,7 @@ static void vote_by_open_wait(struct vote *vote, GHashTable *companies, GHashTab
 	holder = is_newer ? NULL : holder;
 	if ((is_newer || waiter->holder.status == HOLDER_UNKNOWN) && !vote->searched) {
 		vote->searched = true;
-		holder = likely_holder(companies, sightings, waiter);
+		holder = likely_holder(companies, thread_states, waiter);
 	}
 	if (!holder || !holder->of.stack || holder->activity == ACTIVITY_UNKNOWN)
 		return;
@@ -123,8 +124,8 @@ static void inherit_leader(const GPtrArray *led, struct lock_record *lock)
 }
 
 /*
- * A vote decides on all the waiting since the last reading, but may rest on one sample, or on one
- * look at a leader that has just left. So a leader must lose twice in a row.
+ * A vote decides on all the waiting since the last resolved events, but may rest on one sample, or
+ * on one look at a leader that has just left. So a leader must lose twice in a row.
  */
 static void count_vote(const struct vote *vote)
 {
@@ -137,39 +138,40 @@ static void count_vote(const struct vote *vote)
 	lock->lost_last_vote = !is_won;
 }
 
-void find_leaders(struct ledger *ledger, const struct reading *reading, GHashTable *sightings)
+void find_leaders(struct process_state *process_state, const struct resolved_events *resolved,
+		  GHashTable *thread_states)
 {
 	g_autoptr(GHashTable) votes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(GHashTable) companies = companies_new();
 	g_autoptr(GPtrArray) led = g_ptr_array_new();
 
-	for_each_element(const struct charge, charge, reading->charges) {
-		struct vote *vote = charge->is_hand_over_sample
-					    ? vote_on(votes, ledger, charge->of.lock)
+	for_each_element(const struct blame_event, blame, resolved->blames) {
+		struct vote *vote = blame->is_hand_over_sample
+					    ? vote_on(votes, process_state, blame->of.lock)
 					    : NULL;
 
 		if (vote)
-			cast(vote, vote->lock->waiter_stack, charge->of.stack,
-			     charge->activity == ACTIVITY_WAITING_FOR_WORK, charge->of.weight);
+			cast(vote, vote->lock->waiter_stack, blame->of.stack,
+			     blame->activity == ACTIVITY_WAITING_FOR_WORK, blame->of.weight);
 	}
-	for_each_value(const struct sighting, waiter, sightings) {
-		struct vote *vote = vote_on(votes, ledger, waiter->of.lock);
+	for_each_value(const struct thread_state, waiter, thread_states) {
+		struct vote *vote = vote_on(votes, process_state, waiter->of.lock);
 
 		if (vote)
-			vote_by_open_wait(vote, companies, sightings, waiter);
+			vote_by_open_wait(vote, companies, thread_states, waiter);
 	}
 	/* With no evidence either way, a lock stays as it was. */
 	for_each_value(const struct vote, vote, votes)
 		if (vote->for_ns + vote->against_ns > 0)
 			count_vote(vote);
-	for_each_value(struct lock_record, lock, ledger->locks)
+	for_each_value(struct lock_record, lock, process_state->locks)
 		if (lock->leader)
 			g_ptr_array_add(led, lock);
-	for_each_value(const struct lock_identity, identity, reading->locks)
-		inherit_leader(led, ledger_lock(ledger, identity->address));
-	for_each_value(struct lock_record, lock, ledger->locks)
+	for_each_value(const struct lock_identity, identity, resolved->locks)
+		inherit_leader(led, process_state_lock(process_state, identity->address));
+	for_each_value(struct lock_record, lock, process_state->locks)
 		if (lock->leader)
-			lock->led_until = reading->time;
+			lock->led_until = resolved->time;
 }
 
 bool is_following(const struct thread_record *thread, const struct lock_record *lock, uint32_t wait,

@@ -1,5 +1,5 @@
-/* The sums for contended cache lines: from readings to accounts, and to snapshots. */
-#include "aggregate/ledger_private.h"
+/* The sums for contended cache lines: from resolved events to totals, and to snapshots. */
+#include "aggregate/process_state_private.h"
 
 /* What a line costs a CPU each time that it comes from another, at worst: across sockets. */
 static const double TRANSFER_NS = 250;
@@ -30,53 +30,54 @@ static double stalled_ns(const struct line_facts *facts)
 	return (double)(facts->stalled_ns[SHARING_FALSE] + facts->stalled_ns[SHARING_TRUE]);
 }
 
-static void forget_cheapest(struct account *account)
+static void forget_cheapest(struct totals *totals)
 {
 	const struct line_sums *cheapest = NULL;
 
-	for_each_value(const struct line_sums, sums, account->lines)
+	for_each_value(const struct line_sums, sums, totals->lines)
 		if (!cheapest || stalled_ns(&sums->facts) < stalled_ns(&cheapest->facts))
 			cheapest = sums;
 	if (cheapest)
-		g_hash_table_remove(account->lines, NUMBER_KEY(cheapest->facts.key));
+		g_hash_table_remove(totals->lines, NUMBER_KEY(cheapest->facts.key));
 }
 
-static struct line_sums *add_facts(struct account *account, const struct line_facts *facts)
+static struct line_sums *add_facts(struct totals *totals, const struct line_facts *facts)
 {
-	struct line_sums *sums = g_hash_table_lookup(account->lines, NUMBER_KEY(facts->key));
+	struct line_sums *sums = g_hash_table_lookup(totals->lines, NUMBER_KEY(facts->key));
 
 	if (!sums) {
-		if (g_hash_table_size(account->lines) >= MAX_LINES)
-			forget_cheapest(account);
+		if (g_hash_table_size(totals->lines) >= MAX_LINES)
+			forget_cheapest(totals);
 		sums = g_new(struct line_sums, 1);
 		line_facts_init(&sums->facts, facts->key);
-		sums->stalled = cost_table_new(&account->stack_budget);
-		sums->writers = cost_table_new(&account->stack_budget);
-		g_hash_table_insert(account->lines, NUMBER_KEY(facts->key), sums);
+		sums->stalled = cost_table_new(&totals->stack_budget);
+		sums->writers = cost_table_new(&totals->stack_budget);
+		g_hash_table_insert(totals->lines, NUMBER_KEY(facts->key), sums);
 	}
 	line_facts_add(&sums->facts, facts);
 	return sums;
 }
 
-void ledger_add_lines(struct ledger *ledger, const struct reading *reading)
+void process_state_add_lines(struct process_state *process_state,
+			     const struct resolved_events *resolved)
 {
-	struct account *page = ledger->page;
-	g_autoptr(GPtrArray) keys = sorted_keys(reading->lines);
+	struct totals *totals = process_state->totals;
+	g_autoptr(GPtrArray) keys = sorted_keys(resolved->lines);
 
 	for (guint i = 0; i < keys->len; i++) {
 		const struct line_facts *facts =
-			g_hash_table_lookup(reading->lines, keys->pdata[i]);
+			g_hash_table_lookup(resolved->lines, keys->pdata[i]);
 
-		add_facts(page, facts);
-		page->probes |= (facts->proofs & PROOF_PROBE ? PROBE_LINE : 0) |
-				(facts->proofs & PROOF_WATCHPOINT ? PROBE_WATCHPOINT : 0) |
-				(facts->proofs & PROOF_PMU ? PROBE_PMU : 0);
+		add_facts(totals, facts);
+		totals->probes |= (facts->proofs & PROOF_PROBE ? PROBE_LINE : 0) |
+				  (facts->proofs & PROOF_WATCHPOINT ? PROBE_WATCHPOINT : 0) |
+				  (facts->proofs & PROOF_PMU ? PROBE_PMU : 0);
 	}
-	for_each_element(const struct line_cost, cost, reading->line_costs) {
-		struct line_sums *sums = g_hash_table_lookup(page->lines, NUMBER_KEY(cost->line));
+	for_each_element(const struct line_cost, cost, resolved->line_costs) {
+		struct line_sums *sums = g_hash_table_lookup(totals->lines, NUMBER_KEY(cost->line));
 		struct attribution of = cost->of;
 
-		of.thread = page_thread(ledger, of.thread)->thread->id;
+		of.thread = interval_thread(process_state, of.thread)->thread->id;
 		if (sums && cost->stalled_ns)
 			cost_table_add(sums->stalled, &of, (double)cost->stalled_ns);
 		if (sums && cost->writing_ns)
@@ -84,13 +85,13 @@ void ledger_add_lines(struct ledger *ledger, const struct reading *reading)
 	}
 }
 
-void account_add_lines(struct account *account, const struct account *more)
+void totals_add_lines(struct totals *totals, const struct totals *more)
 {
 	for_each_value(const struct line_sums, line, more->lines) {
-		struct line_sums *sums = add_facts(account, &line->facts);
+		struct line_sums *sums = add_facts(totals, &line->facts);
 
-		cost_table_merge(sums->stalled, line->stalled, account->threads);
-		cost_table_merge(sums->writers, line->writers, account->threads);
+		cost_table_merge(sums->stalled, line->stalled, totals->threads);
+		cost_table_merge(sums->writers, line->writers, totals->threads);
 	}
 }
 
@@ -150,13 +151,13 @@ static struct line_snapshot *snapshot_for(GArray *lines, const struct line_facts
 	return line;
 }
 
-void describe_lines(struct process_snapshot *process, const struct account *account)
+void describe_lines(struct process_snapshot *process, const struct totals *totals)
 {
-	if (g_hash_table_size(account->lines) >= MAX_LINES)
+	if (g_hash_table_size(totals->lines) >= MAX_LINES)
 		process_facts_limit(
 			&process->facts,
 			"There were too many contended cache lines. The cheapest are left out.");
-	for_each_value(const struct line_sums, sums, account->lines) {
+	for_each_value(const struct line_sums, sums, totals->lines) {
 		if (stalled_ns(&sums->facts) <= 0)
 			continue;
 

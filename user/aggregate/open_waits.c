@@ -1,5 +1,5 @@
 /* Follows open waits from sweep to sweep. One look at a moving process can show anything. */
-#include "aggregate/ledger_private.h"
+#include "aggregate/process_state_private.h"
 
 #include <string.h>
 
@@ -17,16 +17,17 @@ GHashTable *tracked_waits_new(void)
 	return g_hash_table_new_full(NULL, NULL, NULL, tracked_wait_free);
 }
 
-static const struct sighting *holder_of(GHashTable *sightings, const struct sighting *waiter)
+static const struct thread_state *holder_of(GHashTable *thread_states,
+					    const struct thread_state *waiter)
 {
-	return g_hash_table_lookup(sightings, NUMBER_KEY(waiter->holder.thread));
+	return g_hash_table_lookup(thread_states, NUMBER_KEY(waiter->holder.thread));
 }
 
-void note_holders(struct ledger *ledger, GHashTable *sightings)
+void note_holders(struct process_state *process_state, GHashTable *thread_states)
 {
-	for_each_value(const struct sighting, waiter, sightings) {
-		struct lock_record *lock = ledger_lock(ledger, waiter->of.lock);
-		const struct sighting *holder = holder_of(sightings, waiter);
+	for_each_value(const struct thread_state, waiter, thread_states) {
+		struct lock_record *lock = process_state_lock(process_state, waiter->of.lock);
+		const struct thread_state *holder = holder_of(thread_states, waiter);
 
 		if (!lock)
 			continue;
@@ -36,46 +37,46 @@ void note_holders(struct ledger *ledger, GHashTable *sightings)
 	}
 }
 
-static bool is_same_wait(const struct tracked_wait *tracked, const struct sighting *sighting)
+static bool is_same_wait(const struct tracked_wait *tracked, const struct thread_state *state)
 {
-	const struct holder *before = &tracked->wait.holder, *now = &sighting->holder;
+	const struct holder *before = &tracked->wait.holder, *now = &state->holder;
 
-	return tracked->wait_start == sighting->wait_start &&
-	       tracked->wait.lock == sighting->of.lock && before->status == now->status &&
-	       before->thread == now->thread && before->recorded_tid == now->recorded_tid;
+	return tracked->wait_start == state->wait_start && tracked->wait.lock == state->of.lock &&
+	       before->status == now->status && before->thread == now->thread &&
+	       before->recorded_tid == now->recorded_tid;
 }
 
 /* The record from the last sweep if this is the same wait, else a fresh one. */
-static struct tracked_wait *carry_over(GHashTable *previous, const struct sighting *sighting,
+static struct tracked_wait *carry_over(GHashTable *previous, const struct thread_state *state,
 				       uint64_t now)
 {
-	void *key = NUMBER_KEY(sighting->of.thread);
+	void *key = NUMBER_KEY(state->of.thread);
 	struct tracked_wait *tracked = g_hash_table_lookup(previous, key);
 
-	if (tracked && is_same_wait(tracked, sighting)) {
+	if (tracked && is_same_wait(tracked, state)) {
 		g_hash_table_steal(previous, key);
 		return tracked;
 	}
 	tracked = g_new0(struct tracked_wait, 1);
-	tracked->wait_start = sighting->wait_start;
+	tracked->wait_start = state->wait_start;
 	tracked->first_seen_at = now;
 	return tracked;
 }
 
 /* One sweep's threads, and the searches through them that have been made. */
 struct sweep_threads {
-	GHashTable *sightings;
+	GHashTable *thread_states;
 	GHashTable *stack_counts; /* by hash; empty until needed */
 	GHashTable *companies;
 	GHashTable *suspects; /* by lock */
 };
 
-static bool has_idle_twin(const struct sweep_threads *threads, const struct sighting *holder)
+static bool has_idle_twin(const struct sweep_threads *threads, const struct thread_state *holder)
 {
 	GHashTable *counts = threads->stack_counts;
 
 	if (!g_hash_table_size(counts)) {
-		for_each_value(const struct sighting, other, threads->sightings)
+		for_each_value(const struct thread_state, other, threads->thread_states)
 			if (other->of.stack)
 				count_up(counts, other->of.stack->hash, 1);
 	}
@@ -93,7 +94,7 @@ static bool is_between_tasks(const struct stack *stack)
  * A wait with a timeout, or under an ensure clause, is as likely for a reply as for work.
  * It is for work if the holder belongs to a pool.
  */
-static bool is_back_at_work_queue(const struct open_wait *wait, const struct sighting *holder,
+static bool is_back_at_work_queue(const struct open_wait *wait, const struct thread_state *holder,
 				  const struct sweep_threads *threads)
 {
 	if (!holder || holder->activity != ACTIVITY_WAITING_FOR_WORK || !holder->of.stack ||
@@ -105,7 +106,7 @@ static bool is_back_at_work_queue(const struct open_wait *wait, const struct sig
 }
 
 /* A holder that polls may wake while it is looked at, and then gives no stack. */
-static bool has_slipped_away(const struct open_wait *wait, const struct sighting *holder)
+static bool has_slipped_away(const struct open_wait *wait, const struct thread_state *holder)
 {
 	return holder && !holder->of.stack && wait->holder_stack &&
 	       (holder->activity == ACTIVITY_RUNNING || holder->activity == wait->holder_activity);
@@ -113,7 +114,7 @@ static bool has_slipped_away(const struct open_wait *wait, const struct sighting
 
 /* An idle holder is out of the code that took the lock only if nothing shows it to be inside. */
 static void track_holder(struct tracked_wait *tracked, const struct lock_record *lock,
-			 const struct sighting *holder, const struct sweep_threads *threads)
+			 const struct thread_state *holder, const struct sweep_threads *threads)
 {
 	struct open_wait *wait = &tracked->wait;
 
@@ -123,10 +124,10 @@ static void track_holder(struct tracked_wait *tracked, const struct lock_record 
 
 	bool is_idle = is_back_at_work_queue(wait, holder, threads);
 
-	tracked->sightings++;
-	tracked->idle_holder_sightings += is_idle;
-	wait->holder_went_idle = tracked->idle_holder_sightings >= 2 &&
-				 2 * tracked->idle_holder_sightings >= tracked->sightings;
+	tracked->sweeps_seen++;
+	tracked->idle_holder_sweeps += is_idle;
+	wait->holder_went_idle = tracked->idle_holder_sweeps >= 2 &&
+				 2 * tracked->idle_holder_sweeps >= tracked->sweeps_seen;
 	/* A holder that leaked the lock may serve other work meanwhile: show where it idles. */
 	if ((is_idle || !wait->holder_went_idle) && !has_slipped_away(wait, holder)) {
 		wait->holder_activity = holder ? holder->activity : ACTIVITY_UNKNOWN;
@@ -135,16 +136,17 @@ static void track_holder(struct tracked_wait *tracked, const struct lock_record 
 }
 
 static void track_suspect(struct open_wait *wait, const struct sweep_threads *threads,
-			  const struct sighting *waiter)
+			  const struct thread_state *waiter)
 {
 	void *lock = NUMBER_KEY(wait->lock);
 
 	if (!g_hash_table_contains(threads->suspects, lock))
 		g_hash_table_insert(
 			threads->suspects, lock,
-			(void *)company_of(threads->companies, threads->sightings, waiter).only);
+			(void *)company_of(threads->companies, threads->thread_states, waiter)
+				.only);
 
-	const struct sighting *suspect = g_hash_table_lookup(threads->suspects, lock);
+	const struct thread_state *suspect = g_hash_table_lookup(threads->suspects, lock);
 
 	wait->suspect = suspect ? suspect->of.thread : 0;
 	stack_replace(&wait->holder_stack, suspect ? suspect->of.stack : NULL);
@@ -156,60 +158,62 @@ static void count_waiting(struct waiting *waiting, double age_seconds)
 	waiting->longest_seconds = MAX(waiting->longest_seconds, age_seconds);
 }
 
-void track_open_waits(struct ledger *ledger, const struct reading *reading, GHashTable *sightings)
+void track_open_waits(struct process_state *process_state, const struct resolved_events *resolved,
+		      GHashTable *thread_states)
 {
-	g_autoptr(GHashTable) previous = ledger->open_waits;
+	g_autoptr(GHashTable) previous = process_state->open_waits;
 	g_autoptr(GHashTable) suspects = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) stack_counts = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) companies = companies_new();
-	const struct sweep_threads threads = {sightings, stack_counts, companies, suspects};
-	uint64_t now = reading->time;
+	const struct sweep_threads threads = {thread_states, stack_counts, companies, suspects};
+	uint64_t now = resolved->time;
 
-	ledger->open_waits = tracked_waits_new();
-	ledger->swept_at = now;
-	ledger->stopped_threads = 0;
-	memset(ledger->waiting, 0, sizeof(ledger->waiting));
-	for_each_value(struct lock_record, lock, ledger->locks) {
+	process_state->open_waits = tracked_waits_new();
+	process_state->swept_at = now;
+	process_state->stopped_threads = 0;
+	memset(process_state->waiting, 0, sizeof(process_state->waiting));
+	for_each_value(struct lock_record, lock, process_state->locks) {
 		lock->followers = 0;
 		lock->seen_holder.weight = 0;
 	}
-	for_each_value(const struct sighting, sighting, sightings) {
-		struct lock_record *lock = ledger_lock(ledger, sighting->of.lock);
-		struct thread_record *thread = ledger_thread(ledger, sighting->of.thread);
-		bool follows = lock && is_follower(lock, sighting->of.stack);
+	for_each_value(const struct thread_state, state, thread_states) {
+		struct lock_record *lock = process_state_lock(process_state, state->of.lock);
+		struct thread_record *thread =
+			process_state_thread(process_state, state->of.thread);
+		bool follows = lock && is_follower(lock, state->of.stack);
 		double age_seconds =
 			lock && !lock->leader
-				? MIN(sighting->age_seconds, seconds_from_ns(now - lock->led_until))
-				: sighting->age_seconds;
+				? MIN(state->age_seconds, seconds_from_ns(now - lock->led_until))
+				: state->age_seconds;
 
-		if (sighting->is_waiting)
-			count_waiting(&ledger->waiting[follows ? WAIT_IDLE : sighting->kind],
+		if (state->is_waiting)
+			count_waiting(&process_state->waiting[follows ? WAIT_IDLE : state->kind],
 				      age_seconds);
 
-		thread->following_wait = follows ? sighting->wait : 0;
-		ledger->stopped_threads += sighting->activity == ACTIVITY_STOPPED;
+		thread->following_wait = follows ? state->wait : 0;
+		process_state->stopped_threads += state->activity == ACTIVITY_STOPPED;
 		if (follows)
 			lock->followers++;
 		if (!lock || follows || thread->id == OVERFLOW_THREAD)
 			continue;
 
-		struct tracked_wait *tracked = carry_over(previous, sighting, now);
+		struct tracked_wait *tracked = carry_over(previous, state, now);
 		struct open_wait *wait = &tracked->wait;
 
 		wait->thread = thread->id;
-		wait->lock = sighting->of.lock;
+		wait->lock = state->of.lock;
 		wait->age_seconds = age_seconds;
-		wait->timed = sighting->timed;
+		wait->timed = state->timed;
 		wait->confirmed = now - tracked->first_seen_at >= MIN_AGREEMENT_NS;
-		wait->holder = sighting->holder;
-		wait->unblamed_seconds = sighting->unblamed_seconds;
-		if (has_lasted(sighting->unblamed_seconds))
-			lock->seen_holder.weight += sighting->unblamed_seconds * NS_PER_SECOND;
-		stack_replace(&wait->stack, sighting->of.stack ?: wait->stack);
-		track_holder(tracked, lock, holder_of(sightings, sighting), &threads);
+		wait->holder = state->holder;
+		wait->unblamed_seconds = state->unblamed_seconds;
+		if (has_lasted(state->unblamed_seconds))
+			lock->seen_holder.weight += state->unblamed_seconds * NS_PER_SECOND;
+		stack_replace(&wait->stack, state->of.stack ?: wait->stack);
+		track_holder(tracked, lock, holder_of(thread_states, state), &threads);
 		if (wait->confirmed && wait->holder.status == HOLDER_UNKNOWN &&
-		    sighting->kind != WAIT_POOL)
-			track_suspect(wait, &threads, sighting);
-		g_hash_table_insert(ledger->open_waits, NUMBER_KEY(thread->id), tracked);
+		    state->kind != WAIT_POOL)
+			track_suspect(wait, &threads, state);
+		g_hash_table_insert(process_state->open_waits, NUMBER_KEY(thread->id), tracked);
 	}
 }

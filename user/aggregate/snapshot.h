@@ -33,9 +33,9 @@ struct lock_snapshot {
 	double unchanged_seconds; /* since it last changed hands, also before this stretch */
 	double longest_ended_seconds;
 	thread_id longest_ended_thread;
-	GArray *waiters;	  /* struct cost, costliest first */
-	GArray *holders;	  /* the same; they add up to no more than wait_seconds */
-	struct futex_tally futex; /* from the close-up's bursts only */
+	GArray *waiters;	    /* struct cost, costliest first */
+	GArray *holders;	    /* the same; they add up to no more than wait_seconds */
+	struct futex_counter futex; /* from the on-demand probe's bursts only */
 
 	bool is_runtime_lock;		/* and so one that the lock probe may see taken */
 	double acquisitions_per_second; /* while that was armed; 0 if it saw too little */
@@ -52,7 +52,7 @@ struct open_wait {
 	remote_addr lock;
 	double age_seconds;	 /* at least */
 	double seconds;		 /* the part within the run */
-	double unblamed_seconds; /* the part that no hand-over has charged to a holder */
+	double unblamed_seconds; /* the part that no hand-over has blamed on a holder */
 	bool timed;
 	/* Two sweeps, well apart, saw this same wait behind this same holder. */
 	bool confirmed;
@@ -118,10 +118,11 @@ struct process_snapshot {
 	pid_t parent_pid;   /* or, once that has exited, the nearest ancestor that has not */
 	double age_seconds; /* since it started, not since it was first watched */
 	bool exited;
-	bool is_hidden; /* stopped, or its reading is overdue: its waits cannot be seen just now */
+	bool is_hidden; /* stopped, or its resolved events are overdue: its waits cannot be seen
+			   just now */
 	unsigned int unlisted_threads; /* live ones, in a snapshot that has no time */
-	bool is_repeated;	       /* it dozes, and this is what its last reading showed */
-	bool has_guests; /* threads that are sampled, whose brief waits look like longer ones */
+	bool is_repeated; /* it is backed off, and this is what its last resolved events showed */
+	bool has_tasks;	  /* threads that are sampled, whose brief waits look like longer ones */
 	struct process_facts facts;
 	bool has_executable; /* else its name is its first thread's, which it can change at will */
 	unsigned int probes; /* those that gave data */

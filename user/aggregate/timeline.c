@@ -1,12 +1,12 @@
 #include "aggregate/timeline.h"
 
-#include "aggregate/ledger_private.h"
+#include "aggregate/process_state_private.h"
 
 /* A wait that timed out is taken up again within this, and ticks come this close to their time. */
 #define WAIT_GAP_NS 200000
 #define GVL_HOLD_GAP_NS 1000000
 #define FIRST_GRAIN_NS 125000
-/* Of a page: less would not show. */
+/* Of an interval: less would not show. */
 #define MIN_UNLOGGED_PART 200
 
 static void free_costs(void *table)
@@ -19,7 +19,7 @@ struct timeline *timeline_new(void)
 	struct timeline *timeline = g_new(struct timeline, 1);
 
 	*timeline = (struct timeline){
-		.intervals = array_new(sizeof(struct interval), NULL),
+		.spans = array_new(sizeof(struct span), NULL),
 		.tracks = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.in_idle = g_hash_table_new_full(NULL, NULL, NULL, free_costs),
 		.stack_budget = MAX_STACKS,
@@ -31,7 +31,7 @@ void timeline_free(struct timeline *timeline)
 {
 	if (!timeline)
 		return;
-	g_array_unref(timeline->intervals);
+	g_array_unref(timeline->spans);
 	g_hash_table_unref(timeline->tracks);
 	g_hash_table_unref(timeline->in_idle);
 	g_free(timeline);
@@ -54,7 +54,7 @@ static int ascending(uint64_t a, uint64_t b)
 }
 
 /* A series is one thread's waits, or holds, of one kind. */
-static int compare_series(const struct interval *a, const struct interval *b)
+static int compare_series(const struct span *a, const struct span *b)
 {
 	int order = ascending(a->process, b->process) ?: ascending(a->thread, b->thread);
 
@@ -63,13 +63,13 @@ static int compare_series(const struct interval *a, const struct interval *b)
 
 static int by_series_and_time(const void *left, const void *right)
 {
-	const struct interval *a = left, *b = right;
+	const struct span *a = left, *b = right;
 
 	return compare_series(a, b) ?: ascending(a->start, b->start);
 }
 
 /* Each takes `next` into `earlier` and returns true, if they belong together. */
-static bool join(struct interval *earlier, const struct interval *next)
+static bool join(struct span *earlier, const struct span *next)
 {
 	uint64_t gap_ns = next->goes_on				    ? WAIT_GAP_NS
 			  : next->is_hold && next->kind == WAIT_GVL ? GVL_HOLD_GAP_NS
@@ -82,7 +82,7 @@ static bool join(struct interval *earlier, const struct interval *next)
 	return true;
 }
 
-static bool merge(struct interval *earlier, const struct interval *next, uint64_t grain_ns)
+static bool merge(struct span *earlier, const struct span *next, uint64_t grain_ns)
 {
 	if (earlier->start / grain_ns != next->start / grain_ns)
 		return false;
@@ -93,45 +93,44 @@ static bool merge(struct interval *earlier, const struct interval *next, uint64_
 	return true;
 }
 
-/* One pass over sorted intervals: with no grain it joins the parts of one, else merges short ones.
+/* One pass over sorted spans: with no grain it joins the parts of one, else merges short ones.
  */
-static void condense(GArray *intervals, uint64_t grain_ns)
+static void condense(GArray *spans, uint64_t grain_ns)
 {
-	struct interval *open = NULL;
+	struct span *open = NULL;
 	guint count = 0;
 
-	for_each_element(const struct interval, next, intervals) {
+	for_each_element(const struct span, next, spans) {
 		bool takes_part = grain_ns ? next->end - next->start < grain_ns : !next->is_merged;
 
 		if (takes_part && open && !compare_series(open, next) &&
 		    (grain_ns ? merge(open, next, grain_ns) : join(open, next)))
 			continue;
 
-		struct interval *kept = &g_array_index(intervals, struct interval, count++);
+		struct span *kept = &g_array_index(spans, struct span, count++);
 
 		*kept = *next;
 		open = takes_part ? kept : open;
 	}
-	g_array_set_size(intervals, count);
+	g_array_set_size(spans, count);
 }
 
 static void tidy(struct timeline *timeline)
 {
-	GArray *intervals = timeline->intervals;
+	GArray *spans = timeline->spans;
 
-	g_array_sort(intervals, by_series_and_time);
-	condense(intervals, 0);
+	g_array_sort(spans, by_series_and_time);
+	condense(spans, 0);
 	if (timeline->grain_ns)
-		condense(intervals, timeline->grain_ns);
-	while (intervals->len > MAX_INTERVALS &&
-	       timeline->grain_ns <= timeline->end - timeline->start) {
+		condense(spans, timeline->grain_ns);
+	while (spans->len > MAX_SPANS && timeline->grain_ns <= timeline->end - timeline->start) {
 		timeline->grain_ns = 2 * timeline->grain_ns ?: FIRST_GRAIN_NS;
-		condense(intervals, timeline->grain_ns);
+		condense(spans, timeline->grain_ns);
 	}
-	timeline->tidy_count = intervals->len;
+	timeline->tidy_count = spans->len;
 }
 
-static void add_track(struct timeline *timeline, uint32_t process, const struct account *page,
+static void add_track(struct timeline *timeline, uint32_t process, const struct totals *totals,
 		      const struct thread_record *thread)
 {
 	struct track *track = find_track(timeline, process, thread->id);
@@ -142,28 +141,28 @@ static void add_track(struct timeline *timeline, uint32_t process, const struct 
 	}
 	if (!track) {
 		track = g_new0(struct track, 1);
-		track->start = CLAMP(thread->met_at, page->started_at, page->ended_at);
+		track->start = CLAMP(thread->met_at, totals->started_at, totals->ended_at);
 		g_hash_table_insert(timeline->tracks, pair_key(process, thread->id), track);
 	}
-	track->end = MAX(thread->exited ? thread->seen_at : page->ended_at, track->start);
+	track->end = MAX(thread->exited ? thread->seen_at : totals->ended_at, track->start);
 }
 
-static void add_logged(struct timeline *timeline, struct interval interval)
+static void add_logged(struct timeline *timeline, struct span span)
 {
-	struct track *track = find_track(timeline, interval.process, interval.thread);
+	struct track *track = find_track(timeline, span.process, span.thread);
 
-	if (!track || interval.end <= timeline->start)
+	if (!track || span.end <= timeline->start)
 		return;
-	interval.start = MAX(interval.start, timeline->start);
-	interval.ns = interval.end - interval.start;
-	track->start = MIN(track->start, interval.start);
-	if (!interval.is_hold)
-		track->unlogged_ns[interval.kind] -= (int64_t)interval.ns;
-	g_array_append_val(timeline->intervals, interval);
+	span.start = MAX(span.start, timeline->start);
+	span.ns = span.end - span.start;
+	track->start = MIN(track->start, span.start);
+	if (!span.is_hold)
+		track->unlogged_ns[span.kind] -= (int64_t)span.ns;
+	g_array_append_val(timeline->spans, span);
 }
 
-/* An interval may come a page before its tally, so a debt is carried over. */
-static void add_unlogged(struct timeline *timeline, uint32_t process, const struct account *page,
+/* A span may come an interval before its kernel counter, so a debt is carried over. */
+static void add_unlogged(struct timeline *timeline, uint32_t process, const struct totals *totals,
 			 const struct thread_sums *sums)
 {
 	struct track *track = find_track(timeline, process, sums->thread->id);
@@ -171,27 +170,27 @@ static void add_unlogged(struct timeline *timeline, uint32_t process, const stru
 	for (enum wait_kind kind = 0; track && kind < WAIT_KIND_COUNT; kind++) {
 		int64_t ns = track->unlogged_ns[kind] += (int64_t)sums->wait_ns[kind];
 
-		if (ns <= (int64_t)((page->ended_at - page->started_at) / MIN_UNLOGGED_PART))
+		if (ns <= (int64_t)((totals->ended_at - totals->started_at) / MIN_UNLOGGED_PART))
 			continue;
 
 		uint64_t start =
-			MIN(MAX(page->started_at, track->start), track->end - (uint64_t)ns);
+			MIN(MAX(totals->started_at, track->start), track->end - (uint64_t)ns);
 
-		*(struct interval *)array_add(timeline->intervals) =
-			(struct interval){MAX(start, timeline->start),
-					  track->end,
-					  (uint64_t)ns,
-					  0,
-					  process,
-					  sums->thread->id,
-					  kind,
-					  .is_merged = true};
+		*(struct span *)array_add(timeline->spans) =
+			(struct span){MAX(start, timeline->start),
+				      track->end,
+				      (uint64_t)ns,
+				      0,
+				      process,
+				      sums->thread->id,
+				      kind,
+				      .is_merged = true};
 		timeline->spread_ns += kind == WAIT_IDLE || kind == WAIT_CPU ? 0 : (uint64_t)ns;
 		track->unlogged_ns[kind] = 0;
 	}
 }
 
-static void add_idle(struct timeline *timeline, uint32_t process, const struct account *page)
+static void add_idle(struct timeline *timeline, uint32_t process, const struct totals *totals)
 {
 	struct cost_table *table = g_hash_table_lookup(timeline->in_idle, NUMBER_KEY(process));
 
@@ -201,37 +200,37 @@ static void add_idle(struct timeline *timeline, uint32_t process, const struct a
 		table = cost_table_new(&timeline->stack_budget);
 		g_hash_table_insert(timeline->in_idle, NUMBER_KEY(process), table);
 	}
-	cost_table_merge(table, page->trail->in_idle, page->threads);
+	cost_table_merge(table, totals->timeline_events->in_idle, totals->threads);
 }
 
-void timeline_add(struct timeline *timeline, uint32_t process, const struct account *page)
+void timeline_add(struct timeline *timeline, uint32_t process, const struct totals *totals)
 {
-	timeline->start = MIN(timeline->start ?: page->started_at, page->started_at);
-	timeline->end = MAX(timeline->end, page->ended_at);
-	for_each_value(const struct thread_sums, sums, page->threads)
-		add_track(timeline, process, page, sums->thread);
-	if (page->trail) {
-		add_idle(timeline, process, page);
-		for_each_element(struct interval, interval, page->trail->intervals) {
-			struct interval own = *interval;
+	timeline->start = MIN(timeline->start ?: totals->started_at, totals->started_at);
+	timeline->end = MAX(timeline->end, totals->ended_at);
+	for_each_value(const struct thread_sums, sums, totals->threads)
+		add_track(timeline, process, totals, sums->thread);
+	if (totals->timeline_events) {
+		add_idle(timeline, process, totals);
+		for_each_element(struct span, span, totals->timeline_events->spans) {
+			struct span own = *span;
 
 			own.process = process;
 			add_logged(timeline, own);
 		}
 	}
-	for_each_value(const struct thread_sums, sums, page->threads)
-		add_unlogged(timeline, process, page, sums);
-	if (timeline->intervals->len > 2 * MAX(timeline->tidy_count, MAX_INTERVALS))
+	for_each_value(const struct thread_sums, sums, totals->threads)
+		add_unlogged(timeline, process, totals, sums);
+	if (timeline->spans->len > 2 * MAX(timeline->tidy_count, MAX_SPANS))
 		tidy(timeline);
 }
 
 void timeline_finish(struct timeline *timeline)
 {
 	tidy(timeline);
-	for_each_element(const struct interval, interval, timeline->intervals) {
-		struct track *track = find_track(timeline, interval->process, interval->thread);
+	for_each_element(const struct span, span, timeline->spans) {
+		struct track *track = find_track(timeline, span->process, span->thread);
 
-		track->intervals = track->intervals ?: interval;
+		track->spans = track->spans ?: span;
 		track->count++;
 	}
 }

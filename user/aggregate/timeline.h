@@ -1,15 +1,15 @@
 /* When each thread waited and held a lock, for a whole profile, in bounded memory. */
 #pragma once
 
-#include "aggregate/account.h"
 #include "aggregate/costs.h"
+#include "aggregate/totals.h"
 
 /* Past this, short ones are merged. */
-#define MAX_INTERVALS 100000
+#define MAX_SPANS 100000
 #define MAX_TIMELINE_THREADS 65536
 
 /* Times are the kernel's monotonic nanoseconds. */
-struct interval {
+struct span {
 	uint64_t start;
 	uint64_t end;
 	uint64_t ns;	  /* the part of it that was waiting, or holding */
@@ -27,7 +27,7 @@ struct track {
 	uint64_t start; /* of the time for which it was watched */
 	uint64_t end;
 	/* Set by timeline_finish. Waits come before holds, each by kind and then by time. */
-	const struct interval *intervals;
+	const struct span *spans;
 	size_t count;
 	int64_t unlogged_ns[WAIT_KIND_COUNT];
 };
@@ -35,11 +35,11 @@ struct track {
 struct timeline {
 	uint64_t start;
 	uint64_t end;
-	uint64_t grain_ns;  /* shorter intervals were merged to fit; 0 if none was */
+	uint64_t grain_ns;  /* shorter spans were merged to fit; 0 if none was */
 	uint64_t spread_ns; /* that threads were blocked, and not idle, in waits that were not
 			       logged */
 	bool lacks_threads;
-	GArray *intervals;
+	GArray *spans;
 	size_t tidy_count;
 	GHashTable *tracks;
 	GHashTable *in_idle; /* struct cost_table, by process */
@@ -49,8 +49,8 @@ struct timeline {
 struct timeline *timeline_new(void);
 void timeline_free(struct timeline *timeline);
 
-/* A process's pages must come in order. Time that no interval covers becomes merged ones. */
-void timeline_add(struct timeline *timeline, uint32_t process, const struct account *page);
+/* A process's intervals must come in order. Time that no span covers becomes merged ones. */
+void timeline_add(struct timeline *timeline, uint32_t process, const struct totals *totals);
 
 /* After this, it may only be read. */
 void timeline_finish(struct timeline *timeline);

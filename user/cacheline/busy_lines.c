@@ -1,7 +1,7 @@
 /* Names the lines that another CPU was found writing, and joins those that have one cause. */
 #include "cacheline/search_private.h"
 
-#include "base/lock_site.h"
+#include "model/lock_site.h"
 
 #define MAX_ALIASES 4096
 #define CONTESTED_SWEEPS 30
@@ -229,7 +229,7 @@ static void seek_other_writers(struct line_search *search, struct line_group *gr
 		group->watch.fruitless_watches = 0;
 		return;
 	}
-	order_watch(search, line, unexplained);
+	request_watch(search, line, unexplained);
 	while (unexplained) {
 		unsigned int offset = __builtin_ctzll(unexplained) & ~(FIELD_ALIGNMENT - 1);
 		unsigned int word_end = (offset | (sizeof(uint64_t) - 1)) + 1;
@@ -267,7 +267,7 @@ void busy_line_tick(struct line_search *search, const struct line_event *event)
 	if (!group)
 		return;
 
-	struct line_facts *facts = reading_line(search->reading, group->key);
+	struct line_facts *facts = resolved_events_line(search->resolved, group->key);
 	byte_mask used = bytes_at(event->address, event->operand.size);
 
 	facts->address = line_of(event->address);
@@ -296,7 +296,7 @@ void busy_line_write(struct line_search *search, const struct line_event *event)
 	if (!group || search_is_in_runtime(search, event))
 		return;
 
-	struct line_facts *facts = reading_line(search->reading, group->key);
+	struct line_facts *facts = resolved_events_line(search->resolved, group->key);
 	const struct store store = {search_access(search, event).pc, 0};
 
 	facts->address = line_of(event->address);

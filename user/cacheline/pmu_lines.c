@@ -93,7 +93,8 @@ void pmu_lines_update(struct line_search *search)
 	}
 	g_hash_table_iter_init(&lines, search->pmu_lines);
 	while (samples->len && g_hash_table_iter_next(&lines, &address, NULL))
-		*(remote_addr *)array_add(search->orders->known_lines) = GPOINTER_TO_SIZE(address);
+		*(remote_addr *)array_add(search->requests->known_lines) =
+			GPOINTER_TO_SIZE(address);
 }
 
 void pmu_lines_add_traffic(const struct line_search *search, const struct line_event *event,

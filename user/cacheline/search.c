@@ -67,25 +67,25 @@ static void decode_site(struct line_search *search, const struct line_event *eve
 {
 	const struct runtime_ops *ops = search->input->managed.ops;
 
-	if (search->orders->sites->len >= MAX_SITES_PER_RUN)
+	if (search->requests->sites->len >= MAX_SITES_PER_RUN)
 		return;
 
-	struct site_order *order = array_add(search->orders->sites);
+	struct site_request *request = array_add(search->requests->sites);
 
-	order->pc = event->regs.value[USER_PC];
+	request->pc = event->regs.value[USER_PC];
 	search->avoids_device = process_maps_device(search->context->process);
 
 	bool is_in_runtime = search_is_in_runtime(search, event);
 
 	/* There, only a type check matters. */
 	if (!search->avoids_device && (!is_in_runtime || (ops && ops->note_hot_access))) {
-		const struct code_excerpt code = read_code(search->context->process, order->pc);
+		const struct code_excerpt code = read_code(search->context->process, request->pc);
 
-		order->site = site_decode(&code, &event->regs);
+		request->site = site_decode(&code, &event->regs);
 	}
-	order->site.decoded_at = event->time;
-	for (int i = 0; i < order->site.count; i++) {
-		struct site_operand *operand = &order->site.operands[i];
+	request->site.decoded_at = event->time;
+	for (int i = 0; i < request->site.count; i++) {
+		struct site_operand *operand = &request->site.operands[i];
 
 		operand->is_near &= !is_in_runtime;
 		/* Such code serves many classes, and polls miss those that flip right back. */
@@ -130,21 +130,21 @@ struct stack *search_stack(struct line_search *search, const struct line_event *
 void search_add_cost(struct line_search *search, remote_addr key, thread_id thread,
 		     struct stack *stack, uint64_t stalled_ns, uint64_t writing_ns)
 {
-	*(struct line_cost *)array_add(search->reading->line_costs) =
+	*(struct line_cost *)array_add(search->resolved->line_costs) =
 		(struct line_cost){{stack_ref(stack), thread, 0, 1}, key, stalled_ns, writing_ns};
 }
 
 void line_search_run(struct line_search *search, const struct line_input *input,
-		     struct reading *reading, struct line_orders *orders)
+		     struct resolved_events *resolved, struct line_requests *requests)
 {
 	double cpu_seconds = 0;
 
 	search->input = input;
-	search->reading = reading;
-	search->orders = orders;
+	search->resolved = resolved;
+	search->requests = requests;
 	search->now = monotonic_ns();
-	if (input->rows) {
-		cpu_seconds = note_activity(search, input->rows);
+	if (input->raw_states) {
+		cpu_seconds = note_activity(search, input->raw_states);
 		busy_lines_sweep(search);
 	}
 	pmu_lines_update(search);

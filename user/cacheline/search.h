@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "aggregate/reading.h"
-#include "cacheline/orders.h"
 #include "cacheline/perf_records.h"
+#include "cacheline/requests.h"
+#include "model/resolved_events.h"
 #include "runtime/runtime.h"
 
 struct line_search;
@@ -16,7 +16,7 @@ struct line_input {
 	const GArray *events;	      /* struct line_event */
 	const GArray *memory_samples; /* struct memory_sample, of a whole burst */
 	double burst_seconds;
-	const GArray *rows; /* struct thread_row; NULL unless there was a sweep */
+	const GArray *raw_states; /* struct raw_thread_state; NULL unless there was a sweep */
 	bool wants_detail;
 
 	struct runtime managed;
@@ -32,9 +32,9 @@ struct line_input {
 struct line_search *line_search_new(const struct runtime_context *context);
 void line_search_free(struct line_search *search);
 
-/* Adds what it finds to `reading`, and what it wants of the kernel to `orders`. */
+/* Adds what it finds to `resolved`, and what it wants of the kernel to `requests`. */
 void line_search_run(struct line_search *search, const struct line_input *input,
-		     struct reading *reading, struct line_orders *orders);
+		     struct resolved_events *resolved, struct line_requests *requests);
 
 /* True if it is off, since the process maps a device, whose registers a read could disturb. */
 bool line_search_avoids_device(const struct line_search *search);

@@ -17,7 +17,7 @@ struct watch_timer {
 struct line_search {
 	const struct runtime_context *context;
 	GHashTable *stand_ins; /* the latest struct stack, by site, and by thread and site */
-	GHashTable *activity;  /* struct thread_activity, by thread */
+	GHashTable *activity;  /* struct activity_of_thread, by thread */
 	struct busy_lines *busy;
 	struct type_caches *type_caches;
 	GHashTable *pmu_lines; /* struct pmu_line, by line */
@@ -25,8 +25,8 @@ struct line_search {
 
 	/* These last for one run. */
 	const struct line_input *input;
-	struct reading *reading;
-	struct line_orders *orders;
+	struct resolved_events *resolved;
+	struct line_requests *requests;
 	uint64_t now;
 };
 
@@ -54,11 +54,11 @@ void search_add_cost(struct line_search *search, remote_addr key, thread_id thre
 		     struct stack *stack, uint64_t stalled_ns, uint64_t writing_ns);
 
 /* In watches.c. Returns the CPU seconds that the threads used since the last sweep. */
-double note_activity(struct line_search *search, const GArray *rows);
-/* Counts a tick on a line. True if a watch is due, which `order_watch` then orders. */
+double note_activity(struct line_search *search, const GArray *raw_states);
+/* Counts a tick on a line. True if a watch is due, which `request_watch` then requests. */
 bool watch_is_due(struct line_search *search, struct watch_timer *timer,
 		  const struct thread_identity *who);
-void order_watch(struct line_search *search, remote_addr line, byte_mask bytes);
+void request_watch(struct line_search *search, remote_addr line, byte_mask bytes);
 
 /* In busy_lines.c. */
 struct busy_lines *busy_lines_new(void);

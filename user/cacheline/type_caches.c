@@ -148,7 +148,7 @@ static void take_poll(struct line_search *search, const struct polled_cache *pol
 		confirm(search, cache, PROOF_POLL);
 	if (search->now - cache->announced_at > KNOWN_LINE_NS / 2) {
 		cache->announced_at = search->now;
-		g_array_append_val(search->orders->known_lines, line);
+		g_array_append_val(search->requests->known_lines, line);
 	}
 }
 
@@ -210,7 +210,7 @@ static struct line_facts *facts_of(struct line_search *search, struct flipping_c
 	if (!cache->confirmed_at || search->now - cache->confirmed_at > CONFIRMED_NS)
 		return NULL;
 
-	struct line_facts *facts = reading_line(search->reading, cache->key);
+	struct line_facts *facts = resolved_events_line(search->resolved, cache->key);
 
 	facts->is_type_cache = true;
 	facts->proofs |= cache->proofs;
@@ -237,7 +237,7 @@ bool type_cache_tick(struct line_search *search, const struct line_event *event)
 	else
 		access.value = 0;
 	if (watch_is_due(search, &search->type_caches->watch, &event->who))
-		order_watch(search, line_of(cache->word), bytes_at(cache->word, 1));
+		request_watch(search, line_of(cache->word), bytes_at(cache->word, 1));
 
 	struct line_facts *facts = facts_of(search, cache);
 

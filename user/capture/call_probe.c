@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/take_news.h"
 #include "capture/breakpoint.h"
+#include "model/lock_probe_result.h"
 
 /* Of one CPU, for all processes. */
 static const double DUTY = 0.02;
@@ -70,9 +70,9 @@ static bool check(struct call_probe *probe, struct probed_thread *thread, pid_t 
 	thread->has_called |= hits > 0;
 	thread->due_at = probe->now + (is_spent ? REST_NS : CHECK_NS);
 	if (thread->has_called && !is_spent)
-		*(struct take_news *)array_add(news) =
-			(struct take_news){TAKES_SEEN, thread->image, .tid = tid,
-					   .since = thread->since, .until = probe->now};
+		*(struct lock_probe_result *)array_add(news) =
+			(struct lock_probe_result){ACQUISITIONS_SEEN, thread->image, .tid = tid,
+						   .since = thread->since, .until = probe->now};
 	if (hits < (uint64_t)thread->hits / 4)
 		return false;
 	close(thread->event);
@@ -107,8 +107,8 @@ static void tend(struct call_probe *probe, const struct call_target *target, pid
 	int problem = thread->event < 0 ? errno : 0;
 
 	if (problem)
-		*(struct take_news *)array_add(news) =
-			(struct take_news){TAKES_REFUSED, target->image, .problem = problem};
+		*(struct lock_probe_result *)array_add(news) = (struct lock_probe_result){
+			ACQUISITIONS_REFUSED, target->image, .problem = problem};
 	thread->charged_hits = 0;
 	thread->due_at = probe->now + (problem ? REST_NS : CHECK_NS);
 	thread->has_called &= goes_on;

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "acquisitions.h"
 #include "base/base.h"
-#include "takes.h"
 
 struct call_probe;
 
@@ -22,5 +22,5 @@ struct call_targets {
 struct call_probe *call_probe_new(int program);
 void call_probe_free(struct call_probe *probe);
 
-/* Arms new threads and renews the others, within its budget. Appends struct take_news. */
+/* Arms new threads and renews the others, within its budget. Appends struct lock_probe_result. */
 void call_probe_step(struct call_probe *probe, const struct call_targets *targets, GArray *news);

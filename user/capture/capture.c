@@ -12,16 +12,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "acquisitions.h"
 #include "capture/lease.h"
-#include "takes.h"
 #include "waitwho.skel.h"
 
-#define ROWS_PER_READ 64
+#define STATES_PER_READ 64
 /* A CPU's burst of samples, and what it adds between two drains. The ring counts twice in RSS. */
 #define RING_BYTES_PER_CPU (2U << 20)
 #define MIN_RING_BYTES (4U << 20)
 #define MAX_RING_BYTES (16U << 20)
-#define TALLY_BYTES (TALLY_TABLES * sizeof(struct tally_table))
+#define COUNTER_BYTES (COUNTER_TABLES * sizeof(struct counter_table))
 
 struct tick {
 	struct bpf_link *link;
@@ -33,7 +33,7 @@ struct capture {
 	struct waitwho_bpf *bpf;
 	struct ring_buffer *ring;
 	int floods; /* edge-triggered, since the ring itself is readable whenever it has anything */
-	struct tally_table *tallies;
+	struct counter_table *counters;
 	GArray *ticks; /* a struct tick for each CPU */
 	char *tick_problem;
 	struct lock_probe *lock_probe;
@@ -41,8 +41,8 @@ struct capture {
 	struct lease *futex_lease;
 	/* A process may fork after a sweep has passed it, so the next one looks for children. */
 	bool adopt_again;
-	GByteArray *rows; /* of the latest sweep; kept, since fresh pages are dear */
-	int iterator;	  /* for the next sweep, or -1 */
+	GByteArray *raw_states; /* of the latest sweep; kept, since fresh pages are dear */
+	int iterator;		/* for the next sweep, or -1 */
 };
 
 G_GNUC_PRINTF(2, 0)
@@ -62,8 +62,8 @@ static int deliver_event(void *context, void *data, size_t size)
 		sink->sample(sink->context, data);
 	else if (*(const uint32_t *)data == EVENT_LINE)
 		sink->line(sink->context, data);
-	else if (*(const uint32_t *)data == EVENT_INTERVAL)
-		sink->interval(sink->context, data);
+	else if (*(const uint32_t *)data == EVENT_SPAN)
+		sink->span(sink->context, data);
 	else if (*(const uint32_t *)data != EVENT_WAKE_UP)
 		sink->lifecycle(sink->context, data);
 	return 0;
@@ -145,12 +145,12 @@ static bool load_and_attach(struct capture *capture, struct capture_scope scope,
 	    waitwho_bpf__load(bpf))
 		return fail_to("load the BPF programs", error);
 
-	void *tallies = mmap(NULL, TALLY_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
-			     bpf_map__fd(bpf->maps.tally_tables), 0);
+	void *counters = mmap(NULL, COUNTER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
+			      bpf_map__fd(bpf->maps.counter_tables), 0);
 
-	if (tallies == MAP_FAILED)
+	if (counters == MAP_FAILED)
 		return fail_to("map the tallies", error);
-	capture->tallies = tallies;
+	capture->counters = counters;
 	bpf->bss->control.own_pid = getpid();
 	bpf->bss->control.whole_node = scope.whole_node;
 	bpf->bss->control.defers_processes = scope.defers_processes;
@@ -177,14 +177,14 @@ struct capture *capture_open(const struct capture_sink *sink, struct capture_sco
 	libbpf_set_print(print_if_asked);
 	capture->sink = *sink;
 	capture->floods = capture->iterator = -1;
-	capture->rows = g_byte_array_new();
+	capture->raw_states = g_byte_array_new();
 	capture->ticks = array_new(sizeof(struct tick), stop_tick);
 	if (!load_and_attach(capture, scope, error) || !start_ticks(capture, error)) {
 		capture_close(capture);
 		return NULL;
 	}
 	capture->watchpoints = watchpoints_new(bpf_program__fd(capture->bpf->progs.on_tick));
-	capture->lock_probe = lock_probe_new(bpf_program__fd(capture->bpf->progs.on_lock_take),
+	capture->lock_probe = lock_probe_new(bpf_program__fd(capture->bpf->progs.on_acquisition),
 					     bpf_map__fd(capture->bpf->maps.owner_watches));
 	return capture;
 }
@@ -197,12 +197,12 @@ void capture_close(struct capture *capture)
 	lock_probe_free(capture->lock_probe);
 	watchpoints_free(capture->watchpoints);
 	g_array_unref(capture->ticks);
-	g_byte_array_unref(capture->rows);
+	g_byte_array_unref(capture->raw_states);
 	close_descriptor(&capture->floods);
 	close_descriptor(&capture->iterator);
 	ring_buffer__free(capture->ring);
-	if (capture->tallies)
-		munmap(capture->tallies, TALLY_BYTES);
+	if (capture->counters)
+		munmap(capture->counters, COUNTER_BYTES);
 	waitwho_bpf__destroy(capture->bpf);
 	g_free(capture->tick_problem);
 	g_free(capture);
@@ -213,20 +213,20 @@ const char *capture_tick_problem(const struct capture *capture)
 	return capture->tick_problem;
 }
 
-void capture_thin_samples(struct capture *capture, enum thinning thinning)
+void capture_limit_samples(struct capture *capture, enum rate_limit rate_limit)
 {
-	uint64_t period = thinning ? THINNED_TICK_NS : TICK_NS;
+	uint64_t period = rate_limit ? RATE_LIMITED_TICK_NS : TICK_NS;
 
-	if (capture->bpf->bss->control.thins_samples == thinning)
+	if (capture->bpf->bss->control.rate_limit == rate_limit)
 		return;
-	capture->bpf->bss->control.thins_samples = thinning;
+	capture->bpf->bss->control.rate_limit = rate_limit;
 	for_each_element(const struct tick, tick, capture->ticks)
 		ioctl(tick->event, PERF_EVENT_IOC_PERIOD, &period);
 }
 
-void capture_log_intervals(struct capture *capture, bool logs)
+void capture_log_spans(struct capture *capture, bool logs)
 {
-	capture->bpf->bss->control.logs_intervals = logs;
+	capture->bpf->bss->control.logs_spans = logs;
 }
 
 int capture_flood_descriptor(const struct capture *capture)
@@ -247,12 +247,12 @@ bool capture_prepare_sweep(struct capture *capture)
 	return capture->iterator >= 0 || !lacks_descriptors();
 }
 
-static bool read_rows(struct capture *capture, GByteArray *rows, GError **error)
+static bool read_thread_states(struct capture *capture, GByteArray *raw_states, GError **error)
 {
 	capture_prepare_sweep(capture);
 
 	auto_close int iterator = capture->iterator;
-	struct thread_row chunk[ROWS_PER_READ];
+	struct raw_thread_state chunk[STATES_PER_READ];
 
 	capture->iterator = -1;
 	while (iterator >= 0) {
@@ -261,38 +261,38 @@ static bool read_rows(struct capture *capture, GByteArray *rows, GError **error)
 		if (size == 0)
 			return true;
 		if (size > 0)
-			g_byte_array_append(rows, (const uint8_t *)chunk, size);
+			g_byte_array_append(raw_states, (const uint8_t *)chunk, size);
 		else if (errno != EAGAIN && errno != EINTR)
 			break;
 	}
 	return fail_to("list the threads", error);
 }
 
-static void drain_tally_group(struct capture *capture, struct tally_slot *slots)
+static void drain_counter_group(struct capture *capture, struct counter_slot *slots)
 {
-	for (struct tally_slot *slot = slots; slot < slots + TALLY_GROUP; slot++) {
+	for (struct counter_slot *slot = slots; slot < slots + COUNTER_GROUP; slot++) {
 		if (!__atomic_load_n(&slot->claim, __ATOMIC_ACQUIRE))
 			continue;
-		capture->sink.tally(capture->sink.context, &slot->key, &slot->value);
-		*slot = (struct tally_slot){0};
+		capture->sink.counter(capture->sink.context, &slot->key, &slot->value);
+		*slot = (struct counter_slot){0};
 	}
 }
 
-static void drain_tallies(struct capture *capture, uint32_t epoch)
+static void drain_counters(struct capture *capture, uint32_t epoch)
 {
-	struct tally_table *table = &capture->tallies[epoch % TALLY_TABLES];
+	struct counter_table *table = &capture->counters[epoch % COUNTER_TABLES];
 
 	for (size_t group = 0; group < G_N_ELEMENTS(table->is_used); group++)
 		if (table->is_used[group] &&
 		    __atomic_exchange_n(&table->is_used[group], 0, __ATOMIC_SEQ_CST))
-			drain_tally_group(capture, &table->slots[group * TALLY_GROUP]);
+			drain_counter_group(capture, &table->slots[group * COUNTER_GROUP]);
 }
 
 bool capture_sweep(struct capture *capture, const GArray *roots, bool is_last, GError **error)
 {
 	int root_map = bpf_map__fd(capture->bpf->maps.roots);
 	struct control *control = &capture->bpf->bss->control;
-	GByteArray *rows = g_byte_array_set_size(capture->rows, 0);
+	GByteArray *raw_states = g_byte_array_set_size(capture->raw_states, 0);
 	const uint8_t present = 1;
 
 	for_each_element(const pid_t, pid, roots)
@@ -302,27 +302,28 @@ bool capture_sweep(struct capture *capture, const GArray *roots, bool is_last, G
 	capture->adopt_again = roots->len;
 	__atomic_add_fetch(&control->epoch, 1, __ATOMIC_SEQ_CST);
 
-	bool listed = read_rows(capture, rows, error);
+	bool listed = read_thread_states(capture, raw_states, error);
 
 	for_each_element(const pid_t, pid, roots)
 		bpf_map_delete_elem(root_map, pid);
-	memset(control->dozing_images, 0, sizeof(control->dozing_images));
+	memset(control->backed_off_images, 0, sizeof(control->backed_off_images));
 	if (!listed)
 		return false;
-	/* Events first: a row of a new image makes sense only after the exec that began it. */
+	/* Events first: a raw thread state of a new image makes sense only after the exec that
+	 * began it. */
 	capture_drain(capture);
-	for (size_t i = 0; i < rows->len / sizeof(struct thread_row); i++)
-		capture->sink.row(capture->sink.context,
-				  (struct thread_row *)(void *)rows->data + i);
-	drain_tallies(capture, control->epoch - 1);
+	for (size_t i = 0; i < raw_states->len / sizeof(struct raw_thread_state); i++)
+		capture->sink.raw_state(capture->sink.context,
+					(struct raw_thread_state *)(void *)raw_states->data + i);
+	drain_counters(capture, control->epoch - 1);
 	if (is_last)
-		drain_tallies(capture, control->epoch);
+		drain_counters(capture, control->epoch);
 	return true;
 }
 
-void capture_let_doze(struct capture *capture, uint32_t image)
+void capture_back_off(struct capture *capture, uint32_t image)
 {
-	capture->bpf->bss->control.dozing_images[image % DOZING_PLACES] = image;
+	capture->bpf->bss->control.backed_off_images[image % BACKED_OFF_PLACES] = image;
 }
 
 void capture_set_min_age(struct capture *capture, double seconds)
@@ -355,7 +356,7 @@ static int attach_tracepoints(void *programs)
 	return 0;
 }
 
-enum arming capture_arm_futex(struct capture *capture, const uint32_t images[MAX_CLOSE_UPS],
+enum arming capture_arm_futex(struct capture *capture, const uint32_t images[MAX_FUTEX_PROBES],
 			      double seconds)
 {
 	struct waitwho_bpf *bpf = capture->bpf;
@@ -391,19 +392,20 @@ struct lock_probe *capture_lock_probe(const struct capture *capture)
 	return capture->lock_probe;
 }
 
-void capture_follow_orders(struct capture *capture, uint32_t image,
-			   const struct line_orders *orders)
+void capture_apply_requests(struct capture *capture, uint32_t image,
+			    const struct line_requests *requests)
 {
 	uint64_t until = (uint64_t)(monotonic_seconds() * NS_PER_SECOND) + KNOWN_LINE_NS;
 
-	for_each_element(const struct site_order, order, orders->sites)
+	for_each_element(const struct site_request, request, requests->sites)
 		bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.line_sites),
-				    &(struct line_key){order->pc, image}, &order->site, BPF_ANY);
-	for_each_element(const remote_addr, line, orders->known_lines)
+				    &(struct line_key){request->pc, image}, &request->site,
+				    BPF_ANY);
+	for_each_element(const remote_addr, line, requests->known_lines)
 		bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.known_lines),
 				    &(struct line_key){*line, image}, &until, BPF_ANY);
-	if (orders->watch.words[0])
-		watchpoints_order(capture->watchpoints, image, &orders->watch);
+	if (requests->watch.words[0])
+		watchpoints_request(capture->watchpoints, image, &requests->watch);
 }
 
 struct watch_refusal capture_watch_refusal(struct capture *capture)

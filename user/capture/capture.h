@@ -1,4 +1,5 @@
-/* The BPF programs: loading them, draining them, and arming close-ups. One thread uses it. */
+/* The BPF programs: loading them, draining them, and arming on-demand probes. One thread uses it.
+ */
 #pragma once
 
 #include "base/base.h"
@@ -6,7 +7,7 @@
 #include "capture/watchpoints.h"
 #include "control.h"
 #include "events.h"
-#include "tally.h"
+#include "kernel_counters.h"
 
 struct capture;
 
@@ -15,9 +16,10 @@ struct capture_sink {
 	void (*lifecycle)(void *context, const struct lifecycle_event *event);
 	void (*sample)(void *context, const struct sample_event *event);
 	void (*line)(void *context, const struct line_event *event);
-	void (*interval)(void *context, const struct interval_event *event);
-	void (*row)(void *context, const struct thread_row *row);
-	void (*tally)(void *context, const struct tally_key *key, const union tally *tally);
+	void (*span)(void *context, const struct span_event *event);
+	void (*raw_state)(void *context, const struct raw_thread_state *raw_state);
+	void (*counter)(void *context, const struct counter_key *key,
+			const union kernel_counter *counter);
 	void *context;
 };
 
@@ -30,7 +32,7 @@ struct capture_scope {
 };
 
 /*
- * Loads and attaches the census, which watches nothing until the first sweep.
+ * Loads and attaches the always-on programs, which watch nothing until the first sweep.
  * File descriptors own all of it, so it goes when waitwho does, however that happens.
  */
 struct capture *capture_open(const struct capture_sink *sink, struct capture_scope scope,
@@ -41,11 +43,11 @@ void capture_close(struct capture *capture);
 const char *capture_tick_problem(const struct capture *capture);
 
 /* Has each process give only a few stacks a second, so that the ring seldom needs a drain. */
-void capture_thin_samples(struct capture *capture, enum thinning thinning);
+void capture_limit_samples(struct capture *capture, enum rate_limit rate_limit);
 
-void capture_log_intervals(struct capture *capture, bool logs);
+void capture_log_spans(struct capture *capture, bool logs);
 
-/* While samples are thinned, readable when the ring is filling up all the same. */
+/* While samples are rate-limited, readable when the ring is filling up all the same. */
 int capture_flood_descriptor(const struct capture *capture);
 
 /* Delivers the events in the ring buffer. */
@@ -56,13 +58,14 @@ bool capture_prepare_sweep(struct capture *capture);
 
 /*
  * Starts watching `roots`, a GArray of pid_t, and their descendants. Then delivers pending events,
- * a row for every watched thread, and the tallies since the last sweep, open waits included.
- * With `is_last`, also the tallies of waits that ended during this sweep.
+ * a raw thread state for every watched thread, and the kernel counters since the last sweep, open
+ * waits included. With `is_last`, also the kernel counters of waits that ended during this sweep.
  */
 bool capture_sweep(struct capture *capture, const GArray *roots, bool is_last, GError **error);
 
-/* Lets the next sweep leave out, and not bill, its threads that have not run since their row. */
-void capture_let_doze(struct capture *capture, uint32_t image);
+/* Lets the next sweep leave out, and not count, its threads that have not run since their raw
+ * thread state. */
+void capture_back_off(struct capture *capture, uint32_t image);
 
 /* How old a process must be for the next sweeps to start watching it. */
 void capture_set_min_age(struct capture *capture, double seconds);
@@ -78,7 +81,7 @@ enum arming {
 };
 
 /* The futex tracepoints slow every system call on the machine. The kernel ends them on time. */
-enum arming capture_arm_futex(struct capture *capture, const uint32_t images[MAX_CLOSE_UPS],
+enum arming capture_arm_futex(struct capture *capture, const uint32_t images[MAX_FUTEX_PROBES],
 			      double seconds);
 /* True once the burst has met a program that makes little but system calls. */
 bool capture_futex_is_costly(const struct capture *capture);
@@ -87,8 +90,8 @@ void capture_disarm_futex(struct capture *capture);
 struct lock_probe *capture_lock_probe(const struct capture *capture);
 
 /* Teaches the tick a process's hot sites and known lines, and queues its watch. */
-void capture_follow_orders(struct capture *capture, uint32_t image,
-			   const struct line_orders *orders);
+void capture_apply_requests(struct capture *capture, uint32_t image,
+			    const struct line_requests *requests);
 struct watch_refusal capture_watch_refusal(struct capture *capture);
 
 struct losses capture_losses(const struct capture *capture);

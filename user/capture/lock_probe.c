@@ -8,7 +8,7 @@
 #include "capture/lease.h"
 
 /* Takes that come closer than this are paced by the probe's own traps. */
-#define MIN_TAKE_GAP_NS 100000
+#define MIN_ACQUISITION_GAP_NS 100000
 #define CALL_STEP_MICROSECONDS 20000
 
 /* Counted, since its threads may outlive the engine's use of it. */
@@ -27,7 +27,7 @@ struct lock_probe {
 
 struct owner_job {
 	struct lock_probe *probe;
-	struct owner_order order;
+	struct owner_request request;
 	uint64_t armed_at[MAX_PROBED_THREADS]; /* 0 where it was not */
 };
 
@@ -66,17 +66,17 @@ static void publish(struct lock_probe *probe, const GArray *news)
 static int arm_owner_word(void *data)
 {
 	struct owner_job *job = data;
-	const struct owner_order *order = &job->order;
+	const struct owner_request *request = &job->request;
 	int problem = 0;
 
-	for (int i = 0; i < MAX_PROBED_THREADS && order->tids[i]; i++) {
+	for (int i = 0; i < MAX_PROBED_THREADS && request->tids[i]; i++) {
 		uint64_t now = monotonic_ns();
-		const struct breakpoint breakpoint = {order->tids[i], order->word,
+		const struct breakpoint breakpoint = {request->tids[i], request->word,
 						      .hits = OWNER_WATCH_HITS};
 
 		if (bpf_map_update_elem(job->probe->watches,
-					&(struct owner_watch_key){order->word, order->tids[i]},
-					&(struct owner_watch){.lock = order->lock}, BPF_ANY) ||
+					&(struct owner_watch_key){request->word, request->tids[i]},
+					&(struct owner_watch){.lock = request->lock}, BPF_ANY) ||
 		    breakpoint_open(&breakpoint, job->probe->program) < 0)
 			problem = errno ?: problem;
 		else
@@ -88,22 +88,24 @@ static int arm_owner_word(void *data)
 double owner_watch_rate(const struct owner_watch *watch, uint64_t since, uint64_t until)
 {
 	if (watch->hits < OWNER_WATCH_HITS)
-		return until > since ? (double)watch->takes / seconds_from_ns(until - since) : -1;
-	if (watch->takes < 2 || watch->last_take_at <= since ||
-	    watch->last_take_at - watch->first_take_at < watch->takes * MIN_TAKE_GAP_NS)
+		return until > since ? (double)watch->acquisitions / seconds_from_ns(until - since)
+				     : -1;
+	if (watch->acquisitions < 2 || watch->last_acquired_at <= since ||
+	    watch->last_acquired_at - watch->first_acquired_at <
+		    watch->acquisitions * MIN_ACQUISITION_GAP_NS)
 		return -1;
-	/* A watch that ends at a take has seen one too many for its length. */
-	return (double)(watch->takes - 1) / seconds_from_ns(watch->last_take_at - since);
+	/* A watch that ends at an acquisition has seen one too many for its length. */
+	return (double)(watch->acquisitions - 1) / seconds_from_ns(watch->last_acquired_at - since);
 }
 
-static void collect_takes(const struct owner_job *job, uint64_t until, GArray *news)
+static void collect_acquisitions(const struct owner_job *job, uint64_t until, GArray *news)
 {
-	const struct owner_order *order = &job->order;
-	bool is_counted = !order->lacks_threads, was_armed = false;
+	const struct owner_request *request = &job->request;
+	bool is_counted = !request->lacks_threads, was_armed = false;
 	double total = 0;
 
-	for (int i = 0; i < MAX_PROBED_THREADS && order->tids[i]; i++) {
-		const struct owner_watch_key key = {order->word, order->tids[i]};
+	for (int i = 0; i < MAX_PROBED_THREADS && request->tids[i]; i++) {
+		const struct owner_watch_key key = {request->word, request->tids[i]};
 		struct owner_watch watch = {0};
 
 		bpf_map_lookup_and_delete_elem(job->probe->watches, &key, &watch);
@@ -114,26 +116,26 @@ static void collect_takes(const struct owner_job *job, uint64_t until, GArray *n
 		was_armed |= job->armed_at[i] != 0;
 		is_counted &= rate >= 0;
 		total += rate;
-		if (watch.takes)
-			*(struct take_news *)array_add(news) = (struct take_news){
-				TAKES_SEEN,
-				order->image,
-				order->lock,
-				order->tids[i],
+		if (watch.acquisitions)
+			*(struct lock_probe_result *)array_add(news) = (struct lock_probe_result){
+				ACQUISITIONS_SEEN,
+				request->image,
+				request->lock,
+				request->tids[i],
 				job->armed_at[i],
-				.until = watch.hits < OWNER_WATCH_HITS ? until : watch.last_take_at};
+				.until = watch.hits < OWNER_WATCH_HITS ? until : watch.last_acquired_at};
 	}
 	if (was_armed)
-		*(struct take_news *)array_add(news) =
-			(struct take_news){TAKES_COUNTED, order->image, order->lock,
-					   .per_second = is_counted ? total : -1};
+		*(struct lock_probe_result *)array_add(news) = (struct lock_probe_result){
+			ACQUISITIONS_COUNTED, request->image, request->lock,
+			.per_second = is_counted ? total : -1};
 }
 
 static void watch_owner(void *data, void *unused)
 {
 	struct owner_job *job = data;
 	struct lock_probe *probe = job->probe;
-	g_autoptr(GArray) news = array_new(sizeof(struct take_news), NULL);
+	g_autoptr(GArray) news = array_new(sizeof(struct lock_probe_result), NULL);
 	uint64_t until = monotonic_ns() + (uint64_t)(OWNER_WATCH_SECONDS * NS_PER_SECOND);
 	int problem;
 	struct lease *lease = lease_start(
@@ -145,10 +147,10 @@ static void watch_owner(void *data, void *unused)
 	if (lease)
 		rest_until(probe, (gint64)(until / 1000));
 	lease_end(lease);
-	collect_takes(job, until, news);
+	collect_acquisitions(job, until, news);
 	if (problem)
-		*(struct take_news *)array_add(news) =
-			(struct take_news){TAKES_REFUSED, job->order.image, .problem = problem};
+		*(struct lock_probe_result *)array_add(news) = (struct lock_probe_result){
+			ACQUISITIONS_REFUSED, job->request.image, .problem = problem};
 	publish(probe, news);
 	job_free(job);
 }
@@ -166,7 +168,7 @@ static void *watch_calls(void *data)
 	struct call_probe *calls = call_probe_new(probe->program);
 
 	do {
-		g_autoptr(GArray) news = array_new(sizeof(struct take_news), NULL);
+		g_autoptr(GArray) news = array_new(sizeof(struct lock_probe_result), NULL);
 		const struct call_targets targets = wanted_targets(probe);
 
 		call_probe_step(calls, &targets, news);
@@ -185,7 +187,7 @@ struct lock_probe *lock_probe_new(int program, int watches)
 		.program = fcntl(program, F_DUPFD_CLOEXEC, 0),
 		.watches = fcntl(watches, F_DUPFD_CLOEXEC, 0),
 		.pool = g_thread_pool_new(watch_owner, NULL, MAX_PROBED_PROCESSES, false, NULL),
-		.news = array_new(sizeof(struct take_news), NULL),
+		.news = array_new(sizeof(struct lock_probe_result), NULL),
 	};
 	return probe;
 }
@@ -203,12 +205,12 @@ void lock_probe_free(struct lock_probe *probe)
 	g_atomic_rc_box_release_full(probe, probe_clear);
 }
 
-void lock_probe_watch_owner(struct lock_probe *probe, const struct owner_order *order)
+void lock_probe_watch_owner(struct lock_probe *probe, const struct owner_request *request)
 {
 	if (g_thread_pool_unprocessed(probe->pool) >= MAX_PROBED_PROCESSES)
 		return;
 
-	const struct owner_job job = {g_atomic_rc_box_acquire(probe), *order, {0}};
+	const struct owner_job job = {g_atomic_rc_box_acquire(probe), *request, {0}};
 
 	g_thread_pool_push(probe->pool, g_memdup2(&job, sizeof(job)), NULL);
 }

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/take_news.h"
 #include "capture/call_probe.h"
+#include "model/lock_probe_result.h"
 
 /* Under the time between two sweeps. */
 static const double OWNER_WATCH_SECONDS = 0.7;
@@ -14,7 +14,7 @@ static const double OWNER_WATCH_SECONDS = 0.7;
 
 struct lock_probe;
 
-struct owner_order {
+struct owner_request {
 	uint32_t image;
 	remote_addr lock;
 	remote_addr word;
@@ -29,13 +29,14 @@ struct lock_probe *lock_probe_new(int program, int watches);
 void lock_probe_free(struct lock_probe *probe);
 
 /* It is dropped if too many are under way. */
-void lock_probe_watch_owner(struct lock_probe *probe, const struct owner_order *order);
+void lock_probe_watch_owner(struct lock_probe *probe, const struct owner_request *request);
 
 /* Sees every call in these processes, as far as its budget goes, until it is given others. */
 void lock_probe_watch_calls(struct lock_probe *probe, const struct call_targets *targets);
 
-/* Appends the struct take_news that have come since the last call. */
+/* Appends the struct lock_probe_result that have come since the last call. */
 void lock_probe_news(struct lock_probe *probe, GArray *news);
 
-/* One thread's takes a second, in a watch of `since` to `until`; negative if too fast to tell. */
+/* One thread's acquisitions a second, in a watch of `since` to `until`; negative if too fast to
+ * tell. */
 double owner_watch_rate(const struct owner_watch *watch, uint64_t since, uint64_t until);

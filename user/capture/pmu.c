@@ -8,7 +8,7 @@
 
 /* A second of the signal, and a burst. What does not fit is lost, which only thins the samples. */
 #define SIGNAL_PAGES 2
-#define CLOSE_UP_PAGES 16
+#define PROBE_PAGES 16
 /* At a few hundred nanoseconds each, fewer cost no real share of a CPU. */
 static const double MIN_TRANSFERS_PER_SECOND = 200000;
 
@@ -21,7 +21,7 @@ struct stream {
 };
 
 struct pmu {
-	struct pmu_event_set close_up;
+	struct pmu_event_set futex_probe;
 	GArray *signal; /* struct stream, like `burst` */
 	GArray *burst;
 	int problem;
@@ -97,7 +97,7 @@ static bool start_burst(struct pmu *pmu)
 {
 	set_counting(pmu->signal, false);
 
-	bool has_started = open_set(pmu, &pmu->close_up, CLOSE_UP_PAGES, pmu->burst);
+	bool has_started = open_set(pmu, &pmu->futex_probe, PROBE_PAGES, pmu->burst);
 
 	if (!has_started)
 		set_counting(pmu->signal, true);
@@ -108,13 +108,13 @@ struct pmu *pmu_open(const struct pmu_events *events)
 {
 	struct pmu *pmu = g_new(struct pmu, 1);
 
-	*pmu = (struct pmu){events->close_up, array_new(sizeof(struct stream), stream_clear),
+	*pmu = (struct pmu){events->futex_probe, array_new(sizeof(struct stream), stream_clear),
 			    array_new(sizeof(struct stream), stream_clear), 0};
 
-	bool has_close_up = open_set(pmu, &pmu->close_up, 1, pmu->burst);
+	bool has_futex_probe = open_set(pmu, &pmu->futex_probe, 1, pmu->burst);
 
 	g_array_set_size(pmu->burst, 0);
-	if (has_close_up)
+	if (has_futex_probe)
 		open_set(pmu, &events->signal, SIGNAL_PAGES, pmu->signal);
 	return pmu;
 }

@@ -6,7 +6,8 @@
 
 struct pmu;
 
-/* Starts the signal, and tries the close-up. It is never NULL: see pmu_is_on and pmu_problem. */
+/* Starts the signal, and tries the on-demand probe. It is never NULL: see pmu_is_on and
+ * pmu_problem. */
 struct pmu *pmu_open(const struct pmu_events *events);
 void pmu_close(struct pmu *pmu);
 

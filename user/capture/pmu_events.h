@@ -17,8 +17,8 @@ struct pmu_event_set {
 };
 
 struct pmu_events {
-	struct pmu_event_set signal;   /* always on: a rare sample that says only whose it was */
-	struct pmu_event_set close_up; /* precise, with data addresses */
+	struct pmu_event_set signal;	  /* always on: a rare sample that says only whose it was */
+	struct pmu_event_set futex_probe; /* precise, with data addresses */
 };
 
 /*

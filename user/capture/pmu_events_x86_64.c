@@ -72,9 +72,9 @@ static bool add_intel(struct pmu_events *events, const char *model)
 	if (!add_named(&events->signal, model, INTEL_LOCAL_HITM, SIGNAL_PERIOD, MEANS_TRANSFER))
 		return false;
 	add_named(&events->signal, model, INTEL_REMOTE_HITM, SIGNAL_PERIOD, MEANS_TRANSFER);
-	add_named(&events->close_up, model, INTEL_LOCAL_HITM, TRANSFER_PERIOD, MEANS_TRANSFER);
-	add_named(&events->close_up, model, INTEL_REMOTE_HITM, TRANSFER_PERIOD, MEANS_TRANSFER);
-	return add_named(&events->close_up, model, INTEL_STORES, STORE_PERIOD, MEANS_STORE);
+	add_named(&events->futex_probe, model, INTEL_LOCAL_HITM, TRANSFER_PERIOD, MEANS_TRANSFER);
+	add_named(&events->futex_probe, model, INTEL_REMOTE_HITM, TRANSFER_PERIOD, MEANS_TRANSFER);
+	return add_named(&events->futex_probe, model, INTEL_STORES, STORE_PERIOD, MEANS_STORE);
 }
 
 /* IBS is a device of its own, with nothing to encode. It takes no filter by privilege. */
@@ -86,7 +86,7 @@ static bool add_amd(struct pmu_events *events, const char *model, const char *de
 	if (!type || !kernel_is_at_least(6, 1) ||
 	    !add_named(&events->signal, model, AMD_FILLS, SIGNAL_PERIOD, MEANS_TRANSFER))
 		return false;
-	add_event(&events->close_up, (uint32_t)g_ascii_strtoull(type, NULL, 10), 0, IBS_PERIOD,
+	add_event(&events->futex_probe, (uint32_t)g_ascii_strtoull(type, NULL, 10), 0, IBS_PERIOD,
 		  MEANS_ANY_OPERATION);
 	return true;
 }

@@ -1,4 +1,5 @@
-/* What the census needs of the machine. Each check takes microseconds and loads nothing. */
+/* What the always-on programs need of the machine. Each check takes microseconds and loads nothing.
+ */
 #pragma once
 
 #include "base/base.h"

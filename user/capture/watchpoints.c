@@ -24,7 +24,7 @@ struct watchpoints {
 struct watch_job {
 	struct watchpoints *watchpoints;
 	uint32_t image;
-	struct watch_order order;
+	struct watch_request request;
 };
 
 static void watchpoints_clear(void *data)
@@ -45,18 +45,18 @@ static void job_free(void *job)
 static int arm(void *data)
 {
 	const struct watch_job *job = data;
-	const struct watch_order *order = &job->order;
+	const struct watch_request *request = &job->request;
 	int threads = 0, problem = 0;
 
-	while (threads < MAX_WATCHED_THREADS && order->tids[threads])
+	while (threads < MAX_WATCHED_THREADS && request->tids[threads])
 		threads++;
 
 	int hits =
 		CLAMP(HITS_PER_WATCH / MAX(threads, 1), MIN_HITS_PER_THREAD, MAX_HITS_PER_THREAD);
 
 	for (int i = 0; i < threads; i++) {
-		for (int word = 0; word < MAX_WATCHED_WORDS && order->words[word]; word++) {
-			const struct breakpoint watch = {order->tids[i], order->words[word],
+		for (int word = 0; word < MAX_WATCHED_WORDS && request->words[word]; word++) {
+			const struct breakpoint watch = {request->tids[i], request->words[word],
 							 .hits = hits};
 
 			if (breakpoint_open(&watch, job->watchpoints->program) < 0)
@@ -112,13 +112,13 @@ void watchpoints_free(struct watchpoints *watchpoints)
 	g_atomic_rc_box_release_full(watchpoints, watchpoints_clear);
 }
 
-void watchpoints_order(struct watchpoints *watchpoints, uint32_t image,
-		       const struct watch_order *order)
+void watchpoints_request(struct watchpoints *watchpoints, uint32_t image,
+			 const struct watch_request *request)
 {
 	if (g_thread_pool_unprocessed(watchpoints->pool) >= MAX_WAITING)
 		return;
 
-	const struct watch_job job = {g_atomic_rc_box_acquire(watchpoints), image, *order};
+	const struct watch_job job = {g_atomic_rc_box_acquire(watchpoints), image, *request};
 
 	g_thread_pool_push(watchpoints->pool, g_memdup2(&job, sizeof(job)), NULL);
 }

@@ -1,10 +1,10 @@
 /*
- * Sets watchpoints on a thread of its own, one order at a time. Opening one waits for a target
+ * Sets watchpoints on a thread of its own, one request at a time. Opening one waits for a target
  * that is in an exec, which the engine must never do.
  */
 #pragma once
 
-#include "cacheline/orders.h"
+#include "cacheline/requests.h"
 
 struct watchpoints;
 
@@ -20,8 +20,8 @@ struct watchpoints *watchpoints_new(int program);
 void watchpoints_free(struct watchpoints *watchpoints);
 
 /* Each lasts for a few hits or a tenth of a second. It is dropped if too many are waiting. */
-void watchpoints_order(struct watchpoints *watchpoints, uint32_t image,
-		       const struct watch_order *order);
+void watchpoints_request(struct watchpoints *watchpoints, uint32_t image,
+			 const struct watch_request *request);
 
-/* The next order that the kernel refused. */
+/* The next request that the kernel refused. */
 struct watch_refusal watchpoints_refusal(struct watchpoints *watchpoints);

@@ -22,7 +22,7 @@
 #define LARGE_BLOCK_BYTES (128 << 10)
 
 struct daemon {
-	int bell; /* wakes the engine's thread */
+	int event_fd; /* wakes the engine's thread */
 	gint is_stopping;
 	struct daemon_options options;
 	char *token;
@@ -54,7 +54,7 @@ static void *await_stop(void *context)
 
 	sigwait(&signals, &received);
 	g_atomic_int_set(&daemon->is_stopping, true);
-	eventfd_write(daemon->bell, 1);
+	eventfd_write(daemon->event_fd, 1);
 	g_usleep(STOP_MICROSECONDS);
 	_exit(EXIT_DONE);
 }
@@ -64,7 +64,7 @@ static void catch_signals(struct daemon *daemon)
 {
 	const sigset_t signals = ending_signals();
 
-	daemon->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	daemon->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
@@ -102,25 +102,25 @@ static void count_processes(struct daemon *daemon, const struct snapshot *snapsh
 	daemon->own.watched_processes = count;
 }
 
-static void on_round(void *context, const struct round *round)
+static void on_interval(void *context, const struct interval *interval)
 {
 	struct daemon *daemon = context;
 	const struct engine_health health = engine_health(daemon->engine);
 	struct own_metrics *own = &daemon->own;
 
-	monitor_add(daemon->monitor, round);
-	count_processes(daemon, round->snapshot);
+	monitor_add(daemon->monitor, interval);
+	count_processes(daemon, interval->snapshot);
 	own->has_tick = health.has_tick;
 	own->has_futex = health.has_futex;
 	own->has_pmu = health.has_pmu;
-	own->close_up_seconds = health.futex_armed_seconds;
+	own->probing_seconds = health.futex_armed_seconds;
 	own->cpu_cost = health.governor.cost;
 	own->is_shedding = health.governor.is_shedding;
-	own->lost_events += round->snapshot->lost_events;
+	own->lost_events += interval->snapshot->lost_events;
 	own->lost_log_lines = log_lost_lines(daemon->log);
 	own->swept_at = wall_seconds();
 	server_publish(daemon->server, monitor_status(daemon->monitor, *own));
-	desk_add_round(server_desk(daemon->server), round);
+	request_queue_add_interval(server_request_queue(daemon->server), interval);
 }
 
 static bool check_call(struct daemon *daemon, GError **error)
@@ -157,15 +157,16 @@ static bool start(struct daemon *daemon, GError **error)
 	daemon->own.names_findings = daemon->options.finding_names == PROBE_ALWAYS;
 	daemon->log = log_open(STDOUT_FILENO);
 	daemon->monitor = monitor_new(&shared->detect, on_line, daemon->log);
-	daemon->server = server_start((struct server_options){listener, daemon->bell, daemon->token,
-							      &shared->detect, shared->node},
-				      monitor_status(daemon->monitor, daemon->own), error);
+	daemon->server =
+		server_start((struct server_options){listener, daemon->event_fd, daemon->token,
+						     &shared->detect, shared->node},
+			     monitor_status(daemon->monitor, daemon->own), error);
 	if (daemon->server)
 		daemon->engine = engine_start(
 			(struct engine_options){shared->pids, shared->cgroup, NULL, shared->node,
 						true, shared->mutex_probe, shared->heap_walk,
 						shared->cache_lines != PROBE_NEVER,
-						.on_round = on_round, daemon,
+						.on_interval = on_interval, daemon,
 						daemon->options.cpu_budget},
 			error);
 	if (!daemon->engine)
@@ -183,12 +184,12 @@ static bool run(struct daemon *daemon, GError **error)
 	double until = INFINITY;
 
 	for (eventfd_t rings; !g_atomic_int_get(&daemon->is_stopping);) {
-		if (!engine_step(daemon->engine, daemon->bell, until, error))
+		if (!engine_step(daemon->engine, daemon->event_fd, until, error))
 			return false;
-		eventfd_read(daemon->bell, &rings);
+		eventfd_read(daemon->event_fd, &rings);
 		if (daemon->own.swept_at > 0)
-			until = desk_work(server_desk(daemon->server), daemon->engine,
-					  daemon->monitor);
+			until = request_queue_work(server_request_queue(daemon->server),
+						   daemon->engine, daemon->monitor);
 	}
 	return true;
 }

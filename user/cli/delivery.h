@@ -35,7 +35,7 @@ void delivery_prepare_profile(struct delivery *delivery);
 bool delivery_has_standard_output(const struct delivery *delivery);
 bool delivery_has_colour(const struct delivery *delivery);
 
-/* Call after each round, so that even a run that is killed leaves its recording. */
+/* Call after each interval, so that even a run that is killed leaves its recording. */
 void delivery_save_progress(struct delivery *delivery);
 
 void delivery_make_reports(struct delivery *delivery, const struct profile *profile);

@@ -13,9 +13,9 @@
 #include "cli/output.h"
 #include "options/values.h"
 #include "process/status.h"
-#include "reader/reader.h"
-#include "report/page.h"
+#include "report/printer.h"
 #include "report/run.h"
+#include "resolve/resolver.h"
 
 #define DETAIL_INDENT 8
 
@@ -36,7 +36,7 @@ enum result {
 };
 
 struct checkup {
-	struct page page;
+	struct printer printer;
 	enum result worst;
 };
 
@@ -47,9 +47,9 @@ static void note(struct checkup *checkup, enum result result, const char *title,
 	g_auto(GStrv) lines = g_strsplit(detail ?: "", "\n", 0);
 
 	checkup->worst = MAX(checkup->worst, result);
-	page_labelled(&checkup->page, inks[result], labels[result], title);
+	print_labelled(&checkup->printer, inks[result], labels[result], title);
 	for (char **line = lines; *line; line++)
-		page_text(&checkup->page, DETAIL_INDENT, INK_PLAIN, "%s", *line);
+		print_text(&checkup->printer, DETAIL_INDENT, INK_PLAIN, "%s", *line);
 }
 
 static void note_result(struct checkup *checkup, const char *title, const GError *error)
@@ -96,7 +96,7 @@ static void check_probes(struct checkup *checkup)
 		"Add CAP_SYS_ADMIN, or set kernel.perf_event_paranoid to 2 or less.",
 		problem ?: "");
 	bool has_tick = !problem;
-	bool has_futex = capture_arm_futex(capture, (uint32_t[MAX_CLOSE_UPS]){0}, 1) == ARMED;
+	bool has_futex = capture_arm_futex(capture, (uint32_t[MAX_FUTEX_PROBES]){0}, 1) == ARMED;
 
 	note(checkup, problem ? LIMITED : WORKS, "The cpu-clock tick", problem ? fix : NULL);
 	note(checkup, has_futex ? WORKS : LIMITED, "The futex close-up",
@@ -148,13 +148,13 @@ static void check_runtime(struct checkup *checkup, pid_t pid)
 {
 	struct binary_cache *binaries = binary_cache_new();
 	struct node *node = node_new(NULL, NULL);
-	struct reader *reader = reader_new(pid, 0, binaries, node, NULL);
-	struct batch *batch = batch_new();
+	struct resolver *resolver = resolver_new(pid, 0, binaries, node, NULL);
+	struct raw_events *raw = raw_events_new();
 
-	batch->has_sweep = true;
+	raw->has_sweep = true;
 
-	struct reading *reading = reader_read(reader, batch);
-	struct process_facts *facts = &reading->facts;
+	struct resolved_events *resolved = resolver_resolve(resolver, raw);
+	struct process_facts *facts = &resolved->facts;
 	g_autofree char *pod = describe_container(facts);
 	g_autofree char *title = g_strdup_printf(
 		"Process %d (%s)%s: %s%s%s, %s", pid, facts->name ?: "?", pod, facts->runtime,
@@ -165,9 +165,9 @@ static void check_runtime(struct checkup *checkup, pid_t pid)
 	for_each_pointer(const char, limit, facts->limits)
 		g_string_append_printf(limits, "%s%s", limits->len ? "\n" : "", limit);
 	note(checkup, limits->len ? LIMITED : WORKS, title, limits->str);
-	reading_unref(reading);
-	batch_free(batch);
-	reader_free(reader);
+	resolved_events_unref(resolved);
+	raw_events_free(raw);
+	resolver_free(resolver);
 	node_unref(node);
 	binary_cache_free(binaries);
 }
@@ -234,7 +234,7 @@ int run_doctor(char **arguments)
 	g_autoptr(GError) error = NULL;
 	g_autoptr(GArray) pids = array_new(sizeof(pid_t), NULL);
 	g_autoptr(GString) text = g_string_new("");
-	struct checkup checkup = {.page = {text, wants_colour(STDOUT_FILENO)}};
+	struct checkup checkup = {.printer = {text, wants_colour(STDOUT_FILENO)}};
 	gboolean wants_help = false;
 
 	if (!parse_options(arguments, pids, &wants_help, &error))
@@ -255,8 +255,8 @@ int run_doctor(char **arguments)
 		check_lock_probe(&checkup);
 	check_file_access(&checkup);
 	check_processes(&checkup, pids);
-	page_blank(&checkup.page);
-	page_text(&checkup.page, 0, INK_PLAIN, "%s", conclusions[checkup.worst]);
+	print_blank(&checkup.printer);
+	print_text(&checkup.printer, 0, INK_PLAIN, "%s", conclusions[checkup.worst]);
 	if (!output_write(NULL, text, &error))
 		return complain(EXIT_CANNOT_PROFILE, error);
 	return checkup.worst == FAILS ? EXIT_CANNOT_PROFILE : EXIT_DONE;

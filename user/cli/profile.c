@@ -74,11 +74,11 @@ static bool watch(struct run *run, GError **error)
 	return working && engine_finish(run->engine, run->interrupted, error);
 }
 
-static void add_round(void *context, const struct round *round)
+static void add_interval(void *context, const struct interval *interval)
 {
 	struct run *run = context;
 
-	profile_add(run->profile, round);
+	profile_add(run->profile, interval);
 	delivery_save_progress(&run->delivery);
 }
 
@@ -118,7 +118,7 @@ static bool watch_from_here(struct run *run, GError **error)
 			.heap_walk = options->shared.heap_walk,
 			.searches_lines = options->shared.cache_lines != PROBE_NEVER,
 			.has_timeline = delivery->timeline != NULL,
-			.keeps_events = delivery->recorder != NULL, .on_round = add_round,
+			.keeps_events = delivery->recorder != NULL, .on_interval = add_interval,
 			.context = run},
 		error);
 	if (!run->engine)

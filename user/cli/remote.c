@@ -10,7 +10,7 @@
 #include "cli/cli.h"
 #include "options/token.h"
 #include "options/values.h"
-#include "serve/order.h"
+#include "serve/request.h"
 
 #define CONNECT_TIMEOUT_SECONDS 5L
 /* Beyond the profile's own length. */

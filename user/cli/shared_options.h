@@ -1,8 +1,8 @@
 /* The options that `profile` and `daemon` share: the targets and the tuning. */
 #pragma once
 
+#include "analyze/detect.h"
 #include "cli/arguments.h"
-#include "detect/detect.h"
 #include "engine/lock_probing.h"
 #include "process/node.h"
 

@@ -13,9 +13,9 @@
 /* Ruby's frames must be named while their process lives, so samples cannot lie for long. */
 static const double DRAIN_SECONDS = 0.02;
 /* With few samples, waking up costs more than they do. */
-static const double THINNED_DRAIN_SECONDS = 0.5;
+static const double RATE_LIMITED_DRAIN_SECONDS = 0.5;
 static const double SWEEP_SECONDS = 1;
-/* Early, so that even a short run gets a close-up and two sweeps that can agree. */
+/* Early, so that even a short run gets an on-demand probe and two sweeps that can agree. */
 static const double SECOND_SWEEP_SECONDS = 0.25;
 static const double CGROUP_POLL_SECONDS = 0.1;
 /* Finding a pod's members takes a look at every process. */
@@ -23,8 +23,8 @@ static const double POD_POLL_SECONDS = 1;
 /* With a sweep each second, a process is watched within 1.5 s, and most commands never are. */
 static const double MIN_CONTINUOUS_AGE_SECONDS = 0.5;
 static const double MIN_REQUESTED_SWEEP_GAP_SECONDS = 0.1;
-static const double MAX_ROUND_GAP_SECONDS = 3;
-/* For the last readings: a huge binary takes seconds to read, and a hung one for ever. */
+static const double MAX_INTERVAL_GAP_SECONDS = 3;
+/* For the last resolved events: a huge binary takes seconds to read, and a hung one for ever. */
 static const double FINISH_SECONDS = 5;
 
 struct engine {
@@ -38,18 +38,18 @@ struct engine {
 	double started_at;
 	double swept_at;
 	double regular_sweep_at;
-	double last_round_at;
+	double last_interval_at;
 	double next_drain_at;
 	double drain_seconds;
 	double members_polled_at;
-	bool awaits_round;
+	bool awaits_interval;
 	bool is_sweep_requested;
 	GHashTable *offered_pids; /* the cgroup's or the pod's members at the last poll */
 	uint64_t refusals;	  /* of its members, for want of room, in the last sweep */
 	bool has_unlisted_cgroups;
 
 	struct lock_probing lock_probing;
-	GArray *take_news; /* since the last round */
+	GArray *lock_probe_result; /* since the last interval */
 	struct budget budget;
 	double burst_started_at;
 	double burst_ends_at; /* 0 while disarmed */
@@ -57,7 +57,7 @@ struct engine {
 	bool futex_refused;
 	struct pmu_bursts pmu;
 	struct governor governor;
-	double cpu_seconds;	   /* its own, at the last round */
+	double cpu_seconds;	   /* its own, at the last interval */
 	double engine_cpu_seconds; /* the part that this thread used */
 	bool wants_detail;
 	bool was_interrupted;
@@ -85,9 +85,9 @@ static bool sweep(struct engine *engine, const GArray *roots, bool is_last, GErr
 	uint64_t lost_threads = capture_losses(engine->capture).threads;
 
 	/* Before the drain, so that no news comes ahead of the samples that it is about. */
-	lock_probe_news(capture_lock_probe(engine->capture), engine->take_news);
+	lock_probe_news(capture_lock_probe(engine->capture), engine->lock_probe_result);
 	engine->swept_at = engine_elapsed(engine);
-	engine->awaits_round = true;
+	engine->awaits_interval = true;
 	if (engine->options.is_continuous || capture_losses(engine->capture).deferred)
 		capture_set_min_age(engine->capture,
 				    engine->is_sweep_requested ? 0 : MIN_CONTINUOUS_AGE_SECONDS);
@@ -143,7 +143,7 @@ struct engine *engine_start(struct engine_options options, GError **error)
 		.regular_sweep_at = SECOND_SWEEP_SECONDS,
 		.is_sweep_requested = true,
 		.lock_probing = lock_probing_for(options.mutex_probe, options.is_continuous),
-		.take_news = array_new(sizeof(struct take_news), NULL),
+		.lock_probe_result = array_new(sizeof(struct lock_probe_result), NULL),
 		.budget = budget_for(options.is_continuous),
 		.governor.budget = options.cpu_budget,
 	};
@@ -154,7 +154,7 @@ struct engine *engine_start(struct engine_options options, GError **error)
 	engine->capture = capture_open(&sink, scope, error);
 	if (engine->capture) {
 		engine_want_detail(engine, !options.is_continuous);
-		engine_want_intervals(engine, options.has_timeline);
+		engine_want_spans(engine, options.has_timeline);
 	}
 	pmu_bursts_open(&engine->pmu, options.searches_lines ? pmu_events_for(NULL, PMU_DEVICES)
 							     : (struct pmu_events){0});
@@ -176,7 +176,7 @@ void engine_free(struct engine *engine)
 	pmu_bursts_close(&engine->pmu);
 	targets_free(engine->targets);
 	g_hash_table_unref(engine->offered_pids);
-	g_array_unref(engine->take_news);
+	g_array_unref(engine->lock_probe_result);
 	g_free(engine);
 }
 
@@ -187,7 +187,7 @@ static void add_limits(struct engine *engine, struct snapshot *snapshot)
 
 	engine->reported_losses = now;
 	report_losses(snapshot, &before, &now);
-	/* They were counted when first refused, but are missing from this round too. */
+	/* They were counted when first refused, but are missing from this interval too. */
 	if (engine->refusals && now.threads == before.threads)
 		snapshot_blind_spot(snapshot, NO_ROOM_FOR_THREADS);
 	if (tick_problem)
@@ -221,7 +221,7 @@ static void start_burst(struct engine *engine, const struct plan *wanted)
 		capture_arm_futex(engine->capture, wanted->images, wanted->futex_burst_seconds);
 
 	engine->futex_refused = arming == ARMING_REFUSED;
-	engine->budget.last_served = wanted->images[MAX_CLOSE_UPS - 1];
+	engine->budget.last_served = wanted->images[MAX_FUTEX_PROBES - 1];
 	engine->burst_started_at = engine_elapsed(engine);
 	if (arming == ARMED)
 		engine->burst_ends_at = engine->burst_started_at + wanted->futex_burst_seconds;
@@ -250,9 +250,10 @@ static bool is_shedding(const struct engine *engine)
 
 static void set_detail(struct engine *engine)
 {
-	enum thinning thinned = is_shedding(engine) ? THINNING_SHEDDING : THINNING_USUAL;
+	enum rate_limit rate_limited = is_shedding(engine) ? RATE_LIMIT_SHEDDING : RATE_LIMIT_USUAL;
 
-	capture_thin_samples(engine->capture, engine->wants_detail ? THINNING_OFF : thinned);
+	capture_limit_samples(engine->capture,
+			      engine->wants_detail ? RATE_LIMIT_OFF : rate_limited);
 	targets_want_detail(engine->targets, engine->wants_detail);
 	targets_shed(engine->targets, is_shedding(engine));
 }
@@ -270,36 +271,36 @@ static void govern(struct engine *engine, double seconds)
 	set_detail(engine);
 }
 
-static void give_round(struct engine *engine, bool is_last)
+static void give_interval(struct engine *engine, bool is_last)
 {
-	targets_add_take_news(engine->targets, engine->take_news);
-	g_array_set_size(engine->take_news, 0);
+	targets_add_lock_probe_result(engine->targets, engine->lock_probe_result);
+	g_array_set_size(engine->lock_probe_result, 0);
 
-	struct round *round = targets_round(engine->targets, is_last);
+	struct interval *interval = targets_interval(engine->targets, is_last);
 
-	round->sweep = engine->sweeps;
-	round->at = engine->swept_at;
-	round->snapshot->ended_at = g_get_real_time();
-	round->was_interrupted = engine->was_interrupted;
-	round->snapshot->duration_seconds = round->at - engine->last_round_at;
-	engine->last_round_at = round->at;
-	engine->awaits_round = false;
-	govern(engine, round->snapshot->duration_seconds);
-	add_limits(engine, round->snapshot);
-	engine->options.on_round(engine->options.context, round);
-	budget_earn(&engine->budget, round->snapshot->duration_seconds);
+	interval->sweep = engine->sweeps;
+	interval->at = engine->swept_at;
+	interval->snapshot->ended_at = g_get_real_time();
+	interval->was_interrupted = engine->was_interrupted;
+	interval->snapshot->duration_seconds = interval->at - engine->last_interval_at;
+	engine->last_interval_at = interval->at;
+	engine->awaits_interval = false;
+	govern(engine, interval->snapshot->duration_seconds);
+	add_limits(engine, interval->snapshot);
+	engine->options.on_interval(engine->options.context, interval);
+	budget_earn(&engine->budget, interval->snapshot->duration_seconds);
 
-	const struct plan wanted = plan(round->snapshot, &engine->budget);
+	const struct plan wanted = plan(interval->snapshot, &engine->budget);
 	struct lock_probe_plan lock_plan = {0};
 
 	if (!is_shedding(engine) && !is_last) {
 		start_burst(engine, &wanted);
 		pmu_bursts_steer(&engine->pmu, engine->targets, engine_elapsed(engine),
 				 engine->wants_detail);
-		lock_plan = plan_lock_probe(&engine->lock_probing, round->snapshot);
+		lock_plan = plan_lock_probe(&engine->lock_probing, interval->snapshot);
 	}
 	follow_lock_probe_plan(capture_lock_probe(engine->capture), &lock_plan);
-	round_free(round);
+	interval_free(interval);
 }
 
 static void rest(struct engine *engine, int descriptor, double until)
@@ -323,7 +324,7 @@ static double sweep_seconds(const struct engine *engine)
 
 static double next_sweep_at(const struct engine *engine)
 {
-	if (!engine->is_sweep_requested || engine->awaits_round)
+	if (!engine->is_sweep_requested || engine->awaits_interval)
 		return engine->regular_sweep_at;
 	return MIN(engine->regular_sweep_at, engine->swept_at + MIN_REQUESTED_SWEEP_GAP_SECONDS);
 }
@@ -353,15 +354,16 @@ bool engine_step(struct engine *engine, int descriptor, double until, GError **e
 	    (is_poll_due || (is_due && engine->refusals)))
 		add_newcomers(engine, roots, is_due);
 	/* Workers that are always a sweep behind must not keep the results from ever coming. */
-	if (is_due && engine->awaits_round && now - engine->last_round_at >= MAX_ROUND_GAP_SECONDS)
-		give_round(engine, false);
+	if (is_due && engine->awaits_interval &&
+	    now - engine->last_interval_at >= MAX_INTERVAL_GAP_SECONDS)
+		give_interval(engine, false);
 	while (engine->regular_sweep_at <= now)
 		engine->regular_sweep_at += MIN(engine->regular_sweep_at, sweep_seconds(engine));
 	if ((is_due || roots->len) && !sweep(engine, roots, false, error))
 		return false;
 	targets_work(engine->targets, engine->capture);
-	if (engine->awaits_round && targets_caught_up(engine->targets, false))
-		give_round(engine, false);
+	if (engine->awaits_interval && targets_caught_up(engine->targets, false))
+		give_interval(engine, false);
 	until = MIN(until,
 		    MIN(can_sweep ? next_sweep_at(engine) : INFINITY, engine->next_drain_at));
 	until = MIN(until, targets_next_job(engine->targets) - engine->started_at);
@@ -373,7 +375,7 @@ bool engine_step(struct engine *engine, int descriptor, double until, GError **e
 
 void engine_want_detail(struct engine *engine, bool wants_detail)
 {
-	engine->drain_seconds = wants_detail ? DRAIN_SECONDS : THINNED_DRAIN_SECONDS;
+	engine->drain_seconds = wants_detail ? DRAIN_SECONDS : RATE_LIMITED_DRAIN_SECONDS;
 	engine->next_drain_at =
 		MIN(engine->next_drain_at, engine_elapsed(engine) + engine->drain_seconds);
 	if (wants_detail)
@@ -383,9 +385,9 @@ void engine_want_detail(struct engine *engine, bool wants_detail)
 	set_detail(engine);
 }
 
-void engine_want_intervals(struct engine *engine, bool wants_intervals)
+void engine_want_spans(struct engine *engine, bool wants_spans)
 {
-	capture_log_intervals(engine->capture, wants_intervals);
+	capture_log_spans(engine->capture, wants_spans);
 }
 
 void engine_keep_events(struct engine *engine, bool keeps)
@@ -415,7 +417,7 @@ bool engine_finish(struct engine *engine, bool was_interrupted, GError **error)
 			break;
 		rest(engine, -1, INFINITY);
 	}
-	give_round(engine, true);
+	give_interval(engine, true);
 	/* The report may wait on a pager, and the probes must not. */
 	g_clear_pointer(&engine->capture, capture_close);
 	pmu_bursts_close(&engine->pmu);

@@ -1,4 +1,4 @@
-/* The loop: drains the kernel's data, sweeps, has workers read, and arms close-ups. */
+/* The loop: drains the kernel's data, sweeps, has workers read, and arms on-demand probes. */
 #pragma once
 
 #include "engine/governor.h"
@@ -13,16 +13,16 @@ struct engine_options {
 	const char *cgroup; /* a directory, or NULL */
 	const char *pod;    /* NAMESPACE/NAME, or NULL */
 	struct node *node;
-	/* Trades the first moments of each new process, most stacks and most close-ups for a lower
-	 * cost. */
+	/* Trades the first moments of each new process, most stacks and most on-demand probes for a
+	 * lower cost. */
 	bool is_continuous;
 	enum probe_mode mutex_probe;
 	enum probe_mode heap_walk;
 	bool searches_lines;
 	bool has_timeline; /* of every process, from its first moment */
 	bool keeps_events; /* the same */
-	/* Called once the readings of a sweep are in. The round lasts for the call. */
-	void (*on_round)(void *context, const struct round *round);
+	/* Called once the resolved events of a sweep are in. The interval lasts for the call. */
+	void (*on_interval)(void *context, const struct interval *interval);
 	void *context;
 	double cpu_budget; /* of a continuous engine, in CPUs */
 };
@@ -45,16 +45,16 @@ bool engine_step(struct engine *engine, int descriptor, double until, GError **e
 /* A continuous engine keeps few stacks, unless someone is taking a profile. */
 void engine_want_detail(struct engine *engine, bool wants_detail);
 
-/* For the processes whose ledgers have a timeline. */
-void engine_want_intervals(struct engine *engine, bool wants_intervals);
+/* For the processes that have a timeline. */
+void engine_want_spans(struct engine *engine, bool wants_spans);
 
-/* Has each round's updates carry their events, for a recording. */
+/* Has each interval's updates carry their events, for a recording. */
 void engine_keep_events(struct engine *engine, bool keeps);
 
 /* Asks for a sweep soon, which adopts processes however young. Returns the number it will have. */
 unsigned int engine_request_sweep(struct engine *engine);
 
-/* Gives the last round, and detaches. */
+/* Gives the last interval, and detaches. */
 bool engine_finish(struct engine *engine, bool was_interrupted, GError **error);
 
 double engine_elapsed(const struct engine *engine);

@@ -13,7 +13,7 @@ struct governor {
 
 void governor_add(struct governor *governor, double cpu_seconds, double seconds);
 
-/* `cpu_seconds` went into one sweep and its round, whatever the time since the one before. */
+/* `cpu_seconds` went into one sweep and its interval, whatever the time since the one before. */
 void governor_add_sweep(struct governor *governor, double cpu_seconds);
 
 /* The whole seconds to leave between sweeps, since shedding makes a sweep no cheaper. */

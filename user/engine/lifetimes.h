@@ -1,7 +1,7 @@
 /* Gives findings their ids, and remembers when each opened and closed. */
 #pragma once
 
-#include "detect/finding.h"
+#include "analyze/finding.h"
 
 struct lifetimes;
 

@@ -60,13 +60,13 @@ static const struct lock_snapshot *lock_to_watch(const struct process_snapshot *
 }
 
 /* Returns false if the thread cannot be watched. */
-static bool add_thread(struct owner_order *order, const struct thread_snapshot *thread)
+static bool add_thread(struct owner_request *request, const struct thread_snapshot *thread)
 {
 	if (!thread || !thread->tid || thread->exited)
 		return false;
 	for (int i = 0; i < MAX_PROBED_THREADS; i++) {
-		if (!order->tids[i] || order->tids[i] == thread->tid) {
-			order->tids[i] = thread->tid;
+		if (!request->tids[i] || request->tids[i] == thread->tid) {
+			request->tids[i] = thread->tid;
 			return true;
 		}
 	}
@@ -74,35 +74,35 @@ static bool add_thread(struct owner_order *order, const struct thread_snapshot *
 }
 
 /* Its holders first, then its waiters, then any thread that has run and so may have taken it. */
-static struct owner_order order_for(const struct process_snapshot *process,
-				    const struct lock_snapshot *lock)
+static struct owner_request request_for(const struct process_snapshot *process,
+					const struct lock_snapshot *lock)
 {
-	struct owner_order order = {process->image, lock->identity.address,
-				    .word = lock->identity.owner_word};
+	struct owner_request request = {process->image, lock->identity.address,
+					.word = lock->identity.owner_word};
 	const GArray *users[] = {lock->holders, lock->waiters};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(users); i++)
 		for_each_element(const struct cost, cost, users[i])
-			order.lacks_threads |=
-				!add_thread(&order, find_thread(process, cost->thread));
+			request.lacks_threads |=
+				!add_thread(&request, find_thread(process, cost->thread));
 	for_each_element(const struct thread_snapshot, thread, process->threads)
 		if (thread->running_seconds > 0 && !thread->exited)
-			order.lacks_threads |= !add_thread(&order, thread);
-	return order;
+			request.lacks_threads |= !add_thread(&request, thread);
+	return request;
 }
 
-static double most_that_it_costs(const struct owner_order *order)
+static double most_that_it_costs(const struct owner_request *request)
 {
 	int threads = 0;
 
-	while (threads < MAX_PROBED_THREADS && order->tids[threads])
+	while (threads < MAX_PROBED_THREADS && request->tids[threads])
 		threads++;
 	return threads * (BREAKPOINT_OPEN_SECONDS + OWNER_WATCH_HITS * BREAKPOINT_HIT_SECONDS);
 }
 
 /* All start together and may overspend, so that the worst process does not starve the others. */
 static void plan_owners(struct lock_probing *probing, const GPtrArray *processes,
-			struct owner_order *orders)
+			struct owner_request *requests)
 {
 	guint places =
 		probing->mode == PROBE_ALWAYS ? MAX_PROBED_PROCESSES : MAX_PROBED_PROCESSES / 2;
@@ -115,8 +115,8 @@ static void plan_owners(struct lock_probing *probing, const GPtrArray *processes
 
 		if (!lock)
 			continue;
-		*orders = order_for(processes->pdata[i], lock);
-		probing->saved_seconds -= most_that_it_costs(orders++);
+		*requests = request_for(processes->pdata[i], lock);
+		probing->saved_seconds -= most_that_it_costs(requests++);
 		probing->busy_seconds = OWNER_WATCH_SECONDS;
 	}
 	probing->turns += probing->busy_seconds > 0;

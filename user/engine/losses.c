@@ -18,7 +18,7 @@ static void report_blind_spot(struct snapshot *snapshot, uint64_t count, const c
 void report_losses(struct snapshot *snapshot, const struct losses *before, const struct losses *now)
 {
 	snapshot->lost_events += now->events - before->events;
-	report(snapshot, now->tallies - before->tallies,
+	report(snapshot, now->counters - before->counters,
 	       "There were too many different waits to sum apart. Some count as unknown.");
 	report_blind_spot(snapshot, now->threads - before->threads, NO_ROOM_FOR_THREADS);
 	report(snapshot, now->locks - before->locks,

@@ -5,11 +5,12 @@ static const double CONTINUOUS_DUTY = 0.01;
 static const double MAX_BURST_SECONDS = 0.05;
 /* A shorter burst costs more to arm than it shows, but a short run cannot wait for a full one. */
 static const double MIN_BURST_SECONDS = 0.01;
-/* Well under the detector's threshold, so that the close-up has run by the time that one fires. */
+/* Well under the detector's threshold, so that the on-demand probe has run by the time that one
+ * fires. */
 static const double MIN_LOCK_WAIT_PER_SECOND = 0.02;
 static const double BACK_OFF_SECONDS = 60;
 /* The worst keep their places. The other places go round, so that no process is never seen. */
-#define PLACES_OF_THE_WORST (MAX_CLOSE_UPS / 2)
+#define PLACES_OF_THE_WORST (MAX_FUTEX_PROBES / 2)
 
 struct budget budget_for(bool is_continuous)
 {
@@ -61,7 +62,7 @@ struct plan plan(const struct snapshot *recent, const struct budget *budget)
 	for (guint i = PLACES_OF_THE_WORST; i < wanting->len; i++)
 		if (ranked[i]->image == budget->last_served)
 			next = i + 1;
-	for (guint place = 0; place < MIN(wanting->len, MAX_CLOSE_UPS); place++) {
+	for (guint place = 0; place < MIN(wanting->len, MAX_FUTEX_PROBES); place++) {
 		if (place >= PLACES_OF_THE_WORST && next >= wanting->len)
 			next = PLACES_OF_THE_WORST;
 		wanted.images[place] = ranked[place < PLACES_OF_THE_WORST ? place : next++]->image;

@@ -1,4 +1,4 @@
-/* Decides which close-ups to arm. A pure function: the engine makes it so. */
+/* Decides which on-demand probes to arm. A pure function: the engine makes it so. */
 #pragma once
 
 #include "aggregate/snapshot.h"
@@ -13,8 +13,8 @@ struct budget {
 };
 
 struct plan {
-	double futex_burst_seconds;	/* 0 for none */
-	uint32_t images[MAX_CLOSE_UPS]; /* worst first; 0 after the last */
+	double futex_burst_seconds;	   /* 0 for none */
+	uint32_t images[MAX_FUTEX_PROBES]; /* worst first; 0 after the last */
 };
 
 struct budget budget_for(bool is_continuous);

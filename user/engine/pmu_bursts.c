@@ -5,7 +5,7 @@
 /* A burst takes up to 2% of every CPU while it lasts. A line that it confirms is known for 5 s. */
 static const double BURST_SECONDS = 0.1;
 static const double DETAILED_GAP_SECONDS = 0.9;
-static const double THINNED_GAP_SECONDS = 3.9;
+static const double RATE_LIMITED_GAP_SECONDS = 3.9;
 
 void pmu_bursts_open(struct pmu_bursts *bursts, struct pmu_events events)
 {
@@ -25,7 +25,7 @@ void pmu_bursts_steer(struct pmu_bursts *bursts, const struct targets *targets, 
 
 	g_autoptr(GHashTable) pids = targets_pids(targets);
 	bool is_rested = now - bursts->started_at >=
-			 (wants_detail ? DETAILED_GAP_SECONDS : THINNED_GAP_SECONDS);
+			 (wants_detail ? DETAILED_GAP_SECONDS : RATE_LIMITED_GAP_SECONDS);
 
 	if (pmu_follow_signal(bursts->counters, now - bursts->steered_at, pids, is_rested)) {
 		bursts->started_at = now;

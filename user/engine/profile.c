@@ -2,18 +2,18 @@
 
 #include <inttypes.h>
 
+#include "analyze/past_hangs.h"
 #include "base/words.h"
 #include "control.h"
-#include "engine/history.h"
 #include "engine/lifetimes.h"
 #include "process/cgroup.h"
 
 #define MAX_LISTED_PROCESSES 4096
 
 struct member {
-	struct ledger *ledger;
-	struct account *account;
-	struct process_snapshot *process; /* NULL until it has had a page */
+	struct process_state *process_state;
+	struct totals *totals;
+	struct process_snapshot *process; /* NULL until it has had an interval */
 	bool is_complete;
 	bool has_timeline;
 };
@@ -23,7 +23,7 @@ struct profile {
 	bool is_replay;
 	double started_at;
 	GPtrArray *members; /* in the order in which they were met */
-	GHashTable *by_ledger;
+	GHashTable *by_process_state;
 	unsigned int live_processes;
 	uint64_t dropped_processes;
 	uint64_t lost_events;
@@ -41,39 +41,41 @@ static void member_free(void *data)
 	struct member *member = data;
 
 	g_clear_pointer(&member->process, process_snapshot_free);
-	account_free(member->account);
-	ledger_count_timelines(member->ledger, -member->has_timeline);
-	ledger_unref(member->ledger);
+	totals_free(member->totals);
+	process_state_count_timelines(member->process_state, -member->has_timeline);
+	process_state_unref(member->process_state);
 	g_free(member);
 }
 
 static struct member *member_of(const struct profile *profile, const struct update *update)
 {
-	return g_hash_table_lookup(profile->by_ledger, update->ledger);
+	return g_hash_table_lookup(profile->by_process_state, update->process_state);
 }
 
 static void admit(struct profile *profile, const struct update *update)
 {
 	struct member *member = g_new(struct member, 1);
 
-	*member = (struct member){ledger_ref(update->ledger), .account = account_new(MAX_STACKS),
+	*member = (struct member){process_state_ref(update->process_state),
+				  .totals = totals_new(MAX_STACKS),
 				  .has_timeline = profile->scope.timeline != NULL};
-	ledger_count_timelines(member->ledger, member->has_timeline);
+	process_state_count_timelines(member->process_state, member->has_timeline);
 	g_ptr_array_add(profile->members, member);
-	g_hash_table_insert(profile->by_ledger, update->ledger, member);
+	g_hash_table_insert(profile->by_process_state, update->process_state, member);
 }
 
-static void admit_roots(struct profile *profile, const struct round *round, const GArray *roots)
+static void admit_roots(struct profile *profile, const struct interval *interval,
+			const GArray *roots)
 {
 	for_each_element(const pid_t, pid, roots)
-		for_each_element(const struct update, update, round->updates)
+		for_each_element(const struct update, update, interval->updates)
 			if (update->process->pid == *pid && !update->process->exited &&
 			    !member_of(profile, update))
 				admit(profile, update);
 }
 
 /* Except in a replay, the pids count at the start only, since they get reused. */
-static void admit_newcomers(struct profile *profile, const struct round *round, bool is_start)
+static void admit_newcomers(struct profile *profile, const struct interval *interval, bool is_start)
 {
 	const struct profile_scope *scope = &profile->scope;
 	bool lacks_cgroups = false;
@@ -85,7 +87,7 @@ static void admit_newcomers(struct profile *profile, const struct round *round, 
 		snapshot_blind_spot(profile->limits, TOO_MANY_CGROUPS);
 	if (scope->pids && (is_start || profile->is_replay))
 		g_array_append_vals(roots, scope->pids->data, scope->pids->len);
-	for_each_element(const struct update, update, round->updates) {
+	for_each_element(const struct update, update, interval->updates) {
 		const struct process_snapshot *process = update->process;
 
 		if (!process->exited &&
@@ -94,15 +96,15 @@ static void admit_newcomers(struct profile *profile, const struct round *round, 
 			g_array_append_val(roots, process->pid);
 	}
 
-	g_autoptr(GHashTable) family = takes_all ? NULL : family_of(round->snapshot, roots);
+	g_autoptr(GHashTable) family = takes_all ? NULL : family_of(interval->snapshot, roots);
 
 	/* A report is headed by its first process. */
 	if (is_start)
-		admit_roots(profile, round, roots);
+		admit_roots(profile, interval, roots);
 	profile->live_processes = 0;
-	for_each_element(const struct update, update, round->updates) {
+	for_each_element(const struct update, update, interval->updates) {
 		const struct process_snapshot *process = update->process;
-		bool was_dead = process->exited && (is_start || account_is_empty(update->page));
+		bool was_dead = process->exited && (is_start || totals_is_empty(update->totals));
 
 		if (!member_of(profile, update) && !was_dead &&
 		    (takes_all || g_hash_table_contains(family, NUMBER_KEY(process->pid))))
@@ -112,19 +114,19 @@ static void admit_newcomers(struct profile *profile, const struct round *round, 
 }
 
 /* In the order of `members`, so that a replay's report is headed by the same process. */
-static void record_start(const struct profile *profile, const struct round *start)
+static void record_start(const struct profile *profile, const struct interval *start)
 {
 	g_autoptr(GHashTable) updates = g_hash_table_new(NULL, NULL);
 
 	for_each_element(struct update, update, start->updates)
-		g_hash_table_insert(updates, update->ledger, update);
+		g_hash_table_insert(updates, update->process_state, update);
 	for_each_pointer(const struct member, member, profile->members)
 		recorder_add_process(profile->scope.recorder,
-				     g_hash_table_lookup(updates, member->ledger));
-	recorder_end_round(profile->scope.recorder, start, profile->limits, true);
+				     g_hash_table_lookup(updates, member->process_state));
+	recorder_end_interval(profile->scope.recorder, start, profile->limits, true);
 }
 
-static struct profile *start_profile(struct profile_scope scope, const struct round *start,
+static struct profile *start_profile(struct profile_scope scope, const struct interval *start,
 				     uint32_t finding_id_seed)
 {
 	struct profile *profile = g_new(struct profile, 1);
@@ -133,7 +135,7 @@ static struct profile *start_profile(struct profile_scope scope, const struct ro
 		.scope = scope,
 		.started_at = start ? start->at : 0,
 		.members = g_ptr_array_new_with_free_func(member_free),
-		.by_ledger = g_hash_table_new(NULL, NULL),
+		.by_process_state = g_hash_table_new(NULL, NULL),
 		.limits = snapshot_new(),
 		.lifetimes = lifetimes_new(finding_id_seed),
 		.past_hangs = g_ptr_array_new_with_free_func(finding_free),
@@ -149,7 +151,7 @@ static struct profile *start_profile(struct profile_scope scope, const struct ro
 	return profile;
 }
 
-struct profile *profile_new(struct profile_scope scope, const struct round *start)
+struct profile *profile_new(struct profile_scope scope, const struct interval *start)
 {
 	return start_profile(scope, start, g_random_int());
 }
@@ -163,7 +165,7 @@ void profile_free(struct profile *profile)
 	g_ptr_array_unref(profile->past_hangs);
 	lifetimes_free(profile->lifetimes);
 	snapshot_free(profile->limits);
-	g_hash_table_unref(profile->by_ledger);
+	g_hash_table_unref(profile->by_process_state);
 	g_ptr_array_unref(profile->members);
 	g_free(profile);
 }
@@ -175,43 +177,44 @@ static void forget_dull_processes(struct profile *profile)
 		const struct member *member = profile->members->pdata[i];
 
 		if (member->is_complete &&
-		    (i >= MAX_PROCESSES || !account_has_locks(member->account))) {
-			g_hash_table_remove(profile->by_ledger, member->ledger);
+		    (i >= MAX_PROCESSES || !totals_has_locks(member->totals))) {
+			g_hash_table_remove(profile->by_process_state, member->process_state);
 			g_ptr_array_remove_index(profile->members, i);
 			profile->dropped_processes++;
 		}
 	}
 }
 
-static void add_pages(struct profile *profile, const struct round *round)
+static void add_pages(struct profile *profile, const struct interval *interval)
 {
-	for_each_element(const struct update, update, round->updates) {
+	for_each_element(const struct update, update, interval->updates) {
 		struct member *member = member_of(profile, update);
 
 		if (!member)
 			continue;
 		if (profile->scope.recorder)
 			recorder_add_process(profile->scope.recorder, update);
-		account_add(member->account, update->page);
+		totals_add(member->totals, update->totals);
 		if (member->has_timeline)
-			timeline_add(profile->scope.timeline, update->process->id, update->page);
+			timeline_add(profile->scope.timeline, update->process->id, update->totals);
 		g_clear_pointer(&member->process, process_snapshot_free);
-		member->process =
-			ledger_snapshot(member->ledger, member->account, update->is_stale);
+		member->process = process_state_snapshot(member->process_state, member->totals,
+							 update->is_stale);
 		member->is_complete = update->is_last;
 	}
-	profile->lost_events += round->snapshot->lost_events;
-	snapshot_add_limits(profile->limits, round->snapshot);
+	profile->lost_events += interval->snapshot->lost_events;
+	snapshot_add_limits(profile->limits, interval->snapshot);
 	if (profile->scope.recorder)
-		recorder_end_round(profile->scope.recorder, round, profile->limits, false);
+		recorder_end_interval(profile->scope.recorder, interval, profile->limits, false);
 }
 
-static struct snapshot *take_snapshot(const struct profile *profile, const struct round *round)
+static struct snapshot *take_snapshot(const struct profile *profile,
+				      const struct interval *interval)
 {
 	struct snapshot *snapshot = snapshot_new();
 
-	snapshot->duration_seconds = round->at - profile->started_at;
-	snapshot->ended_at = round->snapshot->ended_at;
+	snapshot->duration_seconds = interval->at - profile->started_at;
+	snapshot->ended_at = interval->snapshot->ended_at;
 	snapshot->lost_events = profile->lost_events;
 	for_each_pointer(const struct member, member, profile->members)
 		if (member->process)
@@ -235,25 +238,25 @@ void profile_add_limits(struct profile *profile, const GPtrArray *sentences, boo
 			add_sentence(profile->limits->limits, sentence);
 }
 
-void profile_add(struct profile *profile, const struct round *round)
+void profile_add(struct profile *profile, const struct interval *interval)
 {
 	g_autoptr(GPtrArray) old_findings = profile->findings;
 
-	admit_newcomers(profile, round, false);
-	add_pages(profile, round);
+	admit_newcomers(profile, interval, false);
+	add_pages(profile, interval);
 	if (profile->members->len > MAX_LISTED_PROCESSES)
 		forget_dull_processes(profile);
 	snapshot_free(profile->snapshot);
-	profile->snapshot = take_snapshot(profile, round);
+	profile->snapshot = take_snapshot(profile, interval);
 	profile->findings = detect(profile->snapshot, profile->scope.detect);
-	if (!history_update(profile->past_hangs, old_findings, profile->findings,
-			    round->was_interrupted))
+	if (!past_hangs_update(profile->past_hangs, old_findings, profile->findings,
+			       interval->was_interrupted))
 		profile->lacks_hangs = true;
 	if (profile->lacks_hangs)
 		g_ptr_array_add(
 			profile->snapshot->limits,
 			g_strdup("There were too many hangs to list all those that have ended."));
-	lifetimes_update(profile->lifetimes, profile->findings, round->snapshot->ended_at);
+	lifetimes_update(profile->lifetimes, profile->findings, interval->snapshot->ended_at);
 }
 
 /* A recording that is made of this one says so too. */
@@ -275,19 +278,19 @@ struct profile *profile_from_replay(struct profile_scope scope, struct replay *r
 {
 	uint32_t seed = replay_start(replay)->finding_id_seed;
 	struct profile *profile = NULL;
-	bool is_before_start, has_round = false;
+	bool is_before_start, has_interval = false;
 
-	for (struct round *round; (round = replay_next(replay, &is_before_start));
-	     round_free(round)) {
-		profile = profile ?: start_profile(scope, is_before_start ? round : NULL, seed);
+	for (struct interval *interval; (interval = replay_next(replay, &is_before_start));
+	     interval_free(interval)) {
+		profile = profile ?: start_profile(scope, is_before_start ? interval : NULL, seed);
 		profile->is_replay = true;
 		if (is_before_start)
-			snapshot_add_limits(profile->limits, round->snapshot);
+			snapshot_add_limits(profile->limits, interval->snapshot);
 		else
-			profile_add(profile, round);
-		has_round |= !is_before_start;
+			profile_add(profile, interval);
+		has_interval |= !is_before_start;
 	}
-	if (!has_round)
+	if (!has_interval)
 		g_clear_pointer(&profile, profile_free);
 	else if (replay_shortfall(replay))
 		note_shortfall(profile, replay_shortfall(replay));

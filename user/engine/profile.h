@@ -1,9 +1,9 @@
-/* A profile in the making: the sum of the rounds from one sweep to another, and its findings. */
+/* A profile in the making: the sum of the intervals from one sweep to another, and its findings. */
 #pragma once
 
-#include "aggregate/round.h"
+#include "aggregate/interval.h"
 #include "aggregate/timeline.h"
-#include "detect/verdict.h"
+#include "analyze/verdict.h"
 #include "recording/recorder.h"
 #include "recording/replay.h"
 
@@ -23,20 +23,20 @@ struct profile_scope {
  * Sums from the end of `start`, or from the engine's own start if that is NULL.
  * What `scope` points to must outlive it.
  */
-struct profile *profile_new(struct profile_scope scope, const struct round *start);
+struct profile *profile_new(struct profile_scope scope, const struct interval *start);
 void profile_free(struct profile *profile);
 
-/* All of a recording's rounds, or NULL if it has none. Here a pid counts whenever it appears. */
+/* All of a recording's intervals, or NULL if it has none. Here a pid counts whenever it appears. */
 struct profile *profile_from_replay(struct profile_scope scope, struct replay *replay);
 
-/* Adds to the limits, from the next round on. A blind spot could hide a finding. */
+/* Adds to the limits, from the next interval on. A blind spot could hide a finding. */
 void profile_add_limits(struct profile *profile, const GPtrArray *sentences, bool are_blind_spots);
 
-void profile_add(struct profile *profile, const struct round *round);
+void profile_add(struct profile *profile, const struct interval *interval);
 
 unsigned int profile_live_processes(const struct profile *profile);
 
-/* The results so far. Each lasts until the next round, or longer with a reference. */
+/* The results so far. Each lasts until the next interval, or longer with a reference. */
 struct snapshot *profile_snapshot(const struct profile *profile);
 GPtrArray *profile_findings(const struct profile *profile);
 

@@ -3,13 +3,14 @@
 /* For a process whose worker has fallen behind. */
 #define MAX_PENDING_SAMPLES 2048
 #define MAX_PENDING_LINE_EVENTS 8192
-#define MAX_PENDING_TALLIES 65536
-#define MAX_PENDING_INTERVALS 131072
+#define MAX_PENDING_COUNTERS 65536
+#define MAX_PENDING_SPANS 131072
 
-/* Of a dozing process's samples that have nothing to do with a lock, one in this many is named. */
-#define DOZING_SAMPLE_ODDS 8
+/* Of a backed-off process's samples that have nothing to do with a lock, one in this many is named.
+ */
+#define BACKED_OFF_SAMPLE_ODDS 8
 /* Enough to have seen each of its waits twice. */
-#define READINGS_BEFORE_DOZE 4
+#define JOBS_BEFORE_BACKOFF 4
 
 /* A new image loads its libraries and starts its VM within moments, so it is looked at often. */
 static const double FIRST_PROBE_SECONDS = 0.005;
@@ -30,9 +31,9 @@ static void target_free(void *data)
 {
 	struct target *target = data;
 
-	g_clear_pointer(&target->reader, reader_free);
-	batch_free(target->pending);
-	doze_free(target->doze);
+	g_clear_pointer(&target->resolver, resolver_free);
+	raw_events_free(target->pending);
+	backoff_free(target->backoff);
 	g_clear_pointer(&target->still, process_snapshot_free);
 	g_free(target);
 }
@@ -43,7 +44,7 @@ struct targets *targets_new(struct node *node, bool searches_lines, enum probe_m
 	struct targets *targets = g_new0(struct targets, 1);
 
 	targets->images = g_hash_table_new_full(NULL, NULL, NULL, target_free);
-	targets->ledgers = g_ptr_array_new_with_free_func(ledger_unref);
+	targets->process_states = g_ptr_array_new_with_free_func(process_state_unref);
 	targets->with_findings = g_hash_table_new(NULL, NULL);
 	targets->node = node;
 	targets->allowed_bytes = memory_allowance(node);
@@ -62,42 +63,44 @@ void targets_free(struct targets *targets)
 			return;
 	workers_free(targets->workers);
 	g_hash_table_unref(targets->images);
-	g_ptr_array_unref(targets->ledgers);
+	g_ptr_array_unref(targets->process_states);
 	g_hash_table_unref(targets->with_findings);
 	binary_cache_free(targets->binaries);
 	walk_budget_free(targets->walks);
 	g_free(targets);
 }
 
-static struct target *add_target(struct targets *targets, const struct thread_row *row,
-				 struct ledger *ledger)
+static struct target *add_target(struct targets *targets, const struct raw_thread_state *raw_state,
+				 struct process_state *process_state)
 {
 	if (g_hash_table_size(targets->images) >= MAX_PROCESSES ||
-	    (!ledger && targets->ledgers->len >= MAX_PROCESSES))
+	    (!process_state && targets->process_states->len >= MAX_PROCESSES))
 		return NULL;
 
 	struct target *target = g_new(struct target, 1);
-	double age = seconds_since_boot() - seconds_from_ns(row->process_start);
+	double age = seconds_since_boot() - seconds_from_ns(raw_state->process_start);
 
 	*target = (struct target){
-		.image = row->who.image,
-		.pid = (pid_t)row->who.pid,
-		.ledger = ledger
-				  ?: ledger_new(&(struct process_start){
-					     row->who.image, (pid_t)row->who.pid,
-					     (pid_t)row->parent_pid,
-					     seconds_from_ns(row->time) - age, row->time}),
-		.reader = reader_new((pid_t)row->who.pid, row->process_start, targets->binaries,
-				     targets->node, targets->walks),
-		.pending = batch_new(),
+		.image = raw_state->who.image,
+		.pid = (pid_t)raw_state->who.pid,
+		.process_state = process_state
+					 ?: process_state_new(&(struct process_start){
+						    raw_state->who.image, (pid_t)raw_state->who.pid,
+						    (pid_t)raw_state->parent_pid,
+						    seconds_from_ns(raw_state->time) - age,
+						    raw_state->time}),
+		.resolver = resolver_new((pid_t)raw_state->who.pid, raw_state->process_start,
+					 targets->binaries, targets->node, targets->walks),
+		.pending = raw_events_new(),
 		.probe_at = monotonic_seconds(),
-		.probe_interval = ledger || age < SETTLED_AGE_SECONDS ? FIRST_PROBE_SECONDS
-								      : SETTLED_PROBE_SECONDS,
+		.probe_interval = process_state || age < SETTLED_AGE_SECONDS
+					  ? FIRST_PROBE_SECONDS
+					  : SETTLED_PROBE_SECONDS,
 		.was_listed = true,
 	};
-	if (!ledger)
-		g_ptr_array_add(targets->ledgers, target->ledger);
-	ledger_keep_events(target->ledger, targets->keeps_events);
+	if (!process_state)
+		g_ptr_array_add(targets->process_states, target->process_state);
+	process_state_keep_events(target->process_state, targets->keeps_events);
 	g_hash_table_insert(targets->images, NUMBER_KEY(target->image), target);
 	return target;
 }
@@ -106,35 +109,36 @@ static void end_image(struct target *target)
 {
 	target->has_ended = true;
 	target->probe_at = 0;
-	target->roll_call_at = 0;
+	target->task_poll_at = 0;
 }
 
 static void on_lifecycle(void *context, const struct lifecycle_event *event)
 {
 	struct targets *targets = context;
-	const struct thread_row *row = &event->row;
-	struct target *target = find_target(targets, row->who.image);
+	const struct raw_thread_state *raw_state = &event->raw_state;
+	struct target *target = find_target(targets, raw_state->who.image);
 	struct target *previous = find_target(targets, event->previous_image);
 
 	if (!target)
-		target = add_target(targets, row, previous ? previous->ledger : NULL);
+		target = add_target(targets, raw_state, previous ? previous->process_state : NULL);
 	if (!target) {
 		targets->dropped_processes += event->type == EVENT_PROCESS_START;
 		return;
 	}
 	if (previous && previous != target)
 		end_image(previous);
-	targets->latest_time = MAX(targets->latest_time, row->time);
-	if (target->doze && event->type == EVENT_THREAD_EXIT)
-		doze_add_row(target->doze, row, target->ledger);
-	ledger_apply_row(target->ledger,
-			 event->type == EVENT_PROCESS_START || event->type == EVENT_EXEC
-				 ? THREAD_SEEN
-				 : THREAD_EXITED,
-			 row);
+	targets->latest_time = MAX(targets->latest_time, raw_state->time);
+	if (target->backoff && event->type == EVENT_THREAD_EXIT)
+		backoff_add_thread(target->backoff, raw_state, target->process_state);
+	process_state_apply_raw(target->process_state,
+				event->type == EVENT_PROCESS_START || event->type == EVENT_EXEC
+					? THREAD_SEEN
+					: THREAD_EXITED,
+				raw_state);
 	if (event->type == EVENT_PROCESS_EXIT) {
-		ledger_apply(target->ledger,
-			     &(struct process_event){PROCESS_EXITED, .time = row->time});
+		process_state_apply(
+			target->process_state,
+			&(struct process_event){PROCESS_EXITED, .time = raw_state->time});
 		end_image(target);
 	}
 }
@@ -143,12 +147,14 @@ static void on_sample(void *context, const struct sample_event *event)
 {
 	struct targets *targets = context;
 	struct target *target = find_target(targets, event->header.who.image);
-	int odds = target && target->doze && !event->header.cause.address ? DOZING_SAMPLE_ODDS : 1;
+	int odds = target && target->backoff && !event->header.cause.address
+			   ? BACKED_OFF_SAMPLE_ODDS
+			   : 1;
 
 	if (!target || (odds > 1 && g_random_int_range(0, odds)))
 		return;
 	if (target->pending->samples->len < pending_room(targets, target, MAX_PENDING_SAMPLES))
-		batch_add_sample(target->pending, event)->header.weight *= odds;
+		raw_events_add_sample(target->pending, event)->header.weight *= odds;
 	else
 		targets->dropped_samples++;
 }
@@ -165,93 +171,96 @@ static void on_line(void *context, const struct line_event *event)
 		targets->dropped_samples++;
 }
 
-static void on_interval(void *context, const struct interval_event *event)
+static void on_span(void *context, const struct span_event *event)
 {
 	struct targets *targets = context;
 	struct target *target = find_target(targets, event->image);
 
 	if (!target || !has_timeline(targets, target))
 		return;
-	if (target->pending->intervals->len < pending_room(targets, target, MAX_PENDING_INTERVALS))
-		g_array_append_vals(target->pending->intervals, event, 1);
+	if (target->pending->spans->len < pending_room(targets, target, MAX_PENDING_SPANS))
+		g_array_append_vals(target->pending->spans, event, 1);
 	else
 		targets->dropped_samples++;
 }
 
-static void on_row(void *context, const struct thread_row *row)
+static void on_thread_state(void *context, const struct raw_thread_state *raw_state)
 {
 	struct targets *targets = context;
 	struct target *target =
-		find_target(targets, row->who.image) ?: add_target(targets, row, NULL);
+		find_target(targets, raw_state->who.image) ?: add_target(targets, raw_state, NULL);
 
-	targets->sweep_start = MIN(targets->sweep_start, row->time);
-	targets->latest_time = MAX(targets->latest_time, row->time);
+	targets->sweep_start = MIN(targets->sweep_start, raw_state->time);
+	targets->latest_time = MAX(targets->latest_time, raw_state->time);
 	if (!target)
 		return;
 	target->was_listed = true;
-	if (target->doze) {
-		doze_add_row(target->doze, row, target->ledger);
+	if (target->backoff) {
+		backoff_add_thread(target->backoff, raw_state, target->process_state);
 		return;
 	}
-	ledger_apply_row(target->ledger, THREAD_SEEN, row);
-	g_array_append_vals(target->pending->rows, row, 1);
+	process_state_apply_raw(target->process_state, THREAD_SEEN, raw_state);
+	g_array_append_vals(target->pending->raw_states, raw_state, 1);
 }
 
-static void add_tally(const struct targets *targets, struct target *target,
-		      const struct tally_key *key, const union tally *value)
+static void add_counter(const struct targets *targets, struct target *target,
+			const struct counter_key *key, const union kernel_counter *value)
 {
-	uint64_t waited_ns = key->type == TALLY_WAIT ? value->wait.ns : 0;
+	uint64_t waited_ns = key->type == COUNTER_WAIT ? value->wait.ns : 0;
 
-	if (target->pending->tallies->len >= pending_room(targets, target, MAX_PENDING_TALLIES)) {
-		ledger_apply(target->ledger,
-			     &(struct process_event){THREAD_BLOCKED_UNREAD,
-						     .blocked = {key->thread, waited_ns}});
+	if (target->pending->counters->len >= pending_room(targets, target, MAX_PENDING_COUNTERS)) {
+		process_state_apply(target->process_state,
+				    &(struct process_event){THREAD_BLOCKED_UNREAD,
+							    .blocked = {key->thread, waited_ns}});
 		return;
 	}
-	ledger_apply(target->ledger,
-		     &(struct process_event){THREAD_BLOCKED, .blocked = {key->thread, waited_ns}});
-	*(struct raw_tally *)array_add(target->pending->tallies) = (struct raw_tally){*key, *value};
+	process_state_apply(
+		target->process_state,
+		&(struct process_event){THREAD_BLOCKED, .blocked = {key->thread, waited_ns}});
+	*(struct raw_counter *)array_add(target->pending->counters) =
+		(struct raw_counter){*key, *value};
 }
 
-static void on_tally(void *context, const struct tally_key *key, const union tally *value)
+static void on_counter(void *context, const struct counter_key *key,
+		       const union kernel_counter *value)
 {
 	struct target *target = find_target(context, key->image);
 
-	if (target && target->doze)
-		doze_add_tally(target->doze, key, value);
+	if (target && target->backoff)
+		backoff_add_counter(target->backoff, key, value);
 	else if (target)
-		add_tally(context, target, key, value);
+		add_counter(context, target, key, value);
 }
 
-static void wake(const struct targets *targets, struct target *target, enum doze_end end)
+static void wake(const struct targets *targets, struct target *target, enum backoff_end end)
 {
-	for_each_element(const struct raw_tally, tally, target->doze->tallies)
-		add_tally(targets, target, &tally->key, &tally->value);
-	target->pending->doze_end = end;
-	g_clear_pointer(&target->doze, doze_free);
+	for_each_element(const struct raw_counter, counter, target->backoff->counters)
+		add_counter(targets, target, &counter->key, &counter->value);
+	target->pending->backoff_end = end;
+	g_clear_pointer(&target->backoff, backoff_free);
 	g_clear_pointer(&target->still, process_snapshot_free);
 }
 
 struct capture_sink targets_sink(struct targets *targets)
 {
-	return (struct capture_sink){on_lifecycle, on_sample, on_line, on_interval,
-				     on_row,	   on_tally,  targets};
+	return (struct capture_sink){on_lifecycle,    on_sample,  on_line, on_span,
+				     on_thread_state, on_counter, targets};
 }
 
 void targets_begin_sweep(struct targets *targets, struct capture *capture)
 {
 	targets->sweep_start = UINT64_MAX;
 	for_each_value(struct target, target, targets->images) {
-		g_array_set_size(target->pending->rows, 0);
-		target->has_just_dozed = target->doze && !target->doze->sweeps_left;
-		if (target->doze && (targets->wants_detail || doze_has_stirred(target->doze)))
-			wake(targets, target, DOZE_STIRRED);
-		else if (target->doze && !target->doze->sweeps_left--)
-			wake(targets, target, DOZE_RAN_OUT);
-		/* Should a dozing one's exit be lost, it is missed when it wakes. */
-		target->was_listed = target->doze != NULL;
-		if (target->doze)
-			capture_let_doze(capture, target->image);
+		g_array_set_size(target->pending->raw_states, 0);
+		target->has_just_backed_off = target->backoff && !target->backoff->sweeps_left;
+		if (target->backoff && (targets->wants_detail || backoff_must_end(target->backoff)))
+			wake(targets, target, BACKOFF_ENDED_EARLY);
+		else if (target->backoff && !target->backoff->sweeps_left--)
+			wake(targets, target, BACKOFF_RAN_OUT);
+		/* Should a backed-off one's exit be lost, it is missed when it wakes. */
+		target->was_listed = target->backoff != NULL;
+		if (target->backoff)
+			capture_back_off(capture, target->image);
 	}
 }
 
@@ -261,9 +270,9 @@ static gboolean retire_if_finished(void *image, void *data, void *workers)
 
 	(void)image;
 	if (target->sweeps_over < 2 || target->job || target->pending->has_sweep ||
-	    target->pending->tallies->len)
+	    target->pending->counters->len)
 		return false;
-	workers_retire(workers, g_steal_pointer(&target->reader));
+	workers_retire(workers, g_steal_pointer(&target->resolver));
 	return true;
 }
 
@@ -274,26 +283,26 @@ void targets_end_sweep(struct targets *targets)
 	limit_memory(targets);
 	targets->threads = 0;
 	for_each_value(struct target, target, targets->images) {
-		if (!target->doze)
-			target->threads = target->pending->rows->len;
+		if (!target->backoff)
+			target->threads = target->pending->raw_states->len;
 		targets->threads += target->threads;
 		/* Its exit is on the way, or was lost. */
 		if (!target->was_listed && !target->has_ended && target->missed_sweeps++) {
-			ledger_apply(target->ledger,
-				     &(struct process_event){PROCESS_EXITED, .time = 0});
+			process_state_apply(target->process_state,
+					    &(struct process_event){PROCESS_EXITED, .time = 0});
 			end_image(target);
 		}
 		if (target->was_listed)
 			target->missed_sweeps = 0;
-		if (target->doze && !target->has_ended)
+		if (target->backoff && !target->has_ended)
 			continue;
-		if (target->doze)
-			wake(targets, target, DOZE_STIRRED);
-		target->readings++;
-		if (target->pending->rows->len)
-			ledger_apply(target->ledger,
-				     &(struct process_event){THREADS_LISTED,
-							     .time = targets->sweep_start});
+		if (target->backoff)
+			wake(targets, target, BACKOFF_ENDED_EARLY);
+		target->resolved_count++;
+		if (target->pending->raw_states->len)
+			process_state_apply(target->process_state,
+					    &(struct process_event){THREADS_LISTED,
+								    .time = targets->sweep_start});
 		target->sweeps_over += target->has_ended;
 		target->pending->has_sweep = true;
 		target->pending->sweep_time = targets->latest_time;
@@ -305,103 +314,105 @@ void targets_keep_events(struct targets *targets, bool keeps)
 	if (keeps == targets->keeps_events)
 		return;
 	targets->keeps_events = keeps;
-	for_each_pointer(struct ledger, ledger, targets->ledgers)
-		ledger_keep_events(ledger, keeps);
+	for_each_pointer(struct process_state, process_state, targets->process_states)
+		process_state_keep_events(process_state, keeps);
 }
 
-void targets_add_take_news(struct targets *targets, const GArray *all)
+void targets_add_lock_probe_result(struct targets *targets, const GArray *all)
 {
-	for_each_element(const struct take_news, news, all) {
+	for_each_element(const struct lock_probe_result, news, all) {
 		const struct target *target = find_target(targets, news->image);
 
 		if (target)
-			ledger_apply(target->ledger,
-				     &(struct process_event){LOCK_PROBED, .news = *news});
+			process_state_apply(target->process_state,
+					    &(struct process_event){LOCK_PROBED, .news = *news});
 	}
 }
 
 void targets_add_memory_samples(struct targets *targets, const GArray *samples, double seconds)
 {
-	g_autoptr(GHashTable) batches = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) raws = g_hash_table_new(NULL, NULL);
 
 	for_each_value(const struct target, target, targets->images) {
 		if (target->has_ended)
 			continue;
 		g_array_set_size(target->pending->memory_samples, 0);
 		target->pending->burst_seconds = seconds;
-		g_hash_table_insert(batches, NUMBER_KEY(target->pid), target->pending);
+		g_hash_table_insert(raws, NUMBER_KEY(target->pid), target->pending);
 	}
 	for_each_element(const struct memory_sample, sample, samples) {
-		struct batch *batch = g_hash_table_lookup(batches, NUMBER_KEY(sample->pid));
+		struct raw_events *raw = g_hash_table_lookup(raws, NUMBER_KEY(sample->pid));
 
-		if (batch)
-			g_array_append_vals(batch->memory_samples, sample, 1);
+		if (raw)
+			g_array_append_vals(raw->memory_samples, sample, 1);
 	}
 }
 
-static void doze_if_quiet(const struct targets *targets, struct target *target,
-			  const struct process_snapshot *recent)
+static void back_off_if_quiet(const struct targets *targets, struct target *target,
+			      const struct process_snapshot *recent)
 {
-	int sweeps = (int)doze_length(g_hash_table_size(targets->images), targets->threads,
-				      target->has_runtime);
+	int sweeps = (int)backoff_length(g_hash_table_size(targets->images), targets->threads,
+					 target->has_runtime);
 
 	if (!sweeps || targets->wants_detail || target->has_ended || is_behind(target) ||
-	    target->readings < READINGS_BEFORE_DOZE || !may_doze(recent))
+	    target->resolved_count < JOBS_BEFORE_BACKOFF || !may_back_off(recent))
 		return;
 	/* So that processes that fell quiet together do not all wake together. */
-	if (!target->has_just_dozed)
+	if (!target->has_just_backed_off)
 		sweeps = g_random_int_range(1, sweeps + 1);
-	target->doze = doze_new(sweeps, targets->sweep_start);
-	target->still = ledger_still_snapshot(target->ledger);
+	target->backoff = backoff_new(sweeps, targets->sweep_start);
+	target->still = process_state_still_snapshot(target->process_state);
 }
 
-struct round *targets_round(struct targets *targets, bool is_last)
+struct interval *targets_interval(struct targets *targets, bool is_last)
 {
 	g_autoptr(GHashTable) stale = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) in_use = g_hash_table_new(NULL, NULL);
-	g_autoptr(GPtrArray) ledgers = targets->ledgers;
-	struct round *round = round_new();
+	g_autoptr(GPtrArray) process_states = targets->process_states;
+	struct interval *interval = interval_new();
 	double now = monotonic_seconds();
 
 	for_each_value(struct target, target, targets->images) {
-		if (!target->has_ended || !g_hash_table_contains(in_use, target->ledger))
-			g_hash_table_insert(in_use, target->ledger, target);
+		if (!target->has_ended || !g_hash_table_contains(in_use, target->process_state))
+			g_hash_table_insert(in_use, target->process_state, target);
 		if (is_last ? is_behind(target) : is_overdue(target, now))
-			g_hash_table_add(stale, target->ledger);
+			g_hash_table_add(stale, target->process_state);
 	}
-	targets->ledgers = g_ptr_array_new_full(ledgers->len, ledger_unref);
-	for_each_pointer(struct ledger, ledger, ledgers) {
-		struct target *target = g_hash_table_lookup(in_use, ledger);
+	targets->process_states = g_ptr_array_new_full(process_states->len, process_state_unref);
+	for_each_pointer(struct process_state, process_state, process_states) {
+		struct target *target = g_hash_table_lookup(in_use, process_state);
 
 		if (target)
-			g_ptr_array_add(targets->ledgers, ledger_ref(ledger));
-		if (target && target->doze) {
-			round_add_dozing(round, ledger, target->still);
+			g_ptr_array_add(targets->process_states, process_state_ref(process_state));
+		if (target && target->backoff) {
+			interval_add_backed_off(interval, process_state, target->still);
 			continue;
 		}
 
 		const struct process_snapshot *recent =
-			round_add(round, ledger, g_hash_table_contains(stale, ledger), !target);
+			interval_add(interval, process_state,
+				     g_hash_table_contains(stale, process_state), !target);
 
 		if (target)
-			doze_if_quiet(targets, target, recent);
+			back_off_if_quiet(targets, target, recent);
 	}
-	round_adopt_orphans(round);
+	interval_adopt_orphans(interval);
 	g_hash_table_unref(targets->with_findings);
-	targets->with_findings = g_hash_table_ref(round->with_findings);
+	targets->with_findings = g_hash_table_ref(interval->with_findings);
 	for_each_value(struct target, target, targets->images)
-		if (target->doze && target->still->parent_pid != ledger_parent(target->ledger))
-			target->doze->sweeps_left = 0;
-	round->snapshot->lost_events = targets->dropped_samples + targets->dropped_processes;
+		if (target->backoff &&
+		    target->still->parent_pid != process_state_parent(target->process_state))
+			target->backoff->sweeps_left = 0;
+	interval->snapshot->lost_events = targets->dropped_samples + targets->dropped_processes;
 	if (targets->dropped_processes)
-		snapshot_blind_spot(round->snapshot,
+		snapshot_blind_spot(interval->snapshot,
 				    "There were too many processes at once to follow them all.");
 	if (!is_last && targets->blocked_jobs >= MAX_WORKERS)
-		snapshot_blind_spot(round->snapshot,
+		snapshot_blind_spot(interval->snapshot,
 				    "So many reads are blocked that other processes "
 				    "may go unread until one returns.");
 	targets->dropped_samples = targets->dropped_processes = 0;
-	return round;
+	return interval;
 }
 
 unsigned int targets_alive(const struct targets *targets)

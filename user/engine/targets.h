@@ -1,10 +1,10 @@
-/* The watched processes: routes the kernel's data to their ledgers and readers. */
+/* The watched processes: routes the kernel's data to their process states and resolvers. */
 #pragma once
 
-#include "aggregate/round.h"
-#include "base/probe_mode.h"
+#include "aggregate/interval.h"
 #include "cacheline/perf_records.h"
 #include "capture/capture.h"
+#include "options/probe_mode.h"
 #include "process/node.h"
 
 struct targets;
@@ -21,10 +21,10 @@ struct capture_sink targets_sink(struct targets *targets);
 void targets_begin_sweep(struct targets *targets, struct capture *capture);
 void targets_end_sweep(struct targets *targets);
 
-/* Looks at guests more often. */
+/* Looks at tasks more often. */
 void targets_want_detail(struct targets *targets, bool wants_detail);
 
-/* Has each round's updates carry their events. */
+/* Has each interval's updates carry their events. */
 void targets_keep_events(struct targets *targets, bool keeps);
 
 /* Walks no heaps. */
@@ -42,17 +42,17 @@ double targets_next_job(const struct targets *targets);
 /* Readable when a job has finished. */
 int targets_descriptor(const struct targets *targets);
 
-/* True once the readings of the latest sweep are in: `even_overdue`, or all but those. */
+/* True once the resolved events of the latest sweep are in: `even_overdue`, or all but those. */
 bool targets_caught_up(const struct targets *targets, bool even_overdue);
 
-/* Hands each struct take_news to its ledger. */
-void targets_add_take_news(struct targets *targets, const GArray *all);
+/* Hands each struct lock_probe_result to its process state. */
+void targets_add_lock_probe_result(struct targets *targets, const GArray *all);
 
 /* Takes a burst's GArray of struct memory_sample, and keeps those of watched processes. */
 void targets_add_memory_samples(struct targets *targets, const GArray *samples, double seconds);
 
-/* Turns every ledger's page. With `is_last`, a reading that is not in never will be. */
-struct round *targets_round(struct targets *targets, bool is_last);
+/* Ends every process's interval. With `is_last`, resolved events that are not in never will be. */
+struct interval *targets_interval(struct targets *targets, bool is_last);
 
 unsigned int targets_alive(const struct targets *targets);
 

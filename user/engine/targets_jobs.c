@@ -8,10 +8,10 @@ static const double LAST_PROBE_SECONDS = 1;
 /* A job that is this old, and sleeps, gets another worker beside it. */
 static const double BLOCKED_SECONDS = 0.25;
 
-/* The shortest mean time between two roll calls, and the most of a CPU that they may take. */
+/* The shortest mean time between two task polls, and the most of a CPU that they may take. */
 static const struct {
 	double seconds, share;
-} DETAILED_ROLL_CALLS = {0.01, 0.05}, THINNED_ROLL_CALLS = {0.1, 0.002};
+} DETAILED_TASK_POLLS = {0.01, 0.05}, RATE_LIMITED_TASK_POLLS = {0.1, 0.002};
 
 void targets_want_detail(struct targets *targets, bool wants_detail)
 {
@@ -28,15 +28,15 @@ void targets_wind_down(struct targets *targets)
 	targets->is_ending = true;
 }
 
-static void plan_roll_call(const struct targets *targets, struct target *target)
+static void plan_task_poll(const struct targets *targets, struct target *target)
 {
-	double cost = reader_roll_call_cost(target->reader);
-	typeof(DETAILED_ROLL_CALLS) pace =
-		targets->wants_detail ? DETAILED_ROLL_CALLS : THINNED_ROLL_CALLS;
+	double cost = resolver_task_poll_cost(target->resolver);
+	typeof(DETAILED_TASK_POLLS) pace =
+		targets->wants_detail ? DETAILED_TASK_POLLS : RATE_LIMITED_TASK_POLLS;
 
 	/* At random, or they could fall into step with the runtime's time slices. */
-	if (cost >= 0 && !target->roll_call_at && !target->has_ended)
-		target->roll_call_at =
+	if (cost >= 0 && !target->task_poll_at && !target->has_ended)
+		target->task_poll_at =
 			target->job_started +
 			MAX(pace.seconds, cost / pace.share) * g_random_double_range(0.5, 1.5);
 }
@@ -44,7 +44,7 @@ static void plan_roll_call(const struct targets *targets, struct target *target)
 static void finish_job(const struct targets *targets, struct job *job, struct capture *capture)
 {
 	struct target *target = job->owner;
-	const struct runtime_config *config = reader_runtime_config(target->reader);
+	const struct runtime_config *config = resolver_runtime_config(target->resolver);
 
 	if (config && !target->has_runtime && !target->has_ended) {
 		target->has_runtime = capture_set_runtime(capture, target->image, config);
@@ -54,62 +54,63 @@ static void finish_job(const struct targets *targets, struct job *job, struct ca
 	if (target->has_runtime && target->has_ended)
 		capture_forget_runtime(capture, target->image);
 	if (!target->has_ended)
-		capture_follow_orders(capture, target->image, reader_line_orders(target->reader));
-	if (job->reading) {
-		job->reading->image = target->image;
-		job->reading->is_current = !job->batch->has_ended && job->batch->rows->len;
-		ledger_apply(target->ledger,
-			     &(struct process_event){PROCESS_READ, .reading = job->reading});
+		capture_apply_requests(capture, target->image,
+				       resolver_line_requests(target->resolver));
+	if (job->resolved) {
+		job->resolved->image = target->image;
+		job->resolved->is_current = !job->raw->has_ended && job->raw->raw_states->len;
+		process_state_apply(
+			target->process_state,
+			&(struct process_event){PROCESS_RESOLVED, .resolved = job->resolved});
 	}
-	plan_roll_call(targets, target);
+	plan_task_poll(targets, target);
 	note_memory_cost(target, job);
-	reading_unref(job->reading);
-	batch_free(job->batch);
+	resolved_events_unref(job->resolved);
+	raw_events_free(job->raw);
 	g_clear_pointer(&target->job, g_free);
 }
 
 /* Only a sweep can tell what some waits are for. */
-static void keep_for_sweep(struct batch *batch, struct batch *next)
+static void keep_for_sweep(struct raw_events *raw, struct raw_events *next)
 {
-	GArray *none = next->intervals;
+	GArray *none = next->spans;
 
-	if (batch->has_sweep)
+	if (raw->has_sweep)
 		return;
-	next->doze_end = batch->doze_end;
-	next->intervals = batch->intervals;
-	batch->intervals = none;
+	next->backoff_end = raw->backoff_end;
+	next->spans = raw->spans;
+	raw->spans = none;
 }
 
 static void start_job(struct targets *targets, struct target *target, double now)
 {
-	struct batch *batch = target->pending;
+	struct raw_events *raw = target->pending;
 
-	batch->is_probe = target->probe_at > 0 && now >= target->probe_at;
-	batch->is_roll_call = target->roll_call_at > 0 && now >= target->roll_call_at;
-	if (!batch->has_sweep &&
-	    (targets->is_ending || (!batch->is_probe && !batch->is_roll_call &&
-				    !batch->samples->len && !batch->line_events->len)))
+	raw->is_probe = target->probe_at > 0 && now >= target->probe_at;
+	raw->is_task_poll = target->task_poll_at > 0 && now >= target->task_poll_at;
+	if (!raw->has_sweep &&
+	    (targets->is_ending || (!raw->is_probe && !raw->is_task_poll && !raw->samples->len &&
+				    !raw->line_events->len)))
 		return;
-	if (batch->is_roll_call)
-		target->roll_call_at = 0;
-	if (batch->is_probe) {
+	if (raw->is_task_poll)
+		target->task_poll_at = 0;
+	if (raw->is_probe) {
 		target->probe_at = target->probe_interval < LAST_PROBE_SECONDS
 					   ? now + target->probe_interval
 					   : 0;
 		target->probe_interval *= PROBE_BACKOFF;
 	}
-	batch->has_ended = target->has_ended;
-	batch->is_last = targets->is_ending;
-	batch->wants_detail = targets->wants_detail;
-	batch->has_finding =
-		g_hash_table_contains(targets->with_findings, NUMBER_KEY(target->image));
-	batch->is_shedding = targets->is_shedding;
-	batch->has_timeline = has_timeline(targets, target);
-	batch->searches_lines = targets->searches_lines;
-	target->pending = batch_new();
-	keep_for_sweep(batch, target->pending);
+	raw->has_ended = target->has_ended;
+	raw->is_last = targets->is_ending;
+	raw->wants_detail = targets->wants_detail;
+	raw->has_finding = g_hash_table_contains(targets->with_findings, NUMBER_KEY(target->image));
+	raw->is_shedding = targets->is_shedding;
+	raw->has_timeline = has_timeline(targets, target);
+	raw->searches_lines = targets->searches_lines;
+	target->pending = raw_events_new();
+	keep_for_sweep(raw, target->pending);
 	target->job = g_new(struct job, 1);
-	*target->job = (struct job){target->reader, batch, .owner = target};
+	*target->job = (struct job){target->resolver, raw, .owner = target};
 	target->job_started = now;
 	workers_submit(targets->workers, target->job);
 }
@@ -149,8 +150,8 @@ double targets_next_job(const struct targets *targets)
 	for_each_value(const struct target, target, targets->images) {
 		if (!target->job && target->probe_at > 0)
 			next = MIN(next, target->probe_at);
-		if (!target->job && target->roll_call_at > 0)
-			next = MIN(next, target->roll_call_at);
+		if (!target->job && target->task_poll_at > 0)
+			next = MIN(next, target->task_poll_at);
 	}
 	return next;
 }

@@ -34,11 +34,11 @@ void note_memory_cost(struct target *target, const struct job *job)
 	target->cost_noted_at = target->job_started;
 }
 
-static void replace_reader(struct targets *targets, struct target *target, double unread_until)
+static void replace_resolver(struct targets *targets, struct target *target, double unread_until)
 {
-	struct reader *old = target->reader;
+	struct resolver *old = target->resolver;
 
-	target->reader = reader_successor(old, unread_until > 0);
+	target->resolver = resolver_successor(old, unread_until > 0);
 	target->unread_until = unread_until;
 	target->cost_bytes = 0;
 	workers_retire(targets->workers, old);
@@ -58,8 +58,8 @@ void limit_memory(struct targets *targets)
 		if (target->job)
 			continue;
 		if (is_over && target->cost_bytes >= MAX(most / 2, MIN_COST_BYTES))
-			replace_reader(targets, target, now + UNREAD_SECONDS);
+			replace_resolver(targets, target, now + UNREAD_SECONDS);
 		else if (!is_over && target->unread_until > 0 && now > target->unread_until)
-			replace_reader(targets, target, 0);
+			replace_resolver(targets, target, 0);
 	}
 }

@@ -1,7 +1,7 @@
 /* What the parts of `targets` share. */
 #pragma once
 
-#include "engine/dozing.h"
+#include "engine/backoff.h"
 #include "engine/targets.h"
 #include "engine/workers.h"
 
@@ -11,9 +11,9 @@ static const double JOB_DEADLINE_SECONDS = 2;
 struct target {
 	uint32_t image;
 	pid_t pid;
-	struct ledger *ledger;
-	struct reader *reader;
-	struct batch *pending;
+	struct process_state *process_state;
+	struct resolver *resolver;
+	struct raw_events *pending;
 	struct job *job; /* NULL unless one is out */
 	double job_started;
 	double cost_bytes; /* the memory that reading it has lately taken */
@@ -21,28 +21,28 @@ struct target {
 	double unread_until; /* 0 unless it cost too much */
 	double probe_at;     /* 0 once no more are due */
 	double probe_interval;
-	double roll_call_at; /* 0 unless it has guests */
-	struct doze *doze;   /* NULL unless it dozes, like the next */
+	double task_poll_at;	 /* 0 unless it has tasks */
+	struct backoff *backoff; /* NULL unless it is backed off, like the next */
 	struct process_snapshot *still;
-	unsigned int readings;
-	unsigned int threads; /* at the latest sweep that listed them all */
-	bool has_just_dozed;  /* for its full length */
+	unsigned int resolved_count;
+	unsigned int threads;	  /* at the latest sweep that listed them all */
+	bool has_just_backed_off; /* for its full length */
 	bool has_runtime;
 	bool has_ended;
 	bool was_listed;	  /* by the current sweep */
-	unsigned int sweeps_over; /* since it ended; its last tallies come within two */
+	unsigned int sweeps_over; /* since it ended; its last kernel counters come within two */
 	unsigned int missed_sweeps;
 };
 
 struct targets {
 	GHashTable *images; /* struct target, by image */
-	GPtrArray *ledgers;
-	GHashTable *with_findings; /* the latest round's */
+	GPtrArray *process_states;
+	GHashTable *with_findings; /* the latest interval's */
 	struct workers *workers;
 	struct binary_cache *binaries;
 	struct node *node;
 	struct walk_budget *walks;
-	uint64_t sweep_start; /* by the kernel's clock, as near as its rows tell */
+	uint64_t sweep_start; /* by the kernel's clock, as near as its raw thread states tell */
 	uint64_t latest_time;
 	unsigned int threads; /* in the latest sweep */
 	double allowed_bytes;
@@ -54,7 +54,7 @@ struct targets {
 	bool is_ending;
 	bool all_have_timeline;
 	bool keeps_events;
-	/* Since the last round. */
+	/* Since the last interval. */
 	uint64_t dropped_samples;
 	uint64_t dropped_processes;
 };
@@ -72,7 +72,7 @@ static inline struct target *find_target(const struct targets *targets, uint32_t
 
 static inline bool has_timeline(const struct targets *targets, const struct target *target)
 {
-	return targets->all_have_timeline || ledger_has_timeline(target->ledger);
+	return targets->all_have_timeline || process_state_has_timeline(target->process_state);
 }
 
 static inline bool is_overdue(const struct target *target, double now)
@@ -82,5 +82,5 @@ static inline bool is_overdue(const struct target *target, double now)
 
 static inline bool is_behind(const struct target *target)
 {
-	return target->pending->has_sweep || (target->job && target->job->batch->has_sweep);
+	return target->pending->has_sweep || (target->job && target->job->raw->has_sweep);
 }

@@ -30,14 +30,14 @@ static void run_job(void *data, void *context)
 	struct workers *workers = context;
 	struct job *job = data;
 
-	if (!job->batch) {
-		reader_free(job->reader);
+	if (!job->raw) {
+		resolver_free(job->resolver);
 		g_free(job);
 		return;
 	}
 	job->touched_bytes = -touched_bytes();
 	g_atomic_int_set(&job->worker, gettid());
-	job->reading = reader_read(job->reader, job->batch);
+	job->resolved = resolver_resolve(job->resolver, job->raw);
 	g_atomic_int_set(&job->worker, 0);
 	job->touched_bytes += touched_bytes();
 	g_async_queue_push(workers->finished, job);
@@ -70,9 +70,9 @@ void workers_submit(struct workers *workers, struct job *job)
 	g_thread_pool_push(workers->pool, job, NULL);
 }
 
-void workers_retire(struct workers *workers, struct reader *reader)
+void workers_retire(struct workers *workers, struct resolver *resolver)
 {
-	workers_submit(workers, g_memdup2(&(struct job){.reader = reader}, sizeof(struct job)));
+	workers_submit(workers, g_memdup2(&(struct job){.resolver = resolver}, sizeof(struct job)));
 }
 
 struct job *workers_collect(struct workers *workers)

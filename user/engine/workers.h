@@ -1,15 +1,15 @@
 /* The pool that reads targets, so that a read which blocks never holds up the engine. */
 #pragma once
 
-#include "reader/reader.h"
+#include "resolve/resolver.h"
 
 /* A process holds at most one, so this many must be blocked at once to stop the reading. */
 #define MAX_WORKERS 1024
 
 struct job {
-	struct reader *reader; /* the worker's alone until the job comes back */
-	struct batch *batch;
-	struct reading *reading; /* the result; NULL without a sweep */
+	struct resolver *resolver; /* the worker's alone until the job comes back */
+	struct raw_events *raw;
+	struct resolved_events *resolved; /* the result; NULL without a sweep */
 	void *owner;
 	double touched_bytes; /* of memory that was new to waitwho */
 	pid_t worker;	      /* atomic: the thread that has it; 0 while it is queued */
@@ -24,8 +24,8 @@ void workers_free(struct workers *workers);
 
 void workers_submit(struct workers *workers, struct job *job);
 
-/* Frees a reader on a worker, since even closing its files can block. */
-void workers_retire(struct workers *workers, struct reader *reader);
+/* Frees a resolver on a worker, since even closing its files can block. */
+void workers_retire(struct workers *workers, struct resolver *resolver);
 
 /* The next finished job, or NULL. */
 struct job *workers_collect(struct workers *workers);

@@ -1,8 +1,8 @@
 /* Tells growth that goes on from warm-up, churn and a cache that fills. Pure functions. */
 #pragma once
 
-#include "heap/census.h"
-#include "heap/history.h"
+#include "model/heap_census.h"
+#include "model/heap_history.h"
 
 enum growth_cause {
 	GROWTH_RETAINED,

@@ -1,7 +1,7 @@
 /* The CPU time that all walks of heaps share. Any thread may call these. */
 #pragma once
 
-#include "base/probe_mode.h"
+#include "options/probe_mode.h"
 
 struct walk_budget;
 

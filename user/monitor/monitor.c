@@ -1,6 +1,6 @@
 #include "monitor/monitor.h"
 
-#include "monitor/cases.h"
+#include "analyze/tracker.h"
 #include "monitor/stack_totals.h"
 #include "monitor/window.h"
 #include "monitor/workloads.h"
@@ -13,7 +13,7 @@ struct monitor {
 	void (*log)(void *context, char *line);
 	void *context;
 	struct window *window;
-	struct cases *cases;
+	struct tracker *tracker;
 	struct workloads *workloads;
 	struct stack_totals *stacks;
 	struct snapshot *recent;
@@ -27,7 +27,7 @@ static void release_line(void *line)
 	g_ref_string_release(line);
 }
 
-static void on_case(void *context, const struct finding *finding)
+static void on_change(void *context, const struct finding *finding)
 {
 	struct monitor *monitor = context;
 	g_autofree char *text = finding_line(finding);
@@ -62,7 +62,7 @@ struct monitor *monitor_new(const struct detect_options *options,
 		.log = log,
 		.context = context,
 		.window = window_new(),
-		.cases = cases_new(on_case, monitor),
+		.tracker = tracker_new(on_change, monitor),
 		.workloads = workloads_new(),
 		.stacks = stack_totals_new(),
 		.recent = snapshot_new(),
@@ -78,7 +78,7 @@ void monitor_free(struct monitor *monitor)
 	if (!monitor)
 		return;
 	window_free(monitor->window);
-	cases_free(monitor->cases);
+	tracker_free(monitor->tracker);
 	workloads_free(monitor->workloads);
 	stack_totals_free(monitor->stacks);
 	snapshot_free(monitor->recent);
@@ -89,40 +89,40 @@ void monitor_free(struct monitor *monitor)
 }
 
 /* A worker's stacks go to its parent, so that a master's profile does not fall as workers exit. */
-static void add_stacks(struct monitor *monitor, const struct round *round)
+static void add_stacks(struct monitor *monitor, const struct interval *interval)
 {
-	g_autoptr(GHashTable) heirs = round_heirs(round);
+	g_autoptr(GHashTable) heirs = interval_heirs(interval);
 
-	for_each_element(const struct update, update, round->updates)
-		if (update->page)
+	for_each_element(const struct update, update, interval->updates)
+		if (update->totals)
 			stack_totals_add(monitor->stacks, update->process,
 					 workloads_labels(monitor->workloads, update->process));
 	stack_totals_bequeath(monitor->stacks, heirs);
 }
 
-static void follow_findings(struct monitor *monitor, const struct round *round)
+static void follow_findings(struct monitor *monitor, const struct interval *interval)
 {
-	struct snapshot *window = window_add(monitor->window, round);
+	struct snapshot *window = window_add(monitor->window, interval);
 	g_autoptr(GPtrArray) findings = detect(window, &monitor->options);
 
 	for_each_pointer(const struct finding, finding, findings)
-		g_hash_table_add(round->with_findings, NUMBER_KEY(finding->process->image));
-	cases_update(monitor->cases, window, findings, round->at, g_get_real_time());
+		g_hash_table_add(interval->with_findings, NUMBER_KEY(finding->process->image));
+	tracker_update(monitor->tracker, window, findings, interval->at, g_get_real_time());
 	g_ptr_array_unref(monitor->open_findings);
-	monitor->open_findings = cases_open_findings(monitor->cases);
+	monitor->open_findings = tracker_open_findings(monitor->tracker);
 	take_overview(monitor, window);
 	snapshot_free(window);
 	for_each_pointer(const struct finding, finding, monitor->open_findings)
 		workloads_count_open(monitor->workloads, finding);
 }
 
-void monitor_add(struct monitor *monitor, const struct round *round)
+void monitor_add(struct monitor *monitor, const struct interval *interval)
 {
 	snapshot_free(monitor->recent);
-	monitor->recent = snapshot_ref(round->snapshot);
-	workloads_add(monitor->workloads, round->snapshot, round->at);
-	add_stacks(monitor, round);
-	follow_findings(monitor, round);
+	monitor->recent = snapshot_ref(interval->snapshot);
+	workloads_add(monitor->workloads, interval->snapshot, interval->at);
+	add_stacks(monitor, interval);
+	follow_findings(monitor, interval);
 }
 
 struct status *monitor_status(const struct monitor *monitor, struct own_metrics own)
@@ -137,7 +137,7 @@ struct status *monitor_status(const struct monitor *monitor, struct own_metrics 
 		.own = own,
 		.taken_at = monotonic_seconds(),
 	};
-	status->own.unreported_findings = cases_left_out(monitor->cases);
+	status->own.unreported_findings = tracker_left_out(monitor->tracker);
 	for_each_pointer(char, line, monitor->closed_lines)
 		g_ptr_array_add(status->closed_lines, g_ref_string_acquire(line));
 	return status;

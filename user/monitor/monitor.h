@@ -1,12 +1,12 @@
-/* What the daemon makes of the rounds: findings over time, metrics, and cumulative stacks. */
+/* What the daemon makes of the intervals: findings over time, metrics, and cumulative stacks. */
 #pragma once
 
-#include "aggregate/round.h"
-#include "detect/detect.h"
+#include "aggregate/interval.h"
+#include "analyze/detect.h"
 #include "report/metrics.h"
 #include "report/overview.h"
 
-/* The state after one round. Immutable and counted, so any thread may keep it. */
+/* The state after one interval. Immutable and counted, so any thread may keep it. */
 struct status {
 	GArray *workloads; /* struct workload */
 	struct overview overview;
@@ -32,11 +32,11 @@ struct monitor *monitor_new(const struct detect_options *options,
 			    void (*log)(void *context, char *line), void *context);
 void monitor_free(struct monitor *monitor);
 
-void monitor_add(struct monitor *monitor, const struct round *round);
+void monitor_add(struct monitor *monitor, const struct interval *interval);
 
 struct status *monitor_status(const struct monitor *monitor, struct own_metrics own);
 
-/* The processes of the latest round. */
+/* The processes of the latest interval. */
 const struct snapshot *monitor_processes(const struct monitor *monitor);
 
 /* The cumulative samples, unmerged, of `pids` and their descendants; of all, if there are none. */

@@ -6,10 +6,10 @@
 /* Longest waits and sampled weights cannot be subtracted, so the sum is rebuilt as a slice leaves.
  */
 struct slices {
-	struct account *accounts[WINDOW_SLICES];
-	struct account *sum; /* NULL once the process has exited */
+	struct totals *totals[WINDOW_SLICES];
+	struct totals *sum; /* NULL once the process has exited */
 	uint64_t newest;
-	struct process_snapshot *dozing; /* of the sum, while that stands still */
+	struct process_snapshot *backed_off; /* of the sum, while that stands still */
 };
 
 struct window {
@@ -19,9 +19,9 @@ struct window {
 static void slices_clear(struct slices *slices)
 {
 	for (int i = 0; i < WINDOW_SLICES; i++)
-		g_clear_pointer(&slices->accounts[i], account_free);
-	g_clear_pointer(&slices->sum, account_free);
-	g_clear_pointer(&slices->dozing, process_snapshot_free);
+		g_clear_pointer(&slices->totals[i], totals_free);
+	g_clear_pointer(&slices->sum, totals_free);
+	g_clear_pointer(&slices->backed_off, process_snapshot_free);
 }
 
 static void slices_free(void *slices)
@@ -48,14 +48,14 @@ static void move_to(struct slices *slices, uint64_t slice)
 {
 	for (uint64_t next = slices->newest + 1; next <= MIN(slice, slices->newest + WINDOW_SLICES);
 	     next++)
-		g_clear_pointer(&slices->accounts[next % WINDOW_SLICES], account_free);
+		g_clear_pointer(&slices->totals[next % WINDOW_SLICES], totals_free);
 	slices->newest = slice;
-	account_free(slices->sum);
-	slices->sum = account_new((size_t)WINDOW_SLICES * MAX_SLICE_STACKS);
+	totals_free(slices->sum);
+	slices->sum = totals_new((size_t)WINDOW_SLICES * MAX_SLICE_STACKS);
 	for (uint64_t later = 1; later < WINDOW_SLICES; later++)
-		if (slices->accounts[(slice + later) % WINDOW_SLICES])
-			account_add(slices->sum, slices->accounts[(slice + later) % WINDOW_SLICES]);
-	slices->accounts[slice % WINDOW_SLICES] = account_new(MAX_SLICE_STACKS);
+		if (slices->totals[(slice + later) % WINDOW_SLICES])
+			totals_add(slices->sum, slices->totals[(slice + later) % WINDOW_SLICES]);
+	slices->totals[slice % WINDOW_SLICES] = totals_new(MAX_SLICE_STACKS);
 }
 
 static struct slices *slices_of(struct window *window, uint32_t id, uint64_t slice)
@@ -72,41 +72,41 @@ static struct slices *slices_of(struct window *window, uint32_t id, uint64_t sli
 	return slices;
 }
 
-static void add_dozing(struct snapshot *snapshot, struct slices *slices,
-		       const struct ledger *ledger)
+static void add_backed_off(struct snapshot *snapshot, struct slices *slices,
+			   const struct process_state *process_state)
 {
 	if (!slices || !slices->sum)
 		return;
-	if (!slices->dozing) {
-		slices->dozing = ledger_snapshot(ledger, slices->sum, false);
-		slices->dozing->is_repeated = true;
+	if (!slices->backed_off) {
+		slices->backed_off = process_state_snapshot(process_state, slices->sum, false);
+		slices->backed_off->is_repeated = true;
 	}
-	g_ptr_array_add(snapshot->processes, (void *)process_snapshot_ref(slices->dozing));
+	g_ptr_array_add(snapshot->processes, (void *)process_snapshot_ref(slices->backed_off));
 }
 
-struct snapshot *window_add(struct window *window, const struct round *round)
+struct snapshot *window_add(struct window *window, const struct interval *interval)
 {
 	struct snapshot *snapshot = snapshot_new();
-	uint64_t slice = (uint64_t)(round->at / WINDOW_SLICE_SECONDS);
+	uint64_t slice = (uint64_t)(interval->at / WINDOW_SLICE_SECONDS);
 
-	snapshot->duration_seconds = MIN(round->at, WINDOW_SECONDS);
-	snapshot_add_limits(snapshot, round->snapshot);
-	for_each_element(const struct update, update, round->updates) {
+	snapshot->duration_seconds = MIN(interval->at, WINDOW_SECONDS);
+	snapshot_add_limits(snapshot, interval->snapshot);
+	for_each_element(const struct update, update, interval->updates) {
 		struct slices *slices =
 			g_hash_table_lookup(window->processes, NUMBER_KEY(update->process->id));
 
-		if (!update->page) {
-			add_dozing(snapshot, slices, update->ledger);
+		if (!update->totals) {
+			add_backed_off(snapshot, slices, update->process_state);
 			continue;
 		}
 		slices = slices_of(window, update->process->id, slice);
-		g_clear_pointer(&slices->dozing, process_snapshot_free);
+		g_clear_pointer(&slices->backed_off, process_snapshot_free);
 		if (slices->sum) {
-			account_add(slices->accounts[slice % WINDOW_SLICES], update->page);
-			account_add(slices->sum, update->page);
-			g_ptr_array_add(
-				snapshot->processes,
-				ledger_snapshot(update->ledger, slices->sum, update->is_stale));
+			totals_add(slices->totals[slice % WINDOW_SLICES], update->totals);
+			totals_add(slices->sum, update->totals);
+			g_ptr_array_add(snapshot->processes,
+					process_state_snapshot(update->process_state, slices->sum,
+							       update->is_stale));
 		}
 		if (update->process->exited)
 			slices_clear(slices);

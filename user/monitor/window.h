@@ -1,7 +1,7 @@
 /* The last 15 to 20 seconds of each process, over which the daemon looks for findings. */
 #pragma once
 
-#include "aggregate/round.h"
+#include "aggregate/interval.h"
 
 #define WINDOW_SLICE_SECONDS 5
 #define WINDOW_SLICES 4
@@ -12,5 +12,6 @@ struct window;
 struct window *window_new(void);
 void window_free(struct window *window);
 
-/* Returns the window that ends with `round`. A process is in it until the round of its exit. */
-struct snapshot *window_add(struct window *window, const struct round *round);
+/* Returns the window that ends with `interval`. A process is in it until the interval of its exit.
+ */
+struct snapshot *window_add(struct window *window, const struct interval *interval);

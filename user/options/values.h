@@ -2,7 +2,7 @@
  * and the value. */
 #pragma once
 
-#include "detect/detect.h"
+#include "analyze/detect.h"
 #include "report/report.h"
 
 #define DEFAULT_DURATION_SECONDS 10

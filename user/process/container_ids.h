@@ -1,7 +1,7 @@
 /* Where a container's id is written: in its cgroup's path, and in the name of its log. */
 #pragma once
 
-#include "base/container.h"
+#include "model/container.h"
 
 /* As many digits as tell a node's containers apart. The kubelet cuts a long log name short. */
 #define SHORT_ID_DIGITS 12

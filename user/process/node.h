@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/container.h"
+#include "model/container.h"
 #include "process/cgroup.h"
 
 #define DEFAULT_POD_LOGS "/var/log/containers"

@@ -14,7 +14,7 @@
 
 #include "process/status.h"
 
-/* For sweeps, close-ups, HTTP, the report, and files that are closed again at once. */
+/* For sweeps, on-demand probes, HTTP, the report, and files that are closed again at once. */
 #define RESERVED_DESCRIPTORS 64
 #define DELETED_SUFFIX " (deleted)"
 #define PAGE_BYTES 4096

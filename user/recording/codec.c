@@ -21,7 +21,7 @@ struct codec *codec_new(bool is_saving)
 		.frames = g_ptr_array_new_with_free_func(is_saving ? NULL : frame_unref),
 		.stacks = g_ptr_array_new_with_free_func(is_saving ? NULL : stack_unref),
 		.names = g_string_chunk_new(MAX_TEXT_BYTES),
-		.marks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+		.frame_rules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
 		.heap_histories = g_hash_table_new_full(NULL, NULL, NULL, release_history),
 	};
 	return codec;
@@ -35,7 +35,7 @@ void codec_free(struct codec *codec)
 	g_ptr_array_unref(codec->frames);
 	g_ptr_array_unref(codec->stacks);
 	g_string_chunk_free(codec->names);
-	g_hash_table_unref(codec->marks);
+	g_hash_table_unref(codec->frame_rules);
 	g_hash_table_unref(codec->heap_histories);
 	g_free(codec);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "aggregate/event.h"
+#include "model/event.h"
 #include "recording.pb-c.h"
 
 struct codec {
@@ -23,7 +23,7 @@ struct codec {
 
 	/* What loaded structs point to where live ones have static data. */
 	GStringChunk *names;
-	GHashTable *marks;
+	GHashTable *frame_rules;
 
 	GHashTable *heap_histories; /* each process's latest, by its id */
 	uint32_t process;	    /* whose events are being copied */
@@ -46,9 +46,9 @@ void codec_restart_numbering(struct codec *codec);
 void load_stacks(struct codec *codec, const Saved__Block *block);
 void copy_stack(struct codec *codec, struct stack **own, uint32_t *saved);
 
-/* In codec_events.c, codec_reading.c, codec_facts.c and codec_heap.c. */
+/* In codec_events.c, codec_resolved.c, codec_facts.c and codec_heap.c. */
 void copy_event(struct codec *codec, struct process_event *own, Saved__Event *saved);
-void copy_reading(struct codec *codec, struct reading *own, Saved__Reading *saved);
+void copy_resolved(struct codec *codec, struct resolved_events *own, Saved__ResolvedEvents *saved);
 void copy_facts(struct codec *codec, struct process_facts *own, Saved__Facts *saved);
 void copy_heap(struct codec *codec, struct heap_facts *own, Saved__Heap *saved);
 
@@ -104,8 +104,9 @@ void copy_numbers(struct codec *codec, void *own, size_t own_count, size_t size,
 #define COPY_ACTIVITY(value, field)                 \
 	COPY_ENUM(value, field, ACTIVITY_COUNT - 1, \
 		  SAVED__ACTIVITY__ACTIVITY_WAITING_FOR_CONNECTION)
-#define COPY_DOING(value, field) \
-	COPY_ENUM(value, field, DOING_COUNT - 1, SAVED__DOING__DOING_OWN_QUEUE)
+#define COPY_FRAME_ACTIVITY(value, field)                 \
+	COPY_ENUM(value, field, FRAME_ACTIVITY_COUNT - 1, \
+		  SAVED__FRAME_ACTIVITY__FRAME_ACTIVITY_OWN_QUEUE)
 
 #define COPY_NUMBERS(array, field)                                                         \
 	({                                                                                 \

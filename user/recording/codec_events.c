@@ -1,4 +1,4 @@
-/* A process's events, but for the insides of a reading. */
+/* A process's events, but for the insides of resolved events. */
 #include "recording/codec.h"
 
 static void copy_thread(struct codec *codec, struct thread_seen *own, Saved__ThreadTimes *saved)
@@ -25,9 +25,11 @@ static void copy_blocked(struct codec *codec, struct process_event *own, Saved__
 	COPY_AMOUNT(own->blocked.ns, ns);
 }
 
-static void copy_news(struct codec *codec, struct take_news *own, Saved__LockProbeResult *saved)
+static void copy_news(struct codec *codec, struct lock_probe_result *own,
+		      Saved__LockProbeResult *saved)
 {
-	COPY_ENUM(own->kind, kind, TAKES_REFUSED, SAVED__LOCK_PROBE_RESULT_KIND__PROBE_REFUSED);
+	COPY_ENUM(own->kind, kind, ACQUISITIONS_REFUSED,
+		  SAVED__LOCK_PROBE_RESULT_KIND__PROBE_REFUSED);
 	COPY(own->lock, lock);
 	COPY(own->tid, tid);
 	COPY_AMOUNT(own->since, since);
@@ -45,7 +47,7 @@ static void copy_kind(struct codec *codec, struct process_event *own, Saved__Eve
 		[THREADS_LISTED] = SAVED__EVENT__KIND_THREADS_LISTED_AT,
 		[THREAD_BLOCKED] = SAVED__EVENT__KIND_BLOCKED,
 		[THREAD_BLOCKED_UNREAD] = SAVED__EVENT__KIND_BLOCKED_UNREAD,
-		[PROCESS_READ] = SAVED__EVENT__KIND_READING,
+		[PROCESS_RESOLVED] = SAVED__EVENT__KIND_RESOLVED,
 		[LOCK_PROBED] = SAVED__EVENT__KIND_LOCK_PROBE,
 	};
 
@@ -79,10 +81,10 @@ void copy_event(struct codec *codec, struct process_event *own, Saved__Event *sa
 	case THREAD_BLOCKED_UNREAD:
 		copy_blocked(codec, own, MESSAGE(blocked_unread));
 		break;
-	case PROCESS_READ:
+	case PROCESS_RESOLVED:
 		if (!codec->is_saving)
-			own->reading = reading_new();
-		copy_reading(codec, own->reading, MESSAGE(reading));
+			own->resolved = resolved_events_new();
+		copy_resolved(codec, own->resolved, MESSAGE(resolved));
 		break;
 	case LOCK_PROBED:
 		copy_news(codec, &own->news, MESSAGE(lock_probe));

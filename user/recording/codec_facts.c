@@ -1,4 +1,4 @@
-/* What a reading says of its process as a whole. */
+/* What resolved events say of their process as a whole. */
 #include "recording/codec.h"
 
 static void copy_container(struct codec *codec, struct container **container,
@@ -25,11 +25,12 @@ static void copy_pauses(struct codec *codec, struct process_facts *own, Saved__P
 	COPY_AMOUNT(own->pauses.collections, collections);
 }
 
-static void copy_occupation(struct codec *codec, struct occupation *own, Saved__BusyThread *saved)
+static void copy_thread_activity(struct codec *codec, struct thread_activity *own,
+				 Saved__BusyThread *saved)
 {
 	COPY(own->thread, thread);
 	copy_stack(codec, &own->stack, &saved->stack);
-	COPY_DOING(own->doing, doing);
+	COPY_FRAME_ACTIVITY(own->frame_activity, frame_activity);
 	copy_text(codec, &own->peer, &saved->peer);
 	COPY_SECONDS(own->age_seconds, age_seconds);
 }
@@ -45,21 +46,22 @@ static void copy_pool(struct codec *codec, struct pool_facts *own, Saved__Connec
 	COPY(own->dead_holders, dead_holders);
 	COPY(own->unaccounted, unaccounted);
 	copy_static_text(codec, &own->why_unaccounted, &saved->why_unaccounted);
-	COPY_LIST(copy_occupation, own->holders, holders);
-	COPY_LIST(copy_occupation, own->uses, uses);
-	COPY_LIST(copy_occupation, own->others, others);
+	COPY_LIST(copy_thread_activity, own->holders, holders);
+	COPY_LIST(copy_thread_activity, own->uses, uses);
+	COPY_LIST(copy_thread_activity, own->others, others);
 }
 
-static void copy_crew(struct codec *codec, struct crew_facts *own, Saved__ThreadPool *saved)
+static void copy_thread_pool(struct codec *codec, struct thread_pool_facts *own,
+			     Saved__ThreadPool *saved)
 {
 	if (!codec->is_saving)
-		own->workers = occupations_new();
+		own->workers = activities_new();
 	COPY(own->id, id);
 	copy_static_text(codec, &own->server, &saved->server);
 	COPY(own->serves_clients, serves_clients);
 	COPY(own->queued, queued);
 	COPY_SECONDS(own->longest_ended_seconds, longest_ended_seconds);
-	COPY_LIST(copy_occupation, own->workers, workers);
+	COPY_LIST(copy_thread_activity, own->workers, workers);
 	codec->is_invalid |= !own->workers->len;
 }
 
@@ -68,7 +70,7 @@ static void copy_servers(struct codec *codec, struct server_facts **servers, Sav
 	struct server_facts *own = *servers = *servers ?: server_facts_new();
 
 	COPY_LIST(copy_pool, own->pools, connection_pools);
-	COPY_LIST(copy_crew, own->crews, thread_pools);
+	COPY_LIST(copy_thread_pool, own->thread_pools, thread_pools);
 	COPY(own->has_new_waits, has_new_waits);
 }
 
@@ -92,7 +94,7 @@ void copy_facts(struct codec *codec, struct process_facts *own, Saved__Facts *sa
 	if (own->servers || saved->servers)
 		copy_servers(codec, &own->servers, MESSAGE(servers));
 	if (saved->n_lasting_waits)
-		own->lasting_waits = occupations_new();
+		own->lasting_waits = activities_new();
 	if (own->lasting_waits)
-		COPY_LIST(copy_occupation, own->lasting_waits, lasting_waits);
+		COPY_LIST(copy_thread_activity, own->lasting_waits, lasting_waits);
 }

@@ -1,4 +1,4 @@
-/* What a reading says of a heap and its collector. */
+/* What resolved events say of a heap and its collector. */
 #include "recording/codec.h"
 
 #include <math.h>
@@ -117,7 +117,7 @@ static void copy_fastest(struct codec *codec, struct heap_survey *survey, Saved_
 	COPY_SECONDS(own->seen_at, seen_at);
 	COPY_AMOUNT(own->first_size, first_size);
 	COPY_SECONDS(own->first_seen_at, first_seen_at);
-	COPY(own->sightings, times_seen);
+	COPY(own->times_seen, times_seen);
 	COPY_SIGNED(own->recent_per_second, recent_per_second);
 	COPY_SIGNED(own->element.objects, element_objects);
 	COPY_SIGNED(own->element.bytes, element_bytes);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "base/marks.h"
+#include "model/frame_rules.h"
 
 #define MAX_DEPTH 4096
 
@@ -20,7 +20,7 @@ static gboolean is_same_frame(const void *left, const void *right)
 	const struct frame *a = left, *b = right;
 
 	return a == b || (a->address == b->address && a->function_id == b->function_id &&
-			  a->line == b->line && a->role == b->role && a->mark == b->mark &&
+			  a->line == b->line && a->role == b->role && a->rule == b->rule &&
 			  a->is_in_loop == b->is_in_loop && a->is_java == b->is_java &&
 			  a->lacks_lines == b->lacks_lines && a->unnamed == b->unnamed &&
 			  a->guessed == b->guessed && !strcmp(a->function, b->function) &&
@@ -57,29 +57,30 @@ void codec_restart_numbering(struct codec *codec)
 	g_ptr_array_set_size(codec->stacks, 0);
 }
 
-static const struct mark *keep_mark(struct codec *codec, const struct mark *model)
+static const struct frame_rule *keep_frame_rule(struct codec *codec, const struct frame_rule *model)
 {
-	g_autofree char *key = g_strdup_printf("%u %u %d %s", model->role, model->doing,
+	g_autofree char *key = g_strdup_printf("%u %u %d %s", model->role, model->frame_activity,
 					       model->serves_clients, model->name ?: "");
-	struct mark *mark = g_hash_table_lookup(codec->marks, key);
+	struct frame_rule *rule = g_hash_table_lookup(codec->frame_rules, key);
 
-	if (!mark) {
-		mark = g_memdup2(model, sizeof(*model));
-		g_hash_table_insert(codec->marks, g_steal_pointer(&key), mark);
+	if (!rule) {
+		rule = g_memdup2(model, sizeof(*model));
+		g_hash_table_insert(codec->frame_rules, g_steal_pointer(&key), rule);
 	}
-	return mark;
+	return rule;
 }
 
-static void copy_mark(struct codec *codec, const struct mark **mark, Saved__FrameRule *saved)
+static void copy_frame_rule(struct codec *codec, const struct frame_rule **rule,
+			    Saved__FrameRule *saved)
 {
-	struct mark own = *mark ? **mark : (struct mark){0};
+	struct frame_rule own = *rule ? **rule : (struct frame_rule){0};
 
-	COPY_ENUM(own.role, role, MARK_LOOP, SAVED__RULE_ROLE__RULE_LOOP);
+	COPY_ENUM(own.role, role, RULE_LOOP, SAVED__RULE_ROLE__RULE_LOOP);
 	copy_static_text(codec, &own.name, &saved->name);
 	COPY(own.serves_clients, serves_clients);
-	COPY_DOING(own.doing, doing);
+	COPY_FRAME_ACTIVITY(own.frame_activity, frame_activity);
 	if (!codec->is_saving)
-		*mark = keep_mark(codec, &own);
+		*rule = keep_frame_rule(codec, &own);
 }
 
 /* Loading, its texts are still the message's: frame_new copies them. */
@@ -92,8 +93,8 @@ static void copy_frame(struct codec *codec, struct frame *own, Saved__Frame *sav
 		COPY(own->path, path);
 	COPY(own->line, line);
 	COPY_ENUM(own->role, role, FRAME_RUNTIME, SAVED__FRAME_ROLE__FRAME_RUNTIME);
-	if (own->mark || saved->rule)
-		copy_mark(codec, &own->mark, MESSAGE(rule));
+	if (own->rule || saved->rule)
+		copy_frame_rule(codec, &own->rule, MESSAGE(rule));
 	COPY(own->is_in_loop, is_in_loop);
 	COPY(own->is_java, is_java);
 	COPY(own->lacks_lines, lacks_lines);

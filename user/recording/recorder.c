@@ -3,7 +3,7 @@
 #include "recording/blocks.h"
 #include "recording/codec.h"
 
-/* In memory. Past this, a round's further processes get another block. */
+/* In memory. Past this, an interval's further processes get another block. */
 #define BLOCK_BYTES (4 << 20)
 /* Of frames or of stacks. It bounds the memory of a long run. */
 #define NUMBERING_RESTART 100000
@@ -20,7 +20,7 @@ struct recorder {
 	Saved__Block block;
 	GPtrArray *processes; /* Saved__Process, for that block */
 	GHashTable *started;  /* the ids of the live processes that it has */
-	double last_round_at;
+	double last_interval_at;
 	guint limits, blind_spots; /* that it has */
 };
 
@@ -154,7 +154,8 @@ void recorder_add_process(struct recorder *recorder, const struct update *update
 		return;
 
 	struct codec *codec = recorder->codec;
-	const struct process_start start = ledger_start(update->ledger, update->page);
+	const struct process_start start =
+		process_state_start(update->process_state, update->totals);
 	Saved__Process *saved = codec_new_message(codec, &saved__process__descriptor);
 
 	saved->id = codec->process = start.id;
@@ -181,21 +182,22 @@ void recorder_add_process(struct recorder *recorder, const struct update *update
 		end_block(recorder);
 }
 
-void recorder_end_round(struct recorder *recorder, const struct round *round,
-			const struct snapshot *limits, bool is_before_start)
+void recorder_end_interval(struct recorder *recorder, const struct interval *interval,
+			   const struct snapshot *limits, bool is_before_start)
 {
 	if (recorder->has_ended)
 		return;
 
 	struct codec *codec = recorder->codec;
 	Saved__Interval *saved = codec_new_message(codec, &saved__interval__descriptor);
-	double earned = TIMELINE_EVENTS_PER_SECOND * MAX(round->at - recorder->last_round_at, 0);
+	double earned =
+		TIMELINE_EVENTS_PER_SECOND * MAX(interval->at - recorder->last_interval_at, 0);
 
-	saved->ended_at_seconds = recorder->last_round_at = round->at;
-	saved->ended_at_unix_microseconds = round->snapshot->ended_at;
+	saved->ended_at_seconds = recorder->last_interval_at = interval->at;
+	saved->ended_at_unix_microseconds = interval->snapshot->ended_at;
 	saved->is_before_start = is_before_start;
-	saved->was_interrupted = round->was_interrupted;
-	saved->lost_events = round->snapshot->lost_events;
+	saved->was_interrupted = interval->was_interrupted;
+	saved->lost_events = interval->snapshot->lost_events;
 	copy_text_list(codec, limits->limits, recorder->limits, &saved->n_limits, &saved->limits);
 	copy_text_list(codec, limits->blind_spots, recorder->blind_spots, &saved->n_blind_spots,
 		       &saved->blind_spots);

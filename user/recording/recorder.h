@@ -1,8 +1,8 @@
-/* Turns rounds into the bytes of a recording. */
+/* Turns intervals into the bytes of a recording. */
 #pragma once
 
-#include "aggregate/round.h"
-#include "detect/detect.h"
+#include "aggregate/interval.h"
+#include "analyze/detect.h"
 
 struct recorder;
 
@@ -17,12 +17,12 @@ void recorder_free(struct recorder *recorder);
 void recorder_start(struct recorder *recorder, const struct detect_options *options,
 		    uint32_t finding_id_seed);
 
-/* For each of a round's processes that belongs in it. Their ledgers must keep events. */
+/* For each of an interval's processes that belongs in it. Their process states must keep events. */
 void recorder_add_process(struct recorder *recorder, const struct update *update);
 
 /* Then this. `limits` has the run's so far, to which sentences are only ever added. */
-void recorder_end_round(struct recorder *recorder, const struct round *round,
-			const struct snapshot *limits, bool is_before_start);
+void recorder_end_interval(struct recorder *recorder, const struct interval *interval,
+			   const struct snapshot *limits, bool is_before_start);
 
 /* For a run whose rest is missing. */
 void recorder_end_early(struct recorder *recorder);

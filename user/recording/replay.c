@@ -18,16 +18,17 @@ struct replay {
 	bool keeps_events;
 	struct codec *codec;
 	struct replay_start start;
-	GHashTable *ledgers; /* of the processes that have not had their last round, by id */
-	unsigned int rounds;
-	double last_round_at;
+	GHashTable
+		*process_states; /* of the processes that have not had their last interval, by id */
+	unsigned int intervals;
+	double last_interval_at;
 	bool has_ended;
 	const char *shortfall;
 };
 
 /* A process of the interval that is being read. */
 struct pending {
-	struct ledger *ledger;
+	struct process_state *process_state;
 	uint32_t id;
 	pid_t parent_pid;
 	bool is_stale;
@@ -100,8 +101,9 @@ struct replay *replay_open(FILE *file, const char *name, bool keeps_events, GErr
 
 	struct replay *replay = g_new(struct replay, 1);
 
-	*replay = (struct replay){file, keeps_events, codec_new(false),
-				  .ledgers = g_hash_table_new_full(NULL, NULL, NULL, ledger_unref)};
+	*replay = (struct replay){
+		file, keeps_events, codec_new(false),
+		.process_states = g_hash_table_new_full(NULL, NULL, NULL, process_state_unref)};
 	detect_options_init(&replay->start.detect);
 
 	const Saved__Block *first = next_block(replay);
@@ -117,7 +119,7 @@ void replay_free(struct replay *replay)
 {
 	if (!replay)
 		return;
-	g_hash_table_unref(replay->ledgers);
+	g_hash_table_unref(replay->process_states);
 	detect_options_clear(&replay->start.detect);
 	codec_free(replay->codec);
 	g_free(replay);
@@ -133,30 +135,31 @@ const char *replay_shortfall(const struct replay *replay)
 	return replay->shortfall;
 }
 
-static struct ledger *ledger_for(struct replay *replay, const Saved__Process *saved)
+static struct process_state *process_state_for(struct replay *replay, const Saved__Process *saved)
 {
-	struct ledger *ledger = g_hash_table_lookup(replay->ledgers, NUMBER_KEY(saved->id));
+	struct process_state *process_state =
+		g_hash_table_lookup(replay->process_states, NUMBER_KEY(saved->id));
 	const Saved__ProcessStart *start = saved->start;
 
 	if (!start)
-		return ledger;
-	if (ledger || g_hash_table_size(replay->ledgers) >= MAX_PROCESSES)
+		return process_state;
+	if (process_state || g_hash_table_size(replay->process_states) >= MAX_PROCESSES)
 		return NULL;
-	ledger = ledger_new(
+	process_state = process_state_new(
 		&(struct process_start){saved->id, start->pid, saved->parent_pid,
 					bounded(start->born_at_seconds, -MAX_SECONDS, MAX_SECONDS),
 					MIN(start->first_seen_at, MAX_AMOUNT)});
-	ledger_keep_events(ledger, replay->keeps_events);
-	g_hash_table_insert(replay->ledgers, NUMBER_KEY(saved->id), ledger);
-	return ledger;
+	process_state_keep_events(process_state, replay->keeps_events);
+	g_hash_table_insert(replay->process_states, NUMBER_KEY(saved->id), process_state);
+	return process_state;
 }
 
 static void load_process(struct replay *replay, const Saved__Process *saved, GArray *pending)
 {
 	struct codec *codec = replay->codec;
-	struct ledger *ledger = ledger_for(replay, saved);
+	struct process_state *process_state = process_state_for(replay, saved);
 
-	codec->is_invalid |= !ledger || pending->len >= MAX_PROCESSES;
+	codec->is_invalid |= !process_state || pending->len >= MAX_PROCESSES;
 	codec->process = saved->id;
 	codec->thread_time = 0;
 	for (size_t i = 0; !codec->is_invalid && i < saved->n_events; i++) {
@@ -164,44 +167,46 @@ static void load_process(struct replay *replay, const Saved__Process *saved, GAr
 
 		copy_event(codec, &event, saved->events[i]);
 		if (!codec->is_invalid)
-			ledger_apply(ledger, &event);
+			process_state_apply(process_state, &event);
 		process_event_clear(&event);
 	}
 	if (!codec->is_invalid)
-		*(struct pending *)array_add(pending) = (struct pending){
-			ledger, saved->id, saved->parent_pid, saved->is_overdue, saved->is_last};
+		*(struct pending *)array_add(pending) =
+			(struct pending){process_state, saved->id, saved->parent_pid,
+					 saved->is_overdue, saved->is_last};
 }
 
-static struct round *complete_round(struct replay *replay, Saved__Interval *saved,
-				    const GArray *pending)
+static struct interval *complete_interval(struct replay *replay, Saved__Interval *saved,
+					  const GArray *pending)
 {
-	struct round *round = round_new();
-	struct snapshot *snapshot = round->snapshot;
+	struct interval *interval = interval_new();
+	struct snapshot *snapshot = interval->snapshot;
 
-	round->sweep = ++replay->rounds;
-	round->at = MAX(bounded(saved->ended_at_seconds, 0, MAX_SECONDS), replay->last_round_at);
+	interval->sweep = ++replay->intervals;
+	interval->at =
+		MAX(bounded(saved->ended_at_seconds, 0, MAX_SECONDS), replay->last_interval_at);
 	snapshot->ended_at = CLAMP(saved->ended_at_unix_microseconds, 0, MAX_UNIX_MICROSECONDS);
-	round->was_interrupted = saved->was_interrupted;
-	snapshot->duration_seconds = round->at - replay->last_round_at;
+	interval->was_interrupted = saved->was_interrupted;
+	snapshot->duration_seconds = interval->at - replay->last_interval_at;
 	snapshot->lost_events = MIN(saved->lost_events, MAX_AMOUNT);
-	replay->last_round_at = round->at;
+	replay->last_interval_at = interval->at;
 	copy_text_list(replay->codec, snapshot->limits, 0, &saved->n_limits, &saved->limits);
 	copy_text_list(replay->codec, snapshot->blind_spots, 0, &saved->n_blind_spots,
 		       &saved->blind_spots);
 	for_each_element(const struct pending, process, pending) {
-		round_add(round, process->ledger, process->is_stale, process->is_last);
-		ledger_set_parent(process->ledger, process->parent_pid);
+		interval_add(interval, process->process_state, process->is_stale, process->is_last);
+		process_state_set_parent(process->process_state, process->parent_pid);
 	}
 	for_each_element(const struct pending, process, pending) {
 		if (!process->is_last)
 			continue;
-		g_hash_table_remove(replay->ledgers, NUMBER_KEY(process->id));
+		g_hash_table_remove(replay->process_states, NUMBER_KEY(process->id));
 		g_hash_table_remove(replay->codec->heap_histories, NUMBER_KEY(process->id));
 	}
-	return round;
+	return interval;
 }
 
-struct round *replay_next(struct replay *replay, bool *is_before_start)
+struct interval *replay_next(struct replay *replay, bool *is_before_start)
 {
 	g_autoptr(GArray) pending = array_new(sizeof(struct pending), NULL);
 	struct codec *codec = replay->codec;
@@ -215,8 +220,8 @@ struct round *replay_next(struct replay *replay, bool *is_before_start)
 		} else if (block->end) {
 			stop(replay, block->end->is_early ? "was ended early" : NULL);
 		} else if (block->interval) {
-			*is_before_start = block->interval->is_before_start && !replay->rounds;
-			return complete_round(replay, block->interval, pending);
+			*is_before_start = block->interval->is_before_start && !replay->intervals;
+			return complete_interval(replay, block->interval, pending);
 		}
 	}
 	return NULL;

@@ -50,8 +50,8 @@ GArray *fold_participants(const GArray *participants, bool by_method)
 			fold->activity = participant->activity;
 			fold->stack = participant->stack;
 		}
-		if (fold->stack == participant->stack && !fold->doing)
-			fold->doing = participant->doing;
+		if (fold->stack == participant->stack && !fold->frame_activity)
+			fold->frame_activity = participant->frame_activity;
 		if (g_hash_table_add(members, pair_key(place, participant->thread->id)))
 			g_ptr_array_add(fold->threads, (void *)participant->thread);
 	}

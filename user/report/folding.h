@@ -1,14 +1,14 @@
 /* Folds the threads that share a stack into one group. */
 #pragma once
 
-#include "detect/finding.h"
+#include "analyze/finding.h"
 
 struct fold {
 	const struct stack *stack;
 	GPtrArray *threads; /* struct thread_snapshot, costliest first */
 	double seconds;
 	enum activity activity;
-	enum doing doing;
+	enum frame_activity frame_activity;
 };
 
 /*

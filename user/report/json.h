@@ -1,7 +1,7 @@
 /* Findings as JSON. The fields are a promise: add to them, but never rename one. */
 #pragma once
 
-#include "detect/verdict.h"
+#include "analyze/verdict.h"
 
 #define JSON_SCHEMA 1
 /* With its newline. Container runtimes split longer lines. */

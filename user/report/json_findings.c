@@ -60,8 +60,9 @@ static json_t *participant_json(const struct finding *finding, const struct part
 				    json_boolean(one->ongoing && !finding->closed_at));
 		json_object_set_new(entry, "age_seconds", seconds_json(one->age_seconds));
 	}
-	if (one->doing)
-		json_object_set_new(entry, "doing", json_string(doing_name(one->doing)));
+	if (one->frame_activity)
+		json_object_set_new(entry, "doing",
+				    json_string(frame_activity_name(one->frame_activity)));
 	json_object_set_new(entry, "stack", stack_json(one->stack, extent));
 	return entry;
 }

@@ -36,38 +36,40 @@ static char *labels_text(const struct workload_labels *labels, bool node_has_pod
 	return g_string_free(text, false);
 }
 
-static void begin_family(struct exposition *page, const char *name, const char *type,
+static void begin_family(struct exposition *exposition, const char *name, const char *type,
 			 const char *help)
 {
-	page->name = name;
-	g_string_append_printf(page->out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+	exposition->name = name;
+	g_string_append_printf(exposition->out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
+			       type);
 }
 
 /* `more` is further labels, as pairs of a name and a value that needs no escaping. */
-static void write_series(const struct exposition *page, const struct workload *workload,
+static void write_series(const struct exposition *exposition, const struct workload *workload,
 			 const char *suffix, const char *const *more, double value)
 {
-	const struct workload *first = (const struct workload *)(void *)page->workloads->data;
-	const char *const start[] = {page->name, suffix, "{",
-				     page->labels->pdata[workload - first]};
+	const struct workload *first = (const struct workload *)(void *)exposition->workloads->data;
+	const char *const start[] = {exposition->name, suffix, "{",
+				     exposition->labels->pdata[workload - first]};
 	char number[G_ASCII_DTOSTR_BUF_SIZE] = "0";
 
 	/* Not by printf, which would take most of a large scrape's time. */
 	for (size_t i = 0; i < G_N_ELEMENTS(start); i++)
-		g_string_append(page->out, start[i]);
+		g_string_append(exposition->out, start[i]);
 	for (; more && more[0]; more += 2) {
-		g_string_append(g_string_append_c(page->out, ','), more[0]);
-		g_string_append_c(g_string_append(g_string_append(page->out, "=\""), more[1]), '"');
+		g_string_append(g_string_append_c(exposition->out, ','), more[0]);
+		g_string_append_c(g_string_append(g_string_append(exposition->out, "=\""), more[1]),
+				  '"');
 	}
 	if (value != 0)
 		g_ascii_formatd(number, sizeof(number), "%.15g", value);
-	g_string_append_c(g_string_append(g_string_append(page->out, "} "), number), '\n');
+	g_string_append_c(g_string_append(g_string_append(exposition->out, "} "), number), '\n');
 }
 
-static void write_labelled(const struct exposition *page, const struct workload *workload,
+static void write_labelled(const struct exposition *exposition, const struct workload *workload,
 			   const char *label, const char *text, double value)
 {
-	write_series(page, workload, "", (const char *[]){label, text, NULL}, value);
+	write_series(exposition, workload, "", (const char *[]){label, text, NULL}, value);
 }
 
 /* Where a kind cannot occur, its series would be zero for ever. */
@@ -83,13 +85,13 @@ static bool can_wait(const struct workload *workload, enum wait_kind kind)
 	return kind == WAIT_GVL ? is_ruby : kind != WAIT_GC || is_jvm;
 }
 
-static void write_by_kind(const struct exposition *page,
+static void write_by_kind(const struct exposition *exposition,
 			  double (*value)(const struct workload *, enum wait_kind), bool with_idle)
 {
-	for_each_element(const struct workload, workload, page->workloads)
+	for_each_element(const struct workload, workload, exposition->workloads)
 		for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
 			if (can_wait(workload, kind) && (with_idle || kind != WAIT_IDLE))
-				write_labelled(page, workload, "kind", wait_kind_name(kind),
+				write_labelled(exposition, workload, "kind", wait_kind_name(kind),
 					       value(workload, kind));
 }
 
@@ -108,7 +110,7 @@ static double longest_open_wait(const struct workload *workload, enum wait_kind 
 	return workload->now.waiting[kind].longest_seconds;
 }
 
-static void write_histogram(const struct exposition *page, const struct workload *workload,
+static void write_histogram(const struct exposition *exposition, const struct workload *workload,
 			    enum wait_kind kind, char bounds[][G_ASCII_DTOSTR_BUF_SIZE])
 {
 	const struct durations *durations = &workload->durations[kind];
@@ -117,15 +119,15 @@ static void write_histogram(const struct exposition *page, const struct workload
 
 	for (int bucket = 0; bucket < DURATION_BUCKETS; bucket++) {
 		count += (double)durations->counts[bucket];
-		write_series(page, workload, "_bucket",
+		write_series(exposition, workload, "_bucket",
 			     (const char *[]){"kind", name, "le", bounds[bucket], NULL}, count);
 	}
-	write_series(page, workload, "_sum", (const char *[]){"kind", name, NULL},
+	write_series(exposition, workload, "_sum", (const char *[]){"kind", name, NULL},
 		     durations->seconds);
-	write_series(page, workload, "_count", (const char *[]){"kind", name, NULL}, count);
+	write_series(exposition, workload, "_count", (const char *[]){"kind", name, NULL}, count);
 }
 
-static void write_histograms(struct exposition *page)
+static void write_histograms(struct exposition *exposition)
 {
 	char bounds[DURATION_BUCKETS][G_ASCII_DTOSTR_BUF_SIZE] = {[DURATION_BUCKETS - 1] = "+Inf"};
 
@@ -133,51 +135,51 @@ static void write_histograms(struct exposition *page)
 		g_ascii_formatd(bounds[bucket], sizeof(bounds[0]), "%g",
 				seconds_from_ns(duration_bound_ns(bucket)));
 	begin_family(
-		page, "waitwho_wait_duration_seconds", "histogram",
+		exposition, "waitwho_wait_duration_seconds", "histogram",
 		"Length of the waits for locks, the GVL and connection pools that have ended.");
-	for_each_element(const struct workload, workload, page->workloads) {
-		write_histogram(page, workload, WAIT_LOCK, bounds);
+	for_each_element(const struct workload, workload, exposition->workloads) {
+		write_histogram(exposition, workload, WAIT_LOCK, bounds);
 		if (can_wait(workload, WAIT_GVL))
-			write_histogram(page, workload, WAIT_GVL, bounds);
+			write_histogram(exposition, workload, WAIT_GVL, bounds);
 		if (can_wait(workload, WAIT_POOL))
-			write_histogram(page, workload, WAIT_POOL, bounds);
+			write_histogram(exposition, workload, WAIT_POOL, bounds);
 	}
 }
 
-static void write_time(struct exposition *page)
+static void write_time(struct exposition *exposition)
 {
-	begin_family(page, "waitwho_wait_seconds_total", "counter",
+	begin_family(exposition, "waitwho_wait_seconds_total", "counter",
 		     "Time that threads spent waiting, open waits included.");
-	write_by_kind(page, wait_seconds, true);
-	begin_family(page, "waitwho_running_seconds_total", "counter",
+	write_by_kind(exposition, wait_seconds, true);
+	begin_family(exposition, "waitwho_running_seconds_total", "counter",
 		     "Time that threads spent on a CPU.");
-	for_each_element(const struct workload, workload, page->workloads)
-		write_series(page, workload, "", NULL, workload->running_seconds);
-	begin_family(page, "waitwho_cache_line_cpu_seconds_total", "counter",
+	for_each_element(const struct workload, workload, exposition->workloads)
+		write_series(exposition, workload, "", NULL, workload->running_seconds);
+	begin_family(exposition, "waitwho_cache_line_cpu_seconds_total", "counter",
 		     "CPU time spent on cache lines that other CPUs keep writing.");
-	for_each_element(const struct workload, workload, page->workloads)
+	for_each_element(const struct workload, workload, exposition->workloads)
 		for (enum sharing sharing = 0; sharing < SHARING_COUNT; sharing++)
-			write_labelled(page, workload, "sharing", sharing_name(sharing),
+			write_labelled(exposition, workload, "sharing", sharing_name(sharing),
 				       workload->line_seconds[sharing]);
-	write_histograms(page);
+	write_histograms(exposition);
 }
 
-static void write_census(struct exposition *page)
+static void write_thread_counts(struct exposition *exposition)
 {
-	begin_family(page, "waitwho_waiting_threads", "gauge",
+	begin_family(exposition, "waitwho_waiting_threads", "gauge",
 		     "Threads that the latest sweep found waiting.");
-	write_by_kind(page, waiting_threads, true);
-	begin_family(page, "waitwho_longest_open_wait_seconds", "gauge",
+	write_by_kind(exposition, waiting_threads, true);
+	begin_family(exposition, "waitwho_longest_open_wait_seconds", "gauge",
 		     "Least age of the oldest wait that the latest sweep found.");
-	write_by_kind(page, longest_open_wait, false);
-	begin_family(page, "waitwho_threads", "gauge", "Live threads.");
-	for_each_element(const struct workload, workload, page->workloads)
-		write_series(page, workload, "", NULL, workload->now.threads);
-	begin_family(page, "waitwho_processes", "gauge",
+	write_by_kind(exposition, longest_open_wait, false);
+	begin_family(exposition, "waitwho_threads", "gauge", "Live threads.");
+	for_each_element(const struct workload, workload, exposition->workloads)
+		write_series(exposition, workload, "", NULL, workload->now.threads);
+	begin_family(exposition, "waitwho_processes", "gauge",
 		     "Live processes, by how much of them can be read.");
-	for_each_element(const struct workload, workload, page->workloads)
+	for_each_element(const struct workload, workload, exposition->workloads)
 		for (enum analysis analysis = 0; analysis < ANALYSIS_COUNT; analysis++)
-			write_labelled(page, workload, "analysis", analysis_name(analysis),
+			write_labelled(exposition, workload, "analysis", analysis_name(analysis),
 				       workload->now.processes[analysis]);
 }
 
@@ -186,7 +188,7 @@ static bool is_ruby(const struct workload *workload)
 	return !strcmp(workload->labels.runtime, "ruby");
 }
 
-static void write_memory(struct exposition *page)
+static void write_memory(struct exposition *exposition)
 {
 	static const char *const gauges[MEMORY_GAUGE_COUNT][2] = {
 		[GAUGE_RESIDENT_BYTES] = {"waitwho_resident_bytes",
@@ -205,47 +207,48 @@ static void write_memory(struct exposition *page)
 			 "Most bytes from malloc since a process's last major collection."},
 	};
 
-	begin_family(page, "waitwho_ruby_gc_runs_total", "counter", "Garbage collections.");
-	for_each_element(const struct workload, workload, page->workloads)
+	begin_family(exposition, "waitwho_ruby_gc_runs_total", "counter", "Garbage collections.");
+	for_each_element(const struct workload, workload, exposition->workloads)
 		for (enum generation generation = 0;
 		     generation < GENERATION_COUNT && is_ruby(workload); generation++)
-			write_labelled(page, workload, "generation", generation_name(generation),
+			write_labelled(exposition, workload, "generation",
+				       generation_name(generation),
 				       (double)workload->gc_runs[generation]);
-	begin_family(page, "waitwho_ruby_gc_seconds_total", "counter",
+	begin_family(exposition, "waitwho_ruby_gc_seconds_total", "counter",
 		     "Time spent collecting garbage.");
-	for_each_element(const struct workload, workload, page->workloads)
+	for_each_element(const struct workload, workload, exposition->workloads)
 		if (is_ruby(workload))
-			write_series(page, workload, "", NULL, workload->gc_seconds);
+			write_series(exposition, workload, "", NULL, workload->gc_seconds);
 	for (enum memory_gauge gauge = 0; gauge < MEMORY_GAUGE_COUNT; gauge++) {
-		begin_family(page, gauges[gauge][0], "gauge", gauges[gauge][1]);
-		for_each_element(const struct workload, workload, page->workloads)
+		begin_family(exposition, gauges[gauge][0], "gauge", gauges[gauge][1]);
+		for_each_element(const struct workload, workload, exposition->workloads)
 			if (gauge == GAUGE_RESIDENT_BYTES || is_ruby(workload))
-				write_series(page, workload, "", NULL,
+				write_series(exposition, workload, "", NULL,
 					     (double)workload->now.memory[gauge]);
 	}
 }
 
-static void write_findings(struct exposition *page)
+static void write_findings(struct exposition *exposition)
 {
-	begin_family(page, "waitwho_open_findings", "gauge", "Findings that are open.");
-	for_each_element(const struct workload, workload, page->workloads)
+	begin_family(exposition, "waitwho_open_findings", "gauge", "Findings that are open.");
+	for_each_element(const struct workload, workload, exposition->workloads)
 		for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
-			write_labelled(page, workload, "finding", finding_kind_name(kind),
+			write_labelled(exposition, workload, "finding", finding_kind_name(kind),
 				       workload->now.open_findings[kind]);
-	begin_family(page, "waitwho_findings_total", "counter", "Findings that have opened.");
-	for_each_element(const struct workload, workload, page->workloads)
+	begin_family(exposition, "waitwho_findings_total", "counter", "Findings that have opened.");
+	for_each_element(const struct workload, workload, exposition->workloads)
 		for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
-			write_labelled(page, workload, "finding", finding_kind_name(kind),
+			write_labelled(exposition, workload, "finding", finding_kind_name(kind),
 				       (double)workload->findings[kind]);
 }
 
-static void write_finding_names(struct exposition *page)
+static void write_finding_names(struct exposition *exposition)
 {
-	begin_family(page, "waitwho_finding_info", "gauge",
+	begin_family(exposition, "waitwho_finding_info", "gauge",
 		     "What the worst open finding of a kind is about, or else the last.");
-	for (guint i = 0; i < page->workloads->len; i++) {
+	for (guint i = 0; i < exposition->workloads->len; i++) {
 		const struct workload *workload =
-			&g_array_index(page->workloads, struct workload, i);
+			&g_array_index(exposition->workloads, struct workload, i);
 
 		for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++) {
 			const struct finding_names *names = &workload->names[kind];
@@ -253,27 +256,30 @@ static void write_finding_names(struct exposition *page)
 			if (!names->subject)
 				continue;
 
-			g_autoptr(GString) labels = g_string_new(page->labels->pdata[i]);
+			g_autoptr(GString) labels = g_string_new(exposition->labels->pdata[i]);
 
 			append_label(labels, "finding", finding_kind_name(kind));
 			append_label(labels, "subject", names->subject);
 			append_label(labels, "holder", names->holder);
 			append_label(labels, "function", names->function);
-			g_string_append_printf(page->out, "%s{%s} 1\n", page->name, labels->str);
+			g_string_append_printf(exposition->out, "%s{%s} 1\n", exposition->name,
+					       labels->str);
 		}
 	}
 }
 
-static void write_single(struct exposition *page, const char *name, const char *help, double value)
+static void write_single(struct exposition *exposition, const char *name, const char *help,
+			 double value)
 {
 	char number[G_ASCII_DTOSTR_BUF_SIZE];
 
-	begin_family(page, name, g_str_has_suffix(name, "_total") ? "counter" : "gauge", help);
-	g_string_append_printf(page->out, "%s %s\n", name,
+	begin_family(exposition, name, g_str_has_suffix(name, "_total") ? "counter" : "gauge",
+		     help);
+	g_string_append_printf(exposition->out, "%s %s\n", name,
 			       g_ascii_formatd(number, sizeof(number), "%.15g", value));
 }
 
-static void write_own(struct exposition *page, const struct own_metrics *own)
+static void write_own(struct exposition *exposition, const struct own_metrics *own)
 {
 	const struct {
 		const char *name;
@@ -283,50 +289,53 @@ static void write_own(struct exposition *page, const struct own_metrics *own)
 	/* Most machines have no counters, and miss nothing worth an alert. */
 	size_t count = G_N_ELEMENTS(features) - !own->has_pmu;
 
-	begin_family(page, "waitwho_build_info", "gauge", "The version of waitwho, as a label.");
-	g_string_append_printf(page->out, "%s{version=\"%s\"} 1\n", page->name, WAITWHO_VERSION);
-	begin_family(page, "waitwho_feature_available", "gauge",
+	begin_family(exposition, "waitwho_build_info", "gauge",
+		     "The version of waitwho, as a label.");
+	g_string_append_printf(exposition->out, "%s{version=\"%s\"} 1\n", exposition->name,
+			       WAITWHO_VERSION);
+	begin_family(exposition, "waitwho_feature_available", "gauge",
 		     "Whether a source of data works on this kernel with these privileges.");
 	for (size_t i = 0; own->swept_at > 0 && i < count; i++)
-		g_string_append_printf(page->out, "%s{feature=\"%s\"} %d\n", page->name,
+		g_string_append_printf(exposition->out, "%s{feature=\"%s\"} %d\n", exposition->name,
 				       features[i].name, features[i].works);
 	if (own->swept_at > 0)
-		write_single(page, "waitwho_watched_processes",
+		write_single(exposition, "waitwho_watched_processes",
 			     "Live processes that waitwho watches.", own->watched_processes);
-	write_single(page, "waitwho_lost_events_total", "Samples and sums that found no room.",
-		     (double)own->lost_events);
-	write_single(page, "waitwho_lost_log_lines_total",
+	write_single(exposition, "waitwho_lost_events_total",
+		     "Samples and sums that found no room.", (double)own->lost_events);
+	write_single(exposition, "waitwho_lost_log_lines_total",
 		     "Findings' lines that standard output did not take.",
 		     (double)own->lost_log_lines);
-	write_single(page, "waitwho_unreported_findings",
+	write_single(exposition, "waitwho_unreported_findings",
 		     "Findings left out, since their process has enough of that kind.",
 		     own->unreported_findings);
-	write_single(page, "waitwho_close_up_seconds_total",
-		     "Time for which the futex tracepoints were armed.", own->close_up_seconds);
-	write_single(page, "waitwho_cpu_cost_ratio",
+	write_single(exposition, "waitwho_close_up_seconds_total",
+		     "Time for which the futex tracepoints were armed.", own->probing_seconds);
+	write_single(exposition, "waitwho_cpu_cost_ratio",
 		     "The part of one CPU that waitwho has lately used, timed profiles left out.",
 		     own->cpu_cost);
-	write_single(page, "waitwho_cpu_budget_ratio", "The cost above which it sheds detail.",
-		     own->cpu_budget);
-	write_single(page, "waitwho_shedding",
+	write_single(exposition, "waitwho_cpu_budget_ratio",
+		     "The cost above which it sheds detail.", own->cpu_budget);
+	write_single(exposition, "waitwho_shedding",
 		     "Whether it has stopped its close-ups and keeps fewer stacks.",
 		     own->is_shedding);
-	write_single(page, "waitwho_last_sweep_timestamp_seconds",
+	write_single(exposition, "waitwho_last_sweep_timestamp_seconds",
 		     "When these figures were last brought up to date.", own->swept_at);
-	write_single(page, "process_start_time_seconds", "When waitwho started.", own->started_at);
+	write_single(exposition, "process_start_time_seconds", "When waitwho started.",
+		     own->started_at);
 }
 
-static void write_use(struct exposition *page, const struct resource_use *use)
+static void write_use(struct exposition *exposition, const struct resource_use *use)
 {
-	write_single(page, "process_cpu_seconds_total", "CPU time that waitwho has used.",
+	write_single(exposition, "process_cpu_seconds_total", "CPU time that waitwho has used.",
 		     use->cpu_seconds);
-	write_single(page, "process_resident_memory_bytes", "Resident memory of waitwho.",
+	write_single(exposition, "process_resident_memory_bytes", "Resident memory of waitwho.",
 		     use->resident_bytes);
-	write_single(page, "process_virtual_memory_bytes", "Virtual memory of waitwho.",
+	write_single(exposition, "process_virtual_memory_bytes", "Virtual memory of waitwho.",
 		     use->virtual_bytes);
-	write_single(page, "process_open_fds", "File descriptors that waitwho has open.",
+	write_single(exposition, "process_open_fds", "File descriptors that waitwho has open.",
 		     use->open_descriptors);
-	write_single(page, "process_max_fds", "File descriptors that waitwho may open.",
+	write_single(exposition, "process_max_fds", "File descriptors that waitwho may open.",
 		     use->max_descriptors);
 }
 
@@ -334,19 +343,19 @@ void write_metrics(const GArray *workloads, const struct own_metrics *own,
 		   const struct resource_use *use, GString *out)
 {
 	g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
-	struct exposition page = {out, workloads, labels, NULL};
+	struct exposition exposition = {out, workloads, labels, NULL};
 	bool has_pods = false;
 
 	for_each_element(const struct workload, workload, workloads)
 		has_pods |= workload->labels.container != NULL;
 	for_each_element(const struct workload, workload, workloads)
 		g_ptr_array_add(labels, labels_text(&workload->labels, has_pods));
-	write_time(&page);
-	write_census(&page);
-	write_memory(&page);
-	write_findings(&page);
+	write_time(&exposition);
+	write_thread_counts(&exposition);
+	write_memory(&exposition);
+	write_findings(&exposition);
 	if (own->names_findings)
-		write_finding_names(&page);
-	write_own(&page, own);
-	write_use(&page, use);
+		write_finding_names(&exposition);
+	write_own(&exposition, own);
+	write_use(&exposition, use);
 }

@@ -1,7 +1,7 @@
 /* The Prometheus text format. The names are a promise: add to them, but never rename one. */
 #pragma once
 
-#include "detect/finding.h"
+#include "analyze/finding.h"
 #include "process/status.h"
 #include "report/samples.h"
 
@@ -57,7 +57,7 @@ struct own_metrics {
 	uint64_t lost_log_lines;
 	unsigned int unreported_findings;
 	unsigned int watched_processes;
-	double close_up_seconds;
+	double probing_seconds;
 	double cpu_cost; /* in CPUs, like the next */
 	double cpu_budget;
 	bool is_shedding;

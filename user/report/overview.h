@@ -1,7 +1,7 @@
 /* The answer to /overview, which the live page shows. */
 #pragma once
 
-#include "detect/verdict.h"
+#include "analyze/verdict.h"
 #include "report/samples.h"
 
 /* One process over the daemon's window. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aggregate/timeline.h"
-#include "detect/verdict.h"
+#include "analyze/verdict.h"
 #include "report/samples.h"
 
 struct report {

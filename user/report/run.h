@@ -1,7 +1,7 @@
 /* What the text and the HTML report both say of a run as a whole. */
 #pragma once
 
-#include "detect/verdict.h"
+#include "analyze/verdict.h"
 
 /* "ruby 3.3.6, pid 4242, 17 threads, watched for 10 s". */
 char *describe_run(const struct snapshot *snapshot);

@@ -23,7 +23,7 @@ static int largest_first(const void *a, const void *b)
 			  ((const struct time_share *)b)->seconds);
 }
 
-static void write_time(struct page *page, const struct snapshot *snapshot)
+static void write_time(struct printer *printer, const struct snapshot *snapshot)
 {
 	struct time_share shares[WAIT_KIND_COUNT + 1] = {[WAIT_KIND_COUNT] = {"running", 0}};
 	g_autoptr(GString) line = g_string_new("Where the threads' time went ");
@@ -44,8 +44,8 @@ static void write_time(struct page *page, const struct snapshot *snapshot)
 	     i++)
 		g_string_append_printf(line, "   %s %.0f%%", shares[i].name,
 				       percent(shares[i].seconds / total));
-	page_blank(page);
-	page_text(page, 0, INK_PLAIN, "%s", line->str);
+	print_blank(printer);
+	print_text(printer, 0, INK_PLAIN, "%s", line->str);
 }
 
 static const struct process_snapshot *largest_heap(const struct snapshot *snapshot)
@@ -59,7 +59,7 @@ static const struct process_snapshot *largest_heap(const struct snapshot *snapsh
 	return largest;
 }
 
-static void write_heap(struct page *page, const struct snapshot *snapshot)
+static void write_heap(struct printer *printer, const struct snapshot *snapshot)
 {
 	const struct process_snapshot *process = largest_heap(snapshot);
 
@@ -74,11 +74,11 @@ static void write_heap(struct page *page, const struct snapshot *snapshot)
 	g_autofree char *objects = words_amount((double)heap->counters.live_slots);
 	g_autofree char *spent = words_duration(heap->sums.seconds);
 
-	page_text(page, 0, INK_PLAIN,
-		  "Memory%s    %s   %s objects   GC %" PRIu64 " minor, %" PRIu64 " major%s%s",
-		  whose, resident, objects, heap->sums.runs[GENERATION_MINOR],
-		  heap->sums.runs[GENERATION_MAJOR], heap->sums.seconds > 0 ? ", " : "",
-		  heap->sums.seconds > 0 ? spent : "");
+	print_text(printer, 0, INK_PLAIN,
+		   "Memory%s    %s   %s objects   GC %" PRIu64 " minor, %" PRIu64 " major%s%s",
+		   whose, resident, objects, heap->sums.runs[GENERATION_MINOR],
+		   heap->sums.runs[GENERATION_MAJOR], heap->sums.seconds > 0 ? ", " : "",
+		   heap->sums.seconds > 0 ? spent : "");
 }
 
 static void gather(GArray *participants, const struct process_snapshot *process,
@@ -93,8 +93,8 @@ static void gather(GArray *participants, const struct process_snapshot *process,
 	}
 }
 
-static void write_top_methods(struct page *page, const char *title, const GArray *participants,
-			      double floor_seconds)
+static void write_top_methods(struct printer *printer, const char *title,
+			      const GArray *participants, double floor_seconds)
 {
 	g_autoptr(GArray) folds = fold_participants(participants, true);
 
@@ -106,14 +106,14 @@ static void write_top_methods(struct page *page, const char *title, const GArray
 		if (fold->seconds < floor_seconds)
 			return;
 		if (!i)
-			page_text(page, INDENT, INK_PLAIN, "%s", title);
-		page_frame(page, STACK_INDENT, prefix,
-			   stack_culprit(fold->stack) ?: stack_own_frame(fold->stack));
+			print_text(printer, INDENT, INK_PLAIN, "%s", title);
+		print_frame(printer, STACK_INDENT, prefix,
+			    stack_culprit(fold->stack) ?: stack_own_frame(fold->stack));
 	}
 }
 
 /* With nothing wrong, the reader still wants to know what the threads did instead. */
-static void write_busiest(struct page *page, const struct snapshot *snapshot)
+static void write_busiest(struct printer *printer, const struct snapshot *snapshot)
 {
 	g_autoptr(GArray) running = array_new(sizeof(struct participant), NULL);
 	g_autoptr(GArray) blocked = array_new(sizeof(struct participant), NULL);
@@ -127,12 +127,12 @@ static void write_busiest(struct page *page, const struct snapshot *snapshot)
 		for_each_element(const struct lock_snapshot, lock, process->locks)
 			gather(blocked, process, lock->waiters);
 	}
-	write_top_methods(page, "Running in", running, floor_seconds);
-	write_top_methods(page, "Blocked, and not idle, in", blocked, floor_seconds);
+	write_top_methods(printer, "Running in", running, floor_seconds);
+	write_top_methods(printer, "Blocked, and not idle, in", blocked, floor_seconds);
 }
 
 /* A holder that waits for a reply that never comes looks the same, so say what was assumed. */
-static void write_idle_pools(struct page *page, const struct snapshot *snapshot)
+static void write_idle_pools(struct printer *printer, const struct snapshot *snapshot)
 {
 	unsigned int shown = 0;
 
@@ -142,63 +142,63 @@ static void write_idle_pools(struct page *page, const struct snapshot *snapshot)
 			g_autofree char *place = frame_describe(stack_culprit(pool->leader));
 
 			if (shown++ < MAX_IDLE_POOLS)
-				page_text(page, INDENT, INK_PLAIN,
-					  "Counted as idle: %s of pid %d, queued on a lock whose "
-					  "holder waits for work in %s",
-					  threads, process->pid, place ?: "the same function");
+				print_text(printer, INDENT, INK_PLAIN,
+					   "Counted as idle: %s of pid %d, queued on a lock whose "
+					   "holder waits for work in %s",
+					   threads, process->pid, place ?: "the same function");
 		}
 	}
 }
 
-static void write_limits(struct page *page, const struct report *report)
+static void write_limits(struct printer *printer, const struct report *report)
 {
 	const struct snapshot *snapshot = report->snapshot;
 	const struct judgement *whole = &report->verdicts->whole;
 	g_autoptr(GHashTable) shown = g_hash_table_new(g_str_hash, g_str_equal);
 
 	for_each_pointer(const char, suspicion, report->verdicts->suspicions)
-		page_text(page, 0, INK_YELLOW, "%s", suspicion);
+		print_text(printer, 0, INK_YELLOW, "%s", suspicion);
 	if (snapshot->lost_events)
-		page_text(page, 0, INK_DIM,
-			  "Note: %" PRIu64 " events were lost, so stacks are coarser than usual.",
-			  snapshot->lost_events);
+		print_text(printer, 0, INK_DIM,
+			   "Note: %" PRIu64 " events were lost, so stacks are coarser than usual.",
+			   snapshot->lost_events);
 	for_each_pointer(const char, limit, snapshot->limits)
 		if (!is_among_reasons(whole, limit))
-			page_text(page, 0, INK_DIM, "Note: %s", limit);
+			print_text(printer, 0, INK_DIM, "Note: %s", limit);
 	for_each_pointer(const struct process_snapshot, process, snapshot->processes) {
 		if (is_passer_by(snapshot, process))
 			continue;
 		for_each_pointer(char, limit, process->facts.limits)
 			if (g_hash_table_size(shown) < MAX_LIMITS &&
 			    !is_among_reasons(whole, limit) && g_hash_table_add(shown, limit))
-				page_text(page, 0, INK_DIM, "Note on pid %d: %s", process->pid,
-					  limit);
+				print_text(printer, 0, INK_DIM, "Note on pid %d: %s", process->pid,
+					   limit);
 	}
 }
 
-static void write_verdict(struct page *page, const struct judgement *whole)
+static void write_verdict(struct printer *printer, const struct judgement *whole)
 {
-	page_blank(page);
-	page_text(page, 0, whole->verdict == VERDICT_HEALTHY ? INK_GREEN : INK_YELLOW, "%s.",
-		  describe_verdict(whole->verdict));
+	print_blank(printer);
+	print_text(printer, 0, whole->verdict == VERDICT_HEALTHY ? INK_GREEN : INK_YELLOW, "%s.",
+		   describe_verdict(whole->verdict));
 	for_each_pointer(const char, reason, whole->reasons)
-		page_labelled(page, INK_YELLOW, "  -", reason);
+		print_labelled(printer, INK_YELLOW, "  -", reason);
 }
 
 void write_text_report(const struct report *report, GString *out)
 {
-	struct page page = {out, report->colour};
+	struct printer printer = {out, report->colour};
 	g_autofree char *heading = describe_run(report->snapshot);
 
-	page_text(&page, 0, INK_PLAIN, "%s", heading);
-	write_findings(&page, report);
+	print_text(&printer, 0, INK_PLAIN, "%s", heading);
+	write_findings(&printer, report);
 	if (!report->findings->len)
-		write_verdict(&page, &report->verdicts->whole);
-	write_time(&page, report->snapshot);
-	write_heap(&page, report->snapshot);
+		write_verdict(&printer, &report->verdicts->whole);
+	write_time(&printer, report->snapshot);
+	write_heap(&printer, report->snapshot);
 	if (!report->findings->len) {
-		write_busiest(&page, report->snapshot);
-		write_idle_pools(&page, report->snapshot);
+		write_busiest(&printer, report->snapshot);
+		write_idle_pools(&printer, report->snapshot);
 	}
-	write_limits(&page, report);
+	write_limits(&printer, report);
 }

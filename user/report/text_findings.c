@@ -15,7 +15,7 @@
 #define LINES_FOR_DETAIL 22
 #define LINES_FOR_SUMMARIES 38
 
-static void write_summary(struct page *page, const struct finding *finding, bool with_pid)
+static void write_summary(struct printer *printer, const struct finding *finding, bool with_pid)
 {
 	bool is_critical = finding_severity(finding->kind) == SEVERITY_CRITICAL;
 	g_autofree char *where =
@@ -25,8 +25,8 @@ static void write_summary(struct page *page, const struct finding *finding, bool
 	g_autofree char *text = g_strdup_printf("%s%s%s: %s", finding_kind_title(finding->kind),
 						where, pod, finding->summary);
 
-	page_labelled(page, is_critical ? INK_RED : INK_YELLOW,
-		      is_critical ? "CRITICAL" : "WARNING", text);
+	print_labelled(printer, is_critical ? INK_RED : INK_YELLOW,
+		       is_critical ? "CRITICAL" : "WARNING", text);
 }
 
 static bool is_hang(const struct finding *finding)
@@ -44,7 +44,7 @@ static bool is_worth_showing(const struct finding *finding, const GArray *folds,
 		       MIN_SHOWN_SHARE * finding->lost_seconds;
 }
 
-static void write_blame(struct page *page, const struct finding *finding, guint from)
+static void write_blame(struct printer *printer, const struct finding *finding, guint from)
 {
 	for (guint i = from; i < MIN(finding->blame->len, from + MAX_BLAME_LINES); i++) {
 		const struct blame *blame = &g_array_index(finding->blame, struct blame, i);
@@ -54,13 +54,13 @@ static void write_blame(struct page *page, const struct finding *finding, guint 
 		if (share < MIN_SHOWN_SHARE)
 			return;
 		if (i == from)
-			page_text(page, INDENT, INK_PLAIN, "Also to blame:");
-		page_frame(page, STACK_INDENT, prefix, blame->frame);
+			print_text(printer, INDENT, INK_PLAIN, "Also to blame:");
+		print_frame(printer, STACK_INDENT, prefix, blame->frame);
 	}
 }
 
 /* Only where the holder's own stack does not show it. */
-static void write_taken_at(struct page *page, const struct finding *finding)
+static void write_taken_at(struct printer *printer, const struct finding *finding)
 {
 	const struct participant *holder =
 		(const struct participant *)(void *)finding->holders->data;
@@ -68,8 +68,8 @@ static void write_taken_at(struct page *page, const struct finding *finding)
 	if (!finding->taken_at || !finding->holders->len || finding->kind == FINDING_DEADLOCK ||
 	    stack_shares_lock_site(finding->taken_at, holder->stack))
 		return;
-	page_text(page, INDENT, INK_PLAIN, "It took the lock at");
-	page_stack(page, STACK_INDENT, finding->taken_at, STACK_LINES);
+	print_text(printer, INDENT, INK_PLAIN, "It took the lock at");
+	print_stack(printer, STACK_INDENT, finding->taken_at, STACK_LINES);
 }
 
 static const char *holding_verb(const struct finding *finding)
@@ -79,23 +79,23 @@ static const char *holding_verb(const struct finding *finding)
 	return finding->subject.address ? "Held by" : "Caused by";
 }
 
-static void write_holders(struct page *page, const struct finding *finding)
+static void write_holders(struct printer *printer, const struct finding *finding)
 {
 	g_autoptr(GArray) folds = fold_participants(finding->holders, true);
 	guint shown = 0;
 
 	if (finding->holder_unknown) {
-		page_blank(page);
-		page_text(page, INDENT, INK_PLAIN, "%s unknown: %s.",
-			  finding_is_about_line(finding) ? "Writer" : "Holder",
-			  finding->holder_unknown);
+		print_blank(printer);
+		print_text(printer, INDENT, INK_PLAIN, "%s unknown: %s.",
+			   finding_is_about_line(finding) ? "Writer" : "Holder",
+			   finding->holder_unknown);
 	}
 	if (finding->suspect.thread) {
 		g_autofree char *suspect = thread_label(finding->suspect.thread);
 
-		page_text(page, INDENT, INK_PLAIN,
-			  "The only other thread in that function is %s, at", suspect);
-		page_stack(page, STACK_INDENT, finding->suspect.stack, STACK_LINES);
+		print_text(printer, INDENT, INK_PLAIN,
+			   "The only other thread in that function is %s, at", suspect);
+		print_stack(printer, STACK_INDENT, finding->suspect.stack, STACK_LINES);
 	}
 	/* In a deadlock each holder is a waiter too, at the same stack. */
 	for (; finding->kind != FINDING_DEADLOCK && is_worth_showing(finding, folds, shown);
@@ -104,22 +104,22 @@ static void write_holders(struct page *page, const struct finding *finding)
 		g_autofree char *names = fold_names(fold);
 		g_autofree char *caused = words_duration(fold->seconds);
 
-		page_blank(page);
-		page_text(page, INDENT, INK_PLAIN, "%s %s%s%s, costing %s%s%s",
-			  holding_verb(finding), names, fold->doing ? ", " : "",
-			  fold->doing ? doing_phrase(fold->doing) : "",
-			  finding->kind == FINDING_GC_PRESSURE ? "" : "others ", caused,
-			  fold->stack ? ", at" : "");
+		print_blank(printer);
+		print_text(printer, INDENT, INK_PLAIN, "%s %s%s%s, costing %s%s%s",
+			   holding_verb(finding), names, fold->frame_activity ? ", " : "",
+			   fold->frame_activity ? frame_activity_phrase(fold->frame_activity) : "",
+			   finding->kind == FINDING_GC_PRESSURE ? "" : "others ", caused,
+			   fold->stack ? ", at" : "");
 		if (fold->stack)
-			page_stack(page, STACK_INDENT, fold->stack, STACK_LINES);
+			print_stack(printer, STACK_INDENT, fold->stack, STACK_LINES);
 		if (!shown)
-			write_taken_at(page, finding);
+			write_taken_at(printer, finding);
 	}
 	if (shown)
-		write_blame(page, finding, shown);
+		write_blame(printer, finding, shown);
 }
 
-static void write_others(struct page *page, const struct finding *finding)
+static void write_others(struct printer *printer, const struct finding *finding)
 {
 	g_autoptr(GArray) folds = fold_participants(finding->others, true);
 
@@ -127,10 +127,10 @@ static void write_others(struct page *page, const struct finding *finding)
 		const struct fold *fold = &g_array_index(folds, struct fold, i);
 		g_autofree char *names = fold_names(fold);
 
-		page_blank(page);
-		page_text(page, INDENT, INK_PLAIN, "Also at work: %s, %s, at", names,
-			  doing_phrase(fold->doing));
-		page_stack(page, STACK_INDENT, fold->stack, STACK_LINES - 1);
+		print_blank(printer);
+		print_text(printer, INDENT, INK_PLAIN, "Also at work: %s, %s, at", names,
+			   frame_activity_phrase(fold->frame_activity));
+		print_stack(printer, STACK_INDENT, fold->stack, STACK_LINES - 1);
 	}
 }
 
@@ -148,7 +148,7 @@ static int holders_first(const void *a, const void *b, void *holders)
 	return has_holder(b, holders) - has_holder(a, holders);
 }
 
-static void write_waiters(struct page *page, const struct finding *finding)
+static void write_waiters(struct printer *printer, const struct finding *finding)
 {
 	g_autoptr(GArray) folds = fold_participants(finding->waiters, false);
 	double rest = finding->lost_seconds;
@@ -162,24 +162,24 @@ static void write_waiters(struct page *page, const struct finding *finding)
 		g_autofree char *names = fold_names(fold);
 		g_autofree char *waited = words_duration(fold->seconds);
 
-		page_blank(page);
-		page_text(page, INDENT, INK_PLAIN, "%s: %s, %s%s%s",
-			  finding_is_about_line(finding) ? "Stalled" : "Waiting", names, waited,
-			  fold->threads->len > 1 ? " in all" : "", fold->stack ? ", at" : "");
+		print_blank(printer);
+		print_text(printer, INDENT, INK_PLAIN, "%s: %s, %s%s%s",
+			   finding_is_about_line(finding) ? "Stalled" : "Waiting", names, waited,
+			   fold->threads->len > 1 ? " in all" : "", fold->stack ? ", at" : "");
 		if (fold->stack)
-			page_stack(page, STACK_INDENT, fold->stack,
-				   STACK_LINES - !is_hang(finding));
+			print_stack(printer, STACK_INDENT, fold->stack,
+				    STACK_LINES - !is_hang(finding));
 		rest -= fold->seconds;
 	}
 	if (shown < folds->len && rest >= MIN_SHOWN_SHARE * finding->lost_seconds) {
 		g_autofree char *waited = words_duration(rest);
 		g_autofree char *places = words_count(folds->len - shown, "other place");
 
-		page_text(page, INDENT, INK_DIM, "and %s at %s", waited, places);
+		print_text(printer, INDENT, INK_DIM, "and %s at %s", waited, places);
 	}
 }
 
-static void write_grown_classes(struct page *page, const struct finding *finding)
+static void write_grown_classes(struct printer *printer, const struct finding *finding)
 {
 	const struct heap_survey *survey = finding->process->facts.heap.survey;
 
@@ -190,16 +190,16 @@ static void write_grown_classes(struct page *page, const struct finding *finding
 
 	g_autofree char *span = words_duration(survey->seconds);
 
-	page_blank(page);
-	page_text(page, INDENT, INK_PLAIN, "Grown in %s:", span);
+	print_blank(printer);
+	print_text(printer, INDENT, INK_PLAIN, "Grown in %s:", span);
 	for (guint i = 0; i < MIN(survey->grown->len, MAX_CLASS_LINES); i++) {
 		const struct class_row *row = &g_array_index(survey->grown, struct class_row, i);
 		g_autofree char *bytes = words_bytes((double)row->more_bytes);
 		g_autofree char *more = words_amount((double)MAX(row->more_objects, 0));
 		g_autofree char *all = words_amount((double)row->objects);
 
-		page_text(page, STACK_INDENT, INK_PLAIN, "%-9s %s: %s more, now %s", bytes,
-			  row->name, more, all);
+		print_text(printer, STACK_INDENT, INK_PLAIN, "%-9s %s: %s more, now %s", bytes,
+			   row->name, more, all);
 	}
 }
 
@@ -227,29 +227,29 @@ static bool repeats_earlier(const GPtrArray *findings, guint index)
 	return false;
 }
 
-void write_findings(struct page *page, const struct report *report)
+void write_findings(struct printer *printer, const struct report *report)
 {
 	const GPtrArray *findings = report->findings;
 	guint left_out = findings->len;
 	bool is_cut = false;
 
-	for (guint i = 0; i < findings->len && count_lines(page->out) < LINES_FOR_SUMMARIES;
+	for (guint i = 0; i < findings->len && count_lines(printer->out) < LINES_FOR_SUMMARIES;
 	     i++, left_out--) {
 		const struct finding *finding = findings->pdata[i];
-		bool has_room = count_lines(page->out) < LINES_FOR_DETAIL;
+		bool has_room = count_lines(printer->out) < LINES_FOR_DETAIL;
 
-		page_blank(page);
-		write_summary(page, finding, report->snapshot->processes->len > 1);
+		print_blank(printer);
+		write_summary(printer, finding, report->snapshot->processes->len > 1);
 		if (repeats_earlier(findings, i))
 			continue;
 		if (has_room) {
-			write_holders(page, finding);
-			write_others(page, finding);
-			write_waiters(page, finding);
-			write_grown_classes(page, finding);
-			page_blank(page);
+			write_holders(printer, finding);
+			write_others(printer, finding);
+			write_waiters(printer, finding);
+			write_grown_classes(printer, finding);
+			print_blank(printer);
 		}
-		page_text(page, INDENT, INK_PLAIN, "%s", finding->advice);
+		print_text(printer, INDENT, INK_PLAIN, "%s", finding->advice);
 		is_cut |= !has_room;
 	}
 	if (!is_cut && !left_out)
@@ -257,7 +257,7 @@ void write_findings(struct page *page, const struct report *report)
 
 	g_autofree char *count = words_count(left_out, "more finding");
 
-	page_blank(page);
-	page_text(page, 0, INK_DIM, "--format json has %s%severy stack.", left_out ? count : "",
-		  left_out ? ", and " : "");
+	print_blank(printer);
+	print_text(printer, 0, INK_DIM, "--format json has %s%severy stack.", left_out ? count : "",
+		   left_out ? ", and " : "");
 }

@@ -1,7 +1,7 @@
 /* The findings' part of the text report, and the measures that it shares with the rest. */
 #pragma once
 
-#include "report/page.h"
+#include "report/printer.h"
 #include "report/report.h"
 
 #define INDENT 2
@@ -10,4 +10,4 @@
 #define MIN_SHOWN_SHARE 0.05
 
 /* As many as fit a screen, the worst in the most detail. */
-void write_findings(struct page *page, const struct report *report);
+void write_findings(struct printer *printer, const struct report *report);

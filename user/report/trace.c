@@ -4,7 +4,7 @@
 
 #define NS_PER_US 1000
 /* Above any pid. */
-#define GUEST_TIDS 0x40000000U
+#define TASK_TIDS 0x40000000U
 /*
  * An arrow must start in a slice, and slices must nest. Waits lie on whole microseconds, so the
  * holder's mark goes between two.
@@ -19,7 +19,7 @@ struct tracer {
 
 	const struct process_snapshot *process;
 	GHashTable *locks; /* struct lock_snapshot, by address */
-	GHashTable *holds; /* a GArray of struct interval for each lock, by their ends */
+	GHashTable *holds; /* a GArray of struct span for each lock, by their ends */
 	GHashTable *marks; /* by the hash of holder and time */
 };
 
@@ -34,9 +34,8 @@ static void emit(struct tracer *tracer, const struct thread_snapshot *thread, js
 	json_object_set_new(event, "pid", json_integer(tracer->process->pid));
 	if (thread)
 		json_object_set_new(event, "tid",
-				    json_integer(thread->tid
-							 ? (uint32_t)thread->tid
-							 : GUEST_TIDS | thread->id % GUEST_TIDS));
+				    json_integer(thread->tid ? (uint32_t)thread->tid
+							     : TASK_TIDS | thread->id % TASK_TIDS));
 	g_string_append(tracer->out, tracer->has_events ? "," : "");
 	write_json(event, 0, tracer->out);
 	tracer->has_events = true;
@@ -51,21 +50,21 @@ static void emit_name(struct tracer *tracer, const struct thread_snapshot *threa
 
 static int by_end(const void *a, const void *b)
 {
-	return descending((double)((const struct interval *)b)->end,
-			  (double)((const struct interval *)a)->end);
+	return descending((double)((const struct span *)b)->end,
+			  (double)((const struct span *)a)->end);
 }
 
 static void gather_holds(const struct tracer *tracer, const struct track *track)
 {
 	for (size_t i = 0; track && i < track->count; i++) {
-		const struct interval *hold = &track->intervals[i];
+		const struct span *hold = &track->spans[i];
 		void *lock = NUMBER_KEY(hold->lock);
 
 		if (!hold->is_hold || !lock)
 			continue;
 		if (!g_hash_table_contains(tracer->holds, lock))
 			g_hash_table_insert(tracer->holds, lock,
-					    array_new(sizeof(struct interval), NULL));
+					    array_new(sizeof(struct span), NULL));
 		g_array_append_vals(g_hash_table_lookup(tracer->holds, lock), hold, 1);
 	}
 }
@@ -77,7 +76,7 @@ static guint first_ending_after(const GArray *holds, uint64_t time)
 	while (low < high) {
 		guint middle = low + (high - low) / 2;
 
-		if (g_array_index(holds, struct interval, middle).end <= time)
+		if (g_array_index(holds, struct span, middle).end <= time)
 			low = middle + 1;
 		else
 			high = middle;
@@ -87,17 +86,17 @@ static guint first_ending_after(const GArray *holds, uint64_t time)
 
 /* The hold that covers most of a wait: a convoy's cause, and not just whoever passed the lock on.
  */
-static const struct interval *main_hold(const struct tracer *tracer, const struct interval *wait)
+static const struct span *main_hold(const struct tracer *tracer, const struct span *wait)
 {
 	const GArray *holds = g_hash_table_lookup(tracer->holds, NUMBER_KEY(wait->lock));
 	const struct open_wait *open = find_open_wait(tracer->process, wait->thread);
 	bool awaits_itself = open && open->confirmed && open->holder.thread == wait->thread;
-	const struct interval *found = NULL;
+	const struct span *found = NULL;
 	double most_ns = 0;
 
 	for (guint i = holds ? first_ending_after(holds, wait->start) : 0; holds && i < holds->len;
 	     i++) {
-		const struct interval *hold = &g_array_index(holds, struct interval, i);
+		const struct span *hold = &g_array_index(holds, struct span, i);
 
 		if (hold->start >= wait->end)
 			break;
@@ -113,8 +112,8 @@ static const struct interval *main_hold(const struct tracer *tracer, const struc
 	return found;
 }
 
-static void emit_arrow(struct tracer *tracer, const struct interval *hold,
-		       const struct interval *wait, const char *lock)
+static void emit_arrow(struct tracer *tracer, const struct span *hold, const struct span *wait,
+		       const char *lock)
 {
 	const struct thread_snapshot *holder = find_thread(tracer->process, hold->thread);
 	json_int_t end = MAX(microseconds(tracer, MIN(hold->end, wait->end)),
@@ -137,7 +136,7 @@ static void emit_arrow(struct tracer *tracer, const struct interval *hold,
 
 /* These overlap the thread's other waits, so they go on tracks of their own. */
 static void emit_merged(struct tracer *tracer, const struct thread_snapshot *thread,
-			const struct interval *waits, const char *lock)
+			const struct span *waits, const char *lock)
 {
 	const char *kind = wait_kind_name(waits->kind);
 	g_autofree char *label = thread_label(thread);
@@ -154,7 +153,7 @@ static void emit_merged(struct tracer *tracer, const struct thread_snapshot *thr
 }
 
 static void emit_wait(struct tracer *tracer, const struct thread_snapshot *thread,
-		      const struct interval *wait)
+		      const struct span *wait)
 {
 	const struct lock_snapshot *lock =
 		g_hash_table_lookup(tracer->locks, NUMBER_KEY(wait->lock));
@@ -166,7 +165,7 @@ static void emit_wait(struct tracer *tracer, const struct thread_snapshot *threa
 		return;
 	}
 
-	const struct interval *hold = lock ? main_hold(tracer, wait) : NULL;
+	const struct span *hold = lock ? main_hold(tracer, wait) : NULL;
 	const struct thread_snapshot *holder =
 		hold ? find_thread(tracer->process, hold->thread) : NULL;
 
@@ -209,8 +208,8 @@ static void emit_process(struct tracer *tracer, const struct process_snapshot *p
 			continue;
 		emit_name(tracer, thread, thread->name);
 		for (size_t i = 0; i < track->count; i++)
-			if (!track->intervals[i].is_hold)
-				emit_wait(tracer, thread, &track->intervals[i]);
+			if (!track->spans[i].is_hold)
+				emit_wait(tracer, thread, &track->spans[i]);
 	}
 }
 

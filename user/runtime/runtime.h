@@ -7,34 +7,34 @@
  */
 #pragma once
 
-#include "base/marks.h"
-#include "base/pauses.h"
-#include "base/stack.h"
-#include "base/wait.h"
 #include "control.h"
 #include "events.h"
-#include "heap/census.h"
-#include "heap/counters.h"
+#include "model/frame_rules.h"
+#include "model/heap_census.h"
+#include "model/heap_counters.h"
+#include "model/pauses.h"
+#include "model/stack.h"
+#include "model/wait.h"
 #include "symbols/address_space.h"
 
 struct runtime_context {
 	struct process *process;
 	struct address_space *space;
-	GHashTable *threads; /* struct thread_row by inner tid, as of the latest sweep */
-	GHashTable *guests;  /* thread_id by handle, as of the latest roll call */
+	GHashTable *threads; /* struct raw_thread_state by inner tid, as of the latest sweep */
+	GHashTable *tasks;   /* thread_id by handle, as of the latest task poll */
 };
 
-enum guest_state {
-	GUEST_RUNNING,
-	GUEST_READY,	      /* it lacks only a native thread */
-	GUEST_IN_NATIVE_CODE, /* running or blocked there, together with its host */
-	GUEST_WAITING,
+enum task_state {
+	TASK_RUNNING,
+	TASK_READY,	     /* it lacks only a native thread */
+	TASK_IN_NATIVE_CODE, /* running or blocked there, together with its carrier thread */
+	TASK_WAITING,
 };
 
 /* A thread that waits without a native one, so that the kernel cannot time it. */
-struct guest {
+struct task {
 	remote_addr handle; /* the other questions take it in place of a thread pointer */
-	enum guest_state state;
+	enum task_state state;
 	struct wait_cause cause; /* in the last two states */
 	uint64_t fingerprint;	 /* the same for as long as one wait lasts, and seldom for longer */
 };
@@ -100,7 +100,7 @@ struct heap_ops {
 /* That are looked at, in one pool. */
 #define MAX_CONNECTIONS 1024
 
-struct pool_reading {
+struct pool_state {
 	const GArray *waiters; /* in: thread_id */
 	GArray *holders;       /* a thread_id for each connection whose holder is alive and known */
 	unsigned int size;
@@ -113,7 +113,7 @@ struct pool_reading {
 };
 
 /* A pool of threads, as one of its workers leads to it. */
-struct crew_reading {
+struct thread_pool_state {
 	remote_addr address;
 	unsigned int size; /* the threads that it has, or will start before it makes a task wait */
 	unsigned int queued;
@@ -121,17 +121,18 @@ struct crew_reading {
 	bool replaces_awaiting; /* it starts a spare for a worker that waits for a future */
 };
 
-/* For a runtime whose frames have marks. */
+/* For a runtime whose frames have frame rules. */
 struct server_ops {
 	/* What identifies the pool that `waiter` is asking at `frame`, one of `stack`'s; or 0. */
 	remote_addr (*find_pool)(void *state, const struct thread_view *waiter,
 				 const struct stack *stack, const struct frame *frame);
 	char *(*name_pool)(void *state, const struct thread_view *waiter, const struct frame *frame,
 			   remote_addr pool);
-	bool (*read_pool)(void *state, remote_addr pool, struct pool_reading *out);
-	/* For a blocked thread whose `duty` has a worker's frame. */
-	bool (*read_crew)(void *state, const struct user_regs *worker, const struct duty *duty,
-			  struct crew_reading *out);
+	bool (*read_pool)(void *state, remote_addr pool, struct pool_state *out);
+	/* For a blocked thread whose `request` has a worker's frame. */
+	bool (*read_thread_pool)(void *state, const struct user_regs *worker,
+				 const struct request_state *request,
+				 struct thread_pool_state *out);
 };
 
 struct runtime_ops {
@@ -152,19 +153,19 @@ struct runtime_ops {
 
 	/* Called at each sweep. Returns what cannot be seen at present, or NULL. */
 	const char *(*list_threads)(void *state);
-	/* Appends a struct guest for each. NULL for a runtime that has none. */
-	void (*list_guests)(void *state, GArray *guests);
+	/* Appends a struct task for each. NULL for a runtime that has none. */
+	void (*list_tasks)(void *state, GArray *tasks);
 	char *(*thread_name)(void *state, const struct thread_view *thread);
 
 	/* 2. What is this thread waiting for? */
 
 	/* Does for a blocked thread what the runtime's BPF code would have, had it seen it block.
 	 */
-	bool (*refine_cause)(void *state, const struct thread_row *thread,
+	bool (*refine_cause)(void *state, const struct raw_thread_state *thread,
 			     struct wait_cause *cause);
 	/* May be NULL. True if `refine_cause` may now know more of a lasting block than it or BPF
 	 * did. */
-	bool (*needs_another_look)(void *state, const struct thread_row *thread);
+	bool (*needs_another_look)(void *state, const struct raw_thread_state *thread);
 	/* May be NULL. Replaces `cause` if the frames show a lock built on a condition variable. */
 	bool (*refine_by_frames)(void *state, const struct thread_view *waiter,
 				 struct wait_cause *cause);

@@ -67,30 +67,31 @@ static void add_notes(struct MHD_Response *response, const GPtrArray *notes)
 	}
 }
 
-static struct MHD_Response *with_notes(struct MHD_Response *response, const struct order *order)
+static struct MHD_Response *with_notes(struct MHD_Response *response, const struct request *request)
 {
-	add_notes(response, order->notes);
-	add_notes(response, order->omissions);
-	add_notes(response, order->unwatched);
+	add_notes(response, request->notes);
+	add_notes(response, request->omissions);
+	add_notes(response, request->unwatched);
 	return response;
 }
 
-static struct MHD_Response *answer_profile(const struct order *order)
+static struct MHD_Response *answer_profile(const struct request *request)
 {
-	const struct report_format *first = order->formats->pdata[0];
+	const struct report_format *first = request->formats->pdata[0];
 	GString *body = g_string_new("");
 	g_autoptr(GString) lengths = g_string_new("");
 
-	if (order->timeline)
-		timeline_finish(order->timeline);
+	if (request->timeline)
+		timeline_finish(request->timeline);
 
 	auto_verdicts struct verdicts *verdicts =
-		judge(order->snapshot, order->findings, &order->detect);
-	struct report report = {order->snapshot, order->findings, verdicts,	   order->colour,
-				order->view,	 order->timeline, order->recording};
-	g_autofree char *processes = g_strdup_printf("%u", order->snapshot->processes->len);
+		judge(request->snapshot, request->findings, &request->detect);
+	struct report report = {request->snapshot, request->findings, verdicts,
+				request->colour,   request->view,     request->timeline,
+				request->recording};
+	g_autofree char *processes = g_strdup_printf("%u", request->snapshot->processes->len);
 
-	for_each_pointer(const struct report_format, format, order->formats) {
+	for_each_pointer(const struct report_format, format, request->formats) {
 		g_autoptr(GString) part = g_string_new("");
 
 		format->write(&report, part);
@@ -100,41 +101,41 @@ static struct MHD_Response *answer_profile(const struct order *order)
 	}
 
 	struct MHD_Response *response =
-		answer(body, order->formats->len == 1 ? first->media_type : BINARY_MEDIA_TYPE);
+		answer(body, request->formats->len == 1 ? first->media_type : BINARY_MEDIA_TYPE);
 
 	MHD_add_response_header(response, LENGTHS_HEADER, lengths->str);
 	MHD_add_response_header(response, SEVERITY_HEADER,
-				severity_name(worst_severity(order->findings)));
+				severity_name(worst_severity(request->findings)));
 	MHD_add_response_header(response, VERDICT_HEADER, verdict_name(verdicts->whole.verdict));
 	MHD_add_response_header(response, PROCESSES_HEADER, processes);
-	return with_notes(response, order);
+	return with_notes(response, request);
 }
 
-struct MHD_Response *answer_order(struct order *order, struct status *status)
+struct MHD_Response *answer_request(struct request *request, struct status *status)
 {
-	if (order->refusal) {
-		struct MHD_Response *response = answer_text(order->refusal->message);
+	if (request->refusal) {
+		struct MHD_Response *response = answer_text(request->refusal->message);
 
 		/* Go's pprof shows the reason only with this. */
-		if (order->type == ORDER_BLOCK || order->type == ORDER_MUTEX)
+		if (request->type == REQUEST_BLOCK || request->type == REQUEST_MUTEX)
 			MHD_add_response_header(response, "X-Go-Pprof", "1");
-		if (order->status == HTTP_TOO_MANY_REQUESTS)
+		if (request->status == HTTP_TOO_MANY_REQUESTS)
 			MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "10");
 		return response;
 	}
-	if (order->snapshot)
-		return answer_profile(order);
-	if (order->type == ORDER_FINDINGS)
+	if (request->snapshot)
+		return answer_profile(request);
+	if (request->type == REQUEST_FINDINGS)
 		return answer_bytes(status_findings_json(status), JSON_MEDIA_TYPE);
 
 	GString *body = g_string_new("");
 
-	if (order->type == ORDER_OVERVIEW) {
+	if (request->type == REQUEST_OVERVIEW) {
 		write_overview(&status->overview, status->open_findings, status->closed_lines,
 			       body);
 		return answer(body, JSON_MEDIA_TYPE);
 	}
-	samples_merge(order->samples);
-	write_cumulative_pprof(order->samples, body);
-	return with_notes(answer(body, BINARY_MEDIA_TYPE), order);
+	samples_merge(request->samples);
+	write_cumulative_pprof(request->samples, body);
+	return with_notes(answer(body, BINARY_MEDIA_TYPE), request);
 }

@@ -13,26 +13,27 @@
 #define POOL_THREADS 2
 #define IDLE_TIMEOUT_SECONDS 20
 /* Far more than a few profiles and their scrapers need. */
-#define MAX_ORDERS 64
+#define MAX_REQUESTS 64
 /* How long a stopping daemon tries to get its last answers out. */
 #define FAREWELL_MICROSECONDS 200000
 /* Between two tries to accept a client while there is no descriptor for it. */
 #define SHORTAGE_PAUSE_MICROSECONDS 50000
-/* A round comes each second, and at the least every few. Loading the BPF programs counts as one. */
+/* An interval comes each second, and at the least every few. Loading the BPF programs counts as
+ * one. */
 static const double MAX_STATUS_AGE_SECONDS = 30;
 
 struct server {
 	struct server_options options;
 	struct MHD_Daemon *http;
-	struct desk *desk;
+	struct request_queue *queue;
 	GThreadPool *pool;
 
 	GMutex lock; /* guards the four below */
 	struct status *status;
-	unsigned int orders; /* whose connections are suspended */
-	unsigned int unsent; /* orders whose answers have yet to leave */
+	unsigned int requests; /* whose connections are suspended */
+	unsigned int unsent;   /* requests whose answers have yet to leave */
 	bool is_stopping;
-	GCond order_done;
+	GCond request_done;
 
 	/* The HTTP thread's own. The scrapes of one second share a response. */
 	GQueue connections;
@@ -40,11 +41,11 @@ struct server {
 	struct MHD_Response *scrape;
 };
 
-struct request {
+struct exchange {
 	struct MHD_Connection *connection;
 	enum http_status status;
 	struct MHD_Response *response; /* NULL until there is an answer */
-	bool is_order;
+	bool is_request;
 };
 
 static struct status *latest_status(struct server *server)
@@ -65,46 +66,46 @@ void server_publish(struct server *server, struct status *status)
 	status_unref(old);
 }
 
-static void answer_in_pool(struct server *server, struct order *order)
+static void answer_in_pool(struct server *server, struct request *request)
 {
-	struct request *request = order->request;
+	struct exchange *exchange = request->exchange;
 	struct status *status = latest_status(server);
 
-	request->status = order->status;
-	request->response = answer_order(order, status);
+	exchange->status = request->status;
+	exchange->response = answer_request(request, status);
 	status_unref(status);
-	order_free(order);
-	MHD_resume_connection(request->connection);
+	request_free(request);
+	MHD_resume_connection(exchange->connection);
 	g_mutex_lock(&server->lock);
-	server->orders--;
-	g_cond_signal(&server->order_done);
+	server->requests--;
+	g_cond_signal(&server->request_done);
 	g_mutex_unlock(&server->lock);
 }
 
-/* An order comes here twice if it needs the engine: to be read, and to be answered. */
-static void work_on_order(void *data, void *server)
+/* A request comes here twice if it needs the engine: to be read, and to be answered. */
+static void work_on_request(void *data, void *server)
 {
-	struct order *order = data;
+	struct request *request = data;
 
-	if (!order->status)
-		order_read_query(order);
-	if (!order->status && order_is_for_status(order))
-		order->status = HTTP_OK;
-	if (order->status)
-		answer_in_pool(server, order);
+	if (!request->status)
+		request_read_query(request);
+	if (!request->status && request_is_for_status(request))
+		request->status = HTTP_OK;
+	if (request->status)
+		answer_in_pool(server, request);
 	else
-		desk_submit(server_desk(server), order);
+		request_queue_submit(server_request_queue(server), request);
 }
 
-static void give_to_pool(void *server, struct order *order)
+static void give_to_pool(void *server, struct request *request)
 {
-	g_thread_pool_push(((struct server *)server)->pool, order, NULL);
+	g_thread_pool_push(((struct server *)server)->pool, request, NULL);
 }
 
-static void reply(struct request *request, enum http_status status, const char *text)
+static void reply(struct exchange *exchange, enum http_status status, const char *text)
 {
-	request->status = status;
-	request->response = answer_text(text);
+	exchange->status = status;
+	exchange->response = answer_text(text);
 }
 
 /* A zero byte is spelled out, or what comes before it would pass for the whole. */
@@ -127,33 +128,33 @@ static enum MHD_Result add_parameter(void *query, enum MHD_ValueKind kind, const
 }
 
 /* Returns false if it has suspended the request. */
-static bool place_order(struct server *server, struct request *request, enum order_type type)
+static bool place_request(struct server *server, struct exchange *exchange, enum request_type type)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
 
 	if (server->is_stopping) {
-		reply(request, HTTP_UNAVAILABLE, "the daemon is stopping");
+		reply(exchange, HTTP_UNAVAILABLE, "the daemon is stopping");
 		return true;
 	}
-	if (server->orders >= MAX_ORDERS) {
-		reply(request, HTTP_TOO_MANY_REQUESTS,
+	if (server->requests >= MAX_REQUESTS) {
+		reply(exchange, HTTP_TOO_MANY_REQUESTS,
 		      "too many requests at once\nTry again in a moment.");
-		MHD_add_response_header(request->response, MHD_HTTP_HEADER_RETRY_AFTER, "1");
+		MHD_add_response_header(exchange->response, MHD_HTTP_HEADER_RETRY_AFTER, "1");
 		return true;
 	}
 
-	struct order *order = order_new(type, server->options.detect);
+	struct request *request = request_new(type, server->options.detect);
 
-	server->orders++;
+	server->requests++;
 	server->unsent++;
-	request->is_order = true;
-	order->request = request;
-	order->socket = connection_socket(request->connection);
-	MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, add_parameter,
-				    order->query);
-	connections_touch(&server->connections, request->connection, true);
-	MHD_suspend_connection(request->connection);
-	give_to_pool(server, order);
+	exchange->is_request = true;
+	request->exchange = exchange;
+	request->socket = connection_socket(exchange->connection);
+	MHD_get_connection_values_n(exchange->connection, MHD_GET_ARGUMENT_KIND, add_parameter,
+				    request->query);
+	connections_touch(&server->connections, exchange->connection, true);
+	MHD_suspend_connection(exchange->connection);
+	give_to_pool(server, request);
 	return false;
 }
 
@@ -178,7 +179,7 @@ static bool is_allowed(const struct server *server, struct MHD_Connection *conne
 		server->options.token);
 }
 
-static void turn_away(const struct server *server, struct request *request)
+static void turn_away(const struct server *server, struct exchange *exchange)
 {
 	g_autofree char *refusal = g_strconcat(
 		"this route shows stacks, so it answers only root and the group " READERS_GROUP
@@ -190,22 +191,22 @@ static void turn_away(const struct server *server, struct request *request)
 					"with --token-file.",
 		NULL);
 
-	reply(request, server->options.token ? HTTP_UNAUTHORIZED : HTTP_FORBIDDEN, refusal);
+	reply(exchange, server->options.token ? HTTP_UNAUTHORIZED : HTTP_FORBIDDEN, refusal);
 	if (server->options.token)
-		MHD_add_response_header(request->response, MHD_HTTP_HEADER_WWW_AUTHENTICATE,
+		MHD_add_response_header(exchange->response, MHD_HTTP_HEADER_WWW_AUTHENTICATE,
 					"Bearer");
 }
 
-static void check_health(struct server *server, struct request *request, bool needs_sweep)
+static void check_health(struct server *server, struct exchange *exchange, bool needs_sweep)
 {
 	struct status *status = latest_status(server);
 
 	if (monotonic_seconds() - status->taken_at > MAX_STATUS_AGE_SECONDS)
-		reply(request, HTTP_UNAVAILABLE, "the engine has stalled");
+		reply(exchange, HTTP_UNAVAILABLE, "the engine has stalled");
 	else if (needs_sweep && status->own.swept_at <= 0)
-		reply(request, HTTP_UNAVAILABLE, "the engine has not swept its targets yet");
+		reply(exchange, HTTP_UNAVAILABLE, "the engine has not swept its targets yet");
 	else
-		reply(request, HTTP_OK, "ok");
+		reply(exchange, HTTP_OK, "ok");
 	status_unref(status);
 }
 
@@ -234,31 +235,31 @@ static struct MHD_Response *scrape(struct server *server)
 }
 
 /* Returns true if the request has its answer. */
-static bool route(struct server *server, struct request *request, const char *path)
+static bool route(struct server *server, struct exchange *exchange, const char *path)
 {
-	static const char *const order_paths[] = {[ORDER_FINDINGS] = "/findings",
-						  [ORDER_OVERVIEW] = "/overview",
-						  [ORDER_PROFILE] = "/profile",
-						  [ORDER_BLOCK] = "/debug/pprof/block",
-						  [ORDER_MUTEX] = "/debug/pprof/mutex"};
+	static const char *const request_paths[] = {[REQUEST_FINDINGS] = "/findings",
+						    [REQUEST_OVERVIEW] = "/overview",
+						    [REQUEST_PROFILE] = "/profile",
+						    [REQUEST_BLOCK] = "/debug/pprof/block",
+						    [REQUEST_MUTEX] = "/debug/pprof/mutex"};
 	size_t type = 0;
 
-	while (type < G_N_ELEMENTS(order_paths) && strcmp(path, order_paths[type]) != 0)
+	while (type < G_N_ELEMENTS(request_paths) && strcmp(path, request_paths[type]) != 0)
 		type++;
 
-	bool is_order = type < G_N_ELEMENTS(order_paths);
+	bool is_request = type < G_N_ELEMENTS(request_paths);
 
 	if (!strcmp(path, "/healthz") || !strcmp(path, "/readyz"))
-		check_health(server, request, !strcmp(path, "/readyz"));
-	else if (!is_order && strcmp(path, "/") != 0)
-		reply(request, HTTP_NOT_FOUND, "no such route\nThe routes are listed at /.");
-	else if (!is_allowed(server, request->connection))
-		turn_away(server, request);
-	else if (is_order)
-		return place_order(server, request, type);
+		check_health(server, exchange, !strcmp(path, "/readyz"));
+	else if (!is_request && strcmp(path, "/") != 0)
+		reply(exchange, HTTP_NOT_FOUND, "no such route\nThe routes are listed at /.");
+	else if (!is_allowed(server, exchange->connection))
+		turn_away(server, exchange);
+	else if (is_request)
+		return place_request(server, exchange, type);
 	else
-		*request = (struct request){request->connection, HTTP_OK,
-					    .response = answer_live_page()};
+		*exchange = (struct exchange){exchange->connection, HTTP_OK,
+					      .response = answer_live_page()};
 	return true;
 }
 
@@ -268,28 +269,29 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 				  const char *body, size_t *body_size, void **state)
 {
 	struct server *server = context;
-	struct request *request = *state;
+	struct exchange *exchange = *state;
 
 	(void)version, (void)body;
-	if (!request) {
-		request = *state = g_new(struct request, 1);
-		*request = (struct request){.connection = connection};
+	if (!exchange) {
+		exchange = *state = g_new(struct exchange, 1);
+		*exchange = (struct exchange){.connection = connection};
 		/* An answer at this point closes the connection, which only a refusal should. */
 		if (!strcmp(method, MHD_HTTP_METHOD_GET) || !strcmp(method, MHD_HTTP_METHOD_HEAD))
 			return MHD_YES;
-		reply(request, HTTP_METHOD_NOT_ALLOWED, "every route takes GET");
-		MHD_add_response_header(request->response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+		reply(exchange, HTTP_METHOD_NOT_ALLOWED, "every route takes GET");
+		MHD_add_response_header(exchange->response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
 	} else if (*body_size) {
 		*body_size = 0;
 		return MHD_YES;
 	}
 	connections_touch(&server->connections, connection, false);
-	if (!request->response && !strcmp(path, "/metrics"))
+	if (!exchange->response && !strcmp(path, "/metrics"))
 		return MHD_queue_response(connection, HTTP_OK, scrape(server));
 	/* Once it is suspended, the request is the pool's. */
-	if (!request->response && !route(server, request, path))
+	if (!exchange->response && !route(server, exchange, path))
 		return MHD_YES;
-	return MHD_queue_response(connection, request->status, yielding(server, request->response));
+	return MHD_queue_response(connection, exchange->status,
+				  yielding(server, exchange->response));
 }
 
 static void note_sent(struct server *server)
@@ -297,20 +299,20 @@ static void note_sent(struct server *server)
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
 
 	server->unsent--;
-	g_cond_signal(&server->order_done);
+	g_cond_signal(&server->request_done);
 }
 
 static void on_completion(void *server, struct MHD_Connection *connection, void **state,
 			  enum MHD_RequestTerminationCode reason)
 {
-	struct request *request = g_steal_pointer(state);
+	struct exchange *exchange = g_steal_pointer(state);
 
 	(void)connection, (void)reason;
-	if (request && request->is_order)
+	if (exchange && exchange->is_request)
 		note_sent(server);
-	if (request && request->response)
-		MHD_destroy_response(request->response);
-	g_free(request);
+	if (exchange && exchange->response)
+		MHD_destroy_response(exchange->response);
+	g_free(exchange);
 }
 
 /*
@@ -329,13 +331,13 @@ struct server *server_start(struct server_options options, struct status *status
 	struct server *server = g_new(struct server, 1);
 
 	*server = (struct server){options, .status = status};
-	server->desk = desk_new(options.bell, options.node, give_to_pool, server);
-	server->pool = g_thread_pool_new(work_on_order, server, POOL_THREADS, true, NULL);
+	server->queue = request_queue_new(options.event_fd, options.node, give_to_pool, server);
+	server->pool = g_thread_pool_new(work_on_request, server, POOL_THREADS, true, NULL);
 	server->http = MHD_start_daemon(
 		MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG, 0,
 		NULL, NULL, on_request, server, MHD_OPTION_EXTERNAL_LOGGER, pause_in_shortage, NULL,
 		MHD_OPTION_LISTEN_SOCKET, options.listener, MHD_OPTION_CONNECTION_LIMIT,
-		2 * (MAX_CONNECTIONS + MAX_ORDERS), MHD_OPTION_CONNECTION_TIMEOUT,
+		2 * (MAX_CONNECTIONS + MAX_REQUESTS), MHD_OPTION_CONNECTION_TIMEOUT,
 		IDLE_TIMEOUT_SECONDS, MHD_OPTION_NOTIFY_CONNECTION, connections_notify,
 		&server->connections, MHD_OPTION_NOTIFY_COMPLETED, on_completion, server,
 		MHD_OPTION_END);
@@ -351,28 +353,28 @@ void server_stop(struct server *server)
 {
 	if (!server)
 		return;
-	desk_close(server->desk);
+	request_queue_close(server->queue);
 	/* The library cannot stop while a connection is suspended. */
 	g_mutex_lock(&server->lock);
 	server->is_stopping = true;
-	while (server->orders)
-		g_cond_wait(&server->order_done, &server->lock);
+	while (server->requests)
+		g_cond_wait(&server->request_done, &server->lock);
 
 	gint64 deadline = g_get_monotonic_time() + FAREWELL_MICROSECONDS;
 
-	while (server->unsent && g_cond_wait_until(&server->order_done, &server->lock, deadline))
+	while (server->unsent && g_cond_wait_until(&server->request_done, &server->lock, deadline))
 		;
 	g_mutex_unlock(&server->lock);
 	g_thread_pool_free(server->pool, false, true);
 	g_clear_pointer(&server->http, MHD_stop_daemon);
 	g_clear_pointer(&server->scrape, MHD_destroy_response);
-	desk_free(server->desk);
+	request_queue_free(server->queue);
 	status_unref(server->scraped_status);
 	status_unref(server->status);
 	g_free(server);
 }
 
-struct desk *server_desk(const struct server *server)
+struct request_queue *server_request_queue(const struct server *server)
 {
-	return server->desk;
+	return server->queue;
 }

@@ -1,16 +1,16 @@
 /*
  * HTTP. One thread does all the network I/O without blocking, and answers the open routes from the
- * latest status. The others go to a pool, by way of the engine's desk if they need it.
+ * latest status. The others go to a pool, by way of the engine's request queue if they need it.
  */
 #pragma once
 
-#include "serve/desk.h"
+#include "serve/request_queue.h"
 
 struct server;
 
 struct server_options {
 	int listener;	   /* the server closes it */
-	int bell;	   /* an eventfd that wakes the engine's thread */
+	int event_fd;	   /* an eventfd that wakes the engine's thread */
 	const char *token; /* may be NULL */
 	const struct detect_options *detect;
 	struct node *node;
@@ -26,4 +26,4 @@ void server_stop(struct server *server);
 /* Consumes `status`. */
 void server_publish(struct server *server, struct status *status);
 
-struct desk *server_desk(const struct server *server);
+struct request_queue *server_request_queue(const struct server *server);

@@ -1,7 +1,7 @@
 /* A process's binaries, and where it has them. One worker at a time uses it. */
 #pragma once
 
-#include "base/line_facts.h"
+#include "model/line_facts.h"
 #include "symbols/binary.h"
 
 struct address_space;

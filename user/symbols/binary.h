@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/stack.h"
+#include "model/stack.h"
 #include "process/process.h"
 #include "symbols/symbol_table.h"
 #include "symbols/unread_runtimes.h"

@@ -21,9 +21,11 @@ static json_t *folds_json(const GArray *participants, bool by_method, bool with_
 		json_array_append_new(
 			list,
 			json_pack("{ss* so so so so}", "activity",
-				  fold->doing ? doing_phrase(fold->doing) : NULL, "names",
-				  short_text_json(names), "seconds", seconds_json(fold->seconds),
-				  "place", place_json(fold->stack), "stack",
+				  fold->frame_activity ? frame_activity_phrase(fold->frame_activity)
+						       : NULL,
+				  "names", short_text_json(names), "seconds",
+				  seconds_json(fold->seconds), "place", place_json(fold->stack),
+				  "stack",
 				  stack_json(with_stacks ? fold->stack : NULL, &STACK_EXTENT)));
 	}
 	return list;

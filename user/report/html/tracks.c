@@ -43,21 +43,21 @@ static int lock_number(const struct locks *locks, const struct row *row, remote_
 }
 
 /* Five numbers for each: kind, lock, start since the last one's, length, and if merged its time. */
-static json_t *intervals_json(const struct timeline *timeline, const struct row *row,
-			      const struct locks *locks, bool holds)
+static json_t *spans_json(const struct timeline *timeline, const struct row *row,
+			  const struct locks *locks, bool holds)
 {
 	json_t *numbers = json_array();
 	json_int_t previous = 0;
 
 	for (size_t i = 0; i < row->track->count; i++) {
-		const struct interval *interval = &row->track->intervals[i];
-		json_int_t start = microseconds(timeline, interval->start);
+		const struct span *span = &row->track->spans[i];
+		json_int_t start = microseconds(timeline, span->start);
 		const json_int_t five[] = {
-			interval->kind, lock_number(locks, row, interval->lock), start - previous,
-			microseconds(timeline, interval->end) - start,
-			interval->is_merged ? (json_int_t)(interval->ns / NS_PER_US) ?: 1 : 0};
+			span->kind, lock_number(locks, row, span->lock), start - previous,
+			microseconds(timeline, span->end) - start,
+			span->is_merged ? (json_int_t)(span->ns / NS_PER_US) ?: 1 : 0};
 
-		if (interval->is_hold != holds || !five[3] || (holds && interval->lock && !five[1]))
+		if (span->is_hold != holds || !five[3] || (holds && span->lock && !five[1]))
 			continue;
 		for (size_t n = 0; n < G_N_ELEMENTS(five); n++)
 			json_array_append_new(numbers, json_integer(five[n]));
@@ -151,8 +151,8 @@ json_t *tracks_json(const struct report *report, json_t *notes)
 				  "workSeconds", seconds_json(thread_working_seconds(row->thread)),
 				  "start", microseconds(timeline, row->track->start), "end",
 				  microseconds(timeline, row->track->end), "waits",
-				  intervals_json(timeline, row, &locks, false), "holds",
-				  intervals_json(timeline, row, &locks, true)));
+				  spans_json(timeline, row, &locks, false), "holds",
+				  spans_json(timeline, row, &locks, true)));
 	}
 	return json_pack("{sI so so so}", "length", microseconds(timeline, timeline->end), "kinds",
 			 kinds_json(), "locks", locks.list, "tracks", tracks);

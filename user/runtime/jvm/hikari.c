@@ -171,8 +171,8 @@ static unsigned int count_lasting(GHashTable *in_use)
 }
 
 /* Takes each entry that it finds out of `in_use`. False if it ran out of time. */
-static bool find_holders(struct hikari *hikari, const struct jvm_threads *threads, GHashTable *rows,
-			 GHashTable *in_use, GArray *holders)
+static bool find_holders(struct hikari *hikari, const struct jvm_threads *threads,
+			 GHashTable *raw_states, GHashTable *in_use, GArray *holders)
 {
 	g_autoptr(GPtrArray) order = g_ptr_array_new();
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
@@ -184,8 +184,8 @@ static bool find_holders(struct hikari *hikari, const struct jvm_threads *thread
 	hikari->turn++;
 	g_ptr_array_sort_with_data(order, busiest_first, &hikari->turn);
 	for_each_pointer(const struct java_thread, thread, order) {
-		const struct thread_row *row =
-			g_hash_table_lookup(rows, NUMBER_KEY(thread->inner_tid));
+		const struct raw_thread_state *raw_state =
+			g_hash_table_lookup(raw_states, NUMBER_KEY(thread->inner_tid));
 
 		/* Most threads are parked, and a brief loan is over before they have been searched.
 		 */
@@ -197,7 +197,8 @@ static bool find_holders(struct hikari *hikari, const struct jvm_threads *thread
 			return false;
 
 		g_autoptr(GArray) references = jvm_stack_references(
-			threads->vm, thread->address, row ? row->regs.value[USER_SP] : UINT64_MAX);
+			threads->vm, thread->address,
+			raw_state ? raw_state->regs.value[USER_SP] : UINT64_MAX);
 
 		for_each_element(const remote_addr, object, references)
 			if (g_hash_table_add(seen, NUMBER_KEY(*object)) &&
@@ -250,8 +251,8 @@ static GHashTable *list_loans(struct jvm_objects *objects, struct hikari_pool *p
 	return in_use;
 }
 
-bool hikari_read_pool(struct hikari *hikari, const struct jvm_threads *threads, GHashTable *rows,
-		      remote_addr id, struct pool_reading *out)
+bool hikari_read_pool(struct hikari *hikari, const struct jvm_threads *threads,
+		      GHashTable *raw_states, remote_addr id, struct pool_state *out)
 {
 	struct jvm_objects *objects = hikari->objects;
 	uint64_t epoch = jvm_heap_epoch(threads->vm);
@@ -274,7 +275,7 @@ bool hikari_read_pool(struct hikari *hikari, const struct jvm_threads *threads, 
 	out->size = jvm_int_at(objects, pool->object, "config.maxPoolSize");
 	out->in_use = g_hash_table_size(in_use);
 	out->why_unaccounted =
-		find_holders(hikari, threads, rows, in_use, out->holders)
+		find_holders(hikari, threads, raw_states, in_use, out->holders)
 			? "HikariCP stores no owner, and no thread's frames refer to it: it has "
 			  "leaked, or is kept in a field or a ThreadLocal"
 			: "HikariCP stores no owner, and there are too many threads to search";

@@ -19,6 +19,6 @@ remote_addr hikari_pool_of(struct hikari *hikari, const struct stack_copy *waite
 			   const struct stack *stack);
 char *hikari_pool_name(const struct hikari *hikari, remote_addr id);
 
-/* `rows` are those of a runtime_context. */
-bool hikari_read_pool(struct hikari *hikari, const struct jvm_threads *threads, GHashTable *rows,
-		      remote_addr id, struct pool_reading *out);
+/* `raw_states` are those of a runtime_context. */
+bool hikari_read_pool(struct hikari *hikari, const struct jvm_threads *threads,
+		      GHashTable *raw_states, remote_addr id, struct pool_state *out);

@@ -5,7 +5,6 @@
 
 #include "runtime/jvm/attach.h"
 #include "runtime/jvm/calls.h"
-#include "runtime/jvm/crews.h"
 #include "runtime/jvm/hikari.h"
 #include "runtime/jvm/holders.h"
 #include "runtime/jvm/locks.h"
@@ -16,6 +15,7 @@
 #include "runtime/jvm/safepoints.h"
 #include "runtime/jvm/stacks.h"
 #include "runtime/jvm/super_caches.h"
+#include "runtime/jvm/thread_pools.h"
 #include "symbols/unwind.h"
 
 #define MAX_ACTIVITIES 1024
@@ -133,16 +133,17 @@ static char *thread_name(void *state, const struct thread_view *view)
 	return jvm_name_thread(&((const struct jvm *)state)->threads, view);
 }
 
-static bool needs_another_look(void *state, const struct thread_row *row)
+static bool needs_another_look(void *state, const struct raw_thread_state *raw_state)
 {
 	const struct jvm *jvm = state;
 
-	return jvm_needs_another_look(&jvm->vm, jvm_thread_at(&jvm->threads, &row->regs));
+	return jvm_needs_another_look(&jvm->vm, jvm_thread_at(&jvm->threads, &raw_state->regs));
 }
 
-static bool refine_cause(void *state, const struct thread_row *row, struct wait_cause *cause)
+static bool refine_cause(void *state, const struct raw_thread_state *raw_state,
+			 struct wait_cause *cause)
 {
-	return jvm_refine_cause(&((struct jvm *)state)->threads, &row->regs, cause);
+	return jvm_refine_cause(&((struct jvm *)state)->threads, &raw_state->regs, cause);
 }
 
 static void study_wait(void *state, const struct thread_view *waiter, const struct stack *stack)
@@ -271,15 +272,15 @@ static char *name_pool(void *state, const struct thread_view *waiter, const stru
 	return hikari_pool_name(&((const struct jvm *)state)->hikari, pool);
 }
 
-static bool read_pool(void *state, remote_addr pool, struct pool_reading *out)
+static bool read_pool(void *state, remote_addr pool, struct pool_state *out)
 {
 	struct jvm *jvm = state;
 
 	return hikari_read_pool(&jvm->hikari, &jvm->threads, jvm->context->threads, pool, out);
 }
 
-static bool read_crew(void *state, const struct user_regs *worker, const struct duty *duty,
-		      struct crew_reading *out)
+static bool read_thread_pool(void *state, const struct user_regs *worker,
+			     const struct request_state *request, struct thread_pool_state *out)
 {
 	struct jvm *jvm = state;
 	const struct java_thread *thread = jvm_thread_at(&jvm->threads, worker);
@@ -288,7 +289,7 @@ static bool read_crew(void *state, const struct user_regs *worker, const struct 
 		return false;
 	do {
 		uint64_t epoch = jvm_heap_epoch(&jvm->vm);
-		bool is_read = jvm_read_crew(&jvm->objects, thread->address, duty, out);
+		bool is_read = jvm_read_thread_pool(&jvm->objects, thread->address, request, out);
 
 		if (epoch && epoch == jvm_heap_epoch(&jvm->vm))
 			return is_read;
@@ -341,7 +342,7 @@ const struct runtime_ops jvm_runtime = {
 	.note_hot_access = note_hot_access,
 	.poll_type_caches = poll_type_caches,
 	.name_cached_type = name_cached_type,
-	.servers = &(const struct server_ops){find_pool, name_pool, read_pool, read_crew},
+	.servers = &(const struct server_ops){find_pool, name_pool, read_pool, read_thread_pool},
 	.take_pauses = take_pauses,
 	.add_limits = add_limits,
 	.blind_spot = blind_spot,

@@ -286,7 +286,7 @@ static struct frame *make_frame(const struct jvm_methods *methods, const struct 
 		frame.line = jvm_line_at(stream_of(methods, g_bytes_get_data(entry->lines, NULL),
 						   g_bytes_get_size(entry->lines)),
 					 bci);
-	frame.mark = mark_for(JVM_MARKS, &frame);
+	frame.rule = frame_rule_for(JVM_FRAME_RULES, &frame);
 	frame.is_in_loop = entry->role == FRAME_OWN && bci >= 0 &&
 			   is_in_loop(methods, (const struct java_method *)entry, bci);
 	return frame_new(&frame);

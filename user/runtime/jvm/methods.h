@@ -1,7 +1,7 @@
 /* Java methods and their frames, cached. What is cached is checked again for any later sample. */
 #pragma once
 
-#include "base/stack.h"
+#include "model/stack.h"
 #include "runtime/jvm/frame_layout.h"
 #include "runtime/jvm/names.h"
 #include "runtime/jvm/unloading.h"

@@ -1,7 +1,7 @@
 #include "runtime/jvm/pinning.h"
 
 /* The JDK itself pins for moments, as when it loads a class. A sweep may chance on one of those. */
-#define MIN_SIGHTINGS 3
+#define MIN_TIMES_SEEN 3
 
 void jvm_pinning_init(struct jvm_pinning *pinning)
 {
@@ -50,12 +50,12 @@ static void count_site(struct jvm_pinning *pinning, struct frame *frame)
 	for (struct pinning_site *site = rarest; site < pinning->sites + MAX_PINNING_SITES;
 	     site++) {
 		if (site->frame && site->frame->function_id == frame->function_id) {
-			site->sightings = MIN(site->sightings + 1, MIN_SIGHTINGS);
+			site->times_seen = MIN(site->times_seen + 1, MIN_TIMES_SEEN);
 			return;
 		}
-		rarest = site->sightings < rarest->sightings ? site : rarest;
+		rarest = site->times_seen < rarest->times_seen ? site : rarest;
 	}
-	if (rarest->sightings < MIN_SIGHTINGS) {
+	if (rarest->times_seen < MIN_TIMES_SEEN) {
 		g_clear_pointer(&rarest->frame, frame_unref);
 		*rarest = (struct pinning_site){frame_ref(frame), 1};
 	}
@@ -71,7 +71,7 @@ void jvm_count_pinned(struct jvm_pinning *pinning, const struct jvm_threads *thr
 void jvm_describe_pinning(const struct jvm_pinning *pinning, GPtrArray *limits)
 {
 	for (size_t i = 0; i < MAX_PINNING_SITES; i++) {
-		if (pinning->sites[i].sightings < MIN_SIGHTINGS)
+		if (pinning->sites[i].times_seen < MIN_TIMES_SEEN)
 			continue;
 
 		g_autofree char *place = frame_describe(pinning->sites[i].frame);

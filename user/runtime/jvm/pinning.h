@@ -7,7 +7,7 @@
 
 struct pinning_site {
 	struct frame *frame;
-	unsigned int sightings;
+	unsigned int times_seen;
 };
 
 struct jvm_pinning {

@@ -25,7 +25,7 @@ static const char LIBRARY_PACKAGES[] =
 static const char OWN_PACKAGES[] = "org.apache.jsp ";
 
 /* Frameworks generate these in the program's own packages. */
-static const char *const PROXY_MARKS[] = {
+static const char *const PROXY_FRAME_RULES[] = {
 	".$Proxy", "CGLIB$$", "ByGuice$$", "$ByteBuddy$", "$HibernateProxy$", "_$$_", NULL,
 };
 
@@ -40,7 +40,7 @@ static bool is_in(const char *name, const char *packages)
 
 static bool is_proxy(const char *name)
 {
-	for (const char *const *mark = PROXY_MARKS; *mark; mark++)
+	for (const char *const *mark = PROXY_FRAME_RULES; *mark; mark++)
 		if (strstr(name, *mark))
 			return true;
 	return g_str_has_prefix(name, "$Proxy");

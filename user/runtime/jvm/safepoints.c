@@ -8,7 +8,7 @@
 #define MAX_COUNTER_BYTES (256 << 10)
 /* The counters and the heap appear while the JVM starts. */
 #define MAX_SEARCHES 8
-/* A wait is tallied at the sweep after its end, or the one after that. */
+/* A wait is counted at the sweep after its end, or the one after that. */
 #define LATELY_POLLS 2
 
 static const char ORDERED_CAUSE[] = "System.gc()";

@@ -1,7 +1,7 @@
 /* HotSpot's own account of its pauses: the counters that `jstat` shows, and the heap's. */
 #pragma once
 
-#include "base/pauses.h"
+#include "model/pauses.h"
 #include "runtime/jvm/structs.h"
 
 struct jvm_safepoints;

@@ -1,5 +1,5 @@
 #pragma once
 
-#include "base/marks.h"
+#include "model/frame_rules.h"
 
-extern const struct mark JVM_MARKS[];
+extern const struct frame_rule JVM_FRAME_RULES[];

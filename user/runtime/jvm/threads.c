@@ -77,35 +77,37 @@ static void read_name(const struct jvm_vm *vm, struct java_thread *thread)
 	thread->java_id = java_id;
 }
 
-static bool is_in_same_block(const struct java_thread *thread, const struct thread_row *row)
+static bool is_in_same_block(const struct java_thread *thread,
+			     const struct raw_thread_state *raw_state)
 {
-	return thread->is_blocked && row->phase == PHASE_BLOCKED && thread->wait == row->wait;
+	return thread->is_blocked && raw_state->phase == PHASE_BLOCKED &&
+	       thread->wait == raw_state->wait;
 }
 
 static struct java_thread *update_thread(struct jvm_threads *threads, GHashTable *previous,
-					 const struct thread_row *row)
+					 const struct raw_thread_state *raw_state)
 {
-	void *key = NUMBER_KEY(row->regs.thread_pointer);
+	void *key = NUMBER_KEY(raw_state->regs.thread_pointer);
 	struct java_thread *thread = g_hash_table_lookup(previous, key);
 
-	if (thread && thread->id == row->who.serial) {
+	if (thread && thread->id == raw_state->who.serial) {
 		g_hash_table_steal(previous, key);
 	} else {
 		thread = g_new(struct java_thread, 1);
-		*thread = (struct java_thread){.pointer = row->regs.thread_pointer,
-					       .id = row->who.serial,
-					       .inner_tid = (pid_t)row->who.inner_tid};
+		*thread = (struct java_thread){.pointer = raw_state->regs.thread_pointer,
+					       .id = raw_state->who.serial,
+					       .inner_tid = (pid_t)raw_state->who.inner_tid};
 	}
 	g_hash_table_insert(threads->by_pointer, key, thread);
 	/* BPF may have found that a thread in Object.wait was notified. */
-	if (is_in_same_block(thread, row) && row->cause.class != CAUSE_RUNTIME_LOCK)
+	if (is_in_same_block(thread, raw_state) && raw_state->cause.class != CAUSE_RUNTIME_LOCK)
 		return thread;
 	/* Native code may have attached it to the JVM, or detached it. */
-	thread->address = address_of(threads->vm, &row->regs);
-	thread->is_blocked = row->phase == PHASE_BLOCKED;
-	thread->wait = row->wait;
-	thread->wait_start = row->wait_start;
-	thread->cause = thread->is_blocked ? row->cause : (struct wait_cause){0};
+	thread->address = address_of(threads->vm, &raw_state->regs);
+	thread->is_blocked = raw_state->phase == PHASE_BLOCKED;
+	thread->wait = raw_state->wait;
+	thread->wait_start = raw_state->wait_start;
+	thread->cause = thread->is_blocked ? raw_state->cause : (struct wait_cause){0};
 	thread->was_checked = thread->is_doubtful = false;
 	thread->holder_read_at = 0;
 	return thread;
@@ -113,7 +115,7 @@ static struct java_thread *update_thread(struct jvm_threads *threads, GHashTable
 
 /* A carrier whose virtual threads come and go keeps its own name: its time is not any one's. */
 static void update_virtual_thread(const struct jvm_vm *vm, struct java_thread *thread,
-				  const struct thread_row *row)
+				  const struct raw_thread_state *raw_state)
 {
 	struct jvm_walk walk = jvm_walk_of(vm);
 	uint64_t epoch = jvm_heap_epoch(vm);
@@ -122,7 +124,7 @@ static void update_virtual_thread(const struct jvm_vm *vm, struct java_thread *t
 			? jvm_root(walk, thread->address, vm->config.offsets.thread_current)
 			: 0;
 	uint64_t id = jvm_word(walk, object, vm->layout.java_thread_id);
-	bool has_stayed = id == thread->virtual_id || jvm_has_lasted(thread, row->time);
+	bool has_stayed = id == thread->virtual_id || jvm_has_lasted(thread, raw_state->time);
 	g_autofree char *name = id && has_stayed ? jvm_thread_label(vm, object) : NULL;
 
 	if (!epoch || epoch != jvm_heap_epoch(vm))
@@ -142,24 +144,24 @@ static bool is_name_due(const struct jvm_threads *threads, const struct java_thr
 	       (!thread->name && !jvm_cause_is(&thread->cause, JVM_WAIT_OWN_THREAD));
 }
 
-void jvm_threads_update(struct jvm_threads *threads, GHashTable *rows)
+void jvm_threads_update(struct jvm_threads *threads, GHashTable *raw_states)
 {
 	g_autoptr(GHashTable) previous = threads->by_pointer;
 
 	threads->sweeps++;
 	threads->retries = 0;
 	threads->by_pointer = thread_table_new();
-	for_each_value(const struct thread_row, row, rows) {
-		struct java_thread *thread = update_thread(threads, previous, row);
+	for_each_value(const struct raw_thread_state, raw_state, raw_states) {
+		struct java_thread *thread = update_thread(threads, previous, raw_state);
 
-		threads->swept_at = MAX(threads->swept_at, row->time);
+		threads->swept_at = MAX(threads->swept_at, raw_state->time);
 		if (thread->address && is_name_due(threads, thread)) {
 			read_name(threads->vm, thread);
 			thread->named_at_sweep = threads->sweeps;
 			thread->named_in_wait = thread->wait;
 		}
 		if (thread->is_carrier)
-			update_virtual_thread(threads->vm, thread, row);
+			update_virtual_thread(threads->vm, thread, raw_state);
 		threads->has_carriers |= thread->is_carrier;
 	}
 	if (g_hash_table_size(threads->ended) >= MAX_ENDED_THREADS)

@@ -50,8 +50,8 @@ struct jvm_threads {
 void jvm_threads_init(struct jvm_threads *threads, const struct jvm_vm *vm);
 void jvm_threads_clear(struct jvm_threads *threads);
 
-/* `rows` are those of a runtime_context. */
-void jvm_threads_update(struct jvm_threads *threads, GHashTable *rows);
+/* `raw_states` are those of a runtime_context. */
+void jvm_threads_update(struct jvm_threads *threads, GHashTable *raw_states);
 
 /* NULL for a thread that HotSpot does not know, or that began after the latest sweep. */
 struct java_thread *jvm_thread_at(const struct jvm_threads *threads, const struct user_regs *regs);

@@ -1,8 +1,8 @@
 /* What a futex wait is, from the C library's frames and the words around it. Pure functions. */
 #pragma once
 
-#include "base/stack.h"
 #include "cause.h"
+#include "model/stack.h"
 #include "symbols/binary.h"
 
 enum futex_use {

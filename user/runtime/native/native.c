@@ -215,7 +215,8 @@ static bool native_find_holder(void *state, const struct wait_cause *cause, stru
 		return true;
 
 	pid_t owner = futex_owner(use_of(native, cause), cause, bytes, &out->unknown_reason);
-	const struct thread_row *thread = g_hash_table_lookup(context->threads, NUMBER_KEY(owner));
+	const struct raw_thread_state *thread =
+		g_hash_table_lookup(context->threads, NUMBER_KEY(owner));
 
 	if (thread)
 		*out = (struct holder){.status = HOLDER_ALIVE, .thread = thread->who.serial};

@@ -104,14 +104,14 @@ bool polls_or_accepts(const struct wait_cause *cause)
 	}
 }
 
-remote_addr polled_descriptors(const struct thread_row *thread)
+remote_addr polled_descriptors(const struct raw_thread_state *thread)
 {
 	bool is_poll = common_syscall(thread->cause.syscall) == SYS_ppoll;
 
 	return is_poll ? thread->regs.value[FIRST_ARGUMENT] : 0;
 }
 
-int awaited_descriptor(const struct process *process, const struct thread_row *thread)
+int awaited_descriptor(const struct process *process, const struct raw_thread_state *thread)
 {
 	int descriptor = (int)thread->regs.value[FIRST_ARGUMENT];
 
@@ -139,7 +139,7 @@ int awaited_descriptor(const struct process *process, const struct thread_row *t
 	}
 }
 
-bool awaits_output(const struct process *process, const struct thread_row *thread)
+bool awaits_output(const struct process *process, const struct raw_thread_state *thread)
 {
 	struct pollfd first;
 

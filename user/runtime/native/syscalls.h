@@ -9,13 +9,13 @@ struct wait_meaning kernel_meaning(const struct wait_cause *cause);
 bool polls_or_accepts(const struct wait_cause *cause);
 
 /* The address of the descriptors that a thread is polling, or 0 if it is in another call. */
-remote_addr polled_descriptors(const struct thread_row *thread);
+remote_addr polled_descriptors(const struct raw_thread_state *thread);
 
 /* The one descriptor that a thread in I/O waits for, or the first that it polls. Else -1. */
-int awaited_descriptor(const struct process *process, const struct thread_row *thread);
+int awaited_descriptor(const struct process *process, const struct raw_thread_state *thread);
 
 /* True if it waits to write to that descriptor, or to connect it. */
-bool awaits_output(const struct process *process, const struct thread_row *thread);
+bool awaits_output(const struct process *process, const struct raw_thread_state *thread);
 
 /* For a call that only this processor makes: one that all have, and that waits for the same. */
 int common_syscall(int number);

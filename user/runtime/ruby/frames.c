@@ -191,6 +191,6 @@ struct frame *ruby_name_frame(const struct ruby_vm *vm, const struct ruby_raw_fr
 	frame.path = path;
 	if (!frame.function)
 		return NULL;
-	frame.mark = mark_for(RUBY_MARKS, &frame);
+	frame.rule = frame_rule_for(RUBY_FRAME_RULES, &frame);
 	return frame_new(&frame);
 }

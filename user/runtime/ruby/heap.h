@@ -1,7 +1,7 @@
 /* The counters of Ruby's collector. */
 #pragma once
 
-#include "heap/counters.h"
+#include "model/heap_counters.h"
 #include "runtime/ruby/vm.h"
 
 /* Returns false if this build's collector is not the one that the layout describes. */

@@ -2,7 +2,7 @@
  * meanwhile. */
 #pragma once
 
-#include "heap/census.h"
+#include "model/heap_census.h"
 #include "runtime/ruby/vm.h"
 
 struct heap_walk;

@@ -18,18 +18,18 @@ static unsigned int number_in(const struct ruby_vm *vm, ruby_value owner, const 
 	return value & 1 ? MIN(value >> 1, G_MAXINT) : 0;
 }
 
-char *ruby_pool_name(const struct ruby_vm *vm, const struct mark *mark,
+char *ruby_pool_name(const struct ruby_vm *vm, const struct frame_rule *rule,
 		     const struct ruby_raw_stack *waiter, uint32_t first)
 {
 	ruby_value pool = waiter->frames[first].self;
 	g_autofree char *name =
-		g_str_equal(mark->name, ACTIVE_RECORD)
+		g_str_equal(rule->name, ACTIVE_RECORD)
 			? ruby_string(vm, ruby_variable_named(
 						  vm, ruby_variable_named(vm, pool, "@db_config"),
 						  "@name"))
 			: ruby_name_in_frames(vm, waiter, first, pool);
 
-	return name ? g_strdup_printf("%s (%s)", mark->name, name) : g_strdup(mark->name);
+	return name ? g_strdup_printf("%s (%s)", rule->name, name) : g_strdup(rule->name);
 }
 
 /* Each thread, by its Thread and by the C structure of the Fiber that it is in. */
@@ -63,7 +63,7 @@ static bool is_dead_thread(const struct ruby_vm *vm, ruby_value owner)
 }
 
 static void read_active_record(const struct ruby_vm *vm, GHashTable *threads,
-			       ruby_value connections, struct pool_reading *out, GArray *holders)
+			       ruby_value connections, struct pool_state *out, GArray *holders)
 {
 	g_autoptr(GHashTable) owners = threads_by_owner(vm, threads);
 
@@ -92,7 +92,7 @@ static void read_active_record(const struct ruby_vm *vm, GHashTable *threads,
 
 /* Its holders have their connections in Thread#[], under a Symbol that the pool made. */
 static bool read_connection_pool(const struct ruby_vm *vm, GHashTable *threads, ruby_value pool,
-				 struct pool_reading *out, GArray *holders)
+				 struct pool_state *out, GArray *holders)
 {
 	ruby_value key = ruby_variable_named(vm, pool, "@key");
 	ruby_value stack = ruby_variable_named(vm, pool, "@available");
@@ -116,7 +116,7 @@ static bool read_connection_pool(const struct ruby_vm *vm, GHashTable *threads, 
 }
 
 bool ruby_read_pool(const struct ruby_vm *vm, GHashTable *threads, ruby_value pool,
-		    struct pool_reading *out, GArray *holders)
+		    struct pool_state *out, GArray *holders)
 {
 	ruby_value connections = ruby_variable_named(vm, pool, "@connections");
 
@@ -177,26 +177,26 @@ static unsigned int io_threads(const struct ruby_vm *vm, ruby_value pool)
 	uint64_t length = MIN(ruby_array_length(vm, processors), MAX_PUMA_THREADS);
 
 	for (uint64_t i = 0; i < length && count < most; i++) {
-		ruby_value mark = ruby_variable_named(vm, ruby_array_at(vm, processors, i),
+		ruby_value rule = ruby_variable_named(vm, ruby_array_at(vm, processors, i),
 						      "@marked_as_io_thread");
 
-		count += mark && mark != vm->layout->nil;
+		count += rule && rule != vm->layout->nil;
 	}
 	return count;
 }
 
-bool ruby_read_crew(const struct ruby_vm *vm, remote_addr thread, const struct duty *duty,
-		    struct crew_reading *out)
+bool ruby_read_thread_pool(const struct ruby_vm *vm, remote_addr thread,
+			   const struct request_state *request, struct thread_pool_state *out)
 {
 	g_autofree struct ruby_raw_stack *worker = g_new(struct ruby_raw_stack, 1);
 	int index = thread && ruby_copy_stack(vm, thread, worker)
-			    ? ruby_index_of_frame(worker, duty->worker)
+			    ? ruby_index_of_frame(worker, request->worker)
 			    : -1;
 
 	if (index < 0)
 		return false;
 
-	const struct crew_fields *fields = &duty->worker->mark->fields;
+	const struct thread_pool_fields *fields = &request->worker->rule->fields;
 	ruby_value receiver = worker->frames[index].self;
 	ruby_value pool = fields->pool ? ruby_variable_named(vm, receiver, fields->pool) : receiver;
 
@@ -207,7 +207,7 @@ bool ruby_read_crew(const struct ruby_vm *vm, remote_addr thread, const struct d
 	if (fields->queue)
 		out->queued = MIN(queue_length(vm, ruby_variable_named(vm, pool, fields->queue)),
 				  G_MAXINT);
-	out->awaits_own_queue =
-		out->queued && duty->call == DOING_FUTURE && awaits_future_of(vm, worker, pool);
+	out->awaits_own_queue = out->queued && request->call == FRAME_ACTIVITY_FUTURE &&
+				awaits_future_of(vm, worker, pool);
 	return out->size > 0;
 }

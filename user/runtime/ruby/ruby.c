@@ -4,11 +4,10 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "base/lock_site.h"
+#include "model/lock_site.h"
 #include "runtime/ruby/attach.h"
 #include "runtime/ruby/calls.h"
 #include "runtime/ruby/frames.h"
-#include "runtime/ruby/guests.h"
 #include "runtime/ruby/heap.h"
 #include "runtime/ruby/heap_walk.h"
 #include "runtime/ruby/lock_names.h"
@@ -19,6 +18,7 @@
 #include "runtime/ruby/presence.h"
 #include "runtime/ruby/share_lock.h"
 #include "runtime/ruby/stacks.h"
+#include "runtime/ruby/tasks.h"
 #include "runtime/ruby/weights.h"
 
 /* Naming a lock reads whole tables of constants. Past this rate, locks go by their call sites. */
@@ -135,14 +135,14 @@ static const char *list_threads(void *state)
 	       "for locks and the GVL may count as idle.";
 }
 
-static void list_guests(void *state, GArray *guests)
+static void list_tasks(void *state, GArray *tasks)
 {
 	struct ruby *ruby = state;
 
-	ruby_list_guests(&ruby->vm, guests);
-	for_each_element(const struct guest, guest, guests)
-		g_hash_table_insert(ruby->threads, NUMBER_KEY(guest->handle),
-				    NUMBER_KEY(guest->handle));
+	ruby_list_tasks(&ruby->vm, tasks);
+	for_each_element(const struct task, task, tasks)
+		g_hash_table_insert(ruby->threads, NUMBER_KEY(task->handle),
+				    NUMBER_KEY(task->handle));
 }
 
 static remote_addr thread_of(const struct ruby *ruby, const struct user_regs *regs)
@@ -163,26 +163,27 @@ static char *thread_name(void *state, const struct thread_view *view)
 	remote_addr thread =
 		raw_stack(view) ? raw_stack(view)->thread : thread_of(ruby, view->regs);
 
-	bool is_guest = thread == view->regs->thread_pointer;
+	bool is_task = thread == view->regs->thread_pointer;
 
-	/* The kernel's name for a host is that of some guest that it once ran. */
-	if (thread && !is_guest && ruby_has_guests(vm, ruby_root_of_thread(vm, thread)))
+	/* The kernel's name for a carrier thread is that of some task that it once ran. */
+	if (thread && !is_task && ruby_has_tasks(vm, ruby_root_of_thread(vm, thread)))
 		return g_strdup("(host of M:N threads)");
 	/* The thread may have ended since, and its memory gone to another. */
-	if (!thread || (!is_guest && ruby_pthread_of(vm, thread) != view->regs->thread_pointer))
+	if (!thread || (!is_task && ruby_pthread_of(vm, thread) != view->regs->thread_pointer))
 		return NULL;
 	return ruby_string(vm, ruby_word(vm, thread + vm->layout->thread_name));
 }
 
-static bool refine_cause(void *state, const struct thread_row *row, struct wait_cause *cause)
+static bool refine_cause(void *state, const struct raw_thread_state *raw_state,
+			 struct wait_cause *cause)
 {
 	const struct ruby *ruby = state;
-	remote_addr thread = thread_of(ruby, &row->regs);
+	remote_addr thread = thread_of(ruby, &raw_state->regs);
 	remote_addr root = ruby_root_of_thread(&ruby->vm, thread);
-	remote_addr futex = cause->class == CAUSE_FUTEX ? row->regs.value[FIRST_ARGUMENT] : 0;
+	remote_addr futex = cause->class == CAUSE_FUTEX ? raw_state->regs.value[FIRST_ARGUMENT] : 0;
 	uint32_t poll_flags = cause->flags & (CAUSE_ONE_CONNECTION | CAUSE_NO_DESCRIPTOR);
 
-	if (ruby_has_guests(&ruby->vm, root) ||
+	if (ruby_has_tasks(&ruby->vm, root) ||
 	    !ruby_classify(ruby_read_memory, (void *)ruby->vm.process, &ruby->vm.config, root,
 			   thread, futex, cause))
 		return false;
@@ -271,8 +272,8 @@ static bool refine_by_frames(void *state, const struct thread_view *waiter,
 
 	if (raw && raw->depth && raw->thread == waiter->regs->thread_pointer &&
 	    cause->class == CAUSE_RUNTIME_CALL &&
-	    ruby_guest_polls_for_work(&((struct ruby *)state)->vm, method_name(state, cause->site),
-				      raw->frames[0].self)) {
+	    ruby_task_polls_for_work(&((struct ruby *)state)->vm, method_name(state, cause->site),
+				     raw->frames[0].self)) {
 		*cause = (struct wait_cause){
 			.site = cause->site, .syscall = SYS_ppoll, .class = CAUSE_RUNTIME_CALL};
 		return true;
@@ -321,17 +322,17 @@ static enum holder_place place_of(const struct ruby *ruby, remote_addr holder, r
 	return PLACE_LEFT;
 }
 
-/* Returns 0 for a thread that the latest sweep or roll call did not find. */
+/* Returns 0 for a thread that the latest sweep or task poll did not find. */
 static thread_id id_of(const struct ruby *ruby, remote_addr thread)
 {
-	thread_id guest =
-		GPOINTER_TO_UINT(g_hash_table_lookup(ruby->context->guests, NUMBER_KEY(thread)));
+	thread_id task =
+		GPOINTER_TO_UINT(g_hash_table_lookup(ruby->context->tasks, NUMBER_KEY(thread)));
 
-	if (guest || !thread)
-		return guest;
-	for_each_value(const struct thread_row, row, ruby->context->threads)
-		if (thread_of(ruby, &row->regs) == thread)
-			return row->who.serial;
+	if (task || !thread)
+		return task;
+	for_each_value(const struct raw_thread_state, raw_state, ruby->context->threads)
+		if (thread_of(ruby, &raw_state->regs) == thread)
+			return raw_state->who.serial;
 	return 0;
 }
 
@@ -404,11 +405,11 @@ static char *name_pool(void *state, const struct thread_view *waiter, const stru
 		       remote_addr pool)
 {
 	(void)pool;
-	return ruby_pool_name(&((struct ruby *)state)->vm, frame->mark, raw_stack(waiter),
+	return ruby_pool_name(&((struct ruby *)state)->vm, frame->rule, raw_stack(waiter),
 			      ruby_index_of_frame(raw_stack(waiter), frame));
 }
 
-static bool read_pool(void *state, remote_addr pool, struct pool_reading *out)
+static bool read_pool(void *state, remote_addr pool, struct pool_state *out)
 {
 	const struct ruby *ruby = state;
 	g_autoptr(GArray) holders = array_new(sizeof(remote_addr), NULL);
@@ -419,12 +420,12 @@ static bool read_pool(void *state, remote_addr pool, struct pool_reading *out)
 	return is_read;
 }
 
-static bool read_crew(void *state, const struct user_regs *worker, const struct duty *duty,
-		      struct crew_reading *out)
+static bool read_thread_pool(void *state, const struct user_regs *worker,
+			     const struct request_state *request, struct thread_pool_state *out)
 {
 	const struct ruby *ruby = state;
 
-	return ruby_read_crew(&ruby->vm, thread_of(ruby, worker), duty, out);
+	return ruby_read_thread_pool(&ruby->vm, thread_of(ruby, worker), request, out);
 }
 
 static bool read_counters(void *state, struct heap_counters *out)
@@ -473,7 +474,7 @@ const struct runtime_ops ruby_runtime = {
 	.open = ruby_open,
 	.close = ruby_close,
 	.list_threads = list_threads,
-	.list_guests = list_guests,
+	.list_tasks = list_tasks,
 	.thread_name = thread_name,
 	.refine_cause = refine_cause,
 	.refine_by_frames = refine_by_frames,
@@ -482,7 +483,7 @@ const struct runtime_ops ruby_runtime = {
 	.find_holder = find_holder,
 	.copy_frames = copy_frames,
 	.add_frames = add_frames,
-	.servers = &(const struct server_ops){find_pool, name_pool, read_pool, read_crew},
+	.servers = &(const struct server_ops){find_pool, name_pool, read_pool, read_thread_pool},
 	.heap = &(const struct heap_ops){read_counters, ruby_explain_reason, walk_heap, weigh},
 	.blind_spot = blind_spot,
 };

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/marks.h"
+#include "model/frame_rules.h"
 
-extern const struct mark RUBY_MARKS[];
+extern const struct frame_rule RUBY_FRAME_RULES[];
 
 #define ACTIVE_RECORD "ActiveRecord"

@@ -31,7 +31,7 @@ remote_addr ruby_root_of_thread(const struct ruby_vm *vm, remote_addr thread)
 	return ruby_root_of(ruby_read_memory, (void *)vm->process, &vm->config, thread);
 }
 
-bool ruby_has_guests(const struct ruby_vm *vm, remote_addr root)
+bool ruby_has_tasks(const struct ruby_vm *vm, remote_addr root)
 {
 	return ruby_shares_threads(ruby_read_memory, (void *)vm->process, &vm->config, root);
 }
@@ -54,14 +54,14 @@ bool ruby_list_threads(const struct ruby_vm *vm, GHashTable *threads)
 	g_hash_table_remove_all(threads);
 	for_each_element(const remote_addr, root, roots) {
 		remote_addr head = *root + vm->layout->shared.root_threads;
-		bool are_guests = ruby_has_guests(vm, *root);
+		bool are_tasks = ruby_has_tasks(vm, *root);
 
 		for (remote_addr thread = ruby_word(vm, head);
 		     thread && thread != head && listed++ < RUBY_MAX_THREADS;
 		     thread = ruby_word(vm, thread))
 			g_hash_table_insert(
 				threads,
-				NUMBER_KEY(are_guests ? thread : ruby_pthread_of(vm, thread)),
+				NUMBER_KEY(are_tasks ? thread : ruby_pthread_of(vm, thread)),
 				NUMBER_KEY(thread));
 	}
 	return roots->len < MAX_ROOTS && listed <= RUBY_MAX_THREADS;

@@ -33,13 +33,13 @@ GArray *ruby_read_entries(const struct ruby_vm *vm, remote_addr address, size_t 
 uint64_t ruby_pthread_of(const struct ruby_vm *vm, remote_addr thread);
 
 remote_addr ruby_root_of_thread(const struct ruby_vm *vm, remote_addr thread);
-bool ruby_has_guests(const struct ruby_vm *vm, remote_addr root);
+bool ruby_has_tasks(const struct ruby_vm *vm, remote_addr root);
 
 /* The address of each Ractor, or before 3.0 of the VM. */
 GArray *ruby_list_roots(const struct ruby_vm *vm);
 
 /*
- * Refills `threads` with the addresses of rb_thread_t: by pthread, or a guest by that address.
+ * Refills `threads` with the addresses of rb_thread_t: by pthread, or a task by that address.
  * False if it stopped at a cap.
  */
 bool ruby_list_threads(const struct ruby_vm *vm, GHashTable *threads);

@@ -1,0 +1,85 @@
+/* Blames the current thread for the waiting on a lock that it has let go of. */
+#pragma once
+
+#include "core/counters.h"
+#include "core/hold.h"
+#include "core/lock_queue.h"
+#include "core/sample.h"
+#include "core/spans.h"
+
+/* A hold of this length always gives a stack, and a shorter one in proportion. */
+#define HOLD_SAMPLE_NS 5000000
+#define SLOW_HOLD_NS 1000000
+#define SLOW_HOLDER_WATCH_NS 1000000000
+
+static __always_inline void choose_sample(struct watched_thread *holder,
+					  const struct wait_cause *cause,
+					  const struct hand_over *count_blocked_time, __u64 now)
+{
+	__u64 certain_ns = count_blocked_time->waiters * HOLD_SAMPLE_NS;
+	bool chosen = count_blocked_time->waited_ns >= certain_ns ||
+		      random_below(HOLD_SAMPLE_NS, now) * count_blocked_time->waiters <
+			      count_blocked_time->waited_ns;
+
+	/* A thread's first hand-over is sampled too, so that a small share still has a stack. */
+	if (!chosen && holder->sampled_hand_over)
+		return;
+
+	holder->hand_over_sample = (struct sample_request){
+		.reason = SAMPLE_HAND_OVER,
+		.weight = chosen ? later(count_blocked_time->waited_ns, certain_ns)
+				 : count_blocked_time->waited_ns + 1,
+		.cause = *cause,
+		.held_while_blocked =
+			block_in_hold(holder, cause->address, count_blocked_time->since, now),
+		.since = count_blocked_time->since,
+		.now = now,
+	};
+
+	if (chosen && elapsed(count_blocked_time->since, now) >= SLOW_HOLD_NS)
+		holder->slow_holder_until = now + SLOW_HOLDER_WATCH_NS;
+}
+
+/* Returns true if that took a waiter out of the queue. Call sample_hand_over next. */
+static __always_inline bool hand_over(struct watched_thread *holder, const struct wait_cause *cause,
+				      __u32 lock_index, __u64 now)
+{
+	const struct counter_key key = {
+		.cause = *cause,
+		.image = holder->who.image,
+		.thread = holder->who.serial,
+		.type = COUNTER_BLAME,
+	};
+	struct hand_over count_blocked_time;
+
+	if (!settle_queue(lock_index, now, &count_blocked_time))
+		return false;
+
+	union kernel_counter *counter = find_counter(&key, control.epoch);
+	__u64 thousandth = count_blocked_time.waited_ns / PER_MILLE;
+
+	if (counter) {
+		counter->blame.ns += count_blocked_time.waited_ns;
+		counter->blame.hand_overs++;
+		counter->blame.stalled_ns +=
+			thousandth * delayed_share(&holder->cpu_delay, holder->hold_mark,
+						   count_blocked_time.since, now);
+		counter->blame.gvl_ns +=
+			thousandth * delayed_share(&holder->gvl_delay, holder->hold_mark,
+						   count_blocked_time.since, now);
+	}
+	log_span(holder, &key.cause, SPAN_HOLD, count_blocked_time.since, now);
+	choose_sample(holder, &key.cause, &count_blocked_time, now);
+	forget_history(holder, now);
+	if (key.cause.class == CAUSE_RUNTIME_LOCK)
+		holder->released_runtime_lock = key.cause.address;
+	return true;
+}
+
+/* A step of its own, since BPF's stack has no room for it inside a runtime's walk. */
+static __always_inline void sample_hand_over(struct watched_thread *holder)
+{
+	if (holder->hand_over_sample.weight && send_sample(holder, &holder->hand_over_sample))
+		holder->sampled_hand_over = 1;
+	holder->hand_over_sample.weight = 0;
+}

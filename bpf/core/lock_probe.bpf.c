@@ -1,0 +1,75 @@
+/*
+ * The lock probe: a breakpoint on the word in which a lock records its owner, or on the function
+ * that takes any lock.
+ */
+#include "acquisitions.h"
+#include "core/sample.h"
+#include "core/saved_regs.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_PROBED_PROCESSES *MAX_PROBED_THREADS);
+	__type(key, struct owner_watch_key);
+	__type(value, struct owner_watch);
+} owner_watches SEC(".maps");
+
+/*
+ * Returns the lock if the write took it, and 0 if it let go. After a wait, Ruby takes the lock,
+ * lets go of it to check for interrupts and takes it again, all in one stack frame: one
+ * acquisition.
+ */
+static __always_inline __u64 count_write(const struct watched_thread *thread,
+					 const struct perf_context *context, __u64 sp, __u64 now)
+{
+	const struct owner_watch_key key = {context->address, thread->who.tid};
+	struct owner_watch *watch = bpf_map_lookup_elem(&owner_watches, &key);
+
+	if (!watch)
+		return 0;
+
+	bool is_same_frame = watch->write_sp == sp;
+
+	watch->hits++;
+	watch->write_sp = sp;
+	if (!read_user_word(key.word)) {
+		watch->was_undone = is_same_frame;
+		return 0;
+	}
+	if (is_same_frame && watch->was_undone && watch->acquisition_ip &&
+	    watch->acquisition_ip != context->ip) {
+		watch->acquisition_ip = 0;
+		return 0;
+	}
+	watch->acquisition_ip = context->ip;
+	if (!watch->acquisitions++)
+		watch->first_acquired_at = now;
+	watch->last_acquired_at = now;
+	return watch->lock;
+}
+
+/* Always returns 1, or the kernel would not count the hit towards the breakpoint's limit. */
+SEC("perf_event")
+int on_acquisition(struct perf_context *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct watched_thread *thread = watched(task);
+
+	if (!READS_RUNTIMES || !thread)
+		return 1;
+
+	__u64 now = bpf_ktime_get_ns();
+	bool is_call = context->address == context->ip;
+	struct sample_request request = {
+		.reason = SAMPLE_ACQUISITION,
+		.cause = {.class = CAUSE_RUNTIME_LOCK,
+			  .address = is_call ? FUNCTION_ARG0(saved_regs(task))
+					     : count_write(thread, context, saved_regs(task)->sp,
+							   now)},
+		.now = now,
+		.is_needed = true};
+
+	/* Any one acquisition may be the one that leaks the lock. */
+	if (request.cause.address)
+		send_sample(thread, &request);
+	return 1;
+}

@@ -1,0 +1,217 @@
+/* The maps and globals that all programs share. Weak, so that the linker keeps one of each. */
+#pragma once
+
+#include "control.h"
+#include "core/saved_regs.h"
+#include "events.h"
+
+/* A shorter spell on the run queue is the cost of waking up, not a shortage of CPUs. */
+#define MIN_STALL_NS 250000
+
+/* Blocks on one lock with nothing between them but timeouts and signals: to the program, a wait. */
+struct wait_chain {
+	__u64 address;
+	__u64 start;
+	__u64 running_ns; /* the thread's total when it last blocked there */
+	/* Set after a timeout or a signal, until the next block shows whether the wait went on. */
+	__u64 paused_at;
+	struct wait_cause paused_cause;
+};
+
+/* Time that a thread lost since `watched_thread.hold_mark`: the latest stretch, and the rest. */
+struct delay {
+	__u64 earlier_ns;
+	__u64 start;
+	__u64 end;
+};
+
+/* Counts a thread's waits in a window of time, to sample fewer of them as they get more. */
+struct sampling_window {
+	__u64 start;
+	__u64 count;
+};
+
+/* Each is rate-limited by itself, so that a storm of one hides no other. */
+enum sample_topic {
+	TOPIC_LOCK_WAIT,
+	TOPIC_GVL_WAIT,
+	TOPIC_HOLD, /* by a thread that was lately slow to release a lock */
+	TOPIC_BLAME,
+	TOPIC_GVL_HOLDER,
+	TOPIC_LINE,
+	TOPIC_OTHER,
+	TOPIC_COUNT,
+};
+
+struct sample_request {
+	__u64 weight;
+	__u64 now;
+	__u64 since; /* of a hand-over */
+	struct wait_cause cause;
+	__u32 reason;
+	__u16 held_while_blocked;
+	__u16 is_needed; /* and so never dropped by the rate limit */
+};
+
+struct java_thread_notes {
+	__u64 thread;
+	__u64 plain_blocker;
+	__u64 earlier_plain_blocker;
+	__u64 park_futex;	/* of its latest park that was for no lock */
+	__u64 allocated_up_to;	/* when it last waited for a synchronizer */
+	__u64 timed_lock;	/* if that is what its latest block was for */
+	__u64 was_offered_lock; /* since that block */
+	__u64 has_offered;	/* any lock to another thread */
+	__u64 awaited_monitor;	/* if that block is in Object.wait */
+	__u64 notice;		/* its place in `notices`, plus 1; or 0 */
+	__u64 notified_monitor; /* the latest whose waiter it woke from Object.wait */
+};
+
+/* A runtime's BPF code remembers here which of its threads this is. */
+struct runtime_thread {
+	__u64 handle;
+	__u64 root; /* what it shares a GVL with */
+	__u64 search_after;
+	__u64 carries_tasks; /* the runtime's threads in that root share native ones */
+	struct java_thread_notes java;
+};
+
+struct watched_thread {
+	struct thread_identity who; /* its serial is set last: until then the state is not ready */
+	__u32 phase;
+	__u64 since;	  /* time is counted up to here */
+	__u64 settled_at; /* equal to that while a sweep has nothing new to say of it */
+	struct thread_times times;
+	__u64 cpu_time_at_switch_out;
+
+	/* The current or latest block. */
+	struct wait_cause cause;
+	__u32 wait;
+	__u32 sampled_wait;
+	__u64 blocked_at;
+	__u64 wait_start;
+	__u64 woken_at;
+	__u32 queued; /* counted in the queue of the lock at `lock_index` */
+	__u32 lock_index;
+	/* Unblamed waiting that it brought from earlier blocks of this wait, if `keeps_place`. */
+	__u64 carried_ns;
+	__u32 keeps_place;
+	__u16 is_sleeper;     /* it has an entry in `sleepers` */
+	__u16 has_silent_gvl; /* its runtime has such threads, or it is too early to tell */
+	__u32 is_detour; /* on one of a runtime's inner mutexes, on the way to or from the real wait
+			  */
+	__u64 held_gvl;	 /* kept while off the CPU */
+	struct wait_chain lock_chain;
+	struct wait_chain gvl_chain;
+
+	/* What may explain a slow hold, since the thread's last hand-over. */
+	__u64 hold_mark;
+	struct delay cpu_delay;
+	struct delay gvl_delay;
+	struct wait_cause other_cause;
+	__u64 other_start;
+	__u64 other_end;
+	__u64 other_may_repeat;
+	__u64 released_runtime_lock; /* at that hand-over or an earlier one */
+
+	struct sampling_window lock_sampling;
+	struct sampling_window other_sampling;
+	__u64 sampled_hand_over;
+	/* Until then it is sampled closely, since the stack at a release can lack the culprit. */
+	__u64 slow_holder_until;
+	struct sample_request hand_over_sample; /* due, if it has a weight */
+	__u64 hold_sampled_at;
+	__u64 running_sampled_at;
+	__u64 line_sampled_at;
+	__u64 topic_kept_at[TOPIC_COUNT];
+	__u32 wait_at_futex_entry;
+	__u32 native_as_of; /* control.runtime_changes, when it was last found to have none */
+	struct runtime_thread runtime;
+};
+
+struct process_state {
+	__u64 start;
+	__u32 image;
+	__u32 padding; /* named, to be zeroed: Linux 5.15 lets no helper read an unset byte */
+};
+
+/* A thread is watched if, and only if, it has this storage. */
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct watched_thread);
+} threads SEC(".maps") __weak;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_PROCESSES);
+	__type(key, __u32); /* the kernel's own tgid */
+	__type(value, struct process_state);
+} processes SEC(".maps") __weak;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_PROCESSES / 4);
+	__type(key, __u32); /* image */
+	__type(value, struct runtime_config);
+} runtimes SEC(".maps") __weak;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 0); /* set at load, by the number of CPUs */
+} ring SEC(".maps") __weak;
+
+struct control control __weak;
+struct losses losses __weak;
+
+static __always_inline struct watched_thread *watched(struct task_struct *task)
+{
+	/* Most tasks have no storage at all, and this is far cheaper than the helper. */
+	if (!task->bpf_storage)
+		return NULL;
+
+	struct watched_thread *thread = bpf_task_storage_get(&threads, task, 0, 0);
+
+	return thread && READ_ONCE(thread->who.serial) ? thread : NULL;
+}
+
+/* The last eighth of the ring is kept for the starts and ends of processes. */
+static __always_inline bool ring_has_room(void)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <
+	       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8 * 7;
+}
+
+/* The reader comes by on a timer. A wake-up costs more than a sample, so it is for a flood. */
+static __always_inline void submit_event(void *event)
+{
+	__u64 flood_bytes =
+		bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / (control.rate_limit ? 4 : 2);
+
+	bpf_ringbuf_submit(event, bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > flood_bytes
+					  ? BPF_RB_FORCE_WAKEUP
+					  : BPF_RB_NO_WAKEUP);
+}
+
+/* With more running than this between two blocks on a lock, the thread did some work. */
+#define MAX_RETRY_NS 1000000
+/* A monitor's waiter that wakes after this long to look at it may spin for longer than that. */
+#define LONG_PARK_NS 500000000
+#define MAX_SPIN_NS 20000000
+
+static __always_inline struct wait_chain *chain_of(struct watched_thread *thread)
+{
+	return thread->cause.class == CAUSE_GVL ? &thread->gvl_chain : &thread->lock_chain;
+}
+
+/* The wait is over: another block on the same lock is another wait. */
+static __always_inline void break_chain(struct watched_thread *thread)
+{
+	chain_of(thread)->address = 0;
+}
+
+static __always_inline __u64 stall_in(__u64 runnable_ns)
+{
+	return runnable_ns >= MIN_STALL_NS ? runnable_ns : 0;
+}

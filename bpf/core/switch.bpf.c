@@ -1,0 +1,296 @@
+/* Times every stretch that a watched thread spends off its CPU. */
+#include "core/switch.h"
+#include "core/bursts.h"
+#include "core/hold.h"
+#include "core/sample.h"
+#include "core/syscall_cause.h"
+#include "core/wait_time.h"
+#include "runtimes/notices.h"
+#include "runtimes/runtime.h"
+
+/* In each window a thread's first few waits are all sampled, and its Nth by a chance of few / N. */
+#define LOCK_WINDOW_NS 250000000
+#define LOCK_WAITS_SAMPLED 4
+#define OTHER_WINDOW_NS 1000000000
+#define OTHER_WAITS_SAMPLED 2
+#define HOLD_SAMPLE_INTERVAL_NS 2000000
+/* musl's condition variables wait on a word in the caller's frame. */
+#define STACK_FRAME_BYTES 1024
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/* Returns how many waits this one stands for, or 0 to leave it out. */
+static __always_inline __u64 choose_wait(struct sampling_window *window, __u64 length_ns,
+					 __u64 always, __u64 now)
+{
+	if (now - window->start > length_ns) {
+		window->start = now;
+		window->count = 0;
+	}
+
+	__u32 one_in = window->count++ / always + 1;
+
+	return random_below(one_in, now) ? 0 : one_in;
+}
+
+static __always_inline void sample_waiter(struct watched_thread *thread, bool is_new_lock,
+					  __u64 now)
+{
+	__u64 weight = thread->cause.address || thread->held_gvl
+			       ? choose_wait(&thread->lock_sampling, LOCK_WINDOW_NS,
+					     LOCK_WAITS_SAMPLED, now)
+			       : choose_wait(&thread->other_sampling, OTHER_WINDOW_NS,
+					     OTHER_WAITS_SAMPLED, now);
+
+	if (!thread->cause.address && now < thread->slow_holder_until &&
+	    now - thread->hold_sampled_at >= HOLD_SAMPLE_INTERVAL_NS) {
+		thread->hold_sampled_at = now;
+		weight = 1;
+	}
+	/* Only a sample can show that a futex is a lock, so each gets one. */
+	if (!weight && !is_new_lock)
+		return;
+
+	struct sample_request request = {.reason = SAMPLE_WAITER,
+					 .weight = weight ?: 1,
+					 .cause = thread->cause,
+					 .now = now,
+					 .is_needed = is_new_lock};
+
+	if (send_sample(thread, &request))
+		thread->sampled_wait = thread->wait;
+}
+
+/* The thread gave up on that lock, or got it without a wake-up that BPF could recognise. */
+static __noinline void finish_paused_wait(const struct watched_thread *thread,
+					  const struct wait_chain *chain)
+{
+	__u64 length_ns = elapsed(chain->start, chain->paused_at);
+	const struct counter_key key = {
+		.cause = chain->paused_cause,
+		.image = thread->who.image,
+		.thread = thread->who.serial,
+		.type = COUNTER_WAIT,
+		.bucket = duration_bucket(length_ns),
+	};
+	union kernel_counter *counter = find_counter(&key, control.epoch);
+
+	if (counter) {
+		counter->wait.finished++;
+		counter->wait.finished_ns += length_ns;
+	}
+}
+
+/* A thread takes the GVL between two blocks on a Ruby mutex, so that leaves the lock's chain be. */
+static __always_inline __u64 start_of_wait(struct watched_thread *thread, __u64 now,
+					   bool may_have_spun)
+{
+	struct wait_chain *chain = chain_of(thread);
+
+	if (thread->cause.class != CAUSE_GVL)
+		thread->gvl_chain.address = 0;
+	if (!chain->address || chain->address != thread->cause.address ||
+	    thread->times.running_ns - chain->running_ns >
+		    (may_have_spun ? MAX_SPIN_NS : MAX_RETRY_NS)) {
+		if (chain->paused_at)
+			finish_paused_wait(thread, chain);
+		chain->address = thread->cause.address;
+		chain->start = now;
+	}
+	chain->paused_at = 0;
+	chain->running_ns = thread->times.running_ns;
+	return chain->start;
+}
+
+/* Not inlined, to keep its frame off the stack under a switch-in. */
+static __noinline void switch_out(struct task_struct *task, struct watched_thread *thread,
+				  bool preempted, __u64 now)
+{
+	const struct pt_regs *regs = saved_regs(task);
+	__u32 state = READ_ONCE(task->__state);
+	struct runtime_config *runtime = runtime_of(thread);
+	struct runtime_view view = {.is_blocking = !preempted && state != TASK_RUNNING};
+
+	thread->times.running_ns += elapsed(thread->since, now);
+	thread->cpu_time_at_switch_out = task->se.sum_exec_runtime;
+	if (view.is_blocking)
+		read_cause(task, regs, state, &view.cause);
+	if (view.cause.class == CAUSE_FUTEX)
+		view.futex_address = SYSCALL_ARG0(regs);
+
+	/* A bitset is a condition variable's, which from glibc 2.41 may wait on any value. */
+	bool is_on_mutex = view.cause.address && !(view.cause.flags & CAUSE_BITSET) &&
+			   view.cause.address - regs->sp > STACK_FRAME_BYTES;
+
+	CALL_RUNTIME(view_thread, runtime, &thread->runtime, &view);
+
+	thread->sampled_wait = 0;
+	thread->held_gvl = view.held_gvl;
+	thread->has_silent_gvl = view.has_silent_gvl;
+	if (view.held_gvl) {
+		struct sleeper_search search = {.now = now};
+
+		CALL_RUNTIME(find_readied, runtime, thread, &search);
+	}
+	if (thread->runtime.java.notified_monitor)
+		give_notices(runtime, thread, now);
+	if (view.is_blocking) {
+		bool may_have_spun =
+			thread->keeps_place && elapsed(thread->blocked_at, now) > LONG_PARK_NS;
+
+		describe_poll(task, regs, true, &view.cause);
+		thread->cause = view.cause;
+		thread->wait++;
+		thread->blocked_at = now;
+		thread->woken_at = state == TASK_WAKING ? now : 0;
+		if (view.is_new_wait)
+			break_chain(thread);
+		thread->wait_start = start_of_wait(thread, now, may_have_spun);
+		thread->keeps_place = view.keeps_place;
+		if (thread->wait_start == now)
+			thread->carried_ns = 0;
+		thread->is_detour =
+			is_on_mutex && view.cause.class != CAUSE_FUTEX && thread->wait_start == now;
+		if (!view.is_dull)
+			sample_waiter(thread, view.cause.address && join_queue(thread, now), now);
+		if (view.silent_gvl)
+			add_sleeper(thread, view.silent_gvl);
+		if (thread->runtime.java.awaited_monitor || thread->runtime.java.notice)
+			await_notice(thread);
+	}
+	/* Last, and in this order: a sweep on another CPU relies on it. */
+	keep_order();
+	WRITE_ONCE(thread->since, now);
+	WRITE_ONCE(thread->phase, view.is_blocking ? PHASE_BLOCKED : PHASE_RUNNABLE);
+}
+
+static __always_inline void end_block(struct watched_thread *thread, __u64 since, __u64 now)
+{
+	struct wait_chain *chain = chain_of(thread);
+	__u64 abandoned_ns = thread->queued ? leave_queue(thread, now) : 0;
+	__u64 length_ns = elapsed(thread->wait_start, now);
+
+	thread->carried_ns = thread->keeps_place ? abandoned_ns : 0;
+	abandoned_ns -= thread->carried_ns;
+	/* The wake-up came before the thread had left the CPU, so its waker is unknown. */
+	if (thread->woken_at <= thread->blocked_at)
+		chain->address = 0;
+
+	/* A wait that has a stack may yet turn out to be for a lock. */
+	bool is_finished = !chain->address && !thread->is_detour &&
+			   (thread->cause.address || thread->sampled_wait);
+	struct wait_counter *counter = count_wait(thread, &thread->cause, since, now, control.epoch,
+						  is_finished ? duration_bucket(length_ns) : 0);
+
+	if (counter) {
+		counter->abandoned_ns += abandoned_ns;
+		counter->ended++;
+	}
+	if (counter && is_finished) {
+		counter->finished++;
+		counter->finished_ns += length_ns;
+	}
+	if (chain->address && !thread->is_detour) {
+		chain->paused_at = now;
+		chain->paused_cause = thread->cause;
+	}
+	note_block(thread, now);
+}
+
+/* If the sleep had turned into a wait for the GVL, ends the first part. Returns the rest's start.
+ */
+__noinline __u64 wake_sleeper(struct watched_thread *thread, __u64 since)
+{
+	struct sleeper *sleeper = thread ? own_sleeper(thread) : NULL;
+
+	if (!sleeper)
+		return since;
+	__sync_lock_test_and_set(&sleeper->is_claimed, 1);
+	if (sleeper->was_handed_over) {
+		thread->queued = 0;
+		break_chain(thread);
+	}
+
+	__u64 readied_at = READ_ONCE(sleeper->readied_at), woken_at = thread->woken_at;
+
+	if (readied_at) {
+		thread->woken_at = readied_at + 1;
+		end_block(thread, since, readied_at);
+		thread->cause = gvl_cause(sleeper);
+		thread->blocked_at = thread->wait_start = readied_at;
+		thread->woken_at = woken_at;
+		thread->lock_index = sleeper->gvl_index;
+		thread->queued = sleeper->gvl_index < LOCK_SLOTS;
+	}
+
+	const struct sleeper_key key = key_of(thread, thread->runtime.handle);
+
+	bpf_map_delete_elem(&sleepers, &key);
+	thread->is_sleeper = 0;
+	return later(since, readied_at);
+}
+
+__noinline int switch_in(struct watched_thread *thread, __u64 now)
+{
+	if (!thread)
+		return 0;
+
+	__u32 phase = thread->phase;
+
+	WRITE_ONCE(thread->phase, PHASE_RUNNING);
+
+	__u64 since = __sync_lock_test_and_set(&thread->since, now);
+	__u64 off_ns = elapsed(since, now);
+	__u64 stalled_ns = 0;
+
+	if (phase == PHASE_BLOCKED) {
+		end_block(thread, thread->is_sleeper ? wake_sleeper(thread, since) : since, now);
+	} else if (phase == PHASE_RUNNABLE) {
+		stalled_ns = stall_in(off_ns);
+		thread->times.preempted_ns += off_ns;
+		thread->times.stalled_ns += stalled_ns;
+		if (stalled_ns) {
+			note_delay(&thread->cpu_delay, since, now);
+			log_span(thread, &thread->cause, SPAN_PREEMPTED, since, now);
+		}
+	}
+	struct blame_counter each = {off_ns, stalled_ns,
+				     .blocked_ns = phase == PHASE_BLOCKED ? off_ns : 0};
+	__u64 gvl = thread->held_gvl;
+
+	/* The GVL's heir holds up the whole queue while it lacks a CPU. A timeout makes no heir. */
+	if (phase == PHASE_BLOCKED && thread->cause.class == CAUSE_GVL && thread->woken_at &&
+	    !thread->gvl_chain.address) {
+		each = (struct blame_counter){
+			.stalled_ns = stall_in(elapsed(later(since, thread->woken_at), now))};
+		gvl = each.stalled_ns ? thread->cause.address : 0;
+	}
+	if (gvl)
+		blame_idle_gvl(thread, gvl, &each, control.epoch, now);
+	thread->held_gvl = 0;
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *arguments)
+{
+	struct task_struct *leaving = (struct task_struct *)arguments[1];
+	struct task_struct *coming = (struct task_struct *)arguments[2];
+	struct watched_thread *out = watched(leaving);
+	struct watched_thread *in = watched(coming);
+
+	if (!out && !in)
+		return 0;
+
+	__u64 now = bpf_ktime_get_ns();
+
+	if (out) {
+		make_up_switch_in(leaving, out, now);
+		switch_out(leaving, out, (bool)(__u8)arguments[0], now);
+	}
+	if (in) {
+		note_burst(in, leaving->tgid != coming->tgid, now);
+		switch_in(in, now);
+	}
+	return 0;
+}

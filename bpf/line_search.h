@@ -1,9 +1,0 @@
-#pragma once
-
-#include "state.h"
-
-/* For a tick that interrupted the current thread's own code. */
-int search_lines(struct thread_state *thread, __u64 now, __u64 tick_ns);
-
-/* For a watchpoint's hit in the current thread, which may be NULL. */
-int note_write(struct thread_state *thread, __u64 address);

@@ -1,0 +1,98 @@
+#include "model/frame_rules.h"
+#include "process/peers.h"
+#include "stacks.h"
+
+#define EXECUTOR                                                \
+	" < ~java.util.concurrent.ThreadPoolExecutor.runWorker" \
+	" < ~java.util.concurrent.ThreadPoolExecutor$Worker.run"
+#define JETTY " < +org.eclipse.jetty.util.thread.QueuedThreadPool"
+#define IN_JETTY JETTY ".runJob" JETTY "$Runner.run"
+
+static enum work_kind state_of(const char *text)
+{
+	return stack_request_state(stack_of(text)).state;
+}
+
+TEST(the_innermost_mark_gives_the_state)
+{
+	assert_int_equal(state_of("App.main"), WORK_NONE);
+	assert_int_equal(state_of("App.work" EXECUTOR), WORK_TASK);
+	assert_int_equal(state_of("~java.util.concurrent.ThreadPoolExecutor.getTask" EXECUTOR),
+			 WORK_IDLE);
+	assert_int_equal(state_of("+org.eclipse.jetty.io.ManagedSelector.select" IN_JETTY),
+			 WORK_SERVICE);
+	assert_int_equal(state_of("App.get < +org.eclipse.jetty.server.Server.handle" IN_JETTY),
+			 WORK_REQUEST);
+}
+
+TEST(an_acceptor_takes_a_place_in_its_pool)
+{
+	assert_int_equal(state_of("~sun.nio.ch.ServerSocketChannelImpl.accept" EXECUTOR),
+			 WORK_IDLE);
+	assert_int_equal(
+		state_of("~sun.nio.ch.ServerSocketChannelImpl.accept"
+			 " < +org.eclipse.jetty.server.AbstractConnector$Acceptor.run" IN_JETTY),
+		WORK_SERVICE);
+}
+
+TEST(a_request_that_runs_a_task_itself_is_still_a_request)
+{
+	assert_int_equal(state_of("App.part < ~java.util.concurrent.ForkJoinTask.doExec < App.get"
+				  " < +org.eclipse.jetty.server.Server.handle" IN_JETTY),
+			 WORK_REQUEST);
+}
+
+TEST(a_task_may_be_endless_if_it_loops_or_is_all_a_librarys)
+{
+	struct stack *looping = stack_of("App.poll < App.run" EXECUTOR);
+
+	looping->frames[1]->is_in_loop = true;
+	assert_int_equal(stack_request_state(looping).state, WORK_LOOP);
+	assert_int_equal(state_of("~read < ~java.util.stream.ReferencePipeline$Head.forEach < "
+				  "App.run" EXECUTOR),
+			 WORK_LOOP);
+	assert_int_equal(
+		state_of("App.poll < ~java.util.concurrent.FutureTask.runAndReset" EXECUTOR),
+		WORK_LOOP);
+	assert_int_equal(state_of("+okhttp3.Reader.run" EXECUTOR), WORK_LOOP);
+	assert_int_equal(state_of("~IO#read < App#read < ~Kernel#loop < App#run"
+				  " < +Concurrent::RubyThreadPoolExecutor::Worker#run_task"),
+			 WORK_LOOP);
+}
+
+TEST(the_call_is_the_outermost_below_the_programs_own_frame)
+{
+	const struct stack *stack =
+		stack_of("~java.util.concurrent.CompletableFuture.get"
+			 " < ~jdk.internal.net.http.HttpClientImpl.send < App.fetch"
+			 " < +com.zaxxer.hikari.pool.ProxyStatement.execute");
+
+	assert_int_equal(stack_request_state(stack).call, FRAME_ACTIVITY_HTTP);
+}
+
+TEST(the_programs_block_that_opens_a_connection_is_not_waiting_for_one)
+{
+	assert_non_null(stack_request_state(stack_of("~wait < +ConnectionPool#checkout < App#run"))
+				.connection);
+	assert_null(stack_request_state(stack_of("~wait < App#connect < +ConnectionPool#checkout"))
+			    .connection);
+}
+
+TEST(peers_are_read_from_both_tables)
+{
+	g_autoptr(GHashTable) peers =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	g_autofree char *text = g_strdup(
+		"  sl  local_address rem_address   st tx_queue rx_queue tr tm->when retrnsmt uid\n"
+		" 0: 0100007F:9C40 0700000A:1538 01 0:0 00:0 0 0 0 11 1\n"
+		" 1: 0100007F:1F90 00000000:0000 0A 0:0 00:0 0 0 0 12 1\n"
+		" 2: 0:9C41 0000000000000000FFFF00000700000A:0050 01 0:0 00:0 0 0 0 13 1\n"
+		" 3: 0:9C42 B80D0120000000000000000001000000:01BB 02 0:0 00:0 0 0 0 14 1\n"
+		" 4: cut");
+
+	peers_parse(peers, text);
+	assert_text(g_hash_table_lookup(peers, "socket:[11]"), "10.0.0.7:5432");
+	assert_text(g_hash_table_lookup(peers, "socket:[13]"), "10.0.0.7:80");
+	assert_text(g_hash_table_lookup(peers, "socket:[14]"), "[2001:db8::1]:443");
+	assert_int_equal(g_hash_table_size(peers), 3);
+}

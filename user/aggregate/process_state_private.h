@@ -1,0 +1,231 @@
+/* The records of process states and totals, for the files that keep them. */
+#pragma once
+
+#include "aggregate/process_state.h"
+#include "aggregate/timeline.h"
+#include "model/lock_site.h"
+
+#define MAX_THREADS 32768
+
+/* Counted, since totals may outlast the process state's memory of a thread. */
+struct thread_record {
+	thread_id id;
+	pid_t tid;
+	pid_t inner_tid;
+	char kernel_name[THREAD_NAME_BYTES + 1];
+	char *own_name;
+	bool is_task;
+	bool exited;
+	uint64_t met_at;
+	uint64_t seen_at;
+	unsigned int used_in_interval;
+	struct thread_times times;
+	/* Its blocked time as it left the kernel, and the part that has been given a kind. */
+	uint64_t expected_ns;
+	uint64_t explained_ns;
+	/* Its latest wait that a sweep found to be a follower's, and so idle to its end. */
+	uint32_t following_wait;
+};
+
+/* A call for a lock that the lock probe saw. */
+struct acquisition_record {
+	struct stack *stack;
+	thread_id thread;
+	uint64_t time;
+	uint64_t probed_until; /* up to then, the probe would have seen the thread's next call */
+};
+
+struct lock_record {
+	struct lock_identity identity;
+	uint64_t used_at;
+	struct stack *waiter_stack; /* the latest */
+
+	/* Set while its holders wait for work in the function that takes it. */
+	struct stack *leader;
+	bool was_voted_on;
+	bool lost_last_vote;
+	uint64_t led_until;
+	unsigned int followers; /* at the latest sweep */
+
+	/*
+	 * Whom the latest sweep that could tell found holding it, and when it last changed hands.
+	 * The weight is the waiting that the hold had caused by then, if it was a long one.
+	 */
+	struct attribution seen_holder;
+	enum activity seen_holder_activity;
+	uint64_t handed_over_at;
+	uint64_t blamed_at;
+
+	GArray *acquisitions; /* struct acquisition_record, the latest first; NULL for none */
+};
+
+struct thread_sums {
+	struct thread_record *thread;
+	uint64_t running_ns;
+	uint64_t stalled_ns;
+	uint64_t wait_ns[WAIT_KIND_COUNT];
+};
+
+/* Of the lock probe's watches. */
+struct acquisition_rates {
+	double sum; /* of the acquisitions a second in each that could tell */
+	unsigned int counted;
+	unsigned int uncounted;
+};
+
+struct lock_sums {
+	struct lock_identity identity;
+	struct wait_counter waited; /* longest_ns is of the waits that ended */
+	uint64_t brief_ns;
+	uint64_t brief_waits;
+	struct blame_counter blamed;
+	double hold_weights[ACTIVITY_COUNT];
+	remote_addr inner_lock;
+	thread_id longest_thread;
+	struct cost_table *waiters;
+	struct cost_table *holders;
+	struct futex_counter futex;
+	struct acquisition_rates acquisitions;
+	bool is_runtime_lock;
+	uint64_t awaited_at; /* the end of the latest interval at which it had an open wait */
+};
+
+/* The part of an interval that only a timeline needs. Longer totals do not add it up. */
+struct timeline_events {
+	GArray *spans; /* struct span */
+	size_t stack_budget;
+	struct cost_table *in_idle;
+};
+
+struct totals {
+	uint64_t started_at;
+	uint64_t ended_at;
+	double throttled_seconds;
+	uint64_t burst_ns;
+	unsigned int probes;
+	bool lacks_locks;
+	bool lacks_stacks;
+	bool lacks_resolved_events;
+	size_t stack_budget;
+	struct durations durations[WAIT_KIND_COUNT];
+	GHashTable *threads; /* struct thread_sums, by id */
+	GHashTable *locks;   /* struct lock_sums, by address */
+	GHashTable *lines;   /* struct line_sums, by key */
+	struct cost_table *running;
+	struct cost_table *in_io;
+	struct cost_table *in_await;
+	struct cost_table *in_unknown;
+	struct cost_table *in_gc;
+	struct cost_table *asking_gc;
+	struct cost_table *collecting;
+	struct gc_sums collections;
+	struct pause_sums pauses;
+	uint64_t longest_pause_ns;
+	struct timeline_events *timeline_events; /* or NULL */
+};
+
+struct tracked_wait {
+	struct open_wait wait;
+	uint64_t wait_start;
+	uint64_t first_seen_at;
+	unsigned int sweeps_seen;
+	unsigned int idle_holder_sweeps;
+};
+
+struct process_state {
+	uint32_t id;
+	pid_t pid;
+	pid_t parent_pid;
+	double born_at; /* in seconds, on the clock of the times below */
+	uint64_t seen_at;
+	uint64_t swept_at;
+	bool exited;
+	uint32_t image; /* the newest that was read, which `facts` describes */
+	struct process_facts facts;
+	unsigned int stopped_threads; /* at the latest sweep, like `waiting` */
+	struct waiting waiting[WAIT_KIND_COUNT];
+	GHashTable *threads;	/* struct thread_record, by id */
+	GHashTable *locks;	/* struct lock_record, by address */
+	GHashTable *open_waits; /* struct tracked_wait, by thread */
+	struct totals *totals;
+	unsigned int interval_number;
+	int lock_probe_problem;
+	int timelines;
+	GArray *events; /* struct process_event; NULL unless it keeps them */
+};
+
+struct thread_record *thread_record_new(thread_id id);
+void thread_record_unref(void *thread);
+
+/* Each finds or adds one. */
+struct thread_record *process_state_thread(struct process_state *process_state, thread_id id);
+struct thread_sums *totals_thread(struct totals *totals, struct thread_record *thread);
+struct lock_sums *totals_lock(struct totals *totals, const struct lock_identity *identity);
+
+static inline bool has_lasted(double seconds)
+{
+	return seconds * NS_PER_SECOND >= MIN_AGREEMENT_NS;
+}
+
+static inline struct thread_sums *interval_thread(struct process_state *process_state, thread_id id)
+{
+	return totals_thread(process_state->totals, process_state_thread(process_state, id));
+}
+
+static inline struct lock_record *process_state_lock(const struct process_state *process_state,
+						     remote_addr address)
+{
+	return g_hash_table_lookup(process_state->locks, NUMBER_KEY(address));
+}
+
+/* In add_resolved.c. */
+void add_resolved(struct process_state *process_state, const struct resolved_events *resolved);
+
+/* In followers.c. `thread_states` has those of the resolved events, by thread. */
+void find_leaders(struct process_state *process_state, const struct resolved_events *resolved,
+		  GHashTable *thread_states);
+bool is_follower(const struct lock_record *lock, const struct stack *waiter);
+/* The same, or the thread's `wait`, which has ended, was a follower's at the last sweep. */
+bool is_following(const struct thread_record *thread, const struct lock_record *lock, uint32_t wait,
+		  const struct stack *waiter);
+
+/* The threads inside the function from which a waiter asked for its lock, less its waiters. */
+struct company {
+	unsigned int count;
+	unsigned int idle_count;	 /* that wait for work */
+	const struct thread_state *only; /* if there is just one */
+	const struct thread_state *idle;
+};
+
+/* In company.c. `companies` keeps one sweep's searches, each of which goes through every thread. */
+GHashTable *companies_new(void);
+struct company company_of(GHashTable *companies, GHashTable *thread_states,
+			  const struct thread_state *waiter);
+
+/* In open_waits.c. */
+GHashTable *tracked_waits_new(void);
+void note_holders(struct process_state *process_state, GHashTable *thread_states);
+void track_open_waits(struct process_state *process_state, const struct resolved_events *resolved,
+		      GHashTable *thread_states);
+
+/* In lines.c. */
+GHashTable *line_sums_new(void);
+void process_state_add_lines(struct process_state *process_state,
+			     const struct resolved_events *resolved);
+void totals_add_lines(struct totals *totals, const struct totals *more);
+void describe_lines(struct process_snapshot *process, const struct totals *totals);
+
+/* In timeline_events.c. */
+struct timeline_events *timeline_events_new(void);
+void timeline_events_free(struct timeline_events *timeline_events);
+void timeline_events_add_span(struct process_state *process_state, const struct timed_span *timed,
+			      uint64_t now);
+void timeline_events_add_open_holds(struct process_state *process_state);
+
+/* In acquisitions.c. */
+void add_acquisition(struct process_state *process_state, const struct acquisition *acquisition);
+void add_lock_probe_result(struct process_state *process_state,
+			   const struct lock_probe_result *news);
+/* Sets `taken_at` and `acquisitions_per_second`, and says in `limits` what the probe missed. */
+void describe_acquisitions(struct process_snapshot *process,
+			   const struct process_state *process_state, const struct totals *totals);

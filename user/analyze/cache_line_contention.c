@@ -1,0 +1,164 @@
+/* CPUs fight over one cache line, by false sharing or by true. */
+#include "analyze/detection.h"
+
+#include <math.h>
+
+#include "lines.h"
+
+/* A lock's words lie within this of the address by which it is known. */
+#define LOCK_REACH 192ULL
+#define MAX_NAMED_FIELDS 3
+#define MAX_NAMED_USERS 2
+
+static enum sharing main_sharing(const struct line_snapshot *line)
+{
+	return line->facts.stalled_ns[SHARING_TRUE] >= line->facts.stalled_ns[SHARING_FALSE]
+		       ? SHARING_TRUE
+		       : SHARING_FALSE;
+}
+
+static const struct frame *main_user(const struct line_snapshot *line)
+{
+	for_each_element(const struct cost, cost, line->stalled)
+		if (stack_culprit(cost->stack))
+			return stack_culprit(cost->stack);
+	return NULL;
+}
+
+/* A collector may have moved the lock, so the method that takes it counts too. */
+static bool is_the_locks(const struct line_snapshot *line, const struct lock_snapshot *lock)
+{
+	const struct frame *user = main_user(line);
+
+	if (line->facts.address + LINE_BYTES + LOCK_REACH - lock->identity.address <
+	    LINE_BYTES + 2 * LOCK_REACH)
+		return true;
+	for_each_element(const struct cost, waiter, lock->waiters)
+		if (user && user->is_java && stack_culprit(waiter->stack) &&
+		    frame_method(stack_culprit(waiter->stack)) == frame_method(user))
+			return true;
+	return false;
+}
+
+/* A contended lock's own line changes hands with it. */
+static bool is_explained_by_lock(const struct detection *detection,
+				 const struct line_snapshot *line)
+{
+	for_each_element(const struct lock_snapshot, lock, detection->process->locks)
+		if (main_sharing(line) == SHARING_TRUE &&
+		    is_explained(detection, lock->identity.address) && is_the_locks(line, lock))
+			return true;
+	return false;
+}
+
+/* Of the written ones, the first: unlike the costliest, it stays the same. */
+static const struct line_field *main_field(const struct line_snapshot *line)
+{
+	const struct line_field *found = NULL;
+
+	for_each_element(const struct line_field, field, line->facts.fields)
+		if (field->place.name && (!found || field->is_written > found->is_written))
+			found = field;
+	return found;
+}
+
+/* "stats.hits (offset 0) and stats.misses (offset 8)". With true sharing, only what is written. */
+static char *describe_fields(const struct line_snapshot *line)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+	const char *previous = NULL;
+
+	for_each_element(const struct line_field, field, line->facts.fields) {
+		if (main_sharing(line) == SHARING_TRUE && !field->is_written)
+			continue;
+		if (field->place.name &&
+		    (main_sharing(line) == SHARING_FALSE || g_strcmp0(previous, field->place.name)))
+			g_ptr_array_add(names, g_strdup_printf("%s (offset %u)", field->place.name,
+							       field->offset));
+		else if (!field->place.name)
+			g_ptr_array_add(names,
+					g_strdup_printf("the data at offset %u", field->offset));
+		previous = field->place.name;
+	}
+	return words_list(names, MAX_NAMED_FIELDS);
+}
+
+static json_t *fields_json(const struct line_snapshot *line)
+{
+	double sampled_ns = (double)(line->facts.stalled_ns[SHARING_FALSE] +
+				     line->facts.stalled_ns[SHARING_TRUE]);
+	json_t *list = json_array();
+
+	for_each_element(const struct line_field, field, line->facts.fields)
+		json_array_append_new(list,
+				      json_pack("{ss? si so? sb sf}", "name", field->place.name,
+						"offset", field->offset, "size",
+						field->size ? json_integer(field->size) : NULL,
+						"written", field->is_written, "seconds",
+						round(1000 * line->seconds *
+						      (double)field->stalled_ns / sampled_ns) /
+							1000));
+	return list;
+}
+
+/* " in count_hits and count_misses", or an empty string. */
+static char *describe_users(const struct line_snapshot *line)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+	for_each_element(const struct cost, cost, line->stalled) {
+		const struct frame *user = stack_culprit(cost->stack);
+
+		if (user && (!user->unnamed || !names->len) &&
+		    !g_ptr_array_find_with_equal_func(names, user->function, g_str_equal, NULL))
+			g_ptr_array_add(names, user->function);
+	}
+
+	g_autofree char *list = words_list(names, MAX_NAMED_USERS);
+
+	return g_strconcat(names->len ? " in " : "", list, NULL);
+}
+
+static char *summarise(const struct finding *finding, const struct line_snapshot *line)
+{
+	g_autofree char *stalls = describe_stalls(finding, line);
+	g_autofree char *users = describe_users(line);
+	g_autofree char *fields = describe_fields(line);
+	g_autofree char *readers = describe_readers(finding);
+
+	if (main_sharing(line) == SHARING_FALSE)
+		return g_strdup_printf("%s%s on false sharing: one cache line holds %s.%s", stalls,
+				       users, fields, readers);
+	return g_strdup_printf("%s%s on true sharing: other CPUs keep writing %s.%s", stalls, users,
+			       fields, readers);
+}
+
+static void report_contention(struct detection *detection, const struct line_snapshot *line)
+{
+	const struct line_field *field = main_field(line);
+	const struct frame *user = main_user(line);
+	struct finding *finding = report_line(
+		detection, FINDING_CACHE_LINE_CONTENTION, line,
+		(struct subject){"cache_line",
+				 field	? field->place.variable
+				 : user ? user->function
+					: "(unnamed)",
+				 line->facts.address,
+				 field && field->place.has_common_name && user ? frame_method(user)
+									       : 0});
+
+	json_object_update_new(finding->evidence,
+			       json_pack("{ss so}", "sharing", sharing_name(main_sharing(line)),
+					 "fields", fields_json(line)));
+	finding->summary = summarise(finding, line);
+	finding->advice = g_strdup(
+		advise_on_line(finding, main_sharing(line), field && field->place.has_common_name));
+}
+
+void detect_cache_line_contention(struct detection *detection)
+{
+	for_each_element(const struct line_snapshot, line, detection->process->lines)
+		if (!line->facts.is_type_cache && is_costly_line(detection->process, line) &&
+		    !is_explained_by_lock(detection, line))
+			report_contention(detection, line);
+}

@@ -1,0 +1,226 @@
+/* The reasons why a process that has no finding may yet be in trouble. */
+#include "analyze/detection.h"
+
+#include <string.h>
+
+#include "heap/growth.h"
+
+static const double MIN_UNKNOWN_SHARE = 0.10, MIN_SPINNING_SHARE = 0.25;
+/* The last sweep may be a little older than the run's end. */
+static const double THROUGHOUT = 0.9;
+/* In multiples of --long-wait: a wait that began during a long run, and one for a lock. */
+static const double MANY_LONG_WAITS = 10, HALF_A_LONG_WAIT = 0.5;
+#define MAX_GROUPS 3
+
+struct doubts {
+	const struct process_snapshot *process;
+	const struct detect_options *options;
+	GHashTable *accounted_for; /* the threads that another reason, or --ignore, covers */
+	GPtrArray *reasons;
+};
+
+static void account_for(struct doubts *doubts, const GArray *participants)
+{
+	for_each_element(const struct participant, participant, participants)
+		g_hash_table_add(doubts->accounted_for, NUMBER_KEY(participant->thread->id));
+}
+
+/* Those that lack proof, and those that the daemon has yet to see again. */
+static void doubt_unreported_findings(struct doubts *doubts)
+{
+	g_autoptr(GPtrArray) findings = detect_in(doubts->process, doubts->options);
+
+	for_each_pointer(const struct finding, finding, findings) {
+		account_for(doubts, finding->waiters);
+		account_for(doubts, finding->holders);
+		if (!is_ignored(doubts->options, finding) && !finding->is_over)
+			g_ptr_array_add(
+				doubts->reasons,
+				g_strjoin(" ", finding->summary,
+					  finding->lacks_proof ?: "It is too early to report that.",
+					  NULL));
+	}
+}
+
+static void doubt_lock_waits(struct doubts *doubts)
+{
+	const struct process_snapshot *process = doubts->process;
+	double threshold = HALF_A_LONG_WAIT * doubts->options->long_wait_seconds +
+			   process->longest_pause_seconds;
+	const struct open_wait *oldest = NULL;
+
+	for_each_element(const struct open_wait, wait, process->open_waits)
+		if (wait->age_seconds >= (oldest ? oldest->age_seconds : threshold) &&
+		    !g_hash_table_contains(doubts->accounted_for, NUMBER_KEY(wait->thread)))
+			oldest = wait;
+	if (!oldest)
+		return;
+
+	g_autofree char *who = describe_thread(process, oldest->thread);
+	g_autofree char *age = words_duration(oldest->age_seconds);
+	g_autofree char *what = describe_lock(find_lock(process, oldest->lock));
+
+	g_ptr_array_add(doubts->reasons,
+			g_strdup_printf("At the end, %s had waited %s for %s, and still did. Watch "
+					"again, and for longer, to see whether that wait ends.",
+					who, age, what));
+}
+
+static char *describe_blocked(const struct process_snapshot *process,
+			      const struct wait_group *group)
+{
+	const struct thread_activity *first = group->first;
+	g_autofree char *thread = describe_thread(process, first->thread);
+	g_autofree char *who = group->threads > 1 ? g_strdup_printf("%u threads, such as %s, have",
+								    group->threads, thread)
+						  : g_strdup_printf("Thread %s has", thread);
+	g_autofree char *age = words_duration(group->youngest_seconds);
+	g_autofree char *what = describe_wait_group(group);
+	const char *advice =
+		first->peer ? "check the other end"
+		: first->frame_activity == FRAME_ACTIVITY_UNKNOWN
+			? "look for a lock that the program or its runtime implements, or for "
+			  "a file lock in /proc/locks"
+			: "find what should end the wait";
+
+	return g_strdup_printf("%s been blocked for at least %s, %s. That is a slow call, a hang, "
+			       "or how the program waits for work: watch for longer, and %s.",
+			       who, age, what, advice);
+}
+
+/* Returns the time that it has thereby spoken for, of the kind `unknown`. */
+static double doubt_lasting_waits(struct doubts *doubts)
+{
+	const struct process_snapshot *process = doubts->process;
+	double threshold = MIN(THROUGHOUT * process->watched_seconds,
+			       MANY_LONG_WAITS * doubts->options->long_wait_seconds);
+	g_autoptr(GArray) blocked = activities_new();
+	double unknown_seconds = 0;
+
+	for_each_element(const struct thread_activity, wait, process->facts.lasting_waits) {
+		const struct thread_snapshot *thread = find_thread(process, wait->thread);
+
+		if (!thread || wait->age_seconds < threshold)
+			continue;
+		unknown_seconds += thread->wait_seconds[WAIT_UNKNOWN];
+		if (!g_hash_table_contains(doubts->accounted_for, NUMBER_KEY(wait->thread)))
+			activities_add(blocked, wait);
+	}
+
+	g_autoptr(GArray) groups = group_waits(blocked, MAX_GROUPS);
+
+	for_each_element(const struct wait_group, group, groups)
+		g_ptr_array_add(doubts->reasons, describe_blocked(process, group));
+	return unknown_seconds;
+}
+
+static void doubt_unknown_time(struct doubts *doubts, double spoken_for)
+{
+	const struct process_snapshot *process = doubts->process;
+	double seconds = process->wait_seconds[WAIT_UNKNOWN] - spoken_for;
+
+	if (!is_real_share(process, seconds, MIN_UNKNOWN_SHARE))
+		return;
+
+	const struct stack *stack =
+		process->in_unknown->len ? g_array_index(process->in_unknown, struct cost, 0).stack
+					 : NULL;
+	g_autofree char *place = frame_describe(stack_culprit(stack) ?: stack_own_frame(stack));
+
+	g_ptr_array_add(doubts->reasons,
+			g_strdup_printf("%.0f%% of the working time went to waits of an unknown "
+					"kind%s%s. They may be for locks: see their stacks with "
+					"`--format folded`.",
+					percent(share_of_work(process, seconds)),
+					place ? ", as in " : "", place ?: ""));
+}
+
+/* A thread that spins never blocks, so its wait counts as work. */
+static void doubt_spinning(struct doubts *doubts)
+{
+	const struct process_snapshot *process = doubts->process;
+	const struct stack *costliest = NULL;
+	double seconds = 0;
+
+	for_each_element(const struct cost, cost, process->running) {
+		const char *function = cost->stack ? cost->stack->frames[0]->function : "";
+
+		if (!strstr(function, "spin_lock") && !strstr(function, "sched_yield"))
+			continue;
+		seconds += cost->seconds;
+		costliest = costliest ?: cost->stack;
+	}
+	if (!is_real_share(process, seconds, MIN_SPINNING_SHARE))
+		return;
+
+	g_autofree char *place = frame_describe(stack_own_frame(costliest));
+
+	g_ptr_array_add(doubts->reasons,
+			g_strdup_printf("%.0f%% of the working time went to spinning, as in %s. "
+					"Find the thread that holds that lock.",
+					percent(share_of_work(process, seconds)), place));
+}
+
+static bool ignores_growth(const struct detect_options *options)
+{
+	if (!options->ignored)
+		return false;
+	for_each_element(const struct ignore_rule, rule, options->ignored)
+		if (rule->kind == FINDING_MEMORY_GROWTH)
+			return true;
+	return false;
+}
+
+/* The daemon has all the time that it needs. */
+static void doubt_growth(struct doubts *doubts)
+{
+	const struct process_snapshot *process = doubts->process;
+	const struct heap_history *history = process->facts.heap.history;
+
+	if (history && !process->exited && !doubts->options->is_unasked &&
+	    !ignores_growth(doubts->options) &&
+	    is_too_early_to_tell(history, process->watched_seconds))
+		g_ptr_array_add(doubts->reasons,
+				g_strdup("Its memory grew throughout. Use --duration 20s to tell a "
+					 "leak from a warm-up."));
+}
+
+void add_doubts(const struct process_snapshot *process, const struct detect_options *options,
+		GPtrArray *reasons)
+{
+	g_autoptr(GHashTable) accounted_for = g_hash_table_new(NULL, NULL);
+	struct doubts doubts = {process, options, accounted_for, reasons};
+	const struct process_facts *facts = &process->facts;
+	bool has_lasting_waits = facts->lasting_waits && facts->lasting_waits->len;
+
+	for_each_pointer(const char, blind_spot, facts->blind_spots)
+		g_ptr_array_add(reasons, g_strdup(blind_spot));
+	if (process->open_waits->len || has_lasting_waits ||
+	    (facts->servers && facts->servers->thread_pools->len))
+		doubt_unreported_findings(&doubts);
+	doubt_lock_waits(&doubts);
+
+	double spoken_for = has_lasting_waits ? doubt_lasting_waits(&doubts) : 0;
+
+	/* A blind spot is the likely cause of that time, and the better reason. */
+	if (!facts->blind_spots->len)
+		doubt_unknown_time(&doubts, spoken_for);
+	doubt_spinning(&doubts);
+	doubt_growth(&doubts);
+}
+
+void add_suspicions(const struct process_snapshot *process, const struct detect_options *options,
+		    GPtrArray *sentences)
+{
+	if (!process->facts.servers || !process->facts.servers->thread_pools->len)
+		return;
+
+	g_autoptr(GPtrArray) findings = detect_in(process, options);
+
+	for_each_pointer(const struct finding, finding, findings)
+		if (finding->lacks_proof && !is_ignored(options, finding))
+			g_ptr_array_add(sentences,
+					g_strdup_printf("Pid %d may also be stalled. %s %s",
+							process->pid, finding->summary,
+							finding->lacks_proof));
+}

@@ -1,0 +1,126 @@
+/* A finding: what happened, who caused it, what it cost, and what to do. */
+#pragma once
+
+#include <jansson.h>
+
+#include "aggregate/snapshot.h"
+#include "model/lock_site.h"
+
+/* From the worst to the mildest. */
+enum finding_kind {
+	FINDING_DEADLOCK,
+	FINDING_ORPHANED_LOCK,
+	FINDING_STALLED_WORKERS,
+	FINDING_LONG_WAIT,
+	FINDING_LOCK_CONTENTION,
+	FINDING_GVL_CONTENTION,
+	FINDING_POOL_EXHAUSTION,
+	FINDING_CPU_STARVATION,
+	FINDING_GC_PRESSURE,
+	FINDING_MEMORY_GROWTH,
+	FINDING_CACHE_LINE_CONTENTION,
+	FINDING_SECONDARY_SUPER_CACHE,
+	FINDING_KIND_COUNT,
+};
+
+enum severity {
+	SEVERITY_NONE,
+	SEVERITY_WARNING,
+	SEVERITY_CRITICAL,
+};
+
+const char *finding_kind_name(enum finding_kind kind);
+const char *finding_kind_title(enum finding_kind kind);
+enum severity finding_severity(enum finding_kind kind);
+const char *severity_name(enum severity severity);
+
+/* A thread at one stack. It points into its finding's process. */
+struct participant {
+	const struct thread_snapshot *thread;
+	const struct stack *stack;
+	double seconds; /* that it waited, or that it made others wait */
+	bool ongoing;
+	double age_seconds;		    /* of a waiter's ongoing wait */
+	enum activity activity;		    /* of a holder that has the lock now */
+	enum frame_activity frame_activity; /* of a connection's holder, or a stalled worker */
+};
+
+struct blame {
+	const struct frame *frame; /* the program's own method */
+	double seconds;
+};
+
+struct subject {
+	const char *kind;
+	const char *name;
+	remote_addr address; /* 0 if it has none */
+	uint64_t site;	     /* tells apart locks whose name is a common class; else 0 */
+};
+
+struct finding {
+	enum finding_kind kind;
+	const struct process_snapshot *process; /* it holds a reference */
+	struct subject subject;
+	char *own_name; /* the subject's, if no part of the process has it */
+	char *summary;
+	char *advice;
+	GArray *waiters; /* struct participant, costliest first */
+	GArray *holders;
+	GArray *others;	  /* the working threads, where a pool's holders are unknown */
+	GArray *blame;	  /* struct blame, costliest first */
+	GPtrArray *locks; /* struct lock_snapshot: all whose waits it accounts for */
+	double lost_seconds;
+	const char *holder_unknown;   /* why there is no holder to show, or NULL */
+	struct participant suspect;   /* then the likely one; its thread is NULL if there is none */
+	const struct stack *taken_at; /* where the holder took the lock, or NULL */
+	json_t *evidence;
+
+	/* If set, it is no finding yet but a reason to be unsure; this says what would tell. */
+	const char *lacks_proof;
+	bool is_presumed; /* a hang whose holder only looks as if it will never let go */
+	bool is_over;	  /* it no longer goes on */
+
+	/* The engine sets these. Times are microseconds since 1970; `closed_at` is 0 while open. */
+	uint32_t id;
+	int64_t opened_at;
+	int64_t closed_at;
+};
+
+struct finding *finding_new(enum finding_kind kind, const struct process_snapshot *process,
+			    struct subject subject);
+struct finding *finding_ref(struct finding *finding);
+/* Drops one reference. */
+void finding_free(void *finding);
+
+/* Of a GPtrArray of findings. */
+enum severity worst_severity(const GPtrArray *findings);
+
+bool finding_is_hang(const struct finding *finding);
+
+/* Then its holders are the line's writers, and its waiters lose their time on a CPU. */
+bool finding_is_about_line(const struct finding *finding);
+
+/* True if `other` is about one of the locks that `finding` accounts for. */
+bool finding_covers(const struct finding *finding, const struct finding *other);
+
+/* True if `finding` is only a milder view of `hang`, as a long wait is of a deadlock. */
+bool finding_is_symptom(const struct finding *finding, const struct finding *hang);
+
+/* Orders a GPtrArray of findings, worst first. */
+int compare_findings(const void *a, const void *b);
+
+/* The result moves when another is added. */
+struct participant *finding_add(const struct finding *finding, GArray *participants,
+				thread_id thread, const struct stack *stack, double seconds);
+
+/* Adds a GArray of struct cost, each multiplied by `scale`. */
+void finding_add_costs(const struct finding *finding, GArray *participants, const GArray *costs,
+		       double scale);
+
+/* Joins and sorts the participants, and sums `lost_seconds` and `blame` from them. */
+void finding_total(struct finding *finding);
+
+unsigned int count_threads(const GArray *participants);
+
+/* Null for a thread that has no tid. */
+json_t *tid_json(const struct thread_snapshot *thread);

@@ -1,0 +1,123 @@
+#include "analyze/detection.h"
+
+#include <string.h>
+
+const struct frame *common_lock_site(const struct lock_snapshot *lock)
+{
+	for_each_element(const struct cost, waiter, lock->waiters)
+		if (lock->identity.has_common_name && stack_lock_site(waiter->stack))
+			return stack_lock_site(waiter->stack);
+	return NULL;
+}
+
+char *describe_lock(const struct lock_snapshot *lock)
+{
+	const struct lock_identity *identity = &lock->identity;
+	const struct frame *site = common_lock_site(lock);
+
+	if (identity->kind == WAIT_GVL)
+		return g_strconcat("the ", identity->name, NULL);
+	if (is_class_init(lock))
+		return g_strdup_printf("the static initialiser of %s", identity->name);
+	if (site)
+		return g_strdup_printf("the %s %s taken in %s", identity->type, identity->name,
+				       site->function);
+	if (lock->named_by_site && !g_str_has_prefix(identity->name, "0x"))
+		return g_strdup_printf("the %s taken in %s", identity->type, identity->name);
+	return g_strdup_printf("the %s %s", identity->type, identity->name);
+}
+
+char *describe_thread(const struct process_snapshot *process, thread_id id)
+{
+	const struct thread_snapshot *thread = find_thread(process, id);
+
+	return thread ? thread_label(thread) : g_strdup("an unknown thread");
+}
+
+char *describe_loss(const struct finding *finding)
+{
+	g_autofree char *threads = words_count(count_threads(finding->waiters), "thread");
+	g_autofree char *lost = words_duration(finding->lost_seconds);
+
+	return g_strdup_printf("%s lost %s (%.0f%% of the working time)", threads, lost,
+			       percent(share_of_work(finding->process, finding->lost_seconds)));
+}
+
+char *describe_blame(const struct finding *finding)
+{
+	if (!finding->blame->len || finding->lost_seconds <= 0)
+		return g_strdup("");
+
+	const struct blame *top = &g_array_index(finding->blame, struct blame, 0);
+
+	return g_strdup_printf(", %.0f%% of it behind %s",
+			       percent(MIN(top->seconds / finding->lost_seconds, 1)),
+			       top->frame->function);
+}
+
+char *describe_hang(const struct finding *finding)
+{
+	g_autoptr(GArray) stuck = array_new(sizeof(struct participant), NULL);
+	double oldest = 0, youngest = G_MAXDOUBLE;
+
+	for_each_element(const struct participant, waiter, finding->waiters) {
+		if (waiter->age_seconds <= 0)
+			continue;
+		g_array_append_val(stuck, *waiter);
+		oldest = MAX(oldest, waiter->age_seconds);
+		youngest = MIN(youngest, waiter->age_seconds);
+	}
+
+	unsigned int count = count_threads(stuck);
+	g_autofree char *threads = words_count(count, "thread");
+	bool came_together = youngest >= 0.9 * oldest;
+	g_autofree char *age = words_duration(came_together ? youngest : oldest);
+	const char *verb = finding->process->exited ? "had" : count == 1 ? "has" : "have";
+
+	if (came_together)
+		return g_strdup_printf("%s %s been stuck for at least %s", threads, verb, age);
+	return g_strdup_printf("%s %s been stuck (the first for at least %s)", threads, verb, age);
+}
+
+const char *main_allocator(const struct finding *finding)
+{
+	/* With less of the blame than this, no one method makes the garbage. */
+	const double min_share = 0.30;
+	const struct blame *top = (const struct blame *)(void *)finding->blame->data;
+
+	return finding->blame->len && top->seconds >= min_share * finding->lost_seconds
+		       ? top->frame->function
+		       : "the program";
+}
+
+const char *advise_on_hold(enum activity activity)
+{
+	switch (activity) {
+	case ACTIVITY_SLEEPING:
+		return "The holder sleeps with the lock held: release it before the sleep or the "
+		       "retry delay.";
+	case ACTIVITY_IO:
+		return "The holder waits for I/O with the lock held: check the peer or the disk, "
+		       "then move the I/O out of the lock and give it a timeout.";
+	case ACTIVITY_RUNNING:
+		return "The holder computes with the lock held: do the work first, and take the "
+		       "lock only to publish the result.";
+	case ACTIVITY_STOPPED:
+		return "The holder is stopped by a signal, a debugger or a freezer: let it "
+		       "continue.";
+	case ACTIVITY_WAITING_FOR_ROOM:
+		return "The holder waits for room in a full queue with the lock held: find out why "
+		       "that queue's consumer is slow or stuck, and add to the queue outside the "
+		       "lock.";
+	case ACTIVITY_WAITING_FOR_CONNECTION:
+		return "The holder waits for a connection with the lock held: take the connection "
+		       "first, and check that those who have one do not need the lock.";
+	case ACTIVITY_LOCKING:
+	case ACTIVITY_JOINING:
+	case ACTIVITY_WAITING_FOR_WORK:
+		return "The holder waits for something else with the lock held: release the lock "
+		       "first, and check that what it waits for does not need it.";
+	default:
+		return "Find what takes so long under the lock, and move it out.";
+	}
+}

@@ -1,0 +1,274 @@
+/* Every worker of a server or an executor is stuck inside a request or a job. */
+#include "analyze/detection.h"
+
+#include <string.h>
+
+#include "model/frame_rules.h"
+
+/* For a lone worker. No client waits longer either, however often requests are that slow. */
+#define MANY_LONG_WAITS 10
+/* Workers that get through slow jobs are stalled only in a wait this many times as long. */
+static const double SLOWER_THAN_USUAL = 2;
+/* With no client and no cycle, only time tells a stall from slow jobs. One job may be slower. */
+static const double NO_PROGRESS_SECONDS = 120, LONE_NO_PROGRESS_SECONDS = 600;
+#define MAX_GROUPS 8
+#define GROUPS_IN_SUMMARY 3
+
+static bool awaits_result(enum frame_activity frame_activity)
+{
+	return frame_activity == FRAME_ACTIVITY_SOCKET || frame_activity == FRAME_ACTIVITY_HTTP ||
+	       frame_activity == FRAME_ACTIVITY_QUERY || frame_activity == FRAME_ACTIVITY_FUTURE ||
+	       frame_activity == FRAME_ACTIVITY_LATCH || frame_activity == FRAME_ACTIVITY_OWN_QUEUE;
+}
+
+/* An executor's task may be meant to stay: then only work that queues behind it makes a stall. */
+static bool holds_up_work(const struct thread_pool_facts *thread_pool)
+{
+	for_each_element(const struct thread_activity, worker, thread_pool->workers) {
+		enum work_kind state = stack_request_state(worker->stack).state;
+
+		if (!thread_pool->queued && state != WORK_REQUEST &&
+		    (state != WORK_TASK || !awaits_result(worker->frame_activity) ||
+		     thread_pool->workers->len == 1))
+			return false;
+	}
+	return true;
+}
+
+static bool has_clients(const struct thread_pool_facts *thread_pool)
+{
+	bool all_serve = true;
+
+	for_each_element(const struct thread_activity, worker, thread_pool->workers)
+		all_serve &= stack_request_state(worker->stack).has_client;
+	return thread_pool->serves_clients || all_serve;
+}
+
+/* Each waits for a task that only one of them can run. */
+static bool is_cycle(const struct thread_pool_facts *thread_pool)
+{
+	for_each_element(const struct thread_activity, worker, thread_pool->workers)
+		if (worker->frame_activity != FRAME_ACTIVITY_OWN_QUEUE)
+			return false;
+	return true;
+}
+
+static double seconds_to_suspect(const struct thread_pool_facts *thread_pool, double long_wait)
+{
+	bool is_one_slow_job = thread_pool->workers->len == 1 && !is_cycle(thread_pool) &&
+			       !(has_clients(thread_pool) && thread_pool->queued);
+	double unusual = SLOWER_THAN_USUAL * thread_pool->longest_ended_seconds;
+
+	if (has_clients(thread_pool))
+		unusual = MIN(unusual, MANY_LONG_WAITS * long_wait);
+	return MAX(unusual, (is_one_slow_job ? MANY_LONG_WAITS : STUCK_LONG_WAITS) * long_wait);
+}
+
+static bool has_lasted(const struct detection *detection,
+		       const struct thread_pool_facts *thread_pool, double seconds)
+{
+	for_each_element(const struct thread_activity, worker, thread_pool->workers)
+		if (worker->age_seconds < seconds + detection->process->longest_pause_seconds)
+			return false;
+	return true;
+}
+
+/* NULL if there is proof. */
+static const char *missing_proof(const struct detection *detection,
+				 const struct thread_pool_facts *thread_pool)
+{
+	bool is_alone = thread_pool->workers->len == 1;
+
+	if (has_clients(thread_pool) || is_cycle(thread_pool) ||
+	    has_lasted(detection, thread_pool,
+		       is_alone ? LONE_NO_PROGRESS_SECONDS : NO_PROGRESS_SECONDS))
+		return NULL;
+	return is_alone ? "That is a slow job or a stall. Check what it waits for, or watch again: "
+			  "after 10 minutes it is a finding."
+			: "These are slow jobs or a stall. Check what they wait for, or watch "
+			  "again: after 2 minutes it is a finding.";
+}
+
+/* The threads that wait for a lock or a pool that has a finding, and those that have that. */
+static GHashTable *threads_accounted_for(const struct detection *detection)
+{
+	const struct process_snapshot *process = detection->process;
+	GHashTable *threads = g_hash_table_new(NULL, NULL);
+
+	for_each_element(const struct open_wait, wait, process->open_waits) {
+		if (!is_explained(detection, wait->lock))
+			continue;
+		g_hash_table_add(threads, NUMBER_KEY(wait->thread));
+		g_hash_table_add(threads, NUMBER_KEY(wait->holder.thread));
+	}
+	for_each_element(const struct pool_facts, pool, process->facts.servers->pools)
+		for_each_element(const struct thread_activity, holder, pool->holders)
+			if (is_explained(detection, pool->address) &&
+			    find_lock(process, pool->address)->first_wait)
+				g_hash_table_add(threads, NUMBER_KEY(holder->thread));
+	return threads;
+}
+
+static bool is_explained_otherwise(GHashTable *accounted_for,
+				   const struct thread_pool_facts *thread_pool)
+{
+	unsigned int count = 0;
+
+	for_each_element(const struct thread_activity, worker, thread_pool->workers)
+		count += g_hash_table_contains(accounted_for, NUMBER_KEY(worker->thread));
+	return 2 * count > thread_pool->workers->len;
+}
+
+/* An executor goes by what its threads' names have in common: "pool-1-thread". */
+static char *name_thread_pool(const struct process_snapshot *process,
+			      const struct thread_pool_facts *thread_pool)
+{
+	g_autofree char *name = NULL;
+
+	if (thread_pool->server)
+		return g_strdup(thread_pool->server);
+	for_each_element(const struct thread_activity, worker, thread_pool->workers) {
+		const struct thread_snapshot *thread = find_thread(process, worker->thread);
+		size_t common = 0;
+
+		if (!thread)
+			continue;
+		name = name ?: g_strdup(thread->name);
+		while (name[common] && name[common] == thread->name[common])
+			common++;
+		name[common] = '\0';
+	}
+
+	size_t length = name ? strlen(name) : 0;
+
+	while (length && g_ascii_isdigit(name[length - 1]))
+		length--;
+	while (length && strchr(" -_#.", name[length - 1]))
+		length--;
+	return length ? g_utf8_make_valid(name, (gssize)length) : g_strdup("executor");
+}
+
+static char *describe_groups(const GArray *groups, json_t *list)
+{
+	g_autoptr(GPtrArray) phrases = g_ptr_array_new_with_free_func(g_free);
+
+	for_each_element(const struct wait_group, group, groups) {
+		const struct thread_activity *first = group->first;
+		g_autofree char *place = frame_describe(group->place);
+		g_autofree char *what = describe_wait_group(group);
+
+		json_array_append_new(list, json_pack("{ss si ss* ss*}", "what",
+						      frame_activity_name(first->frame_activity),
+						      "threads", group->threads, "peer",
+						      first->peer, "place", place));
+		g_ptr_array_add(phrases, groups->len > 1
+						 ? g_strdup_printf("%u %s", group->threads, what)
+						 : g_strdup(what));
+	}
+	return words_list(phrases, GROUPS_IN_SUMMARY);
+}
+
+static const char *advise(const struct thread_pool_facts *thread_pool, const GArray *groups)
+{
+	for_each_element(const struct wait_group, group, groups)
+		if (group->first->frame_activity == FRAME_ACTIVITY_OWN_QUEUE)
+			return "The tasks that they wait for cannot start until one of them ends, "
+			       "so "
+			       "without a timeout only a restart helps. Then run the inner tasks "
+			       "on "
+			       "another executor, or chain them without blocking.";
+	switch (g_array_index(groups, struct wait_group, 0).first->frame_activity) {
+	case FRAME_ACTIVITY_SOCKET:
+	case FRAME_ACTIVITY_HTTP:
+	case FRAME_ACTIVITY_QUERY:
+		return "The other end does not answer: check it first. Then give the call a "
+		       "timeout, "
+		       "and limit how many workers may be in it at once. More threads would only "
+		       "wait too.";
+	case FRAME_ACTIVITY_SLEEP:
+		return "A worker that sleeps serves nobody: schedule the retry, or move the wait "
+		       "out "
+		       "of this pool.";
+	case FRAME_ACTIVITY_IO:
+		return "Check the disk, the pipe or the child process that they use, and give the "
+		       "call a timeout.";
+	default:
+		return thread_pool->queued
+			       ? "Find what should end their wait. If it is one of the queued "
+				 "tasks, it never will: run those on another executor. Give the "
+				 "wait a timeout."
+			       : "Find the thread that should end their wait, and why it has "
+				 "not. Give the wait a timeout.";
+	}
+}
+
+static void report_thread_pool(struct detection *detection,
+			       const struct thread_pool_facts *thread_pool)
+{
+	const struct process_snapshot *process = detection->process;
+	char *name = name_thread_pool(process, thread_pool);
+	struct finding *finding =
+		finding_new(FINDING_STALLED_WORKERS, process,
+			    (struct subject){"workers", name, .address = thread_pool->id});
+	g_autoptr(GArray) groups = group_waits(thread_pool->workers, MAX_GROUPS);
+	json_t *stuck_on = json_array();
+	double youngest = G_MAXDOUBLE;
+
+	finding->own_name = name;
+	finding->lacks_proof = missing_proof(detection, thread_pool);
+	for_each_element(const struct thread_activity, worker, thread_pool->workers) {
+		struct participant *waiter =
+			finding_add(finding, finding->waiters, worker->thread, worker->stack,
+				    MIN(worker->age_seconds, process->watched_seconds));
+
+		waiter->ongoing = !process->exited;
+		waiter->age_seconds = worker->age_seconds;
+		waiter->frame_activity = worker->frame_activity;
+		youngest = MIN(youngest, worker->age_seconds);
+	}
+	finding_total(finding);
+
+	bool is_alone = thread_pool->workers->len == 1;
+	g_autofree char *who =
+		is_alone ? g_strdup("The only worker")
+			 : g_strdup_printf("All %u workers", thread_pool->workers->len);
+	g_autofree char *age = words_duration(youngest);
+	g_autofree char *what = describe_groups(groups, stuck_on);
+	g_autofree char *queued =
+		thread_pool->queued ? g_strdup_printf(", with %u more queued", thread_pool->queued)
+				    : g_strdup("");
+
+	finding->summary =
+		g_strdup_printf("%s of %s %s been %s in a request or job for at least "
+				"%s%s: %s.",
+				who, name,
+				process->exited ? "had"
+				: is_alone	? "has"
+						: "have",
+				finding->lacks_proof ? "waiting" : "stuck", age, queued, what);
+	finding->advice = g_strdup(advise(thread_pool, groups));
+	/* The other end may yet answer. */
+	finding->is_presumed = true;
+	json_object_update_new(finding->evidence,
+			       json_pack("{si si so}", "workers", thread_pool->workers->len,
+					 "queued", thread_pool->queued, "stuck_on", stuck_on));
+	g_ptr_array_add(detection->findings, finding);
+}
+
+void detect_stalled_workers(struct detection *detection)
+{
+	const struct server_facts *servers = detection->process->facts.servers;
+
+	if (!servers || !servers->thread_pools->len || detection->process->is_hidden)
+		return;
+
+	g_autoptr(GHashTable) accounted_for = threads_accounted_for(detection);
+
+	for_each_element(const struct thread_pool_facts, thread_pool, servers->thread_pools)
+		if (holds_up_work(thread_pool) &&
+		    has_lasted(detection, thread_pool,
+			       seconds_to_suspect(thread_pool,
+						  detection->options->long_wait_seconds)) &&
+		    !is_explained_otherwise(accounted_for, thread_pool))
+			report_thread_pool(detection, thread_pool);
+}

@@ -1,0 +1,118 @@
+#include "engine/backoff.h"
+
+#include <string.h>
+
+/* A process costs about as much to read as this many of its threads. */
+#define THREADS_PER_PROCESS 10
+/* Each sweep reads about this many threads of quiet processes, until they are backed off for the
+ * longest. */
+#define THREADS_PER_SWEEP 500
+/* Counters must move between two scrapes. */
+#define MAX_BACKOFF_SWEEPS 9
+/* All that can go wrong in a native process wakes it, and only its idle time grows meanwhile. */
+#define MAX_NATIVE_BACKOFF_SWEEPS 29
+#define MAX_HELD_COUNTERS 16384
+/* Of a second: half of the least that any share's floor allows. */
+#define QUIET_NS 50000000
+/* A younger process is still being identified. */
+static const double MIN_AGE_SECONDS = 10;
+
+unsigned int backoff_length(unsigned int processes, unsigned int threads, bool has_runtime)
+{
+	unsigned int turns = (threads + THREADS_PER_PROCESS * processes) / THREADS_PER_SWEEP;
+
+	if (turns > MAX_BACKOFF_SWEEPS && !has_runtime)
+		return MAX_NATIVE_BACKOFF_SWEEPS;
+	return CLAMP(turns, 1, MAX_BACKOFF_SWEEPS + 1) - 1;
+}
+
+bool may_back_off(const struct process_snapshot *recent)
+{
+	const struct server_facts *servers = recent->facts.servers;
+	const double *waited = recent->wait_seconds;
+	double quiet_seconds = seconds_from_ns(QUIET_NS) * recent->watched_seconds;
+
+	if (recent->exited || recent->is_hidden || recent->has_tasks || recent->open_waits->len ||
+	    recent->age_seconds < MIN_AGE_SECONDS ||
+	    (servers && (servers->thread_pools->len || servers->has_new_waits)))
+		return false;
+	return recent->running_seconds + waited[WAIT_CPU] < quiet_seconds &&
+	       waited[WAIT_LOCK] + waited[WAIT_GVL] + waited[WAIT_POOL] < quiet_seconds;
+}
+
+struct backoff *backoff_new(unsigned int sweeps, uint64_t now)
+{
+	struct backoff *backoff = g_new(struct backoff, 1);
+
+	*backoff = (struct backoff){sweeps, now, array_new(sizeof(struct raw_counter), NULL),
+				    g_hash_table_new(NULL, NULL),
+				    .busy_ns = g_hash_table_new(NULL, NULL)};
+	return backoff;
+}
+
+void backoff_free(struct backoff *backoff)
+{
+	if (!backoff)
+		return;
+	g_array_unref(backoff->counters);
+	g_hash_table_unref(backoff->places);
+	g_hash_table_unref(backoff->busy_ns);
+	g_free(backoff);
+}
+
+static void add_waits(struct wait_counter *to, const struct wait_counter *more)
+{
+	to->ns += more->ns;
+	to->runnable_ns += more->runnable_ns;
+	to->stalled_ns += more->stalled_ns;
+	to->abandoned_ns += more->abandoned_ns;
+	to->longest_ns = MAX(to->longest_ns, more->longest_ns);
+	to->ended += more->ended;
+	to->finished += more->finished;
+	to->finished_ns += more->finished_ns;
+}
+
+void backoff_add_counter(struct backoff *backoff, const struct counter_key *key,
+			 const union kernel_counter *value)
+{
+	void *hash = NUMBER_KEY(
+		hash_mix(hash_mix(key->thread, key->wait), key->cause.site + key->bucket));
+	guint place = GPOINTER_TO_UINT(g_hash_table_lookup(backoff->places, hash));
+	struct raw_counter *held =
+		place ? &g_array_index(backoff->counters, struct raw_counter, place - 1) : NULL;
+
+	if (key->type == COUNTER_WAIT && key->cause.address && value->wait.ended)
+		backoff->lock_ns += value->wait.ns;
+	if (held && key->type == COUNTER_WAIT && !memcmp(&held->key, key, sizeof(*key))) {
+		add_waits(&held->value.wait, &value->wait);
+		return;
+	}
+	*(struct raw_counter *)array_add(backoff->counters) = (struct raw_counter){*key, *value};
+	g_hash_table_insert(backoff->places, hash, GUINT_TO_POINTER(backoff->counters->len));
+}
+
+void backoff_add_thread(struct backoff *backoff, const struct raw_thread_state *raw_state,
+			const struct process_state *process_state)
+{
+	void *thread = NUMBER_KEY(raw_state->who.serial);
+	uint64_t busy_ns = raw_state->times.running_ns + raw_state->times.preempted_ns;
+	uint64_t before_ns = GPOINTER_TO_SIZE(g_hash_table_lookup(backoff->busy_ns, thread))
+				     ?: process_state_busy_ns(process_state, raw_state->who.serial);
+
+	if (busy_ns > before_ns) {
+		backoff->ran_ns += busy_ns - before_ns;
+		g_hash_table_insert(backoff->busy_ns, thread, NUMBER_KEY(busy_ns));
+	}
+	backoff->may_be_stuck |= raw_state->phase == PHASE_BLOCKED && raw_state->cause.address &&
+				 raw_state->wait_start > backoff->began_at &&
+				 raw_state->time > raw_state->wait_start + LASTING_LOCK_WAIT_NS;
+}
+
+bool backoff_must_end(struct backoff *backoff)
+{
+	bool has_run = backoff->ran_ns > QUIET_NS;
+	bool has_waited = backoff->may_be_stuck || backoff->lock_ns > QUIET_NS;
+
+	backoff->ran_ns = backoff->lock_ns = 0;
+	return has_run || has_waited || backoff->counters->len > MAX_HELD_COUNTERS;
+}

@@ -1,0 +1,59 @@
+/* A process's connection pools and stuck workers, as of one sweep. Immutable once shared. */
+#pragma once
+
+#include "model/stack.h"
+#include "model/wait.h"
+
+/* A thread, and what it is doing there. */
+struct thread_activity {
+	thread_id thread;
+	struct stack *stack; /* may be NULL */
+	enum frame_activity frame_activity;
+	char *peer;	    /* of its socket: "10.0.0.7:5432"; may be NULL */
+	double age_seconds; /* of its wait, at least */
+};
+
+/* A GArray of struct thread_activity. */
+GArray *activities_new(void);
+void activities_add(GArray *activities, const struct thread_activity *model);
+
+/* As of the latest sweep at which the pool had waiters. */
+struct pool_facts {
+	remote_addr address;
+	unsigned int size; /* 0 if it could not be read */
+	/* A whole look found it full, or with a lasting waiter. Else the counts are floors. */
+	bool is_counted;
+	unsigned int in_use;
+	unsigned int dead_holders;
+	unsigned int unaccounted;
+	const char *why_unaccounted; /* a static sentence fragment */
+	GArray *holders;	     /* struct thread_activity */
+	GArray *uses;		     /* the same, from any sweep, one for each stack */
+	GArray *others;		     /* the working threads, if some holders were not found */
+};
+
+void pool_facts_init(struct pool_facts *pool);
+void pool_facts_copy(struct pool_facts *to, const struct pool_facts *from);
+void pool_facts_clear(void *pool);
+
+/* A pool of threads that cannot grow, and whose every worker is in a lasting wait. */
+struct thread_pool_facts {
+	remote_addr id;
+	const char *server; /* static; NULL for a plain executor */
+	bool serves_clients;
+	unsigned int queued;
+	double longest_ended_seconds; /* of the waits that its workers have lately come out of */
+	GArray *workers;	      /* struct thread_activity */
+};
+
+struct server_facts {
+	GArray *pools;	      /* struct pool_facts */
+	GArray *thread_pools; /* struct thread_pool_facts */
+	bool has_new_waits;   /* some workers are in lasting waits that only this sweep has seen */
+};
+
+struct server_facts *server_facts_new(void);
+/* These three accept NULL. */
+struct server_facts *server_facts_ref(struct server_facts *facts);
+void server_facts_unref(struct server_facts *facts);
+const struct pool_facts *find_pool(const struct server_facts *facts, remote_addr address);

@@ -1,0 +1,218 @@
+/* Signs that a process is hung, although each of its threads looks idle or busy by itself. */
+#include "resolve/serving.h"
+
+#include "base/words.h"
+#include "process/peers.h"
+#include "process/sockets.h"
+#include "runtime/native/syscalls.h"
+
+/* Above these, the process is getting something done. curl wakes five times a second to wait on. */
+static const double MAX_QUIET_CPU_SHARE = 0.02, MAX_QUIET_WAKE_UPS_PER_SECOND = 6;
+/* One for each of a thousand threads would say no more. */
+#define MAX_LISTED 64
+/* A count of wake-ups over less time is chance. */
+#define MIN_PACE_NS 500000000ULL
+
+static bool has_lasted(uint64_t since, const struct raw_events *raw)
+{
+	return since && seconds_from_ns(raw->sweep_time - since) >= LASTING_WAIT_SECONDS;
+}
+
+static void note_since(uint64_t *since, bool holds, const struct raw_events *raw)
+{
+	*since = holds ? *since ?: raw->sweep_time : 0;
+}
+
+/* A join waits on a shared futex, but only a thread of its own process ends it. */
+static bool awaits_fellow_thread(const struct swept_thread *thread)
+{
+	const struct wait_cause *cause = thread->raw_state ? &thread->raw_state->cause : NULL;
+
+	return cause && thread->raw_state->phase == PHASE_BLOCKED && cause->class == CAUSE_FUTEX &&
+	       !thread->state->of.lock && !(cause->flags & CAUSE_TIMED) &&
+	       (!(cause->flags & CAUSE_SHARED) || thread->state->activity == ACTIVITY_JOINING);
+}
+
+/* Ruby also sleeps in a poll, of one descriptor. */
+static bool awaits_descriptors(const struct swept_thread *thread)
+{
+	return thread->raw_state && thread->raw_state->phase == PHASE_BLOCKED &&
+	       !thread->state->of.lock && polls_or_accepts(&thread->raw_state->cause) &&
+	       (thread->state->activity == ACTIVITY_IO ||
+		!(thread->raw_state->cause.flags & CAUSE_ONE_CONNECTION));
+}
+
+static void list(struct resolver *resolver, const struct raw_events *raw,
+		 const struct swept_thread *thread, struct thread_activity model)
+{
+	if (resolver->facts.lasting_waits->len >= MAX_LISTED)
+		return;
+	for_each_element(const struct thread_activity, listed, resolver->facts.lasting_waits)
+		if (listed->thread == thread->state->of.thread)
+			return;
+	if (thread->raw_state && !thread->state->of.stack)
+		look_closer(resolver, raw, thread->raw_state, thread->state);
+	model.thread = thread->state->of.thread;
+	model.stack = thread->state->of.stack;
+	activities_add(resolver->facts.lasting_waits, &model);
+}
+
+/* Its first thread's wake-ups count too, since an event loop may need next to no CPU. */
+static void note_quiet(struct resolver *resolver, const struct raw_events *raw)
+{
+	struct idle_hangs *state = &resolver->idle_hangs;
+	uint64_t running_ns = 0, blocks = 0, ns = raw->sweep_time - state->counted_at;
+
+	if (ns < MIN_PACE_NS)
+		return;
+	for_each_element(const struct raw_thread_state, raw_state, raw->raw_states) {
+		running_ns += raw_state->times.running_ns;
+		blocks += (pid_t)raw_state->who.tid == resolver->pid ? raw_state->blocks : 0;
+	}
+	note_since(&state->quiet_since,
+		   !state->counted_at ||
+			   ((double)(running_ns - state->running_ns) <
+				    MAX_QUIET_CPU_SHARE * (double)ns &&
+			    (double)(blocks - state->blocks) <=
+				    MAX_QUIET_WAKE_UPS_PER_SECOND * seconds_from_ns(ns) + 1),
+		   raw);
+	state->counted_at = raw->sweep_time;
+	state->running_ns = running_ns;
+	state->blocks = blocks;
+}
+
+static bool is_java_main(const struct stack *stack)
+{
+	return stack && g_str_has_suffix(stack->frames[stack->depth - 1]->function, ".main");
+}
+
+/* As a handler is. A framework does not call the program in order to have its thread kept. */
+static bool is_called_by_library(const struct stack *stack)
+{
+	bool has_own_frame = false, is_called = false;
+
+	for (size_t i = 0; i < stack->depth; i++) {
+		is_called |= has_own_frame && stack->frames[i]->role == FRAME_LIBRARY;
+		has_own_frame |= stack->frames[i]->role == FRAME_OWN;
+	}
+	return is_called && !is_java_main(stack);
+}
+
+struct threads {
+	bool can_be_woken;
+	bool has_descriptor_wait;
+	struct swept_thread poller;	 /* its first thread, if that waits for descriptors */
+	struct swept_thread main_future; /* or for a future */
+};
+
+static struct threads survey_threads(struct resolver *resolver, const struct raw_events *raw)
+{
+	struct threads threads = {0};
+
+	for (guint i = 0; i < resolver->resolved->thread_states->len; i++) {
+		const struct swept_thread thread = swept_thread_at(resolver, raw, i);
+		const struct thread_state *state = thread.state;
+		bool is_first =
+			thread.raw_state && (pid_t)thread.raw_state->who.tid == resolver->pid;
+
+		threads.can_be_woken |= !awaits_fellow_thread(&thread);
+		/* One that waits for a single pipe or connection accepts nobody. */
+		threads.has_descriptor_wait |=
+			awaits_descriptors(&thread) &&
+			!(thread.raw_state->cause.flags & CAUSE_ONE_CONNECTION);
+		if (is_first && awaits_descriptors(&thread))
+			threads.poller = thread;
+		if (!resolver->managed.ops || !state->is_waiting || state->kind != WAIT_IDLE ||
+		    state->of.lock)
+			continue;
+
+		const struct thread_activity wait = thread_activity_of(state);
+
+		if (wait.frame_activity == FRAME_ACTIVITY_FUTURE &&
+		    (is_first || is_java_main(wait.stack)))
+			threads.main_future = thread;
+		else if (wait.frame_activity == FRAME_ACTIVITY_HTTP ||
+			 wait.frame_activity == FRAME_ACTIVITY_QUERY ||
+			 (wait.frame_activity == FRAME_ACTIVITY_FUTURE &&
+			  is_called_by_library(wait.stack)))
+			list(resolver, raw, &thread, wait);
+	}
+	return threads;
+}
+
+/* With no listener it serves nobody, so what its main thread waits for is no client. */
+static void list_client(struct resolver *resolver, const struct raw_events *raw,
+			const struct threads *threads, const struct own_sockets *sockets)
+{
+	const struct idle_hangs *state = &resolver->idle_hangs;
+
+	if (state->serves || !has_lasted(state->quiet_since, raw))
+		return;
+	if (threads->main_future.state)
+		list(resolver, raw, &threads->main_future,
+		     thread_activity_of(threads->main_future.state));
+	if (!sockets->outbound || !has_lasted(state->polling_since, raw) || is_server(resolver))
+		return;
+
+	g_autoptr(GHashTable) peers = peers_read(resolver->context.process);
+	uint64_t since = MAX(state->quiet_since, state->polling_since);
+
+	list(resolver, raw, &threads->poller,
+	     (struct thread_activity){.frame_activity = FRAME_ACTIVITY_SOCKET,
+				      g_hash_table_lookup(peers, sockets->outbound),
+				      seconds_from_ns(raw->sweep_time - since)});
+}
+
+/* Telling what sockets are for is dear, so only a profile does, and only where it could matter. */
+static void look_at_sockets(struct resolver *resolver, const struct raw_events *raw,
+			    const struct threads *threads)
+{
+	struct idle_hangs *state = &resolver->idle_hangs;
+	bool may_be_client = !state->serves && state->quiet_since &&
+			     (threads->poller.state || threads->main_future.state);
+	struct own_sockets sockets = {0};
+
+	if (raw->wants_detail && (may_be_client || !threads->has_descriptor_wait))
+		sockets = own_sockets_read(resolver->context.process);
+	state->serves |= sockets.serves;
+	state->unaccepted = threads->has_descriptor_wait ? 0 : sockets.unaccepted;
+	state->port = sockets.port;
+	note_since(&state->unaccepted_since, state->unaccepted, raw);
+	if (raw->wants_detail && may_be_client)
+		list_client(resolver, raw, threads, &sockets);
+	g_free(sockets.outbound);
+}
+
+void list_idle_hangs(struct resolver *resolver, const struct raw_events *raw)
+{
+	struct idle_hangs *state = &resolver->idle_hangs;
+	const struct threads threads = survey_threads(resolver, raw);
+
+	note_quiet(resolver, raw);
+	note_since(&state->polling_since, threads.poller.state, raw);
+	look_at_sockets(resolver, raw, &threads);
+	for (guint i = 0; !threads.can_be_woken && i < resolver->resolved->thread_states->len;
+	     i++) {
+		const struct swept_thread thread = swept_thread_at(resolver, raw, i);
+
+		list(resolver, raw, &thread, thread_activity_of(thread.state));
+	}
+}
+
+void note_unaccepted_clients(const struct resolver *resolver, const struct raw_events *raw,
+			     struct process_facts *facts)
+{
+	const struct idle_hangs *state = &resolver->idle_hangs;
+
+	if (raw->has_ended || !has_lasted(state->unaccepted_since, raw))
+		return;
+
+	g_autofree char *clients = words_count(state->unaccepted, "client");
+
+	process_facts_blind_spot(
+		facts,
+		"It is hung or overloaded: see what the thread that should accept them does, with "
+		"`--format html`.",
+		"None of its threads waits for a connection, yet port %u has had %s in its queue.",
+		state->port, clients);
+}

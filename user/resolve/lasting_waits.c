@@ -1,0 +1,217 @@
+/* Lists the threads that stay in a wait which is not for work. One of them may be a hang. */
+#include "resolve/serving.h"
+
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "process/peers.h"
+#include "process/sockets.h"
+#include "runtime/native/syscalls.h"
+
+/* Telling what a socket is for is dear. So the daemon looks only at old waits, and seldom. */
+static const double MIN_UNASKED_SECONDS = 10;
+#define UNASKED_GAP_NS 5000000000ULL
+#define MAX_LOOKS_PER_SWEEP 1024
+#define MAX_LISTED 1024
+/* pipe() returns the two lowest free descriptors. */
+#define NEARBY_DESCRIPTORS 8
+
+enum wait_use {
+	USE_WORK,   /* it is how the thread waits for work */
+	USE_INPUT,  /* probably so, if the process shows any other sign of life */
+	USE_RESULT, /* something should end it */
+};
+
+struct lasting_wait {
+	uint64_t wait_start;
+	enum wait_use use;
+	enum frame_activity frame_activity;
+	char *peer;
+};
+
+struct look {
+	struct resolver *resolver;
+	const struct raw_events *raw;
+	double min_seconds; /* of a wait that is examined now */
+	GHashTable *roles;  /* read when first needed, like the next */
+	GHashTable *peers;
+	unsigned int count;
+};
+
+static void lasting_wait_free(void *wait)
+{
+	g_free(((struct lasting_wait *)wait)->peer);
+	g_free(wait);
+}
+
+GHashTable *lasting_waits_new(void)
+{
+	return g_hash_table_new_full(NULL, NULL, NULL, lasting_wait_free);
+}
+
+/* The process state follows the waits for locks and pools. The GVL and a CPU come in the end. */
+static bool may_be_hang(const struct thread_state *state)
+{
+	if (!state->is_waiting || state->of.lock || state->kind == WAIT_CPU ||
+	    state->activity == ACTIVITY_STOPPED)
+		return false;
+	return state->kind != WAIT_IDLE || state->activity == ACTIVITY_IO ||
+	       state->activity == ACTIVITY_WAITING_FOR_ROOM;
+}
+
+/* A pipe of which the process has both ends only wakes the thread up. */
+static bool has_other_end(const struct process *process, int descriptor, const char *name)
+{
+	for (int other = MAX(descriptor - NEARBY_DESCRIPTORS, 0);
+	     other - NEARBY_DESCRIPTORS <= descriptor && other < G_MAXINT; other++) {
+		g_autofree char *its = other == descriptor ? NULL : descriptor_name(process, other);
+
+		if (!g_strcmp0(its, name))
+			return true;
+	}
+	return false;
+}
+
+/* A side thread polls its parent's pipe in order to notice that the parent has died. */
+static enum wait_use use_of_pipe(const struct look *look, const struct swept_thread *thread,
+				 int descriptor, const char *name)
+{
+	const struct resolver *resolver = look->resolver;
+	bool is_side_poll = thread->state->kind == WAIT_IDLE &&
+			    (pid_t)thread->raw_state->who.tid != resolver->pid;
+	bool is_own = has_other_end(resolver->context.process, descriptor, name);
+
+	/* An event loop's wake-up pipe, of which select() shows only the highest descriptor. */
+	if (is_own && polls_or_accepts(&thread->raw_state->cause) &&
+	    !polled_descriptors(thread->raw_state))
+		return USE_WORK;
+	return descriptor == STDIN_FILENO || is_side_poll || is_own ? USE_INPUT : USE_RESULT;
+}
+
+static enum wait_use use_of_input(struct look *look, const struct swept_thread *thread,
+				  int descriptor, const char *name)
+{
+	if (g_str_has_prefix(name, "pipe:"))
+		return use_of_pipe(look, thread, descriptor, name);
+	/* Terminals, input devices, eventfds, timers and their like only ever bring news. */
+	if (g_str_has_prefix(name, "/dev/") || g_str_has_prefix(name, "anon_inode:"))
+		return USE_WORK;
+	if (!g_str_has_prefix(name, "socket:"))
+		return thread->state->kind == WAIT_IDLE ? USE_INPUT : USE_RESULT;
+	look->roles = look->roles ?: socket_roles_read(look->resolver->context.process);
+	switch (socket_role(look->roles, name)) {
+	case SOCKET_OUTBOUND:
+		return USE_RESULT;
+	case SOCKET_LOCAL:
+		return use_of_pipe(look, thread, descriptor, name);
+	case SOCKET_ACCEPTED:
+		return USE_INPUT;
+	default:
+		return USE_WORK;
+	}
+}
+
+static struct lasting_wait examine(struct look *look, const struct swept_thread *thread)
+{
+	const struct process *process = look->resolver->context.process;
+	const struct thread_state *state = thread->state;
+
+	if (thread->raw_state && !state->of.stack)
+		look_closer(look->resolver, look->raw, thread->raw_state, thread->state);
+
+	enum work_kind request = stack_request_state(state->of.stack).state;
+	struct lasting_wait wait = {state->wait_start, USE_RESULT,
+				    .frame_activity = thread_activity_of(state).frame_activity};
+	bool is_io = state->kind == WAIT_IO || state->activity == ACTIVITY_IO;
+	int descriptor =
+		thread->raw_state && is_io ? awaited_descriptor(process, thread->raw_state) : -1;
+	g_autofree char *name = descriptor < 0 ? NULL : descriptor_name(process, descriptor);
+	/* Ruby's IO.select is I/O even for an event loop. idle_hangs.c looks for a client's. */
+	bool is_event_loop = !name && state->kind == WAIT_IO && request == WORK_NONE &&
+			     wait.frame_activity == FRAME_ACTIVITY_IO && thread->raw_state &&
+			     polls_or_accepts(&thread->raw_state->cause);
+
+	if (!may_be_hang(state) || request == WORK_IDLE || request == WORK_SERVICE || is_event_loop)
+		wait.use = USE_WORK;
+	else if (!name && is_io && state->kind == WAIT_IDLE)
+		wait.use = USE_INPUT;
+	else if (name && request != WORK_REQUEST && !awaits_output(process, thread->raw_state))
+		wait.use = use_of_input(look, thread, descriptor, name);
+	if (wait.use == USE_WORK || !name || !g_str_has_prefix(name, "socket:"))
+		return wait;
+	look->peers = look->peers ?: peers_read(process);
+	wait.peer = g_strdup(g_hash_table_lookup(look->peers, name));
+	wait.frame_activity = wait.frame_activity == FRAME_ACTIVITY_IO ? FRAME_ACTIVITY_SOCKET
+								       : wait.frame_activity;
+	return wait;
+}
+
+/* Each wait is examined once. NULL if its turn has not come. */
+static struct lasting_wait *follow(struct look *look, GHashTable *previous,
+				   const struct swept_thread *thread)
+{
+	void *id = NUMBER_KEY(thread->state->of.thread);
+	struct lasting_wait *wait = g_hash_table_lookup(previous, id);
+	bool is_due = thread->state->age_seconds >= look->min_seconds;
+
+	if (wait && wait->wait_start == thread->state->wait_start) {
+		g_hash_table_steal(previous, id);
+	} else if (is_due && look->count++ < MAX_LOOKS_PER_SWEEP) {
+		wait = g_new(struct lasting_wait, 1);
+		*wait = examine(look, thread);
+	} else {
+		return NULL;
+	}
+	g_hash_table_insert(look->resolver->lasting_waits, id, wait);
+	return wait;
+}
+
+static bool shows_life(const struct thread_state *state)
+{
+	return !state->is_waiting || state->age_seconds < LASTING_WAIT_SECONDS ||
+	       state->activity == ACTIVITY_WAITING_FOR_WORK;
+}
+
+static void list_wait(GArray *listed, const struct thread_state *state,
+		      const struct lasting_wait *wait)
+{
+	if (listed->len < MAX_LISTED)
+		activities_add(listed, &(struct thread_activity){state->of.thread, state->of.stack,
+								 wait->frame_activity, wait->peer,
+								 state->age_seconds});
+}
+
+void list_lasting_waits(struct resolver *resolver, const struct raw_events *raw)
+{
+	g_autoptr(GHashTable) previous = resolver->lasting_waits;
+	g_autoptr(GArray) inputs = activities_new();
+	GArray *thread_states = resolver->resolved->thread_states, *listed = activities_new();
+	struct look look = {resolver, raw,
+			    .min_seconds =
+				    raw->wants_detail ? LASTING_WAIT_SECONDS
+				    : raw->sweep_time >= resolver->examined_at + UNASKED_GAP_NS
+					    ? MIN_UNASKED_SECONDS
+					    : INFINITY};
+	bool has_life = false;
+
+	resolver->lasting_waits = lasting_waits_new();
+	for (guint i = 0; i < thread_states->len; i++) {
+		const struct swept_thread thread = swept_thread_at(resolver, raw, i);
+		const struct lasting_wait *wait =
+			may_be_hang(thread.state) ? follow(&look, previous, &thread) : NULL;
+
+		has_life |= shows_life(thread.state) || (wait && wait->use == USE_WORK);
+		if (wait && wait->use != USE_WORK)
+			list_wait(wait->use == USE_RESULT ? listed : inputs, thread.state, wait);
+	}
+	for_each_element(const struct thread_activity, input, inputs)
+		if (!has_life)
+			activities_add(listed, input);
+	if (look.count)
+		resolver->examined_at = raw->sweep_time;
+	g_clear_pointer(&resolver->facts.lasting_waits, g_array_unref);
+	resolver->facts.lasting_waits = listed;
+	g_clear_pointer(&look.roles, g_hash_table_unref);
+	g_clear_pointer(&look.peers, g_hash_table_unref);
+}

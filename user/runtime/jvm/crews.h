@@ -1,8 +1,0 @@
-/* Java's pools of threads, found from a worker's stack. */
-#pragma once
-
-#include "runtime/jvm/objects.h"
-
-/* `thread` is the JavaThread of a blocked worker. */
-bool jvm_read_crew(struct jvm_objects *objects, remote_addr thread, const struct duty *duty,
-		   struct crew_reading *out);
