@@ -1,4 +1,4 @@
-/* The frames of Java's servers, pools and clients. docs/servers.md says how to add one. */
+/* The frames of Java's servers, pools and clients. To add one, see docs/internals/servers.md. */
 #include "runtime/jvm/servers.h"
 
 #define CONCURRENT "java.util.concurrent."

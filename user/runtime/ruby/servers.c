@@ -1,4 +1,4 @@
-/* The frames of Ruby's servers, pools and clients. docs/servers.md says how to add one. */
+/* The frames of Ruby's servers, pools and clients. To add one, see docs/internals/servers.md. */
 #include "runtime/ruby/servers.h"
 
 #define ADAPTERS "ActiveRecord::ConnectionAdapters::"
