@@ -9,7 +9,7 @@ CRITICAL = {"deadlock", "orphaned_lock", "stalled_workers"}
 VERDICTS = ["healthy", "unsure", "trouble"]
 WAIT_KINDS = {"lock", "gvl", "pool", "await", "gc", "cpu", "io", "idle", "unknown"}
 FINDING_KEYS = {"id", "kind", "severity", "pid", "state", "opened_at", "closed_at", "summary",
-                "advice", "subject", "waiters", "holders", "blame", "evidence"}
+                "advice", "subject", "waiters", "holders", "chain", "blame", "evidence"}
 PROCESS_KEYS = {"pid", "name", "runtime", "analysis", "probes", "running_seconds",
                 "wait_seconds", "threads", "limits"}
 
@@ -21,6 +21,11 @@ def check_finding(finding):
     for key in ("waiters", "holders", "blame"):
         costs = [entry["seconds"] for entry in finding[key]]
         assert costs == sorted(costs, reverse=True), f"{key} must come costliest first"
+
+
+def pids_hit(finding):
+    """A shortage of CPUs is one finding, however many processes it hits."""
+    return {finding["pid"], *(waiter["pid"] for waiter in finding["waiters"])}
 
 
 def check_verdict(owner, has_finding):
@@ -52,7 +57,7 @@ class Report:
             check_process(process)
             check_verdict(process, process["verdict"] == "trouble")
         check_verdict(report.data, report.findings)
-        assert {finding["pid"] for finding in report.findings} == {
+        assert {pid for finding in report.findings for pid in pids_hit(finding)} == {
             process["pid"] for process in report.processes if process["verdict"] == "trouble"}
         assert report.data["verdict"] == max(
             (process["verdict"] for process in report.processes), key=VERDICTS.index,
@@ -63,9 +68,9 @@ class Report:
 
     def about(self, pid):
         """The part of the report that concerns one pid."""
-        return Report({**self.data, **{
-            key: [entry for entry in self.data[key] if entry["pid"] == pid]
-            for key in ("findings", "processes")}})
+        return Report({**self.data,
+                       "findings": [one for one in self.findings if pid in pids_hit(one)],
+                       "processes": [one for one in self.processes if one["pid"] == pid]})
 
     @property
     def pids(self):

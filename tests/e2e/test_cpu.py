@@ -2,6 +2,7 @@
 import pytest
 
 import cgroups
+from harness import profile
 from lines import outrank_others
 from remeasure import ACCURACY
 from report import names
@@ -10,12 +11,20 @@ from report import names
 TOLERANCE = 0.15
 
 
-def test_run_queue(lab):
+def test_work_that_fills_its_cpu_by_itself_is_cpu_bound(lab):
+    outrank_others(lab)
     report, truth = lab.measure("glibc/starve", seconds=2)
-    finding = report.only("cpu_starvation")
-    assert finding["evidence"]["cause"] == "run_queue"
-    assert {"busy-1", "busy-2", "busy-3", "busy-4"} <= names(finding["waiters"])
+    assert report.summaries == []
+    assert "is CPU-bound" in report.data["cpu_bound"][0]
     assert report.waited("cpu") == pytest.approx(truth["starved_seconds"], rel=TOLERANCE), ACCURACY
+
+
+def test_one_busy_cpu_is_one_finding_about_all_that_it_starves(lab):
+    pids = {lab.start("glibc/starve", seconds=20).pid for _ in range(2)}
+    finding = profile(*pids, seconds=2).only("cpu_starvation")
+    assert finding["evidence"]["cause"] == "run_queue"
+    assert {waiter["pid"] for waiter in finding["waiters"]} == pids
+    assert {"busy-1", "busy-2", "busy-3", "busy-4"} <= names(finding["waiters"])
 
 
 def test_brief_stalls_behind_another_process_are_starvation(lab):

@@ -22,7 +22,7 @@ SCENES = {
     "convoy": Scene(2, {"glibc/convoy": ["lock_contention"]}),
     "mutex_probe": Scene(3, {"ruby/takes monitor": ["lock_contention"]}),
     "gvl": Scene(2, {"ruby/gvl": ["gvl_contention"]}),
-    "starvation": Scene(2, {"glibc/starve": ["cpu_starvation"]}),
+    "starvation": Scene(2, {"glibc/starve": []}),
     "ruby_gc": Scene(3, {"ruby/garbage malloc": ["gc_pressure"]}),
     "jvm_gc": Scene(3, {"java/Garbage -Xmx64m -XX:+UseSerialGC": ["gc_pressure"]}),
     "leak": Scene(20, {"ruby/memory array": ["memory_growth"]}),

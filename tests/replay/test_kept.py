@@ -37,7 +37,9 @@ def test_every_format_comes_of_it(folder, scene, tmp_path):
     files = {kind: tmp_path / f"a.{kind}" for kind in "txt html trace folded pprof".split()}
     output_of(waitwho("report", folder / f"{scene}.waitwho",
                       *(f"--output={file}" for file in files.values())))
-    summary = " ".join(replay(folder / f"{scene}.waitwho").findings[0]["summary"].split()[:4])
+    report = replay(folder / f"{scene}.waitwho")
+    lead = report.findings[0]["summary"] if report.findings else report.data["cpu_bound"][0]
+    summary = " ".join(lead.split()[:4])
     assert summary in " ".join(files["txt"].read_text().split())
     assert summary in files["html"].read_text()
     assert json.loads(files["trace"].read_text())["traceEvents"]

@@ -88,7 +88,7 @@ TEST(a_hog_with_200_stacks_is_one_line_of_blame)
 	const struct blame *blame = &g_array_index(finding->blame, struct blame, 0);
 
 	assert_int_equal(finding->holders->len, 201);
-	assert_text(participant_at(finding->holders, 0)->thread->name, "t4");
+	assert_text(participant_at(finding->holders, 0)->actor.thread->name, "t4");
 	assert_int_equal(finding->blame->len, 2);
 	assert_text(blame[0].frame->function, "Report#build");
 	assert_near(blame[0].seconds, 6);
@@ -164,10 +164,20 @@ TEST(brief_waits_for_a_gvl_that_is_mostly_free_do_not_count)
 
 	assert_findings(mostly_brief(THE_GVL, 1, 3.9), "");
 	assert_findings(mostly_brief(THE_GVL, 2, 3.9), "gvl_contention");
-	assert_findings(mostly_brief(THE_GVL, 1, 4.1), "gvl_contention");
+	assert_findings(mostly_brief(THE_GVL, 1, 7.4), "");
+	assert_findings(mostly_brief(THE_GVL, 1, 7.6), "gvl_contention");
 	assert_findings(mostly_brief(LOCK_A, 1, 3.9), "lock_contention");
 	scene_lock(held_asleep, THE_GVL)->blocked_holder_seconds = 5;
 	assert_findings(held_asleep, "gvl_contention");
+}
+
+TEST(brief_waits_for_a_busy_gvl_count_only_if_its_queue_is_seldom_empty)
+{
+	struct scene *scene = contended(THE_GVL, 10, 2.6, 8);
+
+	scene_lock(scene, THE_GVL)->waits = scene_lock(scene, THE_GVL)->brief_waits = 850;
+	scene_lock(scene, THE_GVL)->brief_seconds = 2.6;
+	assert_findings(scene, "");
 }
 
 TEST(a_method_behind_brief_waits_is_not_said_to_run_for_long)

@@ -44,18 +44,79 @@ TEST(it_says_whether_a_limit_is_the_cause)
 	assert_contains(assert_cause(scene, "run_queue")->summary, "run queue");
 }
 
-TEST(its_own_threads_are_blamed_only_if_they_had_the_cpus)
+static const char *cpu_bound_note(struct scene *scene)
 {
-	assert_text(names_of(assert_cause(starved(9, 9), "run_queue")->holders), "t1");
-	assert_text(names_of(assert_cause(starved(9, 2), "run_queue")->holders), "");
+	const GPtrArray *notes = scene_judge(scene)->cpu_bound;
+
+	return notes->len ? notes->pdata[0] : "";
 }
 
-TEST(a_low_average_use_does_not_prove_that_others_had_the_cpus)
+TEST(work_that_fills_its_cpus_by_itself_is_cpu_bound_unless_it_has_a_limit)
 {
-	const struct finding *finding = assert_cause(starved(9, 2), "run_queue");
+	struct scene *scene = starved(9, 9);
 
-	assert_contains(finding->summary, "other processes or bursts of its own threads");
-	assert_contains(finding->advice, "fewer threads at once");
+	scene->process->cpu_split = (struct cpu_split){7.6, 2.4};
+	assert_findings(scene, "");
+	assert_contains(cpu_bound_note(scene), "app (pid 4242) is CPU-bound");
+	scene->process->cpu_split = (struct cpu_split){7.4, 2.6};
+	assert_text(names_of(assert_cause(scene, "run_queue")->holders), "");
+	assert_text(cpu_bound_note(scene), "");
+	scene->process->cpu_split = (struct cpu_split){.behind_own_job = 9};
+	scene->process->facts.throttled_seconds = 2;
+	assert_text(names_of(assert_cause(scene, "cpu_limit")->holders), "t1");
+}
+
+static struct process_snapshot *add_starved(struct scene *scene, double stalled)
+{
+	scene_add_process(scene, 1);
+	scene_wait(scene, 1, WAIT_CPU, stalled);
+	scene_thread(scene, 1)->stalled_seconds = stalled;
+	scene->process->cpu_split.behind_others = stalled;
+	return scene->process;
+}
+
+TEST(one_run_queue_is_one_finding_about_all_that_it_hits)
+{
+	struct scene *scene = scene_new(1, 10);
+
+	add_starved(scene, 5);
+	add_starved(scene, 9);
+
+	const struct finding *finding = assert_cause(scene, "run_queue");
+	const GArray *verdicts = scene_judge(scene)->of_processes;
+
+	assert_int_equal(finding->process->pid, FIRST_PID + 2);
+	assert_int_equal(participant_at(finding->waiters, 1)->actor.process->pid, FIRST_PID + 1);
+	assert_near(finding->lost_seconds, 14);
+	assert_contains(finding->summary, "It hits 2 processes");
+	for (guint i = 0; i < verdicts->len; i++)
+		assert_int_equal(g_array_index(verdicts, struct judgement, i).verdict,
+				 i ? VERDICT_TROUBLE : VERDICT_HEALTHY);
+}
+
+TEST(each_cgroups_limit_is_one_finding)
+{
+	struct scene *scene = scene_new(1, 10);
+
+	for (int i = 0; i < 4; i++) {
+		add_starved(scene, 5)->facts.cgroup = 1 + i % 2;
+		scene->process->facts.throttled_seconds = 3;
+	}
+	assert_findings(scene, "cpu_starvation cpu_starvation");
+	assert_int_equal(scene_finding(scene, 0)->processes->len, 2);
+	assert_int_not_equal(scene_finding(scene, 0)->key, scene_finding(scene, 1)->key);
+}
+
+TEST(a_job_of_many_brief_processes_is_judged_as_a_whole_and_shares_its_limit)
+{
+	struct scene *scene = scene_new(1, 10);
+	struct process_snapshot *leader = scene->process;
+
+	for (int i = 0; i < 20; i++)
+		add_starved(scene, 0.2)->job = leader->id;
+	assert_int_equal(assert_cause(scene, "run_queue")->processes->len, 20);
+	leader->facts.throttled_seconds = 3;
+	assert_cause(scene, "cpu_limit");
 }
 
 static struct scene *bursting(double in_bursts, double otherwise, double running)
@@ -72,7 +133,6 @@ TEST(brief_bursts_on_cpus_that_are_mostly_free_do_not_count)
 
 	assert_findings(bursting(5, 4, 4.9), "");
 	assert_findings(bursting(5, 5, 4.9), "cpu_starvation");
-	assert_findings(bursting(5, 4, 5.1), "cpu_starvation");
 	throttled->process->facts.throttled_seconds = 2;
 	assert_cause(throttled, "cpu_limit");
 }
@@ -94,15 +154,28 @@ TEST(a_lock_behind_a_starved_holder_is_not_contended)
 		struct scene *scene = starved(1, 2);
 
 		scene_contend(scene, 3, locks[i], 2, "update", 9);
-		scene_lock(scene, locks[i])->starved_seconds = 7;
+		scene_lock(scene, locks[i])->starved_seconds = 8;
 
 		const struct finding *finding = assert_cause(scene, "run_queue");
 
 		assert_text(names_of(finding->waiters), "t2 t3");
 		assert_text(names_of(finding->holders), "t2");
-		assert_near(finding->lost_seconds, 8);
+		assert_near(finding->lost_seconds, 9);
 		assert_contains(finding->summary, "holder");
 	}
+}
+
+TEST(a_busy_machine_hides_no_hog_and_makes_none)
+{
+	struct scene *scene = starved(2, 2);
+
+	scene_contend(scene, 3, THE_GVL, 2, "Report#build", 20);
+	scene_lock(scene, THE_GVL)->starved_seconds = 16;
+	assert_findings(scene, "gvl_contention cpu_starvation");
+	assert_contains(scene_finding(scene, 0)->summary, "Report#build");
+	/* With a CPU, each of these waits would have taken 4 ms. */
+	scene_lock(scene, THE_GVL)->waits = 1000;
+	assert_findings(scene, "cpu_starvation");
 }
 
 TEST(a_lock_whose_holder_mostly_had_a_cpu_is_contended)
@@ -117,8 +190,10 @@ TEST(a_lock_whose_holder_mostly_had_a_cpu_is_contended)
 TEST(a_long_wait_behind_a_starved_holder_is_the_same_cause)
 {
 	struct scene *scene = starved(5, 1);
+	struct open_wait *wait = scene_stick(scene, 3, LOCK_A, 2, 5);
 
-	scene_stick(scene, 3, LOCK_A, 2, 5);
 	scene_lock(scene, LOCK_A)->starved_seconds = 4.5;
+	assert_findings(scene, "cpu_starvation long_wait");
+	wait->holder_activity = ACTIVITY_RUNNING;
 	assert_findings(scene, "cpu_starvation");
 }

@@ -3,7 +3,7 @@
 static void add_gc_wait(struct scene *scene, thread_id thread, const char *stack, double seconds)
 {
 	scene_wait(scene, thread, WAIT_GC, seconds);
-	costs_add(scene->process->in_gc, thread, stack_of(stack), seconds);
+	costs_add(scene->process->costs[COSTS_PAUSED], thread, stack_of(stack), seconds);
 }
 
 /* Two busy threads, the first of which asks for every collection. */
@@ -16,7 +16,8 @@ static struct scene *paused(double seconds, double of_seconds)
 	facts->pauses = (struct pause_sums){of_seconds, seconds, seconds, .collections = 12};
 	add_gc_wait(scene, 1, "Report.build@Report.java:7", seconds);
 	add_gc_wait(scene, 2, "Cart.total@Cart.java:3", seconds);
-	costs_add(scene->process->asking_gc, 1, stack_of("Report.build@Report.java:7"), seconds);
+	costs_add(scene->process->costs[COSTS_ASKING_PAUSE], 1,
+		  stack_of("Report.build@Report.java:7"), seconds);
 	scene_run(scene, 1, of_seconds - seconds);
 	scene_run(scene, 2, of_seconds - seconds);
 	return scene;
@@ -75,7 +76,7 @@ TEST(a_thread_is_blamed_only_for_the_pauses_that_it_asked_for)
 {
 	struct scene *scene = paused(4, 10);
 
-	g_array_index(scene->process->asking_gc, struct cost, 0).seconds = 0.4;
+	g_array_index(scene->process->costs[COSTS_ASKING_PAUSE], struct cost, 0).seconds = 0.4;
 	assert_contains(assert_cause(scene, "allocation")->summary, "10% of it behind");
 	assert_lacks(scene_finding(scene, 0)->advice, "Report.build");
 }
@@ -146,7 +147,8 @@ static struct scene *ruby_collecting(double seconds)
 	sums->weights[GENERATION_MINOR][TRIGGER_ALLOCATION] = 4;
 	sums->weights[GENERATION_MAJOR][TRIGGER_OLD_MALLOC] = 3.5;
 	sums->weights[GENERATION_MAJOR][TRIGGER_OLD_OBJECTS] = 2.5;
-	costs_add(scene->process->collecting, 1, stack_of("Export#run@export.rb:7"), 1);
+	costs_add(scene->process->costs[COSTS_COLLECTING], 1, stack_of("Export#run@export.rb:7"),
+		  1);
 	scene_run(scene, 1, 10);
 	return scene;
 }

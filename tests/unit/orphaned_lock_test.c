@@ -5,6 +5,7 @@ static struct open_wait *stick_behind_exited(struct scene *scene, thread_id wait
 	struct open_wait *wait = scene_stick(scene, waiter, LOCK_A, 0, 5);
 
 	wait->holder = (struct holder){.status = HOLDER_EXITED, .recorded_tid = tid};
+	wait->exited_holder = find_thread(scene->process, (thread_id)tid) ? (thread_id)tid : 0;
 	return wait;
 }
 

@@ -63,8 +63,8 @@ static void assert_threads_add_up(const struct process_snapshot *now,
 	}
 	assert_int_equal(now->threads->len, THREADS);
 	assert_near(working_seconds(now) + now->wait_seconds[WAIT_IDLE], all);
-	assert_near(costs_total(now->running), now->running_seconds);
-	assert_near(costs_total(now->in_io) + costs_total(now->in_unknown),
+	assert_near(costs_total(now->costs[COSTS_RUNNING]), now->running_seconds);
+	assert_near(costs_total(now->costs[COSTS_IO]) + costs_total(now->costs[COSTS_UNKNOWN]),
 		    now->wait_seconds[WAIT_IO] + now->wait_seconds[WAIT_UNKNOWN]);
 }
 

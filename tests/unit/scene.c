@@ -61,7 +61,8 @@ void scene_run(struct scene *scene, thread_id thread, double seconds)
 {
 	scene_thread(scene, thread)->running_seconds += seconds;
 	scene->process->running_seconds += seconds;
-	costs_add(scene->process->running, thread, stack_of("compute@src/app.c:7"), seconds);
+	costs_add(scene->process->costs[COSTS_RUNNING], thread, stack_of("compute@src/app.c:7"),
+		  seconds);
 }
 
 void scene_wait(struct scene *scene, thread_id thread, enum wait_kind kind, double seconds)
@@ -163,8 +164,8 @@ const char *names_of(const GArray *participants)
 	GString *names = g_string_new("");
 
 	for_each_element(const struct participant, participant, participants)
-		if (!g_ptr_array_find(threads, participant->thread, NULL))
-			g_ptr_array_add(threads, (void *)participant->thread);
+		if (!g_ptr_array_find(threads, participant->actor.thread, NULL))
+			g_ptr_array_add(threads, (void *)participant->actor.thread);
 	g_ptr_array_sort(threads, by_id);
 	for_each_pointer(const struct thread_snapshot, thread, threads)
 		g_string_append_printf(names, "%s%s", names->len ? " " : "", thread->name);

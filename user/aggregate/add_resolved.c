@@ -134,9 +134,11 @@ static void add_pause(struct process_state *process_state, const struct timed_wa
 {
 	struct totals *totals = process_state->totals;
 
-	add_cost(process_state, totals->in_gc, &wait->of, blocked_ns, wait->time.ended);
+	add_cost(process_state, totals->costs[COSTS_PAUSED], &wait->of, blocked_ns,
+		 wait->time.ended);
 	if (wait->activity == ACTIVITY_ASKING_PAUSE)
-		add_cost(process_state, totals->asking_gc, &wait->of, blocked_ns, wait->time.ended);
+		add_cost(process_state, totals->costs[COSTS_ASKING_PAUSE], &wait->of, blocked_ns,
+			 wait->time.ended);
 	totals->longest_pause_ns = MAX(totals->longest_pause_ns, wait->time.longest_ns);
 }
 
@@ -169,9 +171,9 @@ static void add_wait(struct process_state *process_state, const struct timed_wai
 		add_pause(process_state, wait, blocked_ns);
 	else if (kind != WAIT_IDLE)
 		add_cost(process_state,
-			 kind == WAIT_IO      ? totals->in_io
-			 : kind == WAIT_AWAIT ? totals->in_await
-					      : totals->in_unknown,
+			 kind == WAIT_IO      ? totals->costs[COSTS_IO]
+			 : kind == WAIT_AWAIT ? totals->costs[COSTS_AWAIT]
+					      : totals->costs[COSTS_UNKNOWN],
 			 &wait->of, blocked_ns, wait->time.ended);
 	else if (totals->timeline_events)
 		add_cost(process_state, totals->timeline_events->in_idle, &wait->of, blocked_ns,
@@ -278,11 +280,11 @@ void add_resolved(struct process_state *process_state, const struct resolved_eve
 		add_acquisition(process_state, acquisition);
 	process_state_add_lines(process_state, resolved);
 	for_each_element(const struct collecting, collecting, resolved->collecting)
-		add_cost(process_state, process_state->totals->collecting, &collecting->of,
-			 collecting->ns, 0);
+		add_cost(process_state, process_state->totals->costs[COSTS_COLLECTING],
+			 &collecting->of, collecting->ns, 0);
 	for_each_element(const struct attribution, running, resolved->running) {
 		process_state->totals->probes |= PROBE_TICK;
-		add_cost(process_state, process_state->totals->running, running, 0, 0);
+		add_cost(process_state, process_state->totals->costs[COSTS_RUNNING], running, 0, 0);
 	}
 	if (is_current)
 		track_open_waits(process_state, resolved, thread_states);

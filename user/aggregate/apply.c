@@ -14,7 +14,7 @@ static void add_times(struct process_state *process_state, struct thread_record 
 	sums->wait_ns[WAIT_UNKNOWN] += gained->overflow_ns;
 	process_state->totals->burst_ns += gained->burst_ns;
 	if (gained->running_ns)
-		cost_table_add(process_state->totals->running,
+		cost_table_add(process_state->totals->costs[COSTS_RUNNING],
 			       &(struct attribution){.thread = sums->thread->id},
 			       (double)gained->running_ns);
 }

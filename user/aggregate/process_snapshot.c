@@ -87,6 +87,21 @@ static bool still_stands(const struct process_state *process_state,
 	       process_state->swept_at;
 }
 
+/* A thread that exited while it was watched is still listed, and a lock records its inner tid. */
+static void find_exited_holders(struct process_snapshot *process)
+{
+	g_autoptr(GHashTable) by_tid = g_hash_table_new(NULL, NULL);
+
+	for_each_element(const struct thread_snapshot, thread, process->threads)
+		if (thread->exited && thread->inner_tid)
+			g_hash_table_insert(by_tid, NUMBER_KEY(thread->inner_tid),
+					    NUMBER_KEY(thread->id));
+	for_each_element(struct open_wait, wait, process->open_waits)
+		if (wait->holder.status == HOLDER_EXITED)
+			wait->exited_holder = GPOINTER_TO_SIZE(
+				g_hash_table_lookup(by_tid, NUMBER_KEY(wait->holder.recorded_tid)));
+}
+
 static void add_open_waits(struct process_snapshot *process,
 			   const struct process_state *process_state, const struct totals *totals)
 {
@@ -105,6 +120,8 @@ static void add_open_waits(struct process_snapshot *process,
 		stack_ref(wait->holder_stack);
 	}
 	g_array_sort(process->open_waits, compare_open_waits);
+	if (process->open_waits->len)
+		find_exited_holders(process);
 }
 
 static void add_costs(GArray *costs, const struct cost_table *table)
@@ -315,6 +332,8 @@ struct process_snapshot *process_state_snapshot(const struct process_state *proc
 	process->image = process_state->image;
 	process->pid = process_state->pid;
 	process->parent_pid = process_state->parent_pid;
+	process->job = process_state->job;
+	process->cpu_split = totals->cpu_split;
 	process->age_seconds = seconds_from_ns(process_state->seen_at) - process_state->born_at;
 	process->exited = process_state->exited;
 	process->is_hidden = is_stale || process_state->stopped_threads;
@@ -325,13 +344,8 @@ struct process_snapshot *process_state_snapshot(const struct process_state *proc
 	if (!process_state->exited)
 		memcpy(process->waiting, process_state->waiting, sizeof(process->waiting));
 	add_threads(process, process_state, totals, is_stale);
-	add_costs(process->running, totals->running);
-	add_costs(process->in_io, totals->in_io);
-	add_costs(process->in_await, totals->in_await);
-	add_costs(process->in_unknown, totals->in_unknown);
-	add_costs(process->in_gc, totals->in_gc);
-	add_costs(process->asking_gc, totals->asking_gc);
-	add_costs(process->collecting, totals->collecting);
+	for (enum cost_kind kind = 0; kind < COST_KIND_COUNT; kind++)
+		add_costs(process->costs[kind], totals->costs[kind]);
 	process->longest_pause_seconds = seconds_from_ns(totals->longest_pause_ns);
 	add_facts(process, process_state, totals, is_stale);
 	if (totals_has_locks(totals))

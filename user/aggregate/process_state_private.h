@@ -102,6 +102,7 @@ struct totals {
 	uint64_t ended_at;
 	double throttled_seconds;
 	uint64_t burst_ns;
+	struct cpu_split cpu_split;
 	unsigned int probes;
 	bool lacks_locks;
 	bool lacks_stacks;
@@ -111,13 +112,7 @@ struct totals {
 	GHashTable *threads; /* struct thread_sums, by id */
 	GHashTable *locks;   /* struct lock_sums, by address */
 	GHashTable *lines;   /* struct line_sums, by key */
-	struct cost_table *running;
-	struct cost_table *in_io;
-	struct cost_table *in_await;
-	struct cost_table *in_unknown;
-	struct cost_table *in_gc;
-	struct cost_table *asking_gc;
-	struct cost_table *collecting;
+	struct cost_table *costs[COST_KIND_COUNT];
 	struct gc_sums collections;
 	struct pause_sums pauses;
 	uint64_t longest_pause_ns;
@@ -136,6 +131,7 @@ struct process_state {
 	uint32_t id;
 	pid_t pid;
 	pid_t parent_pid;
+	uint32_t job;
 	double born_at; /* in seconds, on the clock of the times below */
 	uint64_t seen_at;
 	uint64_t swept_at;

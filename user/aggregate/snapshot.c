@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "model/lock_site.h"
+
 struct snapshot *snapshot_new(void)
 {
 	struct snapshot *snapshot = g_atomic_rc_box_new0(struct snapshot);
@@ -92,15 +94,10 @@ struct process_snapshot *process_snapshot_new(void)
 		.locks = array_new(sizeof(struct lock_snapshot), lock_clear),
 		.open_waits = array_new(sizeof(struct open_wait), open_wait_clear),
 		.idle_pools = array_new(sizeof(struct idle_pool), idle_pool_clear),
-		.running = costs_new(),
-		.in_io = costs_new(),
-		.in_await = costs_new(),
-		.in_unknown = costs_new(),
-		.in_gc = costs_new(),
-		.asking_gc = costs_new(),
-		.collecting = costs_new(),
 		.lines = array_new(sizeof(struct line_snapshot), line_clear),
 	};
+	for (enum cost_kind kind = 0; kind < COST_KIND_COUNT; kind++)
+		process->costs[kind] = costs_new();
 	process_facts_init(&process->facts);
 	return process;
 }
@@ -120,13 +117,8 @@ static void process_snapshot_clear(void *data)
 	g_clear_pointer(&process->locks_by_address, g_hash_table_unref);
 	g_array_unref(process->open_waits);
 	g_array_unref(process->idle_pools);
-	g_array_unref(process->running);
-	g_array_unref(process->in_io);
-	g_array_unref(process->in_await);
-	g_array_unref(process->in_unknown);
-	g_array_unref(process->in_gc);
-	g_array_unref(process->asking_gc);
-	g_array_unref(process->collecting);
+	for (enum cost_kind kind = 0; kind < COST_KIND_COUNT; kind++)
+		g_array_unref(process->costs[kind]);
 	g_array_unref(process->lines);
 }
 
@@ -182,18 +174,11 @@ const struct lock_snapshot *find_lock(const struct process_snapshot *process, re
 static void link_wait(const struct process_snapshot *process, struct open_wait *wait)
 {
 	struct lock_snapshot *lock = (struct lock_snapshot *)find_lock(process, wait->lock);
-	struct open_wait *holders =
-		wait->holder.status == HOLDER_ALIVE
-			? (struct open_wait *)find_open_wait(process, wait->holder.thread)
-			: NULL;
 
 	wait->next_for_lock = lock->first_wait;
 	lock->first_wait = wait;
 	if (!lock->oldest_wait || wait->age_seconds >= lock->oldest_wait->age_seconds)
 		lock->oldest_wait = wait;
-	wait->next_behind = holders ? holders->first_behind : NULL;
-	if (holders)
-		holders->first_behind = wait;
 }
 
 void process_snapshot_link(struct process_snapshot *process)
@@ -206,8 +191,6 @@ void process_snapshot_link(struct process_snapshot *process)
 		g_hash_table_insert(process->locks_by_address, NUMBER_KEY(lock->identity.address),
 				    lock);
 	}
-	for_each_element(struct open_wait, wait, process->open_waits)
-		wait->first_behind = NULL;
 	/* Backwards, so that each list is in the order of the threads. */
 	for (guint i = process->open_waits->len; i-- > 0;)
 		link_wait(process, &g_array_index(process->open_waits, struct open_wait, i));
@@ -240,6 +223,52 @@ char *thread_label(const struct thread_snapshot *thread)
 {
 	return thread->tid ? g_strdup_printf("\"%s\" (tid %d)", thread->name, thread->tid)
 			   : g_strdup_printf("\"%s\"", thread->name);
+}
+
+enum sharing line_main_sharing(const struct line_snapshot *line)
+{
+	return line->facts.stalled_ns[SHARING_TRUE] >= line->facts.stalled_ns[SHARING_FALSE]
+		       ? SHARING_TRUE
+		       : SHARING_FALSE;
+}
+
+const struct frame *line_main_user(const struct line_snapshot *line)
+{
+	for_each_element(const struct cost, cost, line->stalled)
+		if (stack_culprit(cost->stack))
+			return stack_culprit(cost->stack);
+	return NULL;
+}
+
+const struct open_wait *holders_wait(const struct process_snapshot *process,
+				     const struct open_wait *wait)
+{
+	const struct open_wait *next = wait->holder.status == HOLDER_ALIVE
+					       ? find_open_wait(process, wait->holder.thread)
+					       : NULL;
+
+	return next && next->confirmed ? next : NULL;
+}
+
+const struct frame *common_lock_site(const struct lock_snapshot *lock)
+{
+	if (!lock->identity.has_common_name)
+		return NULL;
+	for_each_element(const struct cost, waiter, lock->waiters)
+		if (stack_lock_site(waiter->stack))
+			return stack_lock_site(waiter->stack);
+	return NULL;
+}
+
+double starved_seconds(const struct process_snapshot *process)
+{
+	double seconds = 0;
+
+	for_each_element(const struct thread_snapshot, thread, process->threads)
+		seconds += thread->stalled_seconds;
+	for_each_element(const struct lock_snapshot, lock, process->locks)
+		seconds += lock->starved_seconds;
+	return seconds;
 }
 
 bool is_behind_gvl(const struct lock_snapshot *lock)

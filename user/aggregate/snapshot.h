@@ -58,6 +58,7 @@ struct open_wait {
 	bool confirmed;
 
 	struct holder holder;
+	thread_id exited_holder; /* if that has exited while it was watched; else 0 */
 	enum activity holder_activity;
 	struct stack *holder_stack;
 	/* On at least two sweeps, and half of them, the holder was waiting for work. */
@@ -67,9 +68,6 @@ struct open_wait {
 	thread_id suspect;
 
 	const struct open_wait *next_for_lock;
-	/* The waits for the locks that this thread holds: the others follow by `next_behind`. */
-	const struct open_wait *first_behind;
-	const struct open_wait *next_behind;
 };
 
 /* Threads that queue on a lock behind a leader, and so count as idle. */
@@ -85,6 +83,10 @@ struct line_snapshot {
 	GArray *stalled; /* struct cost, costliest first; they add up to `seconds` */
 	GArray *writers; /* the same, unless none was seen */
 };
+
+enum sharing line_main_sharing(const struct line_snapshot *line);
+/* The method that stalls most on it, or NULL. */
+const struct frame *line_main_user(const struct line_snapshot *line);
 
 enum probe {
 	PROBE_SCHED = 1 << 0,
@@ -111,11 +113,36 @@ struct waiting {
 	double longest_seconds;
 };
 
+/* Time without a CPU, split by who had the CPUs meanwhile; an estimate. */
+struct cpu_split {
+	double behind_own_job;
+	double behind_others;
+};
+
+static inline void cpu_split_add(struct cpu_split *to, struct cpu_split more)
+{
+	to->behind_own_job += more.behind_own_job;
+	to->behind_others += more.behind_others;
+}
+
+/* The time that is kept by thread and stack, apart from that of locks and cache lines. */
+enum cost_kind {
+	COSTS_RUNNING,
+	COSTS_IO,
+	COSTS_AWAIT, /* for a result, inside a request or a job */
+	COSTS_UNKNOWN,
+	COSTS_PAUSED,
+	COSTS_ASKING_PAUSE, /* the part of that in pauses which the threads asked for */
+	COSTS_COLLECTING,   /* in collections that they ran themselves; sampled */
+	COST_KIND_COUNT,
+};
+
 struct process_snapshot {
 	uint32_t id;	/* unlike the pid, never reused */
 	uint32_t image; /* the id that BPF has for it since its latest exec */
 	pid_t pid;
-	pid_t parent_pid;   /* or, once that has exited, the nearest ancestor that has not */
+	pid_t parent_pid; /* or, once that has exited, the nearest ancestor that has not */
+	uint32_t job; /* the id of its furthest watched ancestor in the same cgroup, or its own */
 	double age_seconds; /* since it started, not since it was first watched */
 	bool exited;
 	bool is_hidden; /* stopped, or its resolved events are overdue: its waits cannot be seen
@@ -130,6 +157,7 @@ struct process_snapshot {
 	double running_seconds;
 	double wait_seconds[WAIT_KIND_COUNT];
 	double burst_seconds; /* for which its threads lacked a CPU in its own brief bursts */
+	struct cpu_split cpu_split;
 	struct durations durations[WAIT_KIND_COUNT]; /* for locks, pools and the GVL */
 	struct waiting waiting[WAIT_KIND_COUNT];
 	GArray *threads; /* struct thread_snapshot, by id */
@@ -137,13 +165,7 @@ struct process_snapshot {
 	GHashTable *locks_by_address; /* may be NULL */
 	GArray *open_waits; /* struct open_wait, by thread. If it exited: those that it died in. */
 	GArray *idle_pools; /* struct idle_pool */
-	GArray *running;    /* struct cost: where the threads ran */
-	GArray *in_io;	    /* struct cost: where they waited for I/O */
-	GArray *in_await;   /* struct cost: and for a result, inside a request or a job */
-	GArray *in_unknown; /* struct cost: and for something unknown */
-	GArray *in_gc;	    /* struct cost: and for a pause to end */
-	GArray *asking_gc;  /* struct cost: the part of that in pauses which they asked for */
-	GArray *collecting; /* struct cost: where they ran a collection themselves; sampled */
+	GArray *costs[COST_KIND_COUNT]; /* struct cost, costliest first */
 	double longest_pause_seconds;
 	GArray *lines; /* struct line_snapshot, costliest first */
 	double line_seconds[SHARING_COUNT];
@@ -153,6 +175,8 @@ struct snapshot {
 	double duration_seconds;
 	int64_t ended_at; /* in microseconds since 1970 */
 	uint64_t lost_events;
+	/* Of one interval: the CPU time that the machine spent on all but waitwho; 0 if unknown. */
+	double machine_cpu_seconds;
 	GPtrArray *processes;	/* struct process_snapshot, in the order in which they were met */
 	GPtrArray *limits;	/* sentences that hold for the whole run */
 	GPtrArray *blind_spots; /* those of them that could hide a finding */
@@ -196,6 +220,16 @@ const struct open_wait *find_open_wait(const struct process_snapshot *process, t
 
 /* The set of `pids`, a GArray of pid_t, and of their descendants among the snapshot's processes. */
 GHashTable *family_of(const struct snapshot *snapshot, const GArray *pids);
+
+/* The confirmed wait in which the holder of `wait`'s lock is stuck in turn, or NULL. */
+const struct open_wait *holders_wait(const struct process_snapshot *process,
+				     const struct open_wait *wait);
+
+/* For a lock whose name is a common class: where waiting for it costs most. Else NULL. */
+const struct frame *common_lock_site(const struct lock_snapshot *lock);
+
+/* What its threads lost for lack of a CPU: their own, or that of a lock's holder. */
+double starved_seconds(const struct process_snapshot *process);
 
 /* True for a Mutex that is slow to change hands mainly because its threads lack the GVL. */
 bool is_behind_gvl(const struct lock_snapshot *lock);

@@ -25,15 +25,10 @@ struct totals *totals_new(size_t max_stacks)
 		.threads = g_hash_table_new_full(NULL, NULL, NULL, thread_sums_free),
 		.locks = g_hash_table_new_full(NULL, NULL, NULL, lock_sums_free),
 		.lines = line_sums_new(),
-		.running = cost_table_new(&totals->stack_budget),
-		.in_io = cost_table_new(&totals->stack_budget),
-		.in_await = cost_table_new(&totals->stack_budget),
-		.in_unknown = cost_table_new(&totals->stack_budget),
-		.in_gc = cost_table_new(&totals->stack_budget),
-		.asking_gc = cost_table_new(&totals->stack_budget),
-		.collecting = cost_table_new(&totals->stack_budget),
 		.probes = PROBE_SCHED,
 	};
+	for (enum cost_kind kind = 0; kind < COST_KIND_COUNT; kind++)
+		totals->costs[kind] = cost_table_new(&totals->stack_budget);
 	return totals;
 }
 
@@ -46,13 +41,8 @@ void totals_free(void *data)
 	g_hash_table_unref(totals->threads);
 	g_hash_table_unref(totals->locks);
 	g_hash_table_unref(totals->lines);
-	cost_table_free(totals->running);
-	cost_table_free(totals->in_io);
-	cost_table_free(totals->in_await);
-	cost_table_free(totals->in_unknown);
-	cost_table_free(totals->in_gc);
-	cost_table_free(totals->asking_gc);
-	cost_table_free(totals->collecting);
+	for (enum cost_kind kind = 0; kind < COST_KIND_COUNT; kind++)
+		cost_table_free(totals->costs[kind]);
 	g_clear_pointer(&totals->timeline_events, timeline_events_free);
 	g_free(totals);
 }
@@ -170,6 +160,7 @@ void totals_add(struct totals *totals, const struct totals *more)
 	totals->ended_at = MAX(totals->ended_at, more->ended_at);
 	totals->throttled_seconds += more->throttled_seconds;
 	totals->burst_ns += more->burst_ns;
+	cpu_split_add(&totals->cpu_split, more->cpu_split);
 	totals->probes |= more->probes;
 	totals->lacks_locks |= more->lacks_locks;
 	totals->lacks_stacks |= more->lacks_stacks || !more->stack_budget;
@@ -181,13 +172,8 @@ void totals_add(struct totals *totals, const struct totals *more)
 	for_each_value(const struct lock_sums, lock, more->locks)
 		add_lock(totals, lock);
 	totals_add_lines(totals, more);
-	cost_table_merge(totals->running, more->running, totals->threads);
-	cost_table_merge(totals->in_io, more->in_io, totals->threads);
-	cost_table_merge(totals->in_await, more->in_await, totals->threads);
-	cost_table_merge(totals->in_unknown, more->in_unknown, totals->threads);
-	cost_table_merge(totals->in_gc, more->in_gc, totals->threads);
-	cost_table_merge(totals->asking_gc, more->asking_gc, totals->threads);
-	cost_table_merge(totals->collecting, more->collecting, totals->threads);
+	for (enum cost_kind kind = 0; kind < COST_KIND_COUNT; kind++)
+		cost_table_merge(totals->costs[kind], more->costs[kind], totals->threads);
 	gc_sums_add(&totals->collections, &more->collections);
 	pause_sums_add(&totals->pauses, &more->pauses);
 	totals->longest_pause_ns = MAX(totals->longest_pause_ns, more->longest_pause_ns);

@@ -1,55 +1,12 @@
 /* CPUs fight over one cache line, by false sharing or by true. */
-#include "analyze/detection.h"
+#include "analyze/cache_lines.h"
+#include "analyze/detector.h"
+#include "analyze/line_advice.h"
 
 #include <math.h>
 
-#include "lines.h"
-
-/* A lock's words lie within this of the address by which it is known. */
-#define LOCK_REACH 192ULL
 #define MAX_NAMED_FIELDS 3
 #define MAX_NAMED_USERS 2
-
-static enum sharing main_sharing(const struct line_snapshot *line)
-{
-	return line->facts.stalled_ns[SHARING_TRUE] >= line->facts.stalled_ns[SHARING_FALSE]
-		       ? SHARING_TRUE
-		       : SHARING_FALSE;
-}
-
-static const struct frame *main_user(const struct line_snapshot *line)
-{
-	for_each_element(const struct cost, cost, line->stalled)
-		if (stack_culprit(cost->stack))
-			return stack_culprit(cost->stack);
-	return NULL;
-}
-
-/* A collector may have moved the lock, so the method that takes it counts too. */
-static bool is_the_locks(const struct line_snapshot *line, const struct lock_snapshot *lock)
-{
-	const struct frame *user = main_user(line);
-
-	if (line->facts.address + LINE_BYTES + LOCK_REACH - lock->identity.address <
-	    LINE_BYTES + 2 * LOCK_REACH)
-		return true;
-	for_each_element(const struct cost, waiter, lock->waiters)
-		if (user && user->is_java && stack_culprit(waiter->stack) &&
-		    frame_method(stack_culprit(waiter->stack)) == frame_method(user))
-			return true;
-	return false;
-}
-
-/* A contended lock's own line changes hands with it. */
-static bool is_explained_by_lock(const struct detection *detection,
-				 const struct line_snapshot *line)
-{
-	for_each_element(const struct lock_snapshot, lock, detection->process->locks)
-		if (main_sharing(line) == SHARING_TRUE &&
-		    is_explained(detection, lock->identity.address) && is_the_locks(line, lock))
-			return true;
-	return false;
-}
 
 /* Of the written ones, the first: unlike the costliest, it stays the same. */
 static const struct line_field *main_field(const struct line_snapshot *line)
@@ -69,10 +26,10 @@ static char *describe_fields(const struct line_snapshot *line)
 	const char *previous = NULL;
 
 	for_each_element(const struct line_field, field, line->facts.fields) {
-		if (main_sharing(line) == SHARING_TRUE && !field->is_written)
+		if (line_main_sharing(line) == SHARING_TRUE && !field->is_written)
 			continue;
-		if (field->place.name &&
-		    (main_sharing(line) == SHARING_FALSE || g_strcmp0(previous, field->place.name)))
+		if (field->place.name && (line_main_sharing(line) == SHARING_FALSE ||
+					  g_strcmp0(previous, field->place.name)))
 			g_ptr_array_add(names, g_strdup_printf("%s (offset %u)", field->place.name,
 							       field->offset));
 		else if (!field->place.name)
@@ -126,39 +83,45 @@ static char *summarise(const struct finding *finding, const struct line_snapshot
 	g_autofree char *fields = describe_fields(line);
 	g_autofree char *readers = describe_readers(finding);
 
-	if (main_sharing(line) == SHARING_FALSE)
+	if (line_main_sharing(line) == SHARING_FALSE)
 		return g_strdup_printf("%s%s on false sharing: one cache line holds %s.%s", stalls,
 				       users, fields, readers);
 	return g_strdup_printf("%s%s on true sharing: other CPUs keep writing %s.%s", stalls, users,
 			       fields, readers);
 }
 
-static void report_contention(struct detection *detection, const struct line_snapshot *line)
+static struct finding *report(const struct graph *graph, const struct resource *root)
 {
+	const struct line_snapshot *line = root->line;
 	const struct line_field *field = main_field(line);
-	const struct frame *user = main_user(line);
+	const struct frame *user = line_main_user(line);
 	struct finding *finding = report_line(
-		detection, FINDING_CACHE_LINE_CONTENTION, line,
-		(struct subject){"cache_line",
-				 field	? field->place.variable
-				 : user ? user->function
-					: "(unnamed)",
-				 line->facts.address,
-				 field && field->place.has_common_name && user ? frame_method(user)
-									       : 0});
+		root, (struct subject){
+			      "cache_line",
+			      field  ? field->place.variable
+			      : user ? user->function
+				     : "(unnamed)",
+			      line->facts.address,
+			      field && field->place.has_common_name && user ? user->name_hash : 0});
 
-	json_object_update_new(finding->evidence,
-			       json_pack("{ss so}", "sharing", sharing_name(main_sharing(line)),
-					 "fields", fields_json(line)));
+	(void)graph;
+	json_object_update_new(finding->evidence, json_pack("{ss so}", "sharing",
+							    sharing_name(line_main_sharing(line)),
+							    "fields", fields_json(line)));
 	finding->summary = summarise(finding, line);
-	finding->advice = g_strdup(
-		advise_on_line(finding, main_sharing(line), field && field->place.has_common_name));
+	finding->advice = g_strdup(advise_on_line(finding, line_main_sharing(line),
+						  field && field->place.has_common_name));
+	return finding;
 }
 
-void detect_cache_line_contention(struct detection *detection)
+static bool is_fought_over(const struct graph *graph, const struct resource *resource)
 {
-	for_each_element(const struct line_snapshot, line, detection->process->lines)
-		if (!line->facts.is_type_cache && is_costly_line(detection->process, line) &&
-		    !is_explained_by_lock(detection, line))
-			report_contention(detection, line);
+	(void)graph;
+	return !resource->line->facts.is_type_cache &&
+	       is_costly_line(resource->process, resource->line);
 }
+
+const struct detector cache_line_detector = {FINDING_CACHE_LINE_CONTENTION,
+					     KIND_BIT(RESOURCE_CACHE_LINE),
+					     {[VIEW_WINDOW] = is_fought_over},
+					     report};

@@ -1,7 +1,9 @@
-/* What the two findings about cache lines share. */
-#include "analyze/detection.h"
+#include "analyze/cache_lines.h"
 
 #include <math.h>
+
+#include "analyze/evidence.h"
+#include "base/words.h"
 
 /* Ticks catch only part of a stall, so a line that costs a tenth of the time can show as less. */
 static const double MIN_CPU_SHARE = 0.04;
@@ -40,12 +42,12 @@ static json_t *readers_json(const struct finding *finding)
 	json_t *list = json_array();
 
 	for_each_element(const struct participant, holder, finding->holders)
-		g_hash_table_add(listed, (void *)holder->thread);
+		g_hash_table_add(listed, (void *)holder->actor.thread);
 	for_each_element(const struct participant, waiter, finding->waiters)
-		if (finding->holders->len && g_hash_table_add(listed, (void *)waiter->thread))
-			json_array_append_new(list,
-					      json_pack("{so ss}", "tid", tid_json(waiter->thread),
-							"name", waiter->thread->name));
+		if (finding->holders->len && g_hash_table_add(listed, (void *)waiter->actor.thread))
+			json_array_append_new(list, json_pack("{so ss}", "tid",
+							      tid_json(waiter->actor.thread),
+							      "name", waiter->actor.thread->name));
 	return list;
 }
 
@@ -65,15 +67,14 @@ static json_t *writes_json(const struct process_snapshot *process, const struct 
 	return list;
 }
 
-struct finding *report_line(struct detection *detection, enum finding_kind kind,
-			    const struct line_snapshot *line, struct subject subject)
+struct finding *report_line(const struct resource *root, struct subject subject)
 {
-	struct finding *finding = finding_new(kind, detection->process, subject);
+	const struct line_snapshot *line = root->line;
+	struct finding *finding = finding_of(root, subject);
 
-	g_ptr_array_add(detection->findings, finding);
-	finding_add_costs(finding, finding->waiters, line->stalled, 1);
-	finding_add_costs(finding, finding->holders, line->writers, 1);
-	finding_total(finding);
+	participants_add_costs(finding->waiters, finding->process, line->stalled, 1);
+	participants_add_costs(finding->holders, finding->process, line->writers, 1);
+	sum_up(finding, root);
 	if (!finding->holders->len)
 		finding->holder_unknown = "no thread of this process was caught writing it";
 	json_object_update_new(
@@ -82,7 +83,7 @@ struct finding *report_line(struct detection *detection, enum finding_kind kind,
 			  line->facts.proofs & PROOF_PMU ? "pmu" : "software", "confirmed_by",
 			  proofs_json(line->facts.proofs), "cpu_seconds",
 			  round(line->seconds * 1000) / 1000, "cpu_share",
-			  round(line_cpu_share(detection->process, line) * 1000) / 1000, "readers",
+			  round(line_cpu_share(root->process, line) * 1000) / 1000, "readers",
 			  readers_json(finding), "writes", writes_json(finding->process, line)));
 	return finding;
 }

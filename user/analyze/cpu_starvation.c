@@ -1,136 +1,134 @@
-/* Threads lose a real share to the run queue or a CPU limit, themselves or behind a holder. */
-#include "analyze/detection.h"
+/* Threads lose a real share to a CPU limit or to others' work, themselves or behind a holder. */
+#include "analyze/detector.h"
 
-/* Some queueing is normal on any shared machine, so this is higher than for a lock. */
-static const double MIN_CPU_SHARE = 0.30;
-static const double MIN_STALL_PER_SECOND = 0.25;
-/* A limit that throttles for this part of the time is the cause, whatever else runs. */
-static const double MIN_THROTTLED_SHARE = 0.10;
-/* A process that uses this part of the CPUs it may run on is crowding itself. */
-static const double MIN_OWN_USE = 0.75;
-/* One that uses more of them than this is short of CPUs for longer than a moment. */
-static const double MAX_BURSTING_USE = 0.5;
+/* Of the loss. Less is not worth a clause. */
+static const double MIN_TOLD_SHARE = 0.10;
+#define MAX_NAMED_PROCESSES 3
 
-enum shortage {
-	SHORTAGE_LIMIT,
-	SHORTAGE_OWN_THREADS,
-	SHORTAGE_OTHERS,
+struct sums {
+	double own;
+	double behind_holders;
+	double throttled;
+	double cpus; /* that the processes used */
 };
 
-static enum shortage shortage_of(const struct process_snapshot *process)
+/* A shortage has a resource only if it is somebody else's doing. */
+static bool is_starved(const struct graph *graph, const struct resource *resource)
 {
-	if (process->facts.throttled_seconds >= MIN_THROTTLED_SHARE * process->watched_seconds)
-		return SHORTAGE_LIMIT;
-	if (process->facts.cpus && process->running_seconds >= MIN_OWN_USE * process->facts.cpus *
-								       process->watched_seconds)
-		return SHORTAGE_OWN_THREADS;
-	return SHORTAGE_OTHERS;
+	(void)graph;
+	return resource->shortage != NULL;
 }
 
-/* Threads that wake together queue briefly even for CPUs that are mostly idle. */
-static double excused_seconds(const struct process_snapshot *process)
+static char *describe_victims(const GPtrArray *processes)
 {
-	double allowed_seconds = MAX(process->facts.cpus, 1) * process->watched_seconds;
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 
-	if (shortage_of(process) == SHORTAGE_LIMIT ||
-	    process->running_seconds >= MAX_BURSTING_USE * allowed_seconds)
-		return 0;
-	return process->burst_seconds;
+	if (processes->len == 1)
+		return g_strdup("");
+	for_each_pointer(const struct process_snapshot, process, processes)
+		g_ptr_array_add(names,
+				g_strdup_printf("%s (pid %d)", process->facts.name, process->pid));
+
+	g_autofree char *list = words_list(names, MAX_NAMED_PROCESSES);
+
+	return g_strdup_printf(" It hits %u processes: %s.", processes->len, list);
 }
 
-static void describe(struct finding *finding, enum shortage shortage, double behind_holders)
+static char *describe_holders(const struct finding *finding, double seconds)
 {
-	const struct process_snapshot *process = finding->process;
-	double used = process->running_seconds / process->watched_seconds;
+	if (seconds < MIN_TOLD_SHARE * finding->lost_seconds)
+		return g_strdup("");
+
+	g_autofree char *lost = words_duration(seconds);
+	const struct blame *top = (const struct blame *)(void *)finding->blame->data;
+	bool is_one = finding->blame->len && 2 * top->seconds > seconds;
+
+	return g_strdup_printf("; %s of it behind a lock's holder that had no CPU%s%s", lost,
+			       is_one ? ", in " : "", is_one ? top->frame->function : "");
+}
+
+static void describe(struct finding *finding, bool is_limit, const struct sums *sums)
+{
+	bool is_alone = finding->processes->len == 1;
 	g_autofree char *loss = describe_loss(finding);
-	g_autofree char *cpus = words_count(process->facts.cpus, "CPU");
-	g_autofree char *behind = words_duration(behind_holders);
-	g_autofree char *cause = NULL;
+	g_autofree char *holders = describe_holders(finding, sums->behind_holders);
+	g_autofree char *victims = describe_victims(finding->processes);
 
-	if (shortage == SHORTAGE_LIMIT) {
-		cause = g_strdup_printf("to a cgroup's CPU limit, while the process used %.2f CPUs",
-					used);
-		finding->advice =
-			g_strdup("Raise or remove the CPU limit, or run fewer busy threads "
-				 "so that they do not spend the quota early in each period.");
-	} else if (shortage == SHORTAGE_OWN_THREADS) {
-		cause = g_strdup_printf(
-			"in the run queue, as the process has more busy threads than "
-			"the %s that they may use",
-			cpus);
-		finding->advice = g_strdup("Give the process more CPUs, widen its affinity, or run "
-					   "fewer busy threads.");
-	} else {
-		/* Its average use cannot rule out that many of its threads wake at once. */
-		cause = g_strdup_printf(
-			"in the run queue behind other processes or bursts of its own threads, "
-			"while this one used %.2f CPUs",
-			used);
-		finding->advice =
-			g_strdup("See what else is busy on these CPUs, as with top. Move it "
-				 "or this process, or raise this one's CPU weight or request. "
-				 "If they are mostly idle, start or wake fewer threads at once.");
-	}
-	if (behind_holders >= MIN_THROTTLED_SHARE * finding->lost_seconds)
-		finding->summary =
-			g_strdup_printf("%s %s; %s of it behind a lock's holder that had no CPU.",
-					loss, cause, behind);
-	else
-		finding->summary = g_strdup_printf("%s %s.", loss, cause);
+	finding->summary = g_strdup_printf(
+		"%s %s, while %s used %.2f CPUs%s.%s", loss,
+		is_limit ? "to a cgroup's CPU limit" : "in the run queue behind other processes",
+		is_alone ? "the process" : "their processes", sums->cpus, holders, victims);
+	finding->advice = g_strdup(
+		is_limit ? "Raise or remove the CPU limit, or run fewer busy threads so that they "
+			   "do "
+			   "not spend the quota early in each period."
+			 : "See what else is busy on these CPUs, as with top. Move it or this "
+			   "process, or raise this one's CPU weight or request.");
 }
 
-static void add_starved_locks(struct detection *detection, struct finding *finding)
+static void add_locks(const struct graph *graph, struct finding *finding,
+		      const struct process_snapshot *process, struct sums *sums)
 {
-	for_each_element(const struct lock_snapshot, lock, detection->process->locks) {
+	for_each_element(const struct lock_snapshot, lock, process->locks) {
+		const struct resource *root =
+			graph_lock(graph, process, lock->identity.address)->root;
 		double part = lock->starved_seconds / lock->wait_seconds;
 
-		if (part <= 0 || is_explained(detection, lock->identity.address))
+		if (part <= 0 || (root && finding_severity(root->trouble) == SEVERITY_CRITICAL))
 			continue;
-		finding_add_costs(finding, finding->waiters, lock->waiters, part);
-		finding_add_costs(finding, finding->holders, lock->holders, part);
-		if (2 * part > 1)
-			mark_explained(detection, finding, lock->identity.address);
+		participants_add_costs(finding->waiters, process, lock->waiters, part);
+		participants_add_costs(finding->holders, process, lock->holders, part);
+		sums->behind_holders += lock->starved_seconds;
+		if (!root && 2 * part > 1 && process == finding->process)
+			g_ptr_array_add(finding->locks, (void *)lock);
 	}
 }
 
-void detect_cpu_starvation(struct detection *detection)
+static void add_process(const struct graph *graph, struct finding *finding,
+			const struct process_snapshot *process, struct sums *sums)
 {
-	const struct process_snapshot *process = detection->process;
-	double own = 0, behind_holders = 0;
+	double own = 0;
 
-	for_each_element(const struct thread_snapshot, thread, process->threads)
-		own += thread->stalled_seconds;
-	for_each_element(const struct lock_snapshot, lock, process->locks)
-		behind_holders +=
-			is_explained(detection, lock->identity.address) ? 0 : lock->starved_seconds;
-
-	double lost = own + behind_holders - excused_seconds(process);
-
-	if (!is_real_share(process, lost, MIN_CPU_SHARE) ||
-	    lost < MIN_STALL_PER_SECOND * process->watched_seconds)
-		return;
-
-	enum shortage shortage = shortage_of(process);
-	bool is_limit = shortage == SHORTAGE_LIMIT;
-	struct finding *finding =
-		finding_new(FINDING_CPU_STARVATION, process,
-			    (struct subject){"cpu", is_limit ? "CPU limit" : "run queue", 0, 0});
-
-	g_ptr_array_add(detection->findings, finding);
-	for_each_element(const struct thread_snapshot, thread, process->threads)
+	for_each_element(const struct thread_snapshot, thread, process->threads) {
 		if (thread->stalled_seconds > 0)
-			finding_add(finding, finding->waiters, thread->id, NULL,
-				    thread->stalled_seconds);
-	add_starved_locks(detection, finding);
-	/* Whoever used the CPU is the cause, if that was this process. */
-	if (shortage != SHORTAGE_OTHERS && process->running_seconds > 0)
-		finding_add_costs(finding, finding->holders, process->running,
-				  own / process->running_seconds);
-	finding_total(finding);
-	describe(finding, shortage, behind_holders);
-	json_object_update_new(finding->evidence,
-			       json_pack("{ss sf sf sf}", "cause",
-					 is_limit ? "cpu_limit" : "run_queue", "own_seconds", own,
-					 "behind_holder_seconds", behind_holders,
-					 "throttled_seconds", process->facts.throttled_seconds));
+			participants_add(finding->waiters, process, thread->id, NULL,
+					 thread->stalled_seconds);
+		own += thread->stalled_seconds;
+	}
+	add_locks(graph, finding, process, sums);
+	/* Whoever spent the quota is the cause. */
+	if (finding->resource.kind == RESOURCE_CPU_LIMIT && process->running_seconds > 0)
+		participants_add_costs(finding->holders, process, process->costs[COSTS_RUNNING],
+				       own / process->running_seconds);
+	sums->own += own;
+	sums->throttled = MAX(sums->throttled, process->facts.throttled_seconds);
+	sums->cpus += process->running_seconds;
 }
+
+static struct finding *report(const struct graph *graph, const struct resource *root)
+{
+	bool is_limit = root->id.kind == RESOURCE_CPU_LIMIT;
+	struct finding *finding =
+		finding_of(root, (struct subject){"cpu", is_limit ? "CPU limit" : "run queue", 0,
+						  root->id.key});
+	struct sums sums = {0};
+
+	for_each_pointer(const struct process_snapshot, process, finding->processes)
+		add_process(graph, finding, process, &sums);
+	sums.cpus /= MAX(finding_watched_seconds(finding), MIN_LOST_SECONDS);
+	sum_up(finding, root);
+	describe(finding, is_limit, &sums);
+	json_object_update_new(finding->evidence,
+			       json_pack("{ss sf sf sf si}", "cause",
+					 is_limit ? "cpu_limit" : "run_queue", "own_seconds",
+					 sums.own, "behind_holder_seconds", sums.behind_holders,
+					 "throttled_seconds", sums.throttled, "processes",
+					 finding->processes->len));
+	return finding;
+}
+
+const struct detector cpu_starvation_detector = {FINDING_CPU_STARVATION,
+						 KIND_BIT(RESOURCE_RUN_QUEUE) |
+							 KIND_BIT(RESOURCE_CPU_LIMIT),
+						 {[VIEW_WINDOW] = is_starved},
+						 report};

@@ -1,37 +1,8 @@
 /* Open waits that form a cycle. */
-#include "analyze/detection.h"
+#include "analyze/detector.h"
 
 /* In the summary. The evidence has them all. */
 #define MAX_LINKS_TOLD 8
-
-/* A wait with a timeout will break the cycle by itself. */
-static const struct open_wait *next_in_cycle(const struct process_snapshot *process,
-					     const struct open_wait *wait)
-{
-	const struct open_wait *next = holders_wait(process, wait);
-
-	return next && !next->timed ? next : NULL;
-}
-
-/* A wait leads to one other at most, so a walk that meets its own steps has found a cycle. */
-static GHashTable *waits_on_cycles(const struct process_snapshot *process)
-{
-	g_autoptr(GHashTable) walks = g_hash_table_new(NULL, NULL);
-	GHashTable *on_cycle = g_hash_table_new(NULL, NULL);
-
-	for_each_element(struct open_wait, start, process->open_waits) {
-		const struct open_wait *wait = start;
-
-		for (; wait && !g_hash_table_contains(walks, wait);
-		     wait = next_in_cycle(process, wait))
-			g_hash_table_insert(walks, (void *)wait, start);
-		if (!wait || g_hash_table_lookup(walks, wait) != start)
-			continue;
-		while (g_hash_table_add(on_cycle, (void *)wait))
-			wait = next_in_cycle(process, wait);
-	}
-	return on_cycle;
-}
 
 static void tell_link(const struct finding *finding, const struct open_wait *wait, GString *story)
 {
@@ -80,40 +51,41 @@ static const char *advise(const struct open_wait *start)
 	       "take twice.";
 }
 
-static void report_cycle(struct detection *detection, const struct open_wait *start)
+static struct finding *report(const struct graph *graph, const struct resource *root)
 {
-	const struct process_snapshot *process = detection->process;
-	struct finding *finding =
-		report_lock(detection, FINDING_DEADLOCK, find_lock(process, start->lock));
+	const struct process_snapshot *process = root->process;
+	const struct open_wait *start = root->cycle;
+	struct finding *finding = finding_of_lock(root);
 	g_autofree char *first = describe_thread(process, start->thread);
 	g_autoptr(GString) story = g_string_new(first);
 	const struct open_wait *wait = start;
 
+	(void)graph;
 	json_object_set_new(finding->evidence, "cycle", json_array());
 	do {
 		add_link(finding, wait, story);
-		mark_explained(detection, finding, wait->lock);
-		wait = next_in_cycle(process, wait);
+		wait = holders_wait(process, wait);
 	} while (wait != start);
 	if (finding->waiters->len > MAX_LINKS_TOLD)
 		g_string_append_printf(story, ", and so on round a cycle of %u",
 				       finding->waiters->len);
-	add_bystanders(detection, finding);
-	finding_total(finding);
+	sum_up(finding, root);
 
 	g_autofree char *hang = describe_hang(finding);
 
 	finding->summary = g_strdup_printf("%s: %s.", hang, story->str);
 	finding->advice = g_strconcat("It will not recover: restart the process. ",
 				      java_deadlock_fix(finding, start) ?: advise(start), NULL);
+	return finding;
 }
 
-void detect_deadlocks(struct detection *detection)
+static bool is_deadlocked(const struct graph *graph, const struct resource *resource)
 {
-	const struct process_snapshot *process = detection->process;
-	g_autoptr(GHashTable) on_cycle = waits_on_cycles(process);
-
-	for_each_element(const struct open_wait, wait, process->open_waits)
-		if (g_hash_table_contains(on_cycle, wait) && !is_explained(detection, wait->lock))
-			report_cycle(detection, wait);
+	(void)graph;
+	return resource->cycle != NULL;
 }
+
+const struct detector deadlock_detector = {FINDING_DEADLOCK,
+					   KIND_BIT(RESOURCE_LOCK) | KIND_BIT(RESOURCE_GLOBAL_LOCK),
+					   {[VIEW_NOW] = is_deadlocked},
+					   report};

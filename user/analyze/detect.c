@@ -1,96 +1,71 @@
-#include "analyze/detection.h"
+#include "analyze/detect.h"
 
-#include <inttypes.h>
+#include "analyze/detector.h"
+#include "analyze/edges.h"
 
-static const double DEFAULT_LONG_WAIT_SECONDS = 1;
+/* In any order: each looks at one resource, and none sees what another has found in its view. */
+static const struct detector *const DETECTORS[] = {
+	&cache_line_detector, &collection_detector,	 &cpu_starvation_detector,
+	&deadlock_detector,   &gvl_contention_detector,	 &lock_contention_detector,
+	&long_wait_detector,  &memory_growth_detector,	 &orphaned_lock_detector,
+	&pause_detector,      &pool_exhaustion_detector, &stalled_workers_detector,
+	&type_cache_detector,
+};
 
-static void ignore_rule_clear(void *rule)
+/* Where several apply to one resource, the worst kind is also the most specific. */
+static void diagnose(const struct graph *graph, enum graph_view view, struct resource *resource)
 {
-	g_free(((struct ignore_rule *)rule)->subject);
+	for (size_t i = 0; i < G_N_ELEMENTS(DETECTORS); i++) {
+		const struct detector *detector = DETECTORS[i];
+
+		if (detector->kind < resource->trouble &&
+		    (detector->resources & KIND_BIT(resource->id.kind)) &&
+		    detector->applies[view] && detector->applies[view](graph, resource)) {
+			resource->trouble = detector->kind;
+			resource->detector = detector;
+		}
+	}
 }
 
-void detect_options_init(struct detect_options *options)
+static void find_roots(struct graph *graph, enum graph_view view)
 {
-	*options = (struct detect_options){
-		DEFAULT_LONG_WAIT_SECONDS,
-		.ignored = array_new(sizeof(struct ignore_rule), ignore_rule_clear)};
+	add_edges(graph, view);
+	for_each_pointer(struct resource, resource, graph->resources)
+		if (!resource->root)
+			diagnose(graph, view, resource);
+	graph_follow(graph, view);
 }
 
-void detect_options_clear(struct detect_options *options)
+GPtrArray *detect_all(const GPtrArray *processes, const struct detect_options *options)
 {
-	g_clear_pointer(&options->ignored, g_array_unref);
-}
+	GPtrArray *findings = g_ptr_array_new_with_free_func(finding_free);
+	struct graph *graph = graph_new(processes, options);
 
-static bool names_subject(const struct ignore_rule *rule, const char *name, remote_addr address)
-{
-	g_autofree char *spelled = g_strdup_printf("0x%" PRIx64, address);
+	find_roots(graph, VIEW_NOW);
+	find_roots(graph, VIEW_WINDOW);
+	for_each_pointer(const struct resource, resource, graph->resources) {
+		if (resource->root != resource)
+			continue;
 
-	return g_pattern_match_simple(rule->subject, name) ||
-	       !g_ascii_strcasecmp(rule->subject, spelled);
-}
+		struct finding *finding = resource->detector->report(graph, resource);
 
-static bool rule_matches(const struct ignore_rule *rule, const struct finding *finding)
-{
-	if (rule->kind != finding->kind)
-		return false;
-	if (!rule->subject || names_subject(rule, finding->subject.name, finding->subject.address))
-		return true;
-	/* A deadlock is as much about each of its locks as about the one that is its subject. */
-	for_each_pointer(const struct lock_snapshot, lock, finding->locks)
-		if (finding->kind == FINDING_DEADLOCK &&
-		    names_subject(rule, lock->identity.name, lock->identity.address))
-			return true;
-	return false;
-}
-
-bool is_ignored(const struct detect_options *options, const struct finding *finding)
-{
-	if (!options->ignored)
-		return false;
-	for_each_element(const struct ignore_rule, rule, options->ignored)
-		if (rule_matches(rule, finding))
-			return true;
-	return false;
-}
-
-GPtrArray *detect_in(const struct process_snapshot *process, const struct detect_options *options)
-{
-	g_autoptr(GHashTable) explained = g_hash_table_new(NULL, NULL);
-	struct detection detection = {process, options, explained,
-				      g_ptr_array_new_with_free_func(finding_free)};
-
-	detect_deadlocks(&detection);
-	detect_orphaned_locks(&detection);
-	detect_cpu_starvation(&detection);
-	detect_gc_pressure(&detection);
-	detect_ruby_gc_pressure(&detection);
-	detect_long_waits(&detection);
-	detect_pool_exhaustion(&detection);
-	detect_stalled_workers(&detection);
-	detect_memory_growth(&detection);
-	detect_gvl_contention(&detection);
-	detect_lock_contention(&detection);
-	detect_secondary_super_cache(&detection);
-	detect_cache_line_contention(&detection);
-	return detection.findings;
+		note_transactions(finding);
+		note_java(finding);
+		g_ptr_array_add(findings, finding);
+	}
+	graph_free(graph);
+	return findings;
 }
 
 GPtrArray *detect(const struct snapshot *snapshot, const struct detect_options *options)
 {
+	g_autoptr(GPtrArray) found = detect_all(snapshot->processes, options);
 	GPtrArray *findings = g_ptr_array_new_with_free_func(finding_free);
 
-	for_each_pointer(const struct process_snapshot, process, snapshot->processes) {
-		g_autoptr(GPtrArray) found = detect_in(process, options);
-
-		/* Only now, so that an ignored deadlock does not come back as long waits. */
-		for_each_pointer(struct finding, finding, found) {
-			if (finding->lacks_proof || is_ignored(options, finding))
-				continue;
-			note_transactions(finding);
-			note_java(finding);
+	/* Only now, so that an ignored deadlock does not come back as long waits. */
+	for_each_pointer(struct finding, finding, found)
+		if (!finding->lacks_proof && !is_ignored(options, finding))
 			g_ptr_array_add(findings, finding_ref(finding));
-		}
-	}
 	g_ptr_array_sort(findings, compare_findings);
 	return findings;
 }

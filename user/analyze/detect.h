@@ -1,22 +1,10 @@
-/* The detectors: pure functions of a snapshot. */
+/* Finds the roots of a snapshot's wait graph, and gives each one finding. Pure functions. */
 #pragma once
 
-#include "analyze/finding.h"
+#include "analyze/options.h"
 
-struct ignore_rule {
-	enum finding_kind kind;
-	char *subject; /* a name, an address or a glob; NULL for every subject */
-};
-
-struct detect_options {
-	double long_wait_seconds;
-	GArray *ignored; /* struct ignore_rule; may be NULL */
-	bool is_unasked; /* the daemon's own look, and no profile */
-};
-
-/* Sets the defaults. */
-void detect_options_init(struct detect_options *options);
-void detect_options_clear(struct detect_options *options);
-
-/* A GPtrArray of struct finding, worst first.  */
+/* A GPtrArray of struct finding, worst first. */
 GPtrArray *detect(const struct snapshot *snapshot, const struct detect_options *options);
+
+/* All that is found among a GPtrArray of struct process_snapshot: proven or not, ignored or not. */
+GPtrArray *detect_all(const GPtrArray *processes, const struct detect_options *options);

@@ -1,8 +1,12 @@
-/* The reasons why a process that has no finding may yet be in trouble. */
-#include "analyze/detection.h"
+#include "analyze/doubts.h"
 
 #include <string.h>
 
+#include "analyze/detect.h"
+#include "analyze/phrases.h"
+#include "analyze/shares.h"
+#include "analyze/wait_groups.h"
+#include "base/words.h"
 #include "heap/growth.h"
 
 static const double MIN_UNKNOWN_SHARE = 0.10, MIN_SPINNING_SHARE = 0.25;
@@ -19,10 +23,22 @@ struct doubts {
 	GPtrArray *reasons;
 };
 
+/* A shortage of CPUs can be judged only beside the other processes. */
+static GPtrArray *detect_in(const struct process_snapshot *process,
+			    const struct detect_options *options)
+{
+	GPtrArray *findings = detect_all(&(GPtrArray){(void **)&process, 1}, options);
+
+	for (guint i = findings->len; i-- > 0;)
+		if (((struct finding *)findings->pdata[i])->resource.scope == MACHINE_SCOPE)
+			g_ptr_array_remove_index(findings, i);
+	return findings;
+}
+
 static void account_for(struct doubts *doubts, const GArray *participants)
 {
 	for_each_element(const struct participant, participant, participants)
-		g_hash_table_add(doubts->accounted_for, NUMBER_KEY(participant->thread->id));
+		g_hash_table_add(doubts->accounted_for, NUMBER_KEY(participant->actor.thread->id));
 }
 
 /* Those that lack proof, and those that the daemon has yet to see again. */
@@ -123,8 +139,9 @@ static void doubt_unknown_time(struct doubts *doubts, double spoken_for)
 		return;
 
 	const struct stack *stack =
-		process->in_unknown->len ? g_array_index(process->in_unknown, struct cost, 0).stack
-					 : NULL;
+		process->costs[COSTS_UNKNOWN]->len
+			? g_array_index(process->costs[COSTS_UNKNOWN], struct cost, 0).stack
+			: NULL;
 	g_autofree char *place = frame_describe(stack_culprit(stack) ?: stack_own_frame(stack));
 
 	g_ptr_array_add(doubts->reasons,
@@ -142,7 +159,7 @@ static void doubt_spinning(struct doubts *doubts)
 	const struct stack *costliest = NULL;
 	double seconds = 0;
 
-	for_each_element(const struct cost, cost, process->running) {
+	for_each_element(const struct cost, cost, process->costs[COSTS_RUNNING]) {
 		const char *function = cost->stack ? cost->stack->frames[0]->function : "";
 
 		if (!strstr(function, "spin_lock") && !strstr(function, "sched_yield"))

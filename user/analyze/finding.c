@@ -47,14 +47,36 @@ const char *severity_name(enum severity severity)
 	return names[severity];
 }
 
-struct finding *finding_new(enum finding_kind kind, const struct process_snapshot *process,
-			    struct subject subject)
+struct subject lock_subject(const struct lock_snapshot *lock)
+{
+	const struct frame *site = common_lock_site(lock);
+
+	return (struct subject){lock->identity.type, lock->identity.name, lock->identity.address,
+				site ? site->name_hash : 0};
+}
+
+/* A lock that has no other name is shown by its address. */
+static uint64_t key_of(enum finding_kind kind, struct subject subject)
+{
+	uint64_t key = hash_mix(hash_mix(kind, g_str_hash(subject.kind)), subject.site);
+
+	return g_str_has_prefix(subject.name, "0x") ? key : hash_mix(key, g_str_hash(subject.name));
+}
+
+struct finding *finding_new(enum finding_kind kind, const GPtrArray *processes,
+			    struct resource_id resource, struct subject subject)
 {
 	struct finding *finding = g_atomic_rc_box_new(struct finding);
+	const struct process_snapshot *process = processes->pdata[0];
 
 	*finding = (struct finding){
 		.kind = kind,
-		.process = process_snapshot_ref(process),
+		.key = key_of(kind, subject),
+		.resource = resource,
+		.resources = array_new(sizeof(struct resource_id), NULL),
+		.processes = g_ptr_array_new_with_free_func(process_snapshot_free),
+		.process = process,
+		.chain = array_new(sizeof(struct hop), NULL),
 		.subject = subject,
 		.waiters = array_new(sizeof(struct participant), NULL),
 		.holders = array_new(sizeof(struct participant), NULL),
@@ -64,6 +86,8 @@ struct finding *finding_new(enum finding_kind kind, const struct process_snapsho
 		.evidence = json_object(),
 		.is_over = process->exited,
 	};
+	for_each_pointer(const struct process_snapshot, one, processes)
+		g_ptr_array_add(finding->processes, (void *)process_snapshot_ref(one));
 	return finding;
 }
 
@@ -85,7 +109,9 @@ static void finding_clear(void *data)
 	g_array_unref(finding->blame);
 	json_decref(finding->evidence);
 	g_ptr_array_unref(finding->locks);
-	process_snapshot_free((void *)finding->process);
+	g_array_unref(finding->chain);
+	g_array_unref(finding->resources);
+	g_ptr_array_unref(finding->processes);
 }
 
 void finding_free(void *finding)
@@ -114,14 +140,28 @@ bool finding_is_about_line(const struct finding *finding)
 	       finding->kind == FINDING_SECONDARY_SUPER_CACHE;
 }
 
-bool finding_covers(const struct finding *finding, const struct finding *other)
+double finding_share(const struct finding *finding)
 {
-	if (finding->process->id != other->process->id)
-		return false;
-	if (finding->kind == FINDING_STALLED_WORKERS)
-		return finding->subject.address == other->subject.address;
-	for_each_pointer(const struct lock_snapshot, lock, finding->locks)
-		if (lock->identity.address == other->subject.address)
+	double working = 0;
+
+	for_each_pointer(const struct process_snapshot, process, finding->processes)
+		working += working_seconds(process);
+	return working > 0 ? MIN(finding->lost_seconds / working, 1) : 0;
+}
+
+double finding_watched_seconds(const struct finding *finding)
+{
+	double seconds = 0;
+
+	for_each_pointer(const struct process_snapshot, process, finding->processes)
+		seconds = MAX(seconds, process->watched_seconds);
+	return seconds;
+}
+
+bool resources_include(const GArray *resources, struct resource_id id)
+{
+	for_each_element(const struct resource_id, one, resources)
+		if (one->key == id.key && one->scope == id.scope && one->kind == id.kind)
 			return true;
 	return false;
 }
@@ -129,7 +169,9 @@ bool finding_covers(const struct finding *finding, const struct finding *other)
 bool finding_is_symptom(const struct finding *finding, const struct finding *hang)
 {
 	return finding_is_hang(hang) && !finding_is_hang(finding) &&
-	       finding->kind != FINDING_GVL_CONTENTION && finding_covers(hang, finding);
+	       finding->kind != FINDING_GVL_CONTENTION &&
+	       hang->resource.scope == finding->resource.scope &&
+	       resources_include(hang->resources, finding->resource);
 }
 
 int compare_findings(const void *left, const void *right)
@@ -141,31 +183,35 @@ int compare_findings(const void *left, const void *right)
 		       ?: descending(a->lost_seconds, b->lost_seconds);
 }
 
-struct participant *finding_add(const struct finding *finding, GArray *participants,
-				thread_id thread, const struct stack *stack, double seconds)
+struct actor find_actor(const struct process_snapshot *process, thread_id thread)
 {
 	static const struct thread_snapshot unlisted = {.name = (char *)"(unknown)"};
+
+	return (struct actor){process, find_thread(process, thread) ?: &unlisted};
+}
+
+struct participant *participants_add(GArray *participants, const struct process_snapshot *process,
+				     thread_id thread, const struct stack *stack, double seconds)
+{
 	struct participant *participant = array_add(participants);
 
-	participant->thread = find_thread(finding->process, thread) ?: &unlisted;
-	participant->stack = stack;
-	participant->seconds = seconds;
+	*participant = (struct participant){find_actor(process, thread), stack, .seconds = seconds};
 	return participant;
 }
 
-void finding_add_costs(const struct finding *finding, GArray *participants, const GArray *costs,
-		       double scale)
+void participants_add_costs(GArray *participants, const struct process_snapshot *process,
+			    const GArray *costs, double scale)
 {
 	for_each_element(const struct cost, cost, costs)
-		finding_add(finding, participants, cost->thread, cost->stack,
-			    cost->seconds * scale);
+		participants_add(participants, process, cost->thread, cost->stack,
+				 cost->seconds * scale);
 }
 
 static int by_thread_and_stack(const void *left, const void *right)
 {
 	const struct participant *a = left, *b = right;
 
-	return descending(b->thread->id, a->thread->id) ?: stack_order(a->stack, b->stack);
+	return descending(b->actor.process->id, a->actor.process->id) ?: descending(b->actor.thread->id, a->actor.thread->id) ?: stack_order(a->stack, b->stack);
 }
 
 static int costliest_participant(const void *a, const void *b)
@@ -183,7 +229,7 @@ static void join_duplicates(GArray *participants)
 	for_each_element(const struct participant, next, participants) {
 		struct participant *last = count ? &all[count - 1] : NULL;
 
-		if (!last || last->thread != next->thread ||
+		if (!last || last->actor.thread != next->actor.thread ||
 		    !stack_equal(last->stack, next->stack)) {
 			all[count++] = *next;
 			continue;
@@ -202,11 +248,11 @@ static int costliest_blame(const void *a, const void *b)
 	return descending(((const struct blame *)a)->seconds, ((const struct blame *)b)->seconds);
 }
 
-static void sum_blame(struct finding *finding)
+void finding_blame(struct finding *finding, const GArray *culprits, double scale)
 {
 	g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
 
-	for_each_element(const struct participant, holder, finding->holders) {
+	for_each_element(const struct cost, holder, culprits) {
 		const struct frame *frame = stack_culprit(holder->stack);
 
 		if (!frame)
@@ -220,7 +266,8 @@ static void sum_blame(struct finding *finding)
 			place = finding->blame->len;
 			g_hash_table_insert(places, method, NUMBER_KEY(place));
 		}
-		g_array_index(finding->blame, struct blame, place - 1).seconds += holder->seconds;
+		g_array_index(finding->blame, struct blame, place - 1).seconds +=
+			holder->seconds * scale;
 	}
 	g_array_sort(finding->blame, costliest_blame);
 }
@@ -231,7 +278,6 @@ void finding_total(struct finding *finding)
 	join_duplicates(finding->holders);
 	for_each_element(const struct participant, waiter, finding->waiters)
 		finding->lost_seconds += waiter->seconds;
-	sum_blame(finding);
 }
 
 unsigned int count_threads(const GArray *participants)
@@ -239,7 +285,7 @@ unsigned int count_threads(const GArray *participants)
 	g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
 
 	for_each_element(const struct participant, participant, participants)
-		g_hash_table_add(threads, (void *)participant->thread);
+		g_hash_table_add(threads, (void *)participant->actor.thread);
 	return g_hash_table_size(threads);
 }
 

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "aggregate/snapshot.h"
+#include "analyze/resource.h"
 #include "model/lock_site.h"
 
 /* From the worst to the mildest. */
@@ -34,9 +34,9 @@ const char *finding_kind_title(enum finding_kind kind);
 enum severity finding_severity(enum finding_kind kind);
 const char *severity_name(enum severity severity);
 
-/* A thread at one stack. It points into its finding's process. */
+/* A thread at one stack. It points into one of its finding's processes. */
 struct participant {
-	const struct thread_snapshot *thread;
+	struct actor actor;
 	const struct stack *stack;
 	double seconds; /* that it waited, or that it made others wait */
 	bool ongoing;
@@ -57,9 +57,28 @@ struct subject {
 	uint64_t site;	     /* tells apart locks whose name is a common class; else 0 */
 };
 
+struct subject lock_subject(const struct lock_snapshot *lock);
+
+/* One thread on the way from a waiter to the root. */
+struct hop {
+	struct actor actor;
+	const struct stack *stack;
+	struct subject waits_for; /* its `kind` is NULL for nothing */
+};
+
+#define MAX_HOPS 16
+
 struct finding {
 	enum finding_kind kind;
-	const struct process_snapshot *process; /* it holds a reference */
+	/*
+	 * Its identity in its resource's scope. It has no address and no pid in it, so it is the
+	 * same in another run. Two of one snapshot may share it until findings_settle_keys.
+	 */
+	uint64_t key;
+	struct resource_id resource; /* the root */
+	GArray *resources;	     /* struct resource_id: all whose waits it accounts for */
+	GPtrArray *processes;	     /* all that it hits; it holds references */
+	const struct process_snapshot *process; /* the first of those */
 	struct subject subject;
 	char *own_name; /* the subject's, if no part of the process has it */
 	char *summary;
@@ -68,7 +87,8 @@ struct finding {
 	GArray *holders;
 	GArray *others;	  /* the working threads, where a pool's holders are unknown */
 	GArray *blame;	  /* struct blame, costliest first */
-	GPtrArray *locks; /* struct lock_snapshot: all whose waits it accounts for */
+	GArray *chain;	  /* struct hop, from the costliest waiter to the root */
+	GPtrArray *locks; /* struct lock_snapshot: those of `process` whose waits it accounts for */
 	double lost_seconds;
 	const char *holder_unknown;   /* why there is no holder to show, or NULL */
 	struct participant suspect;   /* then the likely one; its thread is NULL if there is none */
@@ -86,8 +106,8 @@ struct finding {
 	int64_t closed_at;
 };
 
-struct finding *finding_new(enum finding_kind kind, const struct process_snapshot *process,
-			    struct subject subject);
+struct finding *finding_new(enum finding_kind kind, const GPtrArray *processes,
+			    struct resource_id resource, struct subject subject);
 struct finding *finding_ref(struct finding *finding);
 /* Drops one reference. */
 void finding_free(void *finding);
@@ -100,8 +120,13 @@ bool finding_is_hang(const struct finding *finding);
 /* Then its holders are the line's writers, and its waiters lose their time on a CPU. */
 bool finding_is_about_line(const struct finding *finding);
 
-/* True if `other` is about one of the locks that `finding` accounts for. */
-bool finding_covers(const struct finding *finding, const struct finding *other);
+/* Its `lost_seconds`, as a part of its processes' working time. */
+double finding_share(const struct finding *finding);
+/* Of the process that was watched longest. */
+double finding_watched_seconds(const struct finding *finding);
+
+/* `resources` is a GArray of struct resource_id. */
+bool resources_include(const GArray *resources, struct resource_id id);
 
 /* True if `finding` is only a milder view of `hang`, as a long wait is of a deadlock. */
 bool finding_is_symptom(const struct finding *finding, const struct finding *hang);
@@ -109,16 +134,23 @@ bool finding_is_symptom(const struct finding *finding, const struct finding *han
 /* Orders a GPtrArray of findings, worst first. */
 int compare_findings(const void *a, const void *b);
 
-/* The result moves when another is added. */
-struct participant *finding_add(const struct finding *finding, GArray *participants,
-				thread_id thread, const struct stack *stack, double seconds);
+/* A thread that is not listed gets a placeholder. */
+struct actor find_actor(const struct process_snapshot *process, thread_id thread);
 
-/* Adds a GArray of struct cost, each multiplied by `scale`. */
-void finding_add_costs(const struct finding *finding, GArray *participants, const GArray *costs,
-		       double scale);
+/* Adds to a GArray of struct participant. The result moves when another is added. */
+struct participant *participants_add(GArray *participants, const struct process_snapshot *process,
+				     thread_id thread, const struct stack *stack, double seconds);
 
-/* Joins and sorts the participants, and sums `lost_seconds` and `blame` from them. */
+/* The same for a GArray of struct cost, each multiplied by `scale`. */
+void participants_add_costs(GArray *participants, const struct process_snapshot *process,
+			    const GArray *costs, double scale);
+
+/* Joins and sorts the participants, and sums `lost_seconds`. */
 void finding_total(struct finding *finding);
+
+/* Sets `blame` to the methods of `culprits`, a GArray of struct cost, each multiplied by `scale`.
+ */
+void finding_blame(struct finding *finding, const GArray *culprits, double scale);
 
 unsigned int count_threads(const GArray *participants);
 

@@ -1,5 +1,5 @@
 /* Collections, and other pauses of the whole program, take a real share of a JVM's time. */
-#include "analyze/detection.h"
+#include "analyze/detector.h"
 
 /* G1 sizes the heap so as to pause for up to a tenth of the time, so that much is by design. */
 static const double MIN_PAUSED_SHARE = 0.15;
@@ -20,54 +20,10 @@ static const char *const PRESSURE_NAMES[] = {
 	[PRESSURE_OTHER_PAUSES] = "other_pauses",
 };
 
-/* The part of the time for which the thread that lost most was held up. */
-static double worst_threads_share(const struct process_snapshot *process)
-{
-	double seconds = 0;
-
-	for_each_element(const struct thread_snapshot, thread, process->threads)
-		seconds = MAX(seconds, thread->wait_seconds[WAIT_GC]);
-	return process->watched_seconds > 0 ? MIN(seconds / process->watched_seconds, 1) : 0;
-}
-
-/* The part of the time for which the whole program stood still. */
-static double paused_share(const struct process_snapshot *process)
-{
-	const struct pause_sums *sums = &process->facts.pauses;
-
-	if (sums->timed_seconds > 0)
-		return MIN(sums->paused_seconds / sums->timed_seconds, 1);
-	return sums->collections && !process->facts.collector.is_concurrent
-		       ? worst_threads_share(process)
-		       : 0;
-}
-
-/*
- * A pause stops holders too, so whoever waits for a lock meanwhile loses nothing to that lock.
- * Pauses cover their share of each thread's work: what its `gc` waits lack of that fell elsewhere.
- */
-double seconds_in_pauses(const struct process_snapshot *process, const struct lock_snapshot *lock)
-{
-	double share = paused_share(process), seconds = 0;
-
-	for_each_element(const struct cost, waiter, lock->waiters) {
-		const struct thread_snapshot *thread = find_thread(process, waiter->thread);
-
-		if (share <= 0 || !thread || thread->wait_seconds[WAIT_LOCK] <= 0)
-			continue;
-
-		double unseen =
-			share * thread_working_seconds(thread) - thread->wait_seconds[WAIT_GC];
-
-		seconds += waiter->seconds * CLAMP(unseen / thread->wait_seconds[WAIT_LOCK], 0, 1);
-	}
-	return seconds;
-}
-
 static bool has_stalls(const struct process_snapshot *process)
 {
 	return process->facts.collector.is_concurrent && process->facts.pauses.collections &&
-	       worst_threads_share(process) >= MIN_PAUSED_SHARE &&
+	       worst_threads_paused_share(process) >= MIN_PAUSED_SHARE &&
 	       is_real_share(process, process->wait_seconds[WAIT_GC], MIN_STALLED_SHARE);
 }
 
@@ -170,35 +126,44 @@ static void add_evidence(struct finding *finding, enum pressure pressure, double
 				    json_integer((json_int_t)facts->collector.heap_limit_bytes));
 }
 
-void detect_gc_pressure(struct detection *detection)
+/* The collector's own threads count as working, so the threads' loss need only be real. */
+static bool pauses_much(const struct graph *graph, const struct resource *resource)
 {
-	const struct process_snapshot *process = detection->process;
+	const struct process_snapshot *process = resource->process;
+
+	(void)graph;
+	return (paused_share(process) >= MIN_PAUSED_SHARE &&
+		is_real_share(process, process->wait_seconds[WAIT_GC], 0)) ||
+	       has_stalls(process);
+}
+
+static struct finding *report(const struct graph *graph, const struct resource *root)
+{
+	const struct process_snapshot *process = root->process;
 	double lost = process->wait_seconds[WAIT_GC];
-	double asked = costs_total(process->asking_gc), behind_holders = 0;
-
-	/* The collector's own threads count as working, so the threads' loss need only be real. */
-	if (!(paused_share(process) >= MIN_PAUSED_SHARE && is_real_share(process, lost, 0)) &&
-	    !has_stalls(process))
-		return;
-
+	double asked = costs_total(process->costs[COSTS_ASKING_PAUSE]), behind_holders = 0;
 	enum pressure pressure = pressure_of(process);
-	struct finding *finding = finding_new(
-		FINDING_GC_PRESSURE, process,
-		(struct subject){"heap", process->facts.collector.name ?: "heap", 0, 0});
+	struct finding *finding = finding_of(
+		root, (struct subject){"heap", process->facts.collector.name ?: "heap", 0, 0});
 
-	g_ptr_array_add(detection->findings, finding);
-	finding_add_costs(finding, finding->waiters, process->in_gc, 1);
+	(void)graph;
+	participants_add_costs(finding->waiters, finding->process, process->costs[COSTS_PAUSED], 1);
 	/* A thread runs out of memory about as often as it allocates, so these name the source. */
 	if (pressure == PRESSURE_STALLS)
-		finding_add_costs(finding, finding->holders, process->in_gc, 1);
+		participants_add_costs(finding->holders, finding->process,
+				       process->costs[COSTS_PAUSED], 1);
 	else if (asked > 0)
-		finding_add_costs(
-			finding, finding->holders, process->asking_gc,
+		participants_add_costs(
+			finding->holders, finding->process, process->costs[COSTS_ASKING_PAUSE],
 			lost / MAX(asked, paused_share(process) * process->watched_seconds));
 	for_each_element(const struct lock_snapshot, lock, process->locks)
 		behind_holders += seconds_in_pauses(process, lock);
-	finding_total(finding);
+	sum_up(finding, root);
 	finding->summary = summarise(finding, pressure);
 	finding->advice = advise(finding, pressure);
 	add_evidence(finding, pressure, behind_holders);
+	return finding;
 }
+
+const struct detector pause_detector = {
+	FINDING_GC_PRESSURE, KIND_BIT(RESOURCE_COLLECTOR), {[VIEW_WINDOW] = pauses_much}, report};

@@ -1,17 +1,12 @@
 /* Threads that are ready to run Ruby lose a real share of their time to the GVL. */
-#include "analyze/detection.h"
+#include "analyze/detector.h"
 
 #include <string.h>
 
-/* Below this, the GVL costs less than the noise in a request's latency. */
-static const double MIN_GVL_SHARE = 0.10;
+/* Of the loss. Less is not worth a sentence. */
+static const double MIN_TOLD_SHARE = 0.10;
 /* With less of the blame than this, no one method is the hog. */
 static const double MIN_HOG_SHARE = 0.30;
-
-static bool is_held_asleep(const struct lock_snapshot *gvl)
-{
-	return 2 * gvl->blocked_holder_seconds > gvl->wait_seconds;
-}
 
 static char *advise(const struct finding *finding, const struct lock_snapshot *gvl)
 {
@@ -44,87 +39,69 @@ static char *advise(const struct finding *finding, const struct lock_snapshot *g
 									  : "for long stretches");
 }
 
-static double seconds_behind_mutexes(const struct detection *detection)
-{
-	double seconds = 0;
-
-	for_each_element(const struct lock_snapshot, lock, detection->process->locks)
-		if (is_behind_gvl(lock) && !is_explained(detection, lock->identity.address))
-			seconds += lock->behind_gvl_seconds;
-	return seconds;
-}
-
 /* A Mutex that is slow for lack of the GVL is this finding's symptom, not a second cause. */
-static char *explain_mutexes(struct detection *detection, struct finding *finding)
+static char *describe_mutexes(struct finding *finding, double seconds)
 {
-	double seconds = seconds_behind_mutexes(detection);
 	g_autofree char *lost = words_duration(seconds);
 
-	for_each_element(const struct lock_snapshot, lock, detection->process->locks)
-		if (is_behind_gvl(lock))
-			mark_explained(detection, finding, lock->identity.address);
 	if (seconds > 0)
 		json_object_set_new(finding->evidence, "behind_holder_seconds", json_real(seconds));
-	if (seconds < MIN_GVL_SHARE * finding->lost_seconds)
+	if (seconds < MIN_TOLD_SHARE * finding->lost_seconds)
 		return g_strdup("");
 	return g_strdup_printf(" That also slows the passing of locks, which costs %s more.", lost);
 }
 
 /* A running holder may be one of several that take turns. */
-static char *describe_freeze(const struct detection *detection, const struct lock_snapshot *gvl)
+static bool is_frozen(const struct graph *graph, const struct resource *resource)
 {
-	const struct open_wait *wait = gvl->oldest_wait;
+	const struct open_wait *wait = resource->lock->oldest_wait;
 
-	if (!wait || !wait->confirmed || wait->holder.status != HOLDER_ALIVE ||
-	    wait->age_seconds < detection->options->long_wait_seconds ||
-	    (wait->holder_activity == ACTIVITY_RUNNING && !is_held_asleep(gvl)))
+	return is_stuck(graph, resource) && wait->holder.status == HOLDER_ALIVE &&
+	       (wait->holder_activity != ACTIVITY_RUNNING || is_held_asleep(resource->lock)) &&
+	       is_contended(resource);
+}
+
+static bool is_busy(const struct graph *graph, const struct resource *resource)
+{
+	(void)graph;
+	return is_contended(resource);
+}
+
+static char *describe_freeze(const struct resource *root)
+{
+	const struct open_wait *wait = root->lock->oldest_wait;
+
+	if (root->view != VIEW_NOW)
 		return g_strdup("");
 
-	g_autofree char *holder = describe_thread(detection->process, wait->holder.thread);
+	g_autofree char *holder = describe_thread(root->process, wait->holder.thread);
 	g_autofree char *age = words_duration(wait->age_seconds);
 
 	return g_strdup_printf(" %s is still blocked with it, and a thread has waited at least %s.",
 			       holder, age);
 }
 
-static bool is_contended(const struct detection *detection, const struct lock_snapshot *gvl)
+static struct finding *report(const struct graph *graph, const struct resource *root)
 {
-	double excused_seconds = gvl->starved_seconds;
-	uint64_t waits = gvl->waits;
+	struct finding *finding = finding_of_lock(root);
 
-	/* Threads that wake together queue briefly even for a GVL that is mostly free. */
-	if (!is_busy(detection->process) && !is_held_asleep(gvl)) {
-		excused_seconds = MAX(excused_seconds, gvl->brief_seconds);
-		waits -= MIN(gvl->brief_waits, waits);
-	}
-	return is_real_contention(detection->process,
-				  gvl->wait_seconds - excused_seconds +
-					  seconds_behind_mutexes(detection),
-				  waits, MIN_GVL_SHARE);
+	(void)graph;
+	add_lock_history(finding, root->lock);
+	sum_up(finding, root);
+
+	g_autofree char *mutexes = describe_mutexes(finding, root->passed_on_seconds);
+	g_autofree char *loss = describe_loss(finding);
+	g_autofree char *what = describe_lock(root->lock);
+	g_autofree char *freeze = describe_freeze(root);
+	g_autofree char *blame = describe_blame(finding);
+
+	finding->summary =
+		g_strdup_printf("%s waiting for %s%s.%s%s", loss, what, blame, freeze, mutexes);
+	finding->advice = advise(finding, root->lock);
+	return finding;
 }
 
-void detect_gvl_contention(struct detection *detection)
-{
-	const struct process_snapshot *process = detection->process;
-
-	for_each_element(const struct lock_snapshot, gvl, process->locks) {
-		if (gvl->identity.kind != WAIT_GVL ||
-		    is_explained(detection, gvl->identity.address) || !is_contended(detection, gvl))
-			continue;
-
-		struct finding *finding = report_lock(detection, FINDING_GVL_CONTENTION, gvl);
-
-		add_lock_history(finding, gvl);
-		finding_total(finding);
-
-		g_autofree char *mutexes = explain_mutexes(detection, finding);
-		g_autofree char *loss = describe_loss(finding);
-		g_autofree char *what = describe_lock(gvl);
-		g_autofree char *freeze = describe_freeze(detection, gvl);
-		g_autofree char *blame = describe_blame(finding);
-
-		finding->summary = g_strdup_printf("%s waiting for %s%s.%s%s", loss, what, blame,
-						   freeze, mutexes);
-		finding->advice = advise(finding, gvl);
-	}
-}
+const struct detector gvl_contention_detector = {FINDING_GVL_CONTENTION,
+						 KIND_BIT(RESOURCE_GLOBAL_LOCK),
+						 {[VIEW_NOW] = is_frozen, [VIEW_WINDOW] = is_busy},
+						 report};

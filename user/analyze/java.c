@@ -1,5 +1,5 @@
 /* What findings say of Java's locks that they say of no others. */
-#include "analyze/detection.h"
+#include "analyze/detector.h"
 
 #include <string.h>
 
@@ -10,11 +10,6 @@ bool is_java_lock(const struct process_snapshot *process, const struct lock_snap
 	/* A JNI library's mutexes and rwlocks are native ones. */
 	return !g_strcmp0(process->facts.runtime, "jvm") && !g_str_equal(identity->type, "mutex") &&
 	       (!g_str_equal(identity->type, "rwlock") || identity->has_common_name);
-}
-
-bool is_class_init(const struct lock_snapshot *lock)
-{
-	return g_str_equal(lock->identity.type, "class_init");
 }
 
 const char *java_deadlock_fix(const struct finding *finding, const struct open_wait *start)
@@ -47,8 +42,8 @@ static void add_pinned(json_t *tids, GHashTable *seen, const GArray *participant
 {
 	for_each_element(const struct participant, participant, participants)
 		if (is_pinned(participant->stack) &&
-		    g_hash_table_add(seen, (void *)participant->thread))
-			json_array_append_new(tids, json_integer(participant->thread->tid));
+		    g_hash_table_add(seen, (void *)participant->actor.thread))
+			json_array_append_new(tids, json_integer(participant->actor.thread->tid));
 }
 
 static void append_advice(struct finding *finding, const char *more)

@@ -1,5 +1,4 @@
-/* What to do about a contended cache line. */
-#include "analyze/detection.h"
+#include "analyze/line_advice.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* One wait for a lock that passed the threshold, whether or not it has ended. */
-#include "analyze/detection.h"
+#include "analyze/detector.h"
 
 /* By so much, one wait exceeds all that was lost only if part of it was not watched. */
 static const double BEGAN_EARLIER_SECONDS = 0.05;
@@ -42,39 +42,24 @@ static void describe_stuck(struct finding *finding, const struct lock_snapshot *
 	if (oldest->holder.status != HOLDER_UNKNOWN)
 		return;
 	finding->holder_unknown = oldest->holder.unknown_reason;
-	finding->suspect = (struct participant){find_thread(finding->process, oldest->suspect),
-						.stack = oldest->holder_stack};
+	finding->suspect = (struct participant){
+		{finding->process, find_thread(finding->process, oldest->suspect)},
+		.stack = oldest->holder_stack};
 }
 
-static bool is_mystery(const struct open_wait *wait)
+/* Another stuck lock whose holder is unknown too, or NULL. */
+static const struct lock_snapshot *ownerless_peer(const struct resource *root)
 {
-	return wait->confirmed && wait->holder.status == HOLDER_UNKNOWN && !wait->suspect;
-}
-
-/* Stuck locks that record no owner, and have no suspect, may well hold each other's waiters. */
-static char *add_other_mysteries(struct detection *detection, struct finding *finding)
-{
-	const struct process_snapshot *process = detection->process;
-	const struct lock_snapshot *other = NULL;
-
-	for_each_element(const struct open_wait, wait, process->open_waits) {
-		if (is_mystery(wait) && !is_explained(detection, wait->lock) &&
-		    find_lock(process, wait->lock)->identity.kind != WAIT_POOL &&
-		    wait->age_seconds >= detection->options->long_wait_seconds) {
-			add_open_wait(finding, wait, false);
-			other = find_lock(process, wait->lock);
-		}
-	}
-	for_each_element(const struct participant, waiter, finding->waiters)
-		if (waiter->age_seconds > 0)
-			mark_explained(detection, finding,
-				       find_open_wait(process, waiter->thread->id)->lock);
-	return other ? describe_lock(other) : NULL;
+	for_each_pointer(const struct resource, member, root->members)
+		if (member->edges[VIEW_NOW].to == root && member->edges[VIEW_NOW].kind == EDGE_PEER)
+			return member->lock;
+	return NULL;
 }
 
 static void describe_possible_deadlock(struct finding *finding, const struct lock_snapshot *lock,
-				       const char *other)
+				       const struct lock_snapshot *peer)
 {
+	g_autofree char *other = describe_lock(peer);
 	g_autofree char *hang = describe_hang(finding);
 	g_autofree char *what = describe_lock(lock);
 
@@ -107,54 +92,35 @@ static void describe_past(struct finding *finding, const struct lock_snapshot *l
 				      " If such waits are normal here, raise --long-wait.", NULL);
 }
 
-static void check_lock(struct detection *detection, const struct lock_snapshot *lock,
-		       const struct open_wait *oldest)
+static struct finding *report(const struct graph *graph, const struct resource *root)
 {
-	/* A pause of the whole program lengthens whatever wait it falls in. */
-	double threshold =
-		detection->options->long_wait_seconds + detection->process->longest_pause_seconds;
-	/* Its first sweep may have come before the evidence that it is only a follower's wait. */
-	bool is_open = oldest && oldest->age_seconds >= threshold &&
-		       (oldest->confirmed || oldest->seconds >= threshold);
-
-	if (lock->identity.kind != WAIT_LOCK || is_explained(detection, lock->identity.address) ||
-	    (!is_open && lock->longest_ended_seconds < threshold))
-		return;
-
-	struct finding *finding = report_lock(detection, FINDING_LONG_WAIT, lock);
-	bool is_stuck = is_open && oldest->confirmed;
+	const struct lock_snapshot *lock = root->lock, *peer = ownerless_peer(root);
+	const struct open_wait *oldest = lock->oldest_wait;
+	struct finding *finding = finding_of_lock(root);
+	bool is_open = has_open_long_wait(graph, root);
 
 	add_lock_history(finding, lock);
-
-	g_autofree char *other_mystery =
-		is_stuck && is_mystery(oldest) ? add_other_mysteries(detection, finding) : NULL;
-
-	if (is_stuck)
-		add_bystanders(detection, finding);
-	finding_total(finding);
+	sum_up(finding, root);
 	finding->is_over |= !is_open;
-	if (other_mystery)
-		describe_possible_deadlock(finding, lock, other_mystery);
-	else if (is_stuck)
+	if (peer)
+		describe_possible_deadlock(finding, lock, peer);
+	else if (is_stuck(graph, root))
 		describe_stuck(finding, lock, oldest);
 	else if (is_open && oldest->age_seconds > lock->longest_ended_seconds)
 		describe_past(finding, lock, oldest->thread, oldest->age_seconds);
 	else
 		describe_past(finding, lock, lock->longest_ended_thread,
 			      lock->longest_ended_seconds);
+	return finding;
 }
 
-void detect_long_waits(struct detection *detection)
+static bool is_in_long_wait(const struct graph *graph, const struct resource *resource)
 {
-	const struct process_snapshot *process = detection->process;
-
-	/* First the ends of chains, each of which explains the locks that queue behind it. */
-	for (int chained = 0; chained <= 1; chained++) {
-		for_each_element(const struct lock_snapshot, lock, process->locks) {
-			const struct open_wait *oldest = lock->oldest_wait;
-
-			if ((oldest && holders_wait(process, oldest)) == chained)
-				check_lock(detection, lock, oldest);
-		}
-	}
+	return is_stuck(graph, resource) && has_long_wait(graph, resource);
 }
+
+const struct detector long_wait_detector = {
+	FINDING_LONG_WAIT,
+	KIND_BIT(RESOURCE_LOCK),
+	{[VIEW_NOW] = is_in_long_wait, [VIEW_WINDOW] = has_long_wait},
+	report};

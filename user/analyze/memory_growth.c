@@ -1,6 +1,6 @@
 /* What survives collection keeps growing, and no hang explains it. heap/growth.c decides that it
  * does. */
-#include "analyze/detection.h"
+#include "analyze/detector.h"
 
 #include <math.h>
 #include <string.h>
@@ -34,15 +34,19 @@ static const struct {
 };
 
 /* Work piles up behind a stuck lock, and goes away with it. */
-static bool is_behind_hang(const struct detection *detection, const struct growth *growth)
+static bool is_behind_hang(const struct graph *graph, const struct process_snapshot *process,
+			   const struct growth *growth)
 {
-	for_each_pointer(const struct finding, finding, detection->findings) {
-		if (finding_is_hang(finding))
+	for_each_pointer(const struct resource, resource, graph->resources) {
+		const struct resource *root = resource->root;
+
+		if (resource->process != process || !root || resource->view != VIEW_NOW)
+			continue;
+		if (finding_severity(root->trouble) == SEVERITY_CRITICAL ||
+		    (root->trouble == FINDING_LONG_WAIT && resource->lock &&
+		     resource->lock->oldest_wait &&
+		     4 * resource->lock->oldest_wait->age_seconds >= growth->seconds))
 			return true;
-		for_each_element(const struct participant, waiter, finding->waiters)
-			if (finding->kind == FINDING_LONG_WAIT &&
-			    4 * waiter->age_seconds >= growth->seconds)
-				return true;
 	}
 	return false;
 }
@@ -218,23 +222,33 @@ static void add_evidence(json_t *evidence, const struct heap_facts *heap,
 						 "seconds_left", whole_json(growth->seconds_left)));
 }
 
-void detect_memory_growth(struct detection *detection)
+static bool measure(const struct graph *graph, const struct process_snapshot *process,
+		    struct growth *growth)
 {
-	const struct process_snapshot *process = detection->process;
-	const struct heap_facts *heap = &process->facts.heap;
+	return find_growth(process->facts.heap.history, process->facts.heap.survey,
+			   graph->options->is_unasked ? 0 : process->watched_seconds, growth);
+}
+
+static bool keeps_growing(const struct graph *graph, const struct resource *resource)
+{
 	struct growth growth;
 
-	if (!heap->history ||
-	    !find_growth(heap->history, heap->survey,
-			 detection->options->is_unasked ? 0 : process->watched_seconds, &growth) ||
-	    is_behind_hang(detection, &growth))
-		return;
+	return measure(graph, resource->process, &growth) &&
+	       !is_behind_hang(graph, resource->process, &growth);
+}
 
-	struct finding *finding =
-		finding_new(FINDING_MEMORY_GROWTH, process, (struct subject){"heap", "heap", 0, 0});
+static struct finding *report(const struct graph *graph, const struct resource *root)
+{
+	const struct heap_facts *heap = &root->process->facts.heap;
+	struct finding *finding = finding_of(root, (struct subject){"heap", "heap", 0, 0});
+	struct growth growth;
 
-	g_ptr_array_add(detection->findings, finding);
+	measure(graph, root->process, &growth);
 	finding->summary = summarise(heap, &growth);
 	finding->advice = advise(heap->survey, &growth);
 	add_evidence(finding->evidence, heap, &growth);
+	return finding;
 }
+
+const struct detector memory_growth_detector = {
+	FINDING_MEMORY_GROWTH, KIND_BIT(RESOURCE_MEMORY), {[VIEW_WINDOW] = keeps_growing}, report};

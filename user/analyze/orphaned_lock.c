@@ -1,5 +1,5 @@
 /* A lock with stuck waiters, whose holder is never going to release it. */
-#include "analyze/detection.h"
+#include "analyze/detector.h"
 
 enum orphan_reason {
 	NOT_ORPHANED,
@@ -67,25 +67,11 @@ static enum orphan_reason reason_for(const struct open_wait *wait, double long_w
 	return wait->holder_went_idle ? ORPHAN_IDLE : NOT_ORPHANED;
 }
 
-/* A thread that exited during the run is still listed, and has a name. */
-static const struct thread_snapshot *find_exited(const struct process_snapshot *process,
-						 GHashTable *by_tid, pid_t tid)
+static char *add_exited_holder(struct finding *finding, const struct resource *root)
 {
-	if (!g_hash_table_size(by_tid)) {
-		for_each_element(struct thread_snapshot, thread, process->threads)
-			if (thread->exited ||
-			    !g_hash_table_contains(by_tid, NUMBER_KEY(thread->inner_tid)))
-				g_hash_table_insert(by_tid, NUMBER_KEY(thread->inner_tid),
-						    thread->exited ? thread : NULL);
-	}
-	return g_hash_table_lookup(by_tid, NUMBER_KEY(tid));
-}
-
-static char *add_exited_holder(struct finding *finding, GHashTable *by_tid,
-			       const struct open_wait *oldest)
-{
+	const struct open_wait *oldest = root->lock->oldest_wait;
 	pid_t tid = oldest->holder.recorded_tid;
-	const struct thread_snapshot *thread = find_exited(finding->process, by_tid, tid);
+	const struct thread_snapshot *thread = find_thread(root->process, oldest->exited_holder);
 	double seconds = 0;
 
 	if (!thread && *oldest->holder.name) {
@@ -105,18 +91,23 @@ static char *add_exited_holder(struct finding *finding, GHashTable *by_tid,
 		finding->holder_unknown = "it exited before the run, and only its id is left";
 		return g_strdup_printf("thread %d", tid);
 	}
-	for_each_element(const struct participant, waiter, finding->waiters)
-		seconds += waiter->seconds;
-	finding_add(finding, finding->holders, thread->id, NULL, seconds);
+	for_each_pointer(const struct resource, member, root->members) {
+		if (!member->lock || member->view != VIEW_NOW)
+			continue;
+		for_each_wait_for(wait, member->lock)
+			seconds += wait->seconds;
+	}
+	participants_add(finding->holders, finding->process, thread->id, NULL, seconds);
 	return describe_thread(finding->process, thread->id);
 }
 
-static void report_orphan(struct detection *detection, GHashTable *by_tid,
-			  const struct lock_snapshot *lock, enum orphan_reason reason)
+static struct finding *report(const struct graph *graph, const struct resource *root)
 {
+	const struct lock_snapshot *lock = root->lock;
 	const struct open_wait *oldest = lock->oldest_wait;
-	const struct process_snapshot *process = detection->process;
-	struct finding *finding = report_lock(detection, FINDING_ORPHANED_LOCK, lock);
+	const struct process_snapshot *process = root->process;
+	enum orphan_reason reason = reason_for(oldest, graph->options->long_wait_seconds);
+	struct finding *finding = finding_of_lock(root);
 
 	for_each_wait_for(wait, lock) {
 		struct open_wait behind_holder = *wait;
@@ -126,13 +117,12 @@ static void report_orphan(struct detection *detection, GHashTable *by_tid,
 		behind_holder.holder_activity = oldest->holder_activity;
 		add_open_wait(finding, &behind_holder, true);
 	}
-	add_bystanders(detection, finding);
 
 	g_autofree char *holder = reason == ORPHAN_EXITED
-					  ? add_exited_holder(finding, by_tid, oldest)
+					  ? add_exited_holder(finding, root)
 					  : describe_thread(process, oldest->holder.thread);
 
-	finding_total(finding);
+	sum_up(finding, root);
 
 	g_autofree char *hang = describe_hang(finding);
 	g_autofree char *what = describe_lock(lock);
@@ -144,17 +134,17 @@ static void report_orphan(struct detection *detection, GHashTable *by_tid,
 			    fix_for(process, lock, reason), NULL);
 	finding->is_presumed = reason != ORPHAN_EXITED;
 	json_object_set_new(finding->evidence, "reason", json_string(REASONS[reason].name));
+	return finding;
 }
 
-void detect_orphaned_locks(struct detection *detection)
+static bool is_orphaned(const struct graph *graph, const struct resource *resource)
 {
-	g_autoptr(GHashTable) by_tid = g_hash_table_new(NULL, NULL);
-
-	for_each_element(const struct lock_snapshot, lock, detection->process->locks) {
-		enum orphan_reason reason =
-			reason_for(lock->oldest_wait, detection->options->long_wait_seconds);
-
-		if (reason != NOT_ORPHANED && !is_explained(detection, lock->identity.address))
-			report_orphan(detection, by_tid, lock, reason);
-	}
+	return reason_for(resource->lock->oldest_wait, graph->options->long_wait_seconds) !=
+	       NOT_ORPHANED;
 }
+
+const struct detector orphaned_lock_detector = {FINDING_ORPHANED_LOCK,
+						KIND_BIT(RESOURCE_LOCK) |
+							KIND_BIT(RESOURCE_GLOBAL_LOCK),
+						{[VIEW_NOW] = is_orphaned},
+						report};

@@ -1,29 +1,22 @@
 #include "analyze/past_hangs.h"
 
+#include "analyze/keys.h"
+
 /* Each keeps a snapshot of its process alive. */
 #define MAX_KEPT 32
 
-static void *subject_key(const struct finding *finding, remote_addr address)
+static GHashTable *identities_of(const GPtrArray *findings)
 {
-	return NUMBER_KEY(hash_mix(hash_mix(0, finding->process->id), address));
-}
-
-static GHashTable *subjects_of_hangs(const GPtrArray *findings)
-{
-	GHashTable *subjects = g_hash_table_new(NULL, NULL);
+	GHashTable *identities = g_hash_table_new(NULL, NULL);
 
 	for_each_pointer(const struct finding, finding, findings)
-		if (finding_is_hang(finding))
-			g_hash_table_add(subjects, subject_key(finding, finding->subject.address));
-	return subjects;
+		g_hash_table_add(identities, NUMBER_KEY(finding_identity(finding)));
+	return identities;
 }
 
-static bool has_like(GHashTable *subjects, const struct finding *hang)
+static bool has_like(GHashTable *identities, const struct finding *hang)
 {
-	for_each_pointer(const struct lock_snapshot, lock, hang->locks)
-		if (g_hash_table_contains(subjects, subject_key(hang, lock->identity.address)))
-			return true;
-	return g_hash_table_contains(subjects, subject_key(hang, hang->subject.address));
+	return g_hash_table_contains(identities, NUMBER_KEY(finding_identity(hang)));
 }
 
 static void replace_symptoms(GPtrArray *findings, struct finding *hang)
@@ -41,8 +34,8 @@ static void replace_symptoms(GPtrArray *findings, struct finding *hang)
 bool past_hangs_update(GPtrArray *past, const GPtrArray *old_findings, GPtrArray *findings,
 		       bool was_interrupted)
 {
-	g_autoptr(GHashTable) present = subjects_of_hangs(findings);
-	g_autoptr(GHashTable) kept = subjects_of_hangs(past);
+	g_autoptr(GHashTable) present = identities_of(findings);
+	g_autoptr(GHashTable) kept = identities_of(past);
 	bool had_room = true;
 
 	for_each_pointer(struct finding, old, old_findings) {
@@ -61,7 +54,6 @@ bool past_hangs_update(GPtrArray *past, const GPtrArray *old_findings, GPtrArray
 		for_each_element(struct participant, waiter, old->waiters)
 			waiter->ongoing = false;
 		g_ptr_array_add(past, finding_ref(old));
-		g_hash_table_add(kept, subject_key(old, old->subject.address));
 	}
 	for_each_pointer(struct finding, hang, past)
 		if (!has_like(present, hang))

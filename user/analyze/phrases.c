@@ -1,13 +1,10 @@
-#include "analyze/detection.h"
+#include "analyze/phrases.h"
 
-#include <string.h>
+#include "base/words.h"
 
-const struct frame *common_lock_site(const struct lock_snapshot *lock)
+bool is_class_init(const struct lock_snapshot *lock)
 {
-	for_each_element(const struct cost, waiter, lock->waiters)
-		if (lock->identity.has_common_name && stack_lock_site(waiter->stack))
-			return stack_lock_site(waiter->stack);
-	return NULL;
+	return g_str_equal(lock->identity.type, "class_init");
 }
 
 char *describe_lock(const struct lock_snapshot *lock)
@@ -40,7 +37,7 @@ char *describe_loss(const struct finding *finding)
 	g_autofree char *lost = words_duration(finding->lost_seconds);
 
 	return g_strdup_printf("%s lost %s (%.0f%% of the working time)", threads, lost,
-			       percent(share_of_work(finding->process, finding->lost_seconds)));
+			       percent(finding_share(finding)));
 }
 
 char *describe_blame(const struct finding *finding)

@@ -1,7 +1,5 @@
 /* Threads lose a real share of their time to a connection pool. */
-#include "analyze/detection.h"
-
-#include "model/frame_rules.h"
+#include "analyze/detector.h"
 
 /* As for a lock: below this, the pool costs less than the noise in a request's latency. */
 static const double MIN_POOL_SHARE = 0.10;
@@ -69,7 +67,7 @@ static void describe_habits(const struct finding *finding, const struct pool_fac
 
 		const struct thread_activity *use = use_at(pool, holder->stack);
 		g_autofree char *where = holder->frame_activity == FRAME_ACTIVITY_IDLE
-						 ? thread_label(holder->thread)
+						 ? thread_label(holder->actor.thread)
 						 : frame_describe(stack_culprit(holder->stack));
 
 		g_string_append_printf(summary, " A connection is kept %s%s%s%s%s.", HABITS[i].kept,
@@ -97,7 +95,7 @@ static void describe_losses(struct finding *finding, const struct pool_facts *po
 	g_string_append_printf(summary, " No holder was found for %u.", pool->unaccounted);
 	finding->holder_unknown = pool->why_unaccounted;
 	for_each_element(const struct thread_activity, other, pool->others)
-		finding_add(finding, finding->others, other->thread, other->stack, 0)
+		participants_add(finding->others, finding->process, other->thread, other->stack, 0)
 			->frame_activity = other->frame_activity;
 }
 
@@ -172,60 +170,13 @@ static void describe(struct finding *finding, const struct pool_facts *pool)
 	finding->advice = g_string_free(advice, false);
 }
 
-/* The hang in which most of the pool's holders are stuck, or NULL. */
-static struct finding *hang_behind(const struct detection *detection, const struct pool_facts *pool)
+static struct finding *report(const struct graph *graph, const struct resource *root)
 {
-	g_autoptr(GHashTable) connections = g_hash_table_new(NULL, NULL);
+	const struct pool_facts *pool = find_pool(root->process->facts.servers, root->id.key);
+	struct finding *finding = finding_of_lock(root);
 
-	for_each_element(const struct thread_activity, holder, pool->holders)
-		count_up(connections, holder->thread, 1);
-	for_each_pointer(struct finding, finding, detection->findings) {
-		unsigned int stuck = 0;
-
-		if (!finding_is_hang(finding))
-			continue;
-		for_each_element(const struct participant, waiter, finding->waiters)
-			if (waiter->age_seconds > 0)
-				stuck += count_up(connections, waiter->thread->id, 0);
-		if (2 * stuck > pool->in_use)
-			return finding;
-	}
-	return NULL;
-}
-
-static double seconds_inside_pool(const struct lock_snapshot *lock)
-{
-	double seconds = 0;
-
-	for_each_element(const struct cost, waiter, lock->waiters)
-		seconds += stack_request_state(waiter->stack).connection ? waiter->seconds : 0;
-	return seconds;
-}
-
-/* A pool that wakes all its waiters at each return makes them queue for its mutex and the GVL. */
-static void add_herd(struct detection *detection, struct finding *finding)
-{
-	double total = 0;
-
-	for_each_element(const struct lock_snapshot, lock, detection->process->locks) {
-		double seconds = lock->identity.kind == WAIT_POOL ? 0 : seconds_inside_pool(lock);
-
-		if (2 * seconds <= lock->wait_seconds ||
-		    is_explained(detection, lock->identity.address))
-			continue;
-		mark_explained(detection, finding, lock->identity.address);
-		total += seconds;
-	}
-	if (total >= MIN_HABIT_SHARE * finding->lost_seconds)
-		json_object_set_new(finding->evidence, "woken_seconds", json_real(total));
-}
-
-static void report_pool(struct detection *detection, const struct lock_snapshot *lock,
-			const struct pool_facts *pool)
-{
-	struct finding *finding = report_lock(detection, FINDING_POOL_EXHAUSTION, lock);
-
-	add_lock_history(finding, lock);
+	(void)graph;
+	add_lock_history(finding, root->lock);
 	/* No wait is followed across its timeouts, and most are only summed. */
 	json_object_del(finding->evidence, "waits");
 	for_each_element(struct participant, holder, finding->holders) {
@@ -233,43 +184,30 @@ static void report_pool(struct detection *detection, const struct lock_snapshot 
 
 		holder->frame_activity = use ? use->frame_activity : FRAME_ACTIVITY_UNKNOWN;
 	}
-	finding_total(finding);
-	add_herd(detection, finding);
+	sum_up(finding, root);
+	if (root->passed_on_seconds >= MIN_HABIT_SHARE * finding->lost_seconds)
+		json_object_set_new(finding->evidence, "woken_seconds",
+				    json_real(root->passed_on_seconds));
 	describe(finding, pool);
+	return finding;
 }
 
-static bool is_exhausted(const struct detection *detection, const struct lock_snapshot *lock)
+/* Its waiters time out and ask again, so even a pool that is stuck may show only in its totals. */
+static bool is_exhausted(const struct graph *graph, const struct resource *resource)
 {
-	const struct process_snapshot *process = detection->process;
-	const struct open_wait *oldest = lock->oldest_wait;
-	double stuck_seconds = STUCK_LONG_WAITS * detection->options->long_wait_seconds +
+	const struct process_snapshot *process = resource->process;
+	const struct open_wait *oldest = resource->lock->oldest_wait;
+	double stuck_seconds = STUCK_LONG_WAITS * graph->options->long_wait_seconds +
 			       process->longest_pause_seconds;
 
+	if (!find_pool(process->facts.servers, resource->id.key))
+		return false;
 	return (oldest && oldest->confirmed && oldest->stack &&
 		oldest->age_seconds >= stuck_seconds) ||
-	       is_real_share(process,
-			     lock->wait_seconds - lock->starved_seconds -
-				     seconds_in_pauses(process, lock),
-			     MIN_POOL_SHARE);
+	       is_real_share(process, own_seconds(process, resource->lock), MIN_POOL_SHARE);
 }
 
-void detect_pool_exhaustion(struct detection *detection)
-{
-	const struct process_snapshot *process = detection->process;
-
-	for_each_element(const struct lock_snapshot, lock, process->locks) {
-		const struct pool_facts *pool =
-			find_pool(process->facts.servers, lock->identity.address);
-
-		if (lock->identity.kind != WAIT_POOL || !pool ||
-		    is_explained(detection, pool->address) || !is_exhausted(detection, lock))
-			continue;
-
-		struct finding *hang = hang_behind(detection, pool);
-
-		if (hang)
-			mark_explained(detection, hang, pool->address);
-		else
-			report_pool(detection, lock, pool);
-	}
-}
+const struct detector pool_exhaustion_detector = {FINDING_POOL_EXHAUSTION,
+						  KIND_BIT(RESOURCE_CONNECTION_POOL),
+						  {[VIEW_NOW] = is_exhausted},
+						  report};

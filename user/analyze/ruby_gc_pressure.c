@@ -1,5 +1,5 @@
 /* Ruby's collector, which runs on whichever thread allocates, takes a real share of the time. */
-#include "analyze/detection.h"
+#include "analyze/detector.h"
 
 #include <string.h>
 
@@ -79,8 +79,8 @@ static void add_waiters(struct finding *finding)
 				seconds += holder->seconds;
 		}
 		if (seconds > 0)
-			finding_add_costs(finding, finding->waiters, gvl->waiters,
-					  seconds / gvl->wait_seconds);
+			participants_add_costs(finding->waiters, finding->process, gvl->waiters,
+					       seconds / gvl->wait_seconds);
 	}
 }
 
@@ -98,22 +98,26 @@ static char *summarise(const struct finding *finding, double share, struct gc_ca
 			       generation_name(cause.generation), TRIGGERS[cause.trigger].because);
 }
 
-void detect_ruby_gc_pressure(struct detection *detection)
+static bool collects_much(const struct graph *graph, const struct resource *resource)
 {
-	const struct process_snapshot *process = detection->process;
+	const struct process_snapshot *process = resource->process;
+	double seconds = process->facts.heap.sums.seconds;
+
+	(void)graph;
+	return seconds >= MIN_COLLECTING_SHARE * process->watched_seconds &&
+	       is_real_share(process, seconds, 0);
+}
+
+static struct finding *report(const struct graph *graph, const struct resource *root)
+{
+	const struct process_snapshot *process = root->process;
 	const struct gc_sums *sums = &process->facts.heap.sums;
-
-	if (sums->seconds < MIN_COLLECTING_SHARE * process->watched_seconds ||
-	    !is_real_share(process, sums->seconds, 0))
-		return;
-
-	struct finding *finding =
-		finding_new(FINDING_GC_PRESSURE, process, (struct subject){"heap", "heap", 0, 0});
+	struct finding *finding = finding_of(root, (struct subject){"heap", "heap", 0, 0});
 	const struct main_cause main = main_cause(&process->facts.heap);
 	double share = MIN(sums->seconds / process->watched_seconds, 1),
-	       sampled = costs_total(process->collecting);
+	       sampled = costs_total(process->costs[COSTS_COLLECTING]);
 
-	g_ptr_array_add(detection->findings, finding);
+	(void)graph;
 	add_waiters(finding);
 
 	uint64_t runs = sums->runs[GENERATION_MINOR] + sums->runs[GENERATION_MAJOR];
@@ -122,9 +126,10 @@ void detect_ruby_gc_pressure(struct detection *detection)
 	for_each_element(const struct participant, waiter, finding->waiters)
 		behind_holders += waiter->seconds;
 	if (sampled > 0)
-		finding_add_costs(finding, finding->holders, process->collecting,
-				  (sums->seconds + behind_holders) / sampled);
-	finding_total(finding);
+		participants_add_costs(finding->holders, finding->process,
+				       process->costs[COSTS_COLLECTING],
+				       (sums->seconds + behind_holders) / sampled);
+	sum_up(finding, root);
 	finding->lost_seconds += sums->seconds;
 	finding->summary = summarise(finding, share, main.cause);
 	finding->advice = g_strdup_printf("%s %s.", TRIGGERS[main.cause.trigger].advice,
@@ -139,4 +144,8 @@ void detect_ruby_gc_pressure(struct detection *detection)
 			  (json_int_t)sums->runs[GENERATION_MINOR], "major_collections",
 			  (json_int_t)sums->runs[GENERATION_MAJOR], "behind_holder_seconds",
 			  behind_holders));
+	return finding;
 }
+
+const struct detector collection_detector = {
+	FINDING_GC_PRESSURE, KIND_BIT(RESOURCE_COLLECTOR), {[VIEW_WINDOW] = collects_much}, report};

@@ -1,5 +1,6 @@
 /* A Java class is checked against several interfaces in turn, and each check rewrites its cache. */
-#include "analyze/detection.h"
+#include "analyze/cache_lines.h"
+#include "analyze/detector.h"
 
 #define UNKNOWN_CLASS "(unknown)"
 #define MAX_NAMED_CLASSES 2
@@ -57,12 +58,13 @@ static json_t *texts_json(const GPtrArray *texts)
 	return list;
 }
 
-static void report_cache(struct detection *detection, const struct line_snapshot *line)
+static struct finding *report(const struct graph *graph, const struct resource *root)
 {
+	const struct line_snapshot *line = root->line;
 	g_autoptr(GPtrArray) classes = classes_of(line);
 	const char *class = classes->pdata[0];
-	struct finding *finding = report_line(detection, FINDING_SECONDARY_SUPER_CACHE, line,
-					      (struct subject){"class", class, line->facts.key, 0});
+	struct finding *finding =
+		report_line(root, (struct subject){"class", class, line->facts.key, 0});
 	g_autoptr(GPtrArray) sites = call_sites(finding);
 	g_autofree char *stalls = describe_stalls(finding, line);
 	g_autofree char *checked = words_list(classes, MAX_NAMED_CLASSES);
@@ -70,6 +72,7 @@ static void report_cache(struct detection *detection, const struct line_snapshot
 	g_autofree char *where = words_list(sites, MAX_NAMED_SITES);
 	g_autofree char *readers = describe_readers(finding);
 
+	(void)graph;
 	finding->summary = g_strdup_printf(
 		"%s on type checks of %s, which %s checked against %s in turn%s%s.%s", stalls,
 		checked, classes->len > 1 ? "are" : "is", interfaces, sites->len ? ": " : "", where,
@@ -87,11 +90,17 @@ static void report_cache(struct detection *detection, const struct line_snapshot
 			       json_pack("{so so so}", "classes", texts_json(classes), "interfaces",
 					 texts_json(line->facts.interfaces), "call_sites",
 					 texts_json(sites)));
+	return finding;
 }
 
-void detect_secondary_super_cache(struct detection *detection)
+static bool keeps_flipping(const struct graph *graph, const struct resource *resource)
 {
-	for_each_element(const struct line_snapshot, line, detection->process->lines)
-		if (line->facts.is_type_cache && is_costly_line(detection->process, line))
-			report_cache(detection, line);
+	(void)graph;
+	return resource->line->facts.is_type_cache &&
+	       is_costly_line(resource->process, resource->line);
 }
+
+const struct detector type_cache_detector = {FINDING_SECONDARY_SUPER_CACHE,
+					     KIND_BIT(RESOURCE_CACHE_LINE),
+					     {[VIEW_WINDOW] = keeps_flipping},
+					     report};

@@ -1,8 +1,9 @@
 /* Every worker of a server or an executor is stuck inside a request or a job. */
-#include "analyze/detection.h"
+#include "analyze/detector.h"
 
 #include <string.h>
 
+#include "analyze/wait_groups.h"
 #include "model/frame_rules.h"
 
 /* For a lone worker. No client waits longer either, however often requests are that slow. */
@@ -64,59 +65,29 @@ static double seconds_to_suspect(const struct thread_pool_facts *thread_pool, do
 	return MAX(unusual, (is_one_slow_job ? MANY_LONG_WAITS : STUCK_LONG_WAITS) * long_wait);
 }
 
-static bool has_lasted(const struct detection *detection,
+static bool has_lasted(const struct process_snapshot *process,
 		       const struct thread_pool_facts *thread_pool, double seconds)
 {
 	for_each_element(const struct thread_activity, worker, thread_pool->workers)
-		if (worker->age_seconds < seconds + detection->process->longest_pause_seconds)
+		if (worker->age_seconds < seconds + process->longest_pause_seconds)
 			return false;
 	return true;
 }
 
 /* NULL if there is proof. */
-static const char *missing_proof(const struct detection *detection,
+static const char *missing_proof(const struct process_snapshot *process,
 				 const struct thread_pool_facts *thread_pool)
 {
 	bool is_alone = thread_pool->workers->len == 1;
 
 	if (has_clients(thread_pool) || is_cycle(thread_pool) ||
-	    has_lasted(detection, thread_pool,
+	    has_lasted(process, thread_pool,
 		       is_alone ? LONE_NO_PROGRESS_SECONDS : NO_PROGRESS_SECONDS))
 		return NULL;
 	return is_alone ? "That is a slow job or a stall. Check what it waits for, or watch again: "
 			  "after 10 minutes it is a finding."
 			: "These are slow jobs or a stall. Check what they wait for, or watch "
 			  "again: after 2 minutes it is a finding.";
-}
-
-/* The threads that wait for a lock or a pool that has a finding, and those that have that. */
-static GHashTable *threads_accounted_for(const struct detection *detection)
-{
-	const struct process_snapshot *process = detection->process;
-	GHashTable *threads = g_hash_table_new(NULL, NULL);
-
-	for_each_element(const struct open_wait, wait, process->open_waits) {
-		if (!is_explained(detection, wait->lock))
-			continue;
-		g_hash_table_add(threads, NUMBER_KEY(wait->thread));
-		g_hash_table_add(threads, NUMBER_KEY(wait->holder.thread));
-	}
-	for_each_element(const struct pool_facts, pool, process->facts.servers->pools)
-		for_each_element(const struct thread_activity, holder, pool->holders)
-			if (is_explained(detection, pool->address) &&
-			    find_lock(process, pool->address)->first_wait)
-				g_hash_table_add(threads, NUMBER_KEY(holder->thread));
-	return threads;
-}
-
-static bool is_explained_otherwise(GHashTable *accounted_for,
-				   const struct thread_pool_facts *thread_pool)
-{
-	unsigned int count = 0;
-
-	for_each_element(const struct thread_activity, worker, thread_pool->workers)
-		count += g_hash_table_contains(accounted_for, NUMBER_KEY(worker->thread));
-	return 2 * count > thread_pool->workers->len;
 }
 
 /* An executor goes by what its threads' names have in common: "pool-1-thread". */
@@ -202,31 +173,31 @@ static const char *advise(const struct thread_pool_facts *thread_pool, const GAr
 	}
 }
 
-static void report_thread_pool(struct detection *detection,
-			       const struct thread_pool_facts *thread_pool)
+static struct finding *report(const struct graph *graph, const struct resource *root)
 {
-	const struct process_snapshot *process = detection->process;
+	const struct process_snapshot *process = root->process;
+	const struct thread_pool_facts *thread_pool = root->thread_pool;
 	char *name = name_thread_pool(process, thread_pool);
 	struct finding *finding =
-		finding_new(FINDING_STALLED_WORKERS, process,
-			    (struct subject){"workers", name, .address = thread_pool->id});
+		finding_of(root, (struct subject){"workers", name, .address = thread_pool->id});
 	g_autoptr(GArray) groups = group_waits(thread_pool->workers, MAX_GROUPS);
 	json_t *stuck_on = json_array();
 	double youngest = G_MAXDOUBLE;
 
+	(void)graph;
 	finding->own_name = name;
-	finding->lacks_proof = missing_proof(detection, thread_pool);
+	finding->lacks_proof = missing_proof(process, thread_pool);
 	for_each_element(const struct thread_activity, worker, thread_pool->workers) {
-		struct participant *waiter =
-			finding_add(finding, finding->waiters, worker->thread, worker->stack,
-				    MIN(worker->age_seconds, process->watched_seconds));
+		struct participant *waiter = participants_add(
+			finding->waiters, finding->process, worker->thread, worker->stack,
+			MIN(worker->age_seconds, process->watched_seconds));
 
 		waiter->ongoing = !process->exited;
 		waiter->age_seconds = worker->age_seconds;
 		waiter->frame_activity = worker->frame_activity;
 		youngest = MIN(youngest, worker->age_seconds);
 	}
-	finding_total(finding);
+	sum_up(finding, root);
 
 	bool is_alone = thread_pool->workers->len == 1;
 	g_autofree char *who =
@@ -252,23 +223,17 @@ static void report_thread_pool(struct detection *detection,
 	json_object_update_new(finding->evidence,
 			       json_pack("{si si so}", "workers", thread_pool->workers->len,
 					 "queued", thread_pool->queued, "stuck_on", stuck_on));
-	g_ptr_array_add(detection->findings, finding);
+	return finding;
 }
 
-void detect_stalled_workers(struct detection *detection)
+static bool is_stalled(const struct graph *graph, const struct resource *resource)
 {
-	const struct server_facts *servers = detection->process->facts.servers;
+	const struct thread_pool_facts *thread_pool = resource->thread_pool;
 
-	if (!servers || !servers->thread_pools->len || detection->process->is_hidden)
-		return;
-
-	g_autoptr(GHashTable) accounted_for = threads_accounted_for(detection);
-
-	for_each_element(const struct thread_pool_facts, thread_pool, servers->thread_pools)
-		if (holds_up_work(thread_pool) &&
-		    has_lasted(detection, thread_pool,
-			       seconds_to_suspect(thread_pool,
-						  detection->options->long_wait_seconds)) &&
-		    !is_explained_otherwise(accounted_for, thread_pool))
-			report_thread_pool(detection, thread_pool);
+	return !resource->process->is_hidden && holds_up_work(thread_pool) &&
+	       has_lasted(resource->process, thread_pool,
+			  seconds_to_suspect(thread_pool, graph->options->long_wait_seconds));
 }
+
+const struct detector stalled_workers_detector = {
+	FINDING_STALLED_WORKERS, KIND_BIT(RESOURCE_THREAD_POOL), {[VIEW_NOW] = is_stalled}, report};

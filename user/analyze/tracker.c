@@ -1,8 +1,6 @@
 #include "analyze/tracker.h"
 
-#include <string.h>
-
-#include "monitor/window.h"
+#include "analyze/keys.h"
 
 /* Time for a more specific finding to take over. A certain hang does not wait. */
 static const double OPENING_SECONDS = 1.9;
@@ -27,12 +25,10 @@ enum tracked_phase {
 };
 
 struct tracked_finding {
-	uint32_t process;
+	uint64_t identity;
 	enum finding_kind kind;
-	char *subject_name;
-	uint64_t subject_site;
-	GArray *addresses; /* remote_addr: of its subject, and of the other locks that it accounts
-			      for */
+	struct resource_id resource; /* the latest root, like the next */
+	GArray *resources;
 
 	enum tracked_phase phase;
 	double first_seen_at;
@@ -50,6 +46,7 @@ struct tracked_finding {
 struct tracker {
 	tracker_listener *listener;
 	void *context;
+	double window_seconds;
 	GPtrArray *all;
 	unsigned int left_out; /* by the latest update */
 	double now;
@@ -60,18 +57,17 @@ static void tracked_free(void *data)
 {
 	struct tracked_finding *known = data;
 
-	g_free(known->subject_name);
-	g_array_unref(known->addresses);
+	g_array_unref(known->resources);
 	finding_free(known->latest);
 	finding_free(known->worst);
 	g_free(known);
 }
 
-struct tracker *tracker_new(tracker_listener *listener, void *context)
+struct tracker *tracker_new(double window_seconds, tracker_listener *listener, void *context)
 {
 	struct tracker *tracker = g_new(struct tracker, 1);
 
-	*tracker = (struct tracker){listener, context,
+	*tracker = (struct tracker){listener, context, window_seconds,
 				    .all = g_ptr_array_new_with_free_func(tracked_free)};
 	return tracker;
 }
@@ -87,26 +83,11 @@ static bool is_hang(const struct tracked_finding *known)
 	return finding_severity(known->kind) == SEVERITY_CRITICAL;
 }
 
-static bool involves(const struct tracked_finding *known, const struct finding *finding)
-{
-	if (known->process != finding->process->id)
-		return false;
-	for_each_element(const remote_addr, address, known->addresses)
-		if (*address == finding->subject.address)
-			return true;
-	return false;
-}
-
-/* A lock's name can change with its call site, and the locks of one name take turns at being worst.
- */
 static struct tracked_finding *find_tracked(const struct tracker *tracker,
 					    const struct finding *finding)
 {
 	for_each_pointer(struct tracked_finding, known, tracker->all)
-		if (known->kind == finding->kind && known->process == finding->process->id &&
-		    (involves(known, finding) ||
-		     (!is_hang(known) && known->subject_site == finding->subject.site &&
-		      !strcmp(known->subject_name, finding->subject.name))))
+		if (known->identity == finding_identity(finding))
 			return known;
 	return NULL;
 }
@@ -118,8 +99,9 @@ static bool is_aftermath(const struct tracker *tracker, const struct finding *fi
 		return false;
 	for_each_pointer(const struct tracked_finding, known, tracker->all)
 		if (is_hang(known) && known->phase != TRACKED_PENDING &&
-		    tracker->now - known->last_seen_at <= WINDOW_SECONDS + 1 &&
-		    involves(known, finding))
+		    tracker->now - known->last_seen_at <= tracker->window_seconds + 1 &&
+		    known->resource.scope == finding->resource.scope &&
+		    resources_include(known->resources, finding->resource))
 			return true;
 	return false;
 }
@@ -131,12 +113,17 @@ static bool make_room(struct tracker *tracker, const struct finding *finding)
 	unsigned int alike = 0;
 
 	for_each_pointer(struct tracked_finding, known, tracker->all) {
-		if (known->process != finding->process->id || known->kind != finding->kind)
+		if (known->resource.scope != finding->resource.scope ||
+		    known->kind != finding->kind)
 			continue;
 		alike++;
 		closed = known->phase == TRACKED_CLOSED ? known : closed;
 	}
-	return alike < (tracker->all->len < MAX_TRACKED ? MAX_TRACKED_ALIKE : 1) ||
+
+	unsigned int room =
+		finding->resource.scope == MACHINE_SCOPE ? MAX_TRACKED : MAX_TRACKED_ALIKE;
+
+	return alike < (tracker->all->len < MAX_TRACKED ? room : 1) ||
 	       (closed && g_ptr_array_remove(tracker->all, closed));
 }
 
@@ -150,9 +137,10 @@ static struct tracked_finding *add_tracked(struct tracker *tracker, const struct
 	struct tracked_finding *known = g_new(struct tracked_finding, 1);
 
 	*known = (struct tracked_finding){
-		.process = finding->process->id,
+		.identity = finding_identity(finding),
 		.kind = finding->kind,
-		.addresses = array_new(sizeof(remote_addr), NULL),
+		.resource = finding->resource,
+		.resources = g_array_ref(finding->resources),
 		.phase = TRACKED_CLOSED,
 		.last_seen_at = -1,
 		.closing_seconds = CLOSING_SECONDS,
@@ -204,13 +192,9 @@ static void note_seen(const struct tracker *tracker, struct tracked_finding *kno
 	}
 	known->sweeps_seen += !finding->process->is_repeated;
 	known->last_seen_at = tracker->now;
-	g_free(known->subject_name);
-	known->subject_name = g_strdup(finding->subject.name);
-	known->subject_site = finding->subject.site;
-	g_array_set_size(known->addresses, 0);
-	g_array_append_val(known->addresses, finding->subject.address);
-	for_each_pointer(const struct lock_snapshot, lock, finding->locks)
-		g_array_append_val(known->addresses, lock->identity.address);
+	known->resource = finding->resource;
+	g_array_unref(known->resources);
+	known->resources = g_array_ref(finding->resources);
 	keep(&known->latest, finding);
 	/* Once a wait has ended, its holder is gone and most of its cost has left the window. */
 	if (!known->worst || (gravity(finding) >= gravity(known->worst) &&
@@ -242,13 +226,13 @@ static void close_tracked(const struct tracker *tracker, struct tracked_finding 
 static bool is_confirmed(const struct tracker *tracker, const struct tracked_finding *known)
 {
 	const struct finding *finding = known->latest;
-	const struct process_snapshot *process = finding->process;
 	bool has_lasted = known->sweeps_seen >= OPENING_SWEEPS &&
 			  tracker->now - known->first_seen_at >= OPENING_SECONDS;
 
 	if (is_hang(known) || known->kind == FINDING_LONG_WAIT)
-		return has_lasted || process->exited || (is_hang(known) && !finding->is_presumed);
-	return has_lasted && process->watched_seconds >= MIN_SHARE_WATCHED_SECONDS;
+		return has_lasted || finding->process->exited ||
+		       (is_hang(known) && !finding->is_presumed);
+	return has_lasted && finding_watched_seconds(finding) >= MIN_SHARE_WATCHED_SECONDS;
 }
 
 static void stamp(const struct tracked_finding *known)
@@ -288,10 +272,9 @@ static void take_finding(struct tracker *tracker, struct finding *finding)
 static bool has_ended(const struct tracked_finding *known, const struct process_snapshot *process,
 		      double unseen_seconds)
 {
-	bool may_be_leaked =
-		known->kind == FINDING_ORPHANED_LOCK && unseen_seconds < LEAK_CLOSING_SECONDS &&
-		!has_changed_hands(process, g_array_index(known->addresses, remote_addr, 0),
-				   unseen_seconds + 1);
+	bool may_be_leaked = known->kind == FINDING_ORPHANED_LOCK &&
+			     unseen_seconds < LEAK_CLOSING_SECONDS &&
+			     !has_changed_hands(process, known->resource.key, unseen_seconds + 1);
 
 	bool may_be_growing =
 		known->kind == FINDING_MEMORY_GROWTH && unseen_seconds < LEAK_CLOSING_SECONDS;
@@ -313,9 +296,33 @@ static bool age_tracked(const struct tracker *tracker, struct tracked_finding *k
 		close_tracked(tracker, known);
 	if (known->phase == TRACKED_PENDING && unseen_seconds >= CLOSING_SECONDS)
 		put_aside(known);
-	return process &&
+	return (process || known->resource.scope == MACHINE_SCOPE) &&
 	       (known->phase != TRACKED_CLOSED ||
 		(known->has_closed && unseen_seconds < known->closing_seconds + MEMORY_SECONDS));
+}
+
+/* Any living process that it hits, or NULL. */
+static const struct process_snapshot *process_of(const struct tracked_finding *known,
+						 GHashTable *alive)
+{
+	const struct process_snapshot *found =
+		g_hash_table_lookup(alive, NUMBER_KEY(known->resource.scope));
+
+	if (found || !known->latest)
+		return found;
+	for_each_pointer(const struct process_snapshot, process, known->latest->processes)
+		found = found ?: g_hash_table_lookup(alive, NUMBER_KEY(process->id));
+	return found;
+}
+
+static void settle_keys(const struct tracker *tracker, const GPtrArray *findings)
+{
+	g_autoptr(GPtrArray) earlier = g_ptr_array_new();
+
+	for_each_pointer(const struct tracked_finding, known, tracker->all)
+		if (known->latest)
+			g_ptr_array_add(earlier, known->latest);
+	findings_settle_keys(findings, earlier);
 }
 
 void tracker_update(struct tracker *tracker, const struct snapshot *window,
@@ -326,6 +333,7 @@ void tracker_update(struct tracker *tracker, const struct snapshot *window,
 	tracker->now = now;
 	tracker->wall_time = wall_time;
 	tracker->left_out = 0;
+	settle_keys(tracker, findings);
 	for_each_pointer(struct finding, finding, findings)
 		take_finding(tracker, finding);
 	for_each_pointer(struct process_snapshot, process, window->processes)
@@ -334,8 +342,7 @@ void tracker_update(struct tracker *tracker, const struct snapshot *window,
 	for (guint i = tracker->all->len; i-- > 0;) {
 		struct tracked_finding *known = tracker->all->pdata[i];
 
-		if (!age_tracked(tracker, known,
-				 g_hash_table_lookup(alive, NUMBER_KEY(known->process))))
+		if (!age_tracked(tracker, known, process_of(known, alive)))
 			g_ptr_array_remove_index(tracker->all, i);
 	}
 }

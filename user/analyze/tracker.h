@@ -11,7 +11,7 @@ struct tracker;
 /* Told of each opening, and of each closing: then `closed_at` is set. It lasts for the call. */
 typedef void tracker_listener(void *context, const struct finding *finding);
 
-struct tracker *tracker_new(tracker_listener *listener, void *context);
+struct tracker *tracker_new(double window_seconds, tracker_listener *listener, void *context);
 void tracker_free(struct tracker *tracker);
 
 /*

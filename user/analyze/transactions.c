@@ -1,5 +1,5 @@
 /* A thread that is stuck inside an ActiveRecord transaction holds up the database too. */
-#include "analyze/detection.h"
+#include "analyze/detector.h"
 
 #include <string.h>
 

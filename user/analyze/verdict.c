@@ -1,6 +1,8 @@
 #include "analyze/verdict.h"
 
-#include "analyze/detection.h"
+#include "analyze/cpu_shortage.h"
+#include "analyze/doubts.h"
+#include "base/words.h"
 
 /* Two sweeps must agree on a hang, and a share of less time is chance. A run of 1 s is enough. */
 static const double MIN_RUN_SECONDS = 0.9;
@@ -39,6 +41,7 @@ void verdicts_free(struct verdicts *verdicts)
 	judgement_clear(&verdicts->whole);
 	g_array_unref(verdicts->of_processes);
 	g_ptr_array_unref(verdicts->suspicions);
+	g_ptr_array_unref(verdicts->cpu_bound);
 	g_free(verdicts);
 }
 
@@ -130,6 +133,35 @@ static void settle(struct judgement *judgement, bool has_finding)
 						       : VERDICT_HEALTHY;
 }
 
+static char *describe_cpu_bound(const struct snapshot *snapshot,
+				const struct cpu_shortage *shortage)
+{
+	const struct process_snapshot *leader = shortage->processes->pdata[0];
+	double seconds = 0;
+
+	for_each_pointer(const struct process_snapshot, process, snapshot->processes)
+		leader = process->id == shortage->key ? process : leader;
+	for_each_pointer(const struct process_snapshot, process, shortage->processes)
+		seconds += starved_seconds(process);
+
+	g_autofree char *lost = words_duration(seconds);
+	bool is_alone = shortage->processes->len == 1 && shortage->processes->pdata[0] == leader;
+
+	return g_strdup_printf(
+		"The work of %s (pid %d)%s is CPU-bound: its threads queued for %s, "
+		"behind each other. Only more CPUs, or less work, would speed it up.",
+		leader->facts.name, leader->pid, is_alone ? "" : " and its children", lost);
+}
+
+static void note_cpu_bound(const struct snapshot *snapshot, GPtrArray *sentences)
+{
+	g_autoptr(GArray) shortages = find_cpu_shortages(snapshot->processes);
+
+	for_each_element(const struct cpu_shortage, shortage, shortages)
+		if (shortage->cause == SHORTAGE_OWN_WORK && sentences->len < MAX_REASONS)
+			g_ptr_array_add(sentences, describe_cpu_bound(snapshot, shortage));
+}
+
 struct verdicts *judge(const struct snapshot *snapshot, const GPtrArray *findings,
 		       const struct detect_options *options)
 {
@@ -137,11 +169,14 @@ struct verdicts *judge(const struct snapshot *snapshot, const GPtrArray *finding
 	g_autoptr(GHashTable) troubled = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) of_run = g_ptr_array_new_with_free_func(g_free);
 
-	*verdicts = (struct verdicts){judgement_new(),
-				      array_new(sizeof(struct judgement), judgement_clear),
-				      g_ptr_array_new_with_free_func(g_free)};
+	*verdicts = (struct verdicts){
+		judgement_new(), array_new(sizeof(struct judgement), judgement_clear),
+		g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free)};
+	if (!options->is_unasked)
+		note_cpu_bound(snapshot, verdicts->cpu_bound);
 	for_each_pointer(const struct finding, finding, findings)
-		g_hash_table_add(troubled, NUMBER_KEY(finding->process->id));
+		for_each_pointer(const struct process_snapshot, process, finding->processes)
+			g_hash_table_add(troubled, NUMBER_KEY(process->id));
 	doubt_run(snapshot, of_run);
 	for_each_pointer(const struct process_snapshot, process, snapshot->processes) {
 		struct judgement *judgement = array_add(verdicts->of_processes);

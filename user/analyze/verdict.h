@@ -22,6 +22,7 @@ struct verdicts {
 	GArray *of_processes; /* struct judgement, in the snapshot's order */
 	/* Sentences on stalls that lack proof, where a finding has displaced the reasons. */
 	GPtrArray *suspicions;
+	GPtrArray *cpu_bound; /* a sentence for each job that fills its CPUs by itself */
 };
 
 /* `findings` are those that are reported. */

@@ -1,5 +1,4 @@
-/* Groups threads by what they wait for, and where. */
-#include "analyze/detection.h"
+#include "analyze/wait_groups.h"
 
 /* No more are ever shown, and the search among them stays short. */
 #define MAX_KINDS 64

@@ -4,7 +4,9 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "aggregate/jobs.h"
 #include "engine/losses.h"
+#include "engine/machine_cpu.h"
 #include "engine/plan.h"
 #include "engine/pmu_bursts.h"
 #include "engine/targets.h"
@@ -57,6 +59,7 @@ struct engine {
 	bool futex_refused;
 	struct pmu_bursts pmu;
 	struct governor governor;
+	struct machine_cpu machine_cpu;
 	double cpu_seconds;	   /* its own, at the last interval */
 	double engine_cpu_seconds; /* the part that this thread used */
 	bool wants_detail;
@@ -160,6 +163,7 @@ struct engine *engine_start(struct engine_options options, GError **error)
 							     : (struct pmu_events){0});
 	engine->started_at = monotonic_seconds();
 	engine->cpu_seconds = process_cpu_seconds();
+	machine_cpus_in_use(&engine->machine_cpu);
 	if (has_group(&options))
 		add_newcomers(engine, roots, true);
 	if (engine->capture && sweep(engine, roots, false, error))
@@ -263,6 +267,7 @@ static void govern(struct engine *engine, double seconds)
 	double before = engine->cpu_seconds, engine_before = engine->engine_cpu_seconds;
 
 	engine->cpu_seconds = process_cpu_seconds();
+	machine_cpus_in_use(&engine->machine_cpu);
 	engine->engine_cpu_seconds = thread_cpu_seconds();
 	if (!engine->wants_detail) {
 		governor_add(&engine->governor, engine->cpu_seconds - before, seconds);
@@ -283,6 +288,9 @@ static void give_interval(struct engine *engine, bool is_last)
 	interval->snapshot->ended_at = g_get_real_time();
 	interval->was_interrupted = engine->was_interrupted;
 	interval->snapshot->duration_seconds = interval->at - engine->last_interval_at;
+	interval->snapshot->machine_cpu_seconds =
+		machine_cpus_in_use(&engine->machine_cpu) * interval->snapshot->duration_seconds;
+	split_cpu_waits(interval);
 	engine->last_interval_at = interval->at;
 	engine->awaits_interval = false;
 	govern(engine, interval->snapshot->duration_seconds);

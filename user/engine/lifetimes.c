@@ -1,5 +1,7 @@
 #include "engine/lifetimes.h"
 
+#include "analyze/keys.h"
+
 struct lifetime {
 	int64_t opened_at;
 	int64_t closed_at;
@@ -7,7 +9,7 @@ struct lifetime {
 
 struct lifetimes {
 	uint64_t seed;
-	GHashTable *current; /* struct lifetime, by process, kind and subject */
+	GHashTable *current; /* struct lifetime, by a finding's identity */
 };
 
 static GHashTable *table_new(void)
@@ -35,9 +37,7 @@ void lifetimes_update(struct lifetimes *lifetimes, GPtrArray *findings, int64_t 
 
 	lifetimes->current = table_new();
 	for_each_pointer(struct finding, finding, findings) {
-		uint64_t key = hash_mix(
-			hash_mix(hash_mix(lifetimes->seed, finding->process->id), finding->kind),
-			finding->subject.address);
+		uint64_t key = hash_mix(lifetimes->seed, finding_identity(finding));
 		const struct lifetime *known = g_hash_table_lookup(previous, NUMBER_KEY(key));
 		struct lifetime lifetime = known ? *known : (struct lifetime){now, 0};
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analyze/keys.h"
 #include "analyze/past_hangs.h"
 #include "base/words.h"
 #include "control.h"
@@ -249,6 +250,7 @@ void profile_add(struct profile *profile, const struct interval *interval)
 	snapshot_free(profile->snapshot);
 	profile->snapshot = take_snapshot(profile, interval);
 	profile->findings = detect(profile->snapshot, profile->scope.detect);
+	findings_settle_keys(profile->findings, old_findings);
 	if (!past_hangs_update(profile->past_hangs, old_findings, profile->findings,
 			       interval->was_interrupted))
 		profile->lacks_hangs = true;

@@ -42,6 +42,8 @@ struct process_facts {
 				    */
 	remote_addr lock_function; /* for the lock probe; 0 if its runtime has none */
 	unsigned int cpus;	   /* that its busy threads may run on; 0 if unknown */
+	uint64_t cpu_set; /* equal for processes that may run on the same ones; 0 if unknown */
+	uint64_t cgroup;  /* equal for processes in the same cgroups; 0 if unknown */
 	struct collector collector;
 	struct pause_sums pauses; /* in the time that the events or the snapshot cover */
 	uint64_t resident_bytes;  /* 0 if unknown */

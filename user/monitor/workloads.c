@@ -211,26 +211,45 @@ static void name_finding(struct workload *workload, const struct finding *findin
 	names_release(names);
 	*names = (struct finding_names){
 		finding->id, label_text(finding->subject.name),
-		label_text(holders->len ? g_array_index(holders, struct participant, 0).thread->name
-					: ""),
+		label_text(
+			holders->len
+				? g_array_index(holders, struct participant, 0).actor.thread->name
+				: ""),
 		label_text(blame->len ? g_array_index(blame, struct blame, 0).frame->function
 				      : "")};
 }
 
+/* Each once: a finding counts for every workload that it hits, so that each one's alert fires. */
+static GPtrArray *workloads_hit(struct workloads *workloads, const struct finding *finding)
+{
+	GPtrArray *hit = g_ptr_array_new();
+
+	for_each_pointer(const struct process_snapshot, process, finding->processes) {
+		struct workload *workload = workload_of(workloads, process, true);
+
+		if (!g_ptr_array_find(hit, workload, NULL))
+			g_ptr_array_add(hit, workload);
+	}
+	return hit;
+}
+
 void workloads_count_opening(struct workloads *workloads, const struct finding *finding)
 {
-	struct workload *workload = workload_of(workloads, finding->process, true);
+	g_autoptr(GPtrArray) hit = workloads_hit(workloads, finding);
 
-	workload->findings[finding->kind]++;
-	name_finding(workload, finding);
+	for_each_pointer(struct workload, workload, hit) {
+		workload->findings[finding->kind]++;
+		name_finding(workload, finding);
+	}
 }
 
 void workloads_count_open(struct workloads *workloads, const struct finding *finding)
 {
-	struct workload *workload = workload_of(workloads, finding->process, true);
+	g_autoptr(GPtrArray) hit = workloads_hit(workloads, finding);
 
-	if (!workload->now.open_findings[finding->kind]++)
-		name_finding(workload, finding);
+	for_each_pointer(struct workload, workload, hit)
+		if (!workload->now.open_findings[finding->kind]++)
+			name_finding(workload, finding);
 }
 
 struct workload_labels workloads_labels(struct workloads *workloads,

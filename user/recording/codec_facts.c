@@ -87,6 +87,8 @@ void copy_facts(struct codec *codec, struct process_facts *own, Saved__Facts *sa
 	copy_text_list(codec, own->blind_spots, 0, &saved->n_blind_spots, &saved->blind_spots);
 	COPY_SECONDS(own->throttled_seconds, throttled_seconds);
 	COPY(own->cpus, cpus);
+	COPY(own->cpu_set, cpu_set);
+	COPY(own->cgroup, cgroup);
 	COPY_AMOUNT(own->resident_bytes, resident_bytes);
 	copy_pauses(codec, own, MESSAGE(pauses));
 	if (own->heap.is_read || own->heap.history || own->heap.sums.seconds > 0 || saved->heap)

@@ -1,5 +1,6 @@
 #include "recording/replay.h"
 
+#include "aggregate/jobs.h"
 #include "control.h"
 #include "recording/blocks.h"
 #include "recording/codec.h"
@@ -188,6 +189,7 @@ static struct interval *complete_interval(struct replay *replay, Saved__Interval
 	snapshot->ended_at = CLAMP(saved->ended_at_unix_microseconds, 0, MAX_UNIX_MICROSECONDS);
 	interval->was_interrupted = saved->was_interrupted;
 	snapshot->duration_seconds = interval->at - replay->last_interval_at;
+	snapshot->machine_cpu_seconds = bounded(saved->machine_cpu_seconds, 0, MAX_SECONDS);
 	snapshot->lost_events = MIN(saved->lost_events, MAX_AMOUNT);
 	replay->last_interval_at = interval->at;
 	copy_text_list(replay->codec, snapshot->limits, 0, &saved->n_limits, &saved->limits);
@@ -197,6 +199,7 @@ static struct interval *complete_interval(struct replay *replay, Saved__Interval
 		interval_add(interval, process->process_state, process->is_stale, process->is_last);
 		process_state_set_parent(process->process_state, process->parent_pid);
 	}
+	split_cpu_waits(interval);
 	for_each_element(const struct pending, process, pending) {
 		if (!process->is_last)
 			continue;

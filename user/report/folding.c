@@ -52,8 +52,8 @@ GArray *fold_participants(const GArray *participants, bool by_method)
 		}
 		if (fold->stack == participant->stack && !fold->frame_activity)
 			fold->frame_activity = participant->frame_activity;
-		if (g_hash_table_add(members, pair_key(place, participant->thread->id)))
-			g_ptr_array_add(fold->threads, (void *)participant->thread);
+		if (g_hash_table_add(members, pair_key(place, participant->actor.thread->id)))
+			g_ptr_array_add(fold->threads, (void *)participant->actor.thread);
 	}
 	g_array_sort(folds, costliest_first);
 	return folds;
@@ -74,4 +74,27 @@ char *fold_names(const struct fold *fold)
 		return g_strdup_printf("\"%s\" and \"%s\"", threads[0]->name, threads[1]->name);
 	return g_strdup_printf("\"%s\", \"%s\" and %u more", threads[0]->name, threads[1]->name,
 			       count - 2);
+}
+
+char *describe_chain(const struct finding *finding)
+{
+	/* A deadlock's summary tells its cycle. */
+	if (finding->chain->len <= 2 || finding->kind == FINDING_DEADLOCK)
+		return NULL;
+
+	GString *text = g_string_new("");
+
+	for_each_element(const struct hop, hop, finding->chain) {
+		g_autofree char *thread = thread_label(hop->actor.thread);
+		g_autofree char *place = frame_describe(stack_culprit(hop->stack));
+		bool is_first = !text->len;
+
+		g_string_append_printf(text, "%s%s", is_first ? "" : ", held by ", thread);
+		if (hop->waits_for.kind)
+			g_string_append_printf(text, "%s waits for %s", is_first ? "" : ", which",
+					       hop->waits_for.name);
+		else if (place)
+			g_string_append_printf(text, " in %s", place);
+	}
+	return g_string_free(g_string_append_c(text, '.'), false);
 }

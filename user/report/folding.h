@@ -20,3 +20,6 @@ GArray *fold_participants(const GArray *participants, bool by_method);
 
 /* `"a" (tid 7)`, `"a" and "b"`, `3 threads named "a"`, or `"a", "b" and 12 more`. */
 char *fold_names(const struct fold *fold);
+
+/* `"a" waits for the mutex x, held by "b", which…`. NULL if the holders already show all of it. */
+char *describe_chain(const struct finding *finding);

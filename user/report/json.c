@@ -183,10 +183,11 @@ void write_json_report(const struct report *report, GString *out)
 	json_t *root =
 		with_verdict(json_pack("{si}", "schema", JSON_SCHEMA), &report->verdicts->whole);
 
-	json_object_update_new(root,
-			       json_pack("{so sI so so so}", "duration_seconds",
-					 seconds_json(snapshot->duration_seconds), "lost_events",
-					 (json_int_t)snapshot->lost_events, "findings", findings,
-					 "processes", processes, "limits", limits));
+	json_object_update_new(
+		root, json_pack("{so sI so so so so}", "duration_seconds",
+				seconds_json(snapshot->duration_seconds), "lost_events",
+				(json_int_t)snapshot->lost_events, "findings", findings,
+				"processes", processes, "cpu_bound",
+				sentences_json(report->verdicts->cpu_bound), "limits", limits));
 	write_json(root, 2, out);
 }

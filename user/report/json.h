@@ -13,6 +13,7 @@ struct json_extent {
 	size_t holders; /* and entries of `blame` and of lists in `evidence` */
 	size_t frames;
 	size_t letters; /* of any one string */
+	size_t hops;
 };
 
 /* A NULL `extent` keeps all. Otherwise the threads that share a stack are one entry. */

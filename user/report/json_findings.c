@@ -49,12 +49,46 @@ json_t *stack_json(const struct stack *stack, const struct json_extent *extent)
 	return frames;
 }
 
+static json_t *actor_json(struct actor actor)
+{
+	return json_pack("{so ss si ss}", "tid", tid_json(actor.thread), "name", actor.thread->name,
+			 "pid", actor.process->pid, "process", actor.process->facts.name);
+}
+
+static json_t *subject_json(const struct subject *subject)
+{
+	return json_pack("{ss ss so?}", "kind", subject->kind, "name", subject->name, "address",
+			 subject->address ? json_sprintf("0x%" PRIx64, subject->address) : NULL);
+}
+
+/* A chain that is cut keeps its root. */
+static json_t *chain_json(const GArray *chain, const struct json_extent *extent)
+{
+	size_t room = extent ? extent->hops : chain->len;
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < MIN(chain->len, room); i++) {
+		const struct hop *hop =
+			&g_array_index(chain, struct hop, i + 1 < room ? i : chain->len - 1);
+		json_t *entry = actor_json(hop->actor);
+
+		json_object_set_new(entry, "stack", stack_json(hop->stack, extent));
+		json_object_set_new(entry, "waits_for",
+				    hop->waits_for.kind ? subject_json(&hop->waits_for)
+							: json_null());
+		json_array_append_new(list, entry);
+	}
+	return list;
+}
+
 static json_t *participant_json(const struct finding *finding, const struct participant *one,
 				bool is_waiter, const struct json_extent *extent)
 {
-	json_t *entry = json_pack("{so ss so}", "tid", tid_json(one->thread), "name",
-				  one->thread->name, "seconds", seconds_json(one->seconds));
+	json_t *entry = actor_json(one->actor);
 
+	json_object_set_new(entry, "seconds", seconds_json(one->seconds));
+	if (one->actor.process->facts.container != finding->process->facts.container)
+		add_container_json(entry, &one->actor.process->facts);
 	if (is_waiter) {
 		json_object_set_new(entry, "ongoing",
 				    json_boolean(one->ongoing && !finding->closed_at));
@@ -149,7 +183,6 @@ static json_t *blame_json(const GArray *blames)
 
 json_t *finding_json(const struct finding *finding, const struct json_extent *extent)
 {
-	const struct subject *subject = &finding->subject;
 	json_t *evidence = json_deep_copy(finding->evidence);
 	json_t *entry = json_pack(
 		"{so ss ss si ss ss ss so so ss ss}", "id", json_sprintf("%08x", finding->id),
@@ -161,15 +194,12 @@ json_t *finding_json(const struct finding *finding, const struct json_extent *ex
 		"summary", finding->summary, "advice", finding->advice);
 
 	add_container_json(entry, &finding->process->facts);
-	json_object_set_new(
-		entry, "subject",
-		json_pack("{ss ss so?}", "kind", subject->kind, "name", subject->name, "address",
-			  subject->address ? json_sprintf("0x%" PRIx64, subject->address) : NULL));
+	json_object_set_new(entry, "subject", subject_json(&finding->subject));
 	json_object_set_new(entry, "waiters", participants_json(finding, true, extent));
 	json_object_set_new(entry, "holders", participants_json(finding, false, extent));
+	json_object_set_new(entry, "chain", chain_json(finding->chain, extent));
 	json_object_set_new(entry, "blame", blame_json(finding->blame));
-	json_object_set_new(evidence, "share",
-			    seconds_json(share_of_work(finding->process, finding->lost_seconds)));
+	json_object_set_new(evidence, "share", seconds_json(finding_share(finding)));
 	if (finding->holder_unknown)
 		json_object_set_new(evidence, "holder_unknown",
 				    json_string(finding->holder_unknown));
@@ -177,11 +207,11 @@ json_t *finding_json(const struct finding *finding, const struct json_extent *ex
 		json_object_set_new(evidence, "other_threads", others_json(finding, extent));
 	if (finding->taken_at)
 		json_object_set_new(evidence, "taken_at", stack_json(finding->taken_at, extent));
-	if (finding->suspect.thread)
+	if (finding->suspect.actor.thread)
 		json_object_set_new(evidence, "suspect",
 				    json_pack("{so ss so}", "tid",
-					      tid_json(finding->suspect.thread), "name",
-					      finding->suspect.thread->name, "stack",
+					      tid_json(finding->suspect.actor.thread), "name",
+					      finding->suspect.actor.thread->name, "stack",
 					      stack_json(finding->suspect.stack, extent)));
 	json_object_set_new(entry, "evidence", evidence);
 	return entry;

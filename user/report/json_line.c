@@ -8,8 +8,15 @@
 
 /* Tried in turn. The last fits whatever the names are, at 12 bytes for an escaped letter. */
 static const struct json_extent EXTENTS[] = {
-	{32, 32, 256, 2048}, {8, 16, 64, 2048}, {4, 8, 32, 1024}, {2, 4, 24, 1024},
-	{1, 2, 16, 512},     {1, 2, 8, 256},	{1, 1, 4, 128},	  {1, 1, 4, 32},
+	{32, 32, 256, 2048, MAX_HOPS},
+	{8, 16, 64, 2048, MAX_HOPS},
+	{4, 8, 32, 1024, 8},
+	{2, 4, 24, 1024, 4},
+	{1, 2, 16, 512, 4},
+	{1, 2, 16, 512, 0},
+	{1, 2, 8, 256, 0},
+	{1, 1, 4, 128, 0},
+	{1, 1, 4, 32, 0},
 };
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as a finding

@@ -84,6 +84,7 @@ static json_t *brief_json(json_t *finding)
 
 	json_object_del(finding, "waiters");
 	json_object_del(finding, "holders");
+	json_object_del(finding, "chain");
 	json_object_del(finding, "blame");
 	json_object_del(finding, "evidence");
 	for (enum finding_kind known = 0; known < FINDING_KIND_COUNT; known++)

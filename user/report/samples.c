@@ -130,10 +130,10 @@ void samples_add_process(GArray *samples, const struct process_snapshot *process
 			samples_add_costs(samples, labels, lock->identity.kind, lock->waiters);
 	}
 	if (view == VIEW_WAITERS) {
-		samples_add_costs(samples, labels, WAIT_GC, process->in_gc);
-		samples_add_costs(samples, labels, WAIT_IO, process->in_io);
-		samples_add_costs(samples, labels, WAIT_AWAIT, process->in_await);
-		samples_add_costs(samples, labels, WAIT_UNKNOWN, process->in_unknown);
+		samples_add_costs(samples, labels, WAIT_GC, process->costs[COSTS_PAUSED]);
+		samples_add_costs(samples, labels, WAIT_IO, process->costs[COSTS_IO]);
+		samples_add_costs(samples, labels, WAIT_AWAIT, process->costs[COSTS_AWAIT]);
+		samples_add_costs(samples, labels, WAIT_UNKNOWN, process->costs[COSTS_UNKNOWN]);
 	}
 }
 

@@ -88,8 +88,8 @@ static void gather(GArray *participants, const struct process_snapshot *process,
 		const struct thread_snapshot *thread = find_thread(process, cost->thread);
 
 		if (thread && cost->stack)
-			*(struct participant *)array_add(participants) =
-				(struct participant){thread, cost->stack, .seconds = cost->seconds};
+			*(struct participant *)array_add(participants) = (struct participant){
+				{process, thread}, cost->stack, .seconds = cost->seconds};
 	}
 }
 
@@ -120,10 +120,10 @@ static void write_busiest(struct printer *printer, const struct snapshot *snapsh
 	double floor_seconds = MIN_SHOWN_SHARE * snapshot->duration_seconds;
 
 	for_each_pointer(const struct process_snapshot, process, snapshot->processes) {
-		gather(running, process, process->running);
-		gather(blocked, process, process->in_io);
-		gather(blocked, process, process->in_await);
-		gather(blocked, process, process->in_unknown);
+		gather(running, process, process->costs[COSTS_RUNNING]);
+		gather(blocked, process, process->costs[COSTS_IO]);
+		gather(blocked, process, process->costs[COSTS_AWAIT]);
+		gather(blocked, process, process->costs[COSTS_UNKNOWN]);
 		for_each_element(const struct lock_snapshot, lock, process->locks)
 			gather(blocked, process, lock->waiters);
 	}
@@ -194,6 +194,8 @@ void write_text_report(const struct report *report, GString *out)
 	write_findings(&printer, report);
 	if (!report->findings->len)
 		write_verdict(&printer, &report->verdicts->whole);
+	for_each_pointer(const char, sentence, report->verdicts->cpu_bound)
+		print_text(&printer, 0, INK_PLAIN, "%s", sentence);
 	write_time(&printer, report->snapshot);
 	write_heap(&printer, report->snapshot);
 	if (!report->findings->len) {

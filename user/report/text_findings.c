@@ -79,6 +79,16 @@ static const char *holding_verb(const struct finding *finding)
 	return finding->subject.address ? "Held by" : "Caused by";
 }
 
+static void write_chain(struct printer *printer, const struct finding *finding)
+{
+	g_autofree char *chain = describe_chain(finding);
+
+	if (!chain)
+		return;
+	print_blank(printer);
+	print_text(printer, INDENT, INK_PLAIN, "Chain: %s", chain);
+}
+
 static void write_holders(struct printer *printer, const struct finding *finding)
 {
 	g_autoptr(GArray) folds = fold_participants(finding->holders, true);
@@ -90,8 +100,8 @@ static void write_holders(struct printer *printer, const struct finding *finding
 			   finding_is_about_line(finding) ? "Writer" : "Holder",
 			   finding->holder_unknown);
 	}
-	if (finding->suspect.thread) {
-		g_autofree char *suspect = thread_label(finding->suspect.thread);
+	if (finding->suspect.actor.thread) {
+		g_autofree char *suspect = thread_label(finding->suspect.actor.thread);
 
 		print_text(printer, INDENT, INK_PLAIN,
 			   "The only other thread in that function is %s, at", suspect);
@@ -137,7 +147,7 @@ static void write_others(struct printer *printer, const struct finding *finding)
 static bool has_holder(const struct fold *fold, const GArray *holders)
 {
 	for_each_element(const struct participant, holder, holders)
-		if (g_ptr_array_find(fold->threads, holder->thread, NULL))
+		if (g_ptr_array_find(fold->threads, holder->actor.thread, NULL))
 			return true;
 	return false;
 }
@@ -243,6 +253,7 @@ void write_findings(struct printer *printer, const struct report *report)
 		if (repeats_earlier(findings, i))
 			continue;
 		if (has_room) {
+			write_chain(printer, finding);
 			write_holders(printer, finding);
 			write_others(printer, finding);
 			write_waiters(printer, finding);

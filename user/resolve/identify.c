@@ -27,10 +27,12 @@ void allow_reads(const struct resolver *resolver, uint64_t stacks)
 				    READS_PER_STAGE + stacks * READS_PER_STACK);
 }
 
-static double throttled_seconds(const struct resolver *resolver)
+static double throttled_seconds(struct resolver *resolver)
 {
 	g_autofree char *membership = process_read_proc(resolver->context.process, "cgroup");
 
+	if (membership)
+		resolver->facts.cgroup = g_str_hash(membership);
 	return membership ? node_throttled_seconds(resolver->node, membership) : 0;
 }
 
@@ -192,6 +194,11 @@ static void note_busy_cpus(struct resolver *resolver, const struct raw_events *r
 	}
 	resolver->facts.cpus =
 		(unsigned int)CPU_COUNT(&resolver->busy_cpus) ?: resolver->facts.cpus;
+	if (CPU_COUNT(&resolver->busy_cpus)) {
+		g_autoptr(GBytes) set = g_bytes_new_static(&resolver->busy_cpus, sizeof(cpu_set_t));
+
+		resolver->facts.cpu_set = g_bytes_hash(set);
+	}
 }
 
 static void note_throttling(struct resolver *resolver, const struct raw_events *raw)

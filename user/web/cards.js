@@ -68,7 +68,7 @@ function stacks(card) {
 
 /** @param {Card} card */
 export function cardOf(card) {
-  return findingCard(card, culprits(card),
+  return findingCard(card, card.chain && hint(`Chain: ${card.chain}`), culprits(card),
     card.evidence.writes && cacheLineFigure(card),
     card.evidence.curve && memoryFigure(card.evidence),
     card.kind === "pool_exhaustion" && poolFigure(card.evidence),

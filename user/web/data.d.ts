@@ -77,6 +77,7 @@ interface Evidence {
 interface Card extends Finding {
   lostSeconds: number;
   subject: { name: string; address: string | null };
+  chain: string | null;
   holders: Fold[];
   waiters: Fold[];
   blame: { function: string; seconds: number }[];

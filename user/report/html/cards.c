@@ -34,6 +34,7 @@ static json_t *folds_json(const GArray *participants, bool by_method, bool with_
 static json_t *card_json(const struct finding *finding, bool with_stacks)
 {
 	json_t *card = finding_json(finding, &STACK_EXTENT);
+	g_autofree char *chain = describe_chain(finding);
 	json_t *blame = json_object_get(card, "blame");
 
 	while (json_array_size(blame) > MAX_BLAMES)
@@ -43,6 +44,7 @@ static json_t *card_json(const struct finding *finding, bool with_stacks)
 				"lostSeconds", seconds_json(finding->lost_seconds), "holders",
 				folds_json(finding->holders, true, with_stacks), "waiters",
 				folds_json(finding->waiters, false, with_stacks)));
+	json_object_set_new(card, "chain", chain ? json_string(chain) : json_null());
 	return card;
 }
 

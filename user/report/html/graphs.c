@@ -44,7 +44,7 @@ static void add_participant(const struct graph *graph, GArray *participants, thr
 
 	if (thread)
 		*(struct participant *)array_add(participants) =
-			(struct participant){thread, stack, .seconds = seconds};
+			(struct participant){{graph->process, thread}, stack, .seconds = seconds};
 }
 
 static void link_threads(const struct graph *graph, int threads, int lock, bool are_holders,

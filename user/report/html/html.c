@@ -77,6 +77,8 @@ void write_html_report(const struct report *report, GString *out)
 		text);
 	for_each_pointer(const char, suspicion, report->verdicts->suspicions)
 		json_array_append_new(limits, json_string(suspicion));
+	for_each_pointer(const char, sentence, report->verdicts->cpu_bound)
+		json_array_append_new(limits, json_string(sentence));
 	note_limits(snapshot, limits);
 	write_report_page(
 		with_verdict(

@@ -1,0 +1,17 @@
+/* Groups threads by what they wait for, and where. */
+#pragma once
+
+#include "analyze/finding.h"
+
+/* The threads that wait for one thing at one place. */
+struct wait_group {
+	const struct thread_activity *first;
+	const struct frame *place;
+	unsigned int threads;
+	double youngest_seconds;
+};
+
+/* The `most` largest, largest first. They point into `activities`. */
+GArray *group_waits(const GArray *activities, unsigned int most);
+/* "in an HTTP call to 10.0.0.7:80 in Shop#quote (shop.rb:7)". */
+char *describe_wait_group(const struct wait_group *group);
