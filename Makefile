@@ -4,6 +4,7 @@ CLANG ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 PYTHON := /usr/bin/python3
 PYTEST = BUILD=$(BUILD) $(PYTHON) -B -m pytest -p no:cacheprovider
+RUN_TESTS = BUILD=$(BUILD) tests/run.py
 
 # For a cross build, set CC, and SYSROOT to a folder with the target's libraries.
 PROCESSOR := $(subst aarch64,arm64,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null))))
@@ -57,7 +58,8 @@ FOR_ARM64 = $(subst -DPROCESSOR_$(PROCESSOR),-DPROCESSOR_arm64,$(1))
 # The commands for a fresh machine install what is missing, then build in a make that can see it.
 SUBMAKE = $(MAKE) --no-print-directory -j$(shell nproc)
 
-.PHONY: all deps demo test test-unit test-replay test-e2e test-sanitized bench lint format clean
+.PHONY: all deps demo test unit-programs test-unit test-replay test-e2e test-sanitized \
+	test-matrices matrices bench lint format clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -82,22 +84,31 @@ demo:
 	@$(SUBMAKE) -s all
 	@deploy/demo.sh $(BUILD)/waitwho
 
+# The unit tests are built with the CPU time that the other tests leave.
 test: deps
-	$(SUBMAKE) test-unit test-replay
-	$(SUBMAKE) test-e2e
+	$(SUBMAKE) all workloads
+	chrt --idle 0 $(SUBMAKE) -s unit-programs & $(RUN_TESTS) replay e2e; status=$$?; \
+	wait $$! && $(MAKE) test-unit && exit $$status
+
+unit-programs: $(UNIT_TESTS)
 
 test-unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do echo "$$test"; G_SLICE=always-malloc $$test; done
 
 test-replay: all
-	$(PYTEST) -q tests/replay
+	$(RUN_TESTS) replay
 
 test-e2e: all workloads
-	BUILD=$(BUILD) tests/e2e/run.sh
+	$(RUN_TESTS) e2e
 
 test-sanitized: $(BUILD)/sanitized/waitwho workloads
-	BUILD=$(BUILD) WAITWHO=$< G_SLICE=always-malloc tests/e2e/run.sh sanitized
-	WAITWHO=$< G_SLICE=always-malloc $(PYTEST) -q tests/replay
+	$(RUN_TESTS) sanitized
+
+# One run, so that each matrix fills the CPUs that another leaves.
+test-matrices: matrices
+	$(RUN_TESTS) sanitized $(RUNTIMES) kernels cluster
+
+matrices: $(BUILD)/sanitized/waitwho runtimes guests cluster-images
 
 bench: deps
 	@$(SUBMAKE) -s all workloads

@@ -14,6 +14,7 @@ WRAPPED := pread read_text_file g_file_read_link process_open process_close proc
 .PHONY: fuzz test-fuzz
 
 test-unit: | test-fuzz
+unit-programs: $(BUILD)/unit/replay $(BUILD)/unit/replay-arm64
 
 test-fuzz: $(BUILD)/unit/replay $(BUILD)/unit/replay-arm64
 	@set -e; for replay in $^; do G_SLICE=always-malloc $$replay $(FUZZ_CORPUS); done

@@ -6,10 +6,13 @@ JDK_SERIES ?= 8 11 17 21 25
 # RHEL 7's, RHEL 8's, and Debian 13's 2.41.
 GLIBCS ?= 2.17 2.28 trixie
 
-.PHONY: test-runtimes
-test-runtimes: all workloads
-	@status=0; export BUILD=$(BUILD); \
-	tests/runtimes/run.sh $(RUBY_SERIES) || status=1; \
-	tests/runtimes/jdks.sh $(JDK_SERIES) || status=1; \
-	tests/runtimes/glibcs.sh $(GLIBCS) || status=1; \
-	exit $$status
+RUNTIMES = $(RUBY_SERIES:%=ruby=%) $(JDK_SERIES:%=jdk=%) $(GLIBCS:%=glibc=%)
+
+.PHONY: test-runtimes runtimes
+test-runtimes: all workloads runtimes
+	$(RUN_TESTS) $(RUNTIMES)
+
+runtimes:
+	@set -e; for runtime in $(RUNTIMES); do \
+		BUILD=$(BUILD) tests/runtimes/get.sh $${runtime%%=*} $${runtime#*=}; \
+	done

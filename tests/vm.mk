@@ -11,19 +11,17 @@ ARM64_MUSL_CC := $(ARM64_WORKLOAD_CC) -specs $(MUSL_SPECS) -mno-outline-atomics
 ARM64_WORKLOADS := $(addprefix $(ARM64_BUILD)/workloads/, \
 	$(foreach name,convoy deadlock idle followers odd_frames,glibc/$(name) musl/$(name)) \
 	glibc/deadlock-static glibc/long_wait musl/followers-static)
-SECOND_LANE := 6.12 or test_old_kernel
 
-.PHONY: test-kernels test-vm arm64 arm64-workloads
+.PHONY: test-kernels test-vm guests arm64 arm64-workloads
 
-# It downloads Debian's current kernels, so it needs current package lists.
-test-kernels:
+test-kernels: guests
+	$(RUN_TESTS) kernels
+
+# The tests download Debian's current kernels, so they need current package lists.
+guests:
 	@deploy/install-deps.sh tests vm
 	-apt-get update -qq
 	@$(SUBMAKE) -s arm64 arm64-workloads all workloads
-	@# A guest uses one CPU, so two run side by side.
-	$(PYTEST) tests/vm -k 'not ($(SECOND_LANE))' >$(BUILD)/vm.log 2>&1 & \
-	$(PYTEST) tests/vm -k '$(SECOND_LANE)'; status=$$?; \
-	wait $$! || status=1; cat $(BUILD)/vm.log; exit $$status
 
 test-vm: test-kernels
 

@@ -13,7 +13,7 @@ import server_cost
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 
 from harness import Lab  # noqa: E402
-from test_rails import Site  # noqa: E402
+from rails import Site  # noqa: E402
 
 
 def cost(arguments, threads, records):

@@ -15,7 +15,7 @@ from common import judge
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 
 from harness import Lab  # noqa: E402
-from test_rails import Site  # noqa: E402
+from rails import Site  # noqa: E402
 
 MAX_KILOBYTES = 2000
 MAX_MILLISECONDS = 1000

@@ -15,7 +15,7 @@ from common import running
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 
 from harness import Lab  # noqa: E402
-from test_sidekiq import Redis  # noqa: E402
+from sidekiq import Redis  # noqa: E402
 
 CONNECTIONS = 50
 

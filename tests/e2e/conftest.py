@@ -6,13 +6,12 @@ pytest.register_assert_rewrite("browser", "churn", "daemon", "deployment", "fami
                                "file_events", "harness", "kernel_tables", "lines", "pools",
                                "profiles", "rails", "report", "rubies", "shells")
 
-import remeasure  # noqa: E402
 from harness import BUILD, WAITWHO, Lab  # noqa: E402
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "applies(condition): deselected unless the condition holds")
-    remeasure.register(config)
+    config.addinivalue_line("markers", "one_version: no version of a runtime can change its result")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -8,7 +8,7 @@ import time
 
 from harness import BUILD, JAVA, WORKLOADS, wait_until
 from rails import Server
-from test_sidekiq import Redis
+from sidekiq import Redis
 
 APPS = WORKLOADS / "gateway"
 WORKERS = 4

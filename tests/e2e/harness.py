@@ -23,6 +23,7 @@ DEMO = ROOT / "deploy/demo.sh"
 
 LIBCS = ["glibc", "musl"]
 TIMEOUT = 60
+STARTED_AT_ONCE = 4
 
 
 def command_for(workload, seconds=120):
@@ -173,8 +174,14 @@ class Lab(contextlib.ExitStack):
         return self.launch(command_for(workload, seconds), **options).wait_ready()
 
     def start_all(self, workloads, seconds=120, **options):
-        launched = {name: self.launch(command_for(name, seconds), **options) for name in workloads}
-        return {name: workload.wait_ready() for name, workload in launched.items()}
+        """A few at a time, or their start would starve the tests that run beside this one."""
+        started = {}
+        names = list(workloads)
+        for first in range(0, len(names), STARTED_AT_ONCE):
+            launched = {name: self.launch(command_for(name, seconds), **options)
+                        for name in names[first:first + STARTED_AT_ONCE]}
+            started.update({name: workload.wait_ready() for name, workload in launched.items()})
+        return started
 
     def attach(self, *pids, options=()):
         """Profiles until the targets exit or the profiler is interrupted."""
@@ -224,10 +231,6 @@ def profile_json(*arguments):
 
 def profile(*pids, seconds=3, options=()):
     return profile_json("--pid", pid_list(pids), "--duration", f"{seconds}s", *options)
-
-
-def profile_text(pid, seconds=2):
-    return output_of(waitwho("profile", "--pid", pid, "--duration", f"{seconds}s"))
 
 
 def profile_hangs(lab, workloads):

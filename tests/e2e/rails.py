@@ -1,5 +1,7 @@
 """Starts the Rails application in tests/workloads/rails, on Debian's Ruby and gems."""
+import re
 import subprocess
+import time
 
 from harness import WORKLOADS, wait_until
 
@@ -21,6 +23,26 @@ class Server:
     def has_logged(self, text):
         assert self.process.poll() is None, self.log.read_text()
         return text in self.log.read_text()
+
+
+class Site(Server):
+    def __init__(self, lab, directory, threads=16):
+        super().__init__(lab, directory, ["puma", "--bind", "tcp://127.0.0.1:0", "--threads",
+                                          f"{threads}:{threads}", APP / "config.ru"],
+                         "Use Ctrl-C to stop")
+        self.url = re.search(r"http://127\.0\.0\.1:\d+", self.log.read_text()).group()
+        self.rails_log = directory / "rails.log"
+
+    def served(self):
+        return self.rails_log.read_text().count("Completed 200 OK")
+
+    def load(self, lab, path, connections):
+        """Returns once the first requests, which load code and connect, are over."""
+        before = self.served()
+        lab.spawn(["wrk", "--threads", 1, "--duration", "60s", "--connections", connections,
+                   self.url + path], stdout=subprocess.DEVNULL)
+        wait_until(lambda: self.served() > before + 5 * connections, "Rails to answer")
+        time.sleep(0.5)
 
 
 def kinds(report):

@@ -2,38 +2,27 @@
 
 Only an assertion whose message is ACCURACY qualifies: one that holds a figure to the truth.
 A wrong name, a missing finding or a false alarm is final, and so are misses in many tests at once.
+This plugin lists such tests, and tests/run.py runs them again with nothing beside them.
 """
-import os
-import subprocess
-import sys
-
-import pytest
+from pathlib import Path
 
 MAX_MISSES = 6
-IS_SECOND_RUN = "REMEASURING"
 ACCURACY = "a figure missed its tolerance"
 
-
-class Remeasure:
-    def __init__(self):
-        self.missed = []
-
-    def pytest_runtest_makereport(self, item, call):
-        if (call.when == "call" and call.excinfo and call.excinfo.errisinstance(AssertionError)
-                and ACCURACY in str(call.excinfo.value).partition("\n")[0]):
-            self.missed.append(item.nodeid)
-
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_sessionfinish(self, session):
-        yield
-        if not 0 < session.testsfailed == len(self.missed) <= MAX_MISSES:
-            return
-        print("\nMeasuring again:", *self.missed, sep="\n  ", flush=True)
-        session.exitstatus = subprocess.run(
-            [sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider", "-q", *self.missed],
-            cwd=session.config.rootpath, env={**os.environ, IS_SECOND_RUN: "1"}).returncode
+missed = []
 
 
-def register(config):
-    if IS_SECOND_RUN not in os.environ:
-        config.pluginmanager.register(Remeasure())
+def pytest_addoption(parser):
+    parser.addoption("--misses", type=Path, help="where to list the tests to measure again")
+
+
+def pytest_runtest_makereport(item, call):
+    if (call.when == "call" and call.excinfo and call.excinfo.errisinstance(AssertionError)
+            and ACCURACY in str(call.excinfo.value).partition("\n")[0]):
+        missed.append(f"{item.path}::{item.name}\n")
+
+
+def pytest_sessionfinish(session):
+    path = session.config.getoption("misses")
+    if path and 0 < session.testsfailed == len(missed) <= MAX_MISSES:
+        path.write_text("".join(missed))

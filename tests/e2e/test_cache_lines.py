@@ -3,12 +3,14 @@ import os
 
 import pytest
 
+import loads
 from daemon import Daemon
-from harness import WORKLOADS, command_for, output_of, profile, profile_text, wait_until, waitwho
+from harness import WORKLOADS, command_for, output_of, profile, wait_until, waitwho
 from lines import fields, findings_of, innermost, needs_two_cpus, only, watch
 from remeasure import ACCURACY
 from report import functions, names, source_line
 
+CPUS = loads.ALONE
 pytestmark = needs_two_cpus
 KIND = "cache_line_contention"
 SOURCE = WORKLOADS / "sharing.c"
@@ -95,12 +97,6 @@ def test_it_can_be_turned_off(lab):
     report = profile(lab.start("glibc/sharing").pid, seconds=1, options=["--cache-lines", "off"])
     assert findings_of(report) == []
     assert "line_probe" not in report.process["probes"]
-
-
-def test_the_text_report(lab):
-    text = " ".join(profile_text(lab.start("glibc/sharing atomic").pid).split())
-    assert "false sharing: one cache line holds stats.hits (offset 0) and stats.misses" in text
-    assert 'Written by "' in text and 'Stalled: "' in text
 
 
 def test_busy_debug_registers_are_a_limit(lab):

@@ -2,11 +2,13 @@
 import pytest
 
 import cgroups
+import loads
 from harness import profile
 from lines import outrank_others
 from remeasure import ACCURACY
 from report import names
 
+CPUS = loads.ALONE
 # The workload's figure includes time stolen by a hypervisor, which is no wait to the kernel.
 TOLERANCE = 0.15
 

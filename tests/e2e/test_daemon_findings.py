@@ -32,7 +32,7 @@ CROWDS = {
 CONTENDED = {
     "glibc/convoy": ("lock_contention", "slow", "rebuild_index"),
     "ruby/convoy": ("lock_contention", "slow", "Index#rebuild"),
-    "ruby/gvl": ("gvl_contention", "monthly report builder", "Report#build"),
+    "ruby/native block": ("gvl_contention", "photographer", "Camera#shoot"),
     "glibc/pulse": ("lock_contention", "flusher", "flush_batch"),
     "glibc/pulse rare": ("lock_contention", "flusher", "flush_batch"),
 }
@@ -57,12 +57,6 @@ def label(workload):
     return workload.replace("/", "-").replace(" ", "-")
 
 
-def command(workload, directory):
-    # Behind a hog that is itself short of a CPU, the one cause is starvation.
-    favour = ["nice", "-n", "-10"] if workload == "ruby/gvl" else []
-    return [*favour, *renamed(workload, directory / label(workload), seconds=300)]
-
-
 def look(daemon):
     return SimpleNamespace(metrics=daemon.wait_for_sweeps(), lines=daemon.lines(),
                            findings=daemon.findings())
@@ -72,7 +66,7 @@ def look(daemon):
 def story(tmp_path_factory):
     directory = tmp_path_factory.mktemp("programs")
     with Lab() as lab:
-        started = {name: lab.launch(command(name, directory), gated=True)
+        started = {name: lab.launch(renamed(name, directory / label(name), 300), gated=True)
                    for name in [*SICK, *HEALTHY]}
         pids = {name: workload.wait_ready().pid for name, workload in started.items()}
         daemon = Daemon(lab, "--pid", pid_list(pids.values()))
@@ -81,7 +75,7 @@ def story(tmp_path_factory):
         deaf = Daemon(lab, "--pid", hanging, "--ignore", "deadlock", "--ignore", "long_wait",
                       "--ignore", "orphaned_lock:log_lock")
         for name in [*RUNNING, *HEALTHY]:
-            if "convoy" in name or "gvl" in name or "pulse" in name:
+            if name in RUNNING or "convoy" in name or "gvl" in name:
                 started[name].open_gate()
         began_at = time.monotonic()
         daemon.wait_for_line(pid=pids["glibc/long_wait ends"])

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 import cgroups
+import loads
 from daemon import Daemon
 from family import Shell, renamed
 from harness import Lab, children_of, pid_list, wait_until
@@ -46,6 +47,7 @@ def bound_below(metrics, seconds):
 
 
 @pytest.fixture(scope="module")
+@loads.busy
 def timed(tmp_path_factory):
     directory = tmp_path_factory.mktemp("programs")
     with Lab() as lab:
@@ -114,6 +116,7 @@ def test_the_cumulative_profiles_agree_with_the_counters(timed, route):
             pytest.approx(timed.truths[name]["waits"], rel=0.15)), (ACCURACY, name)
 
 
+@loads.busy
 def test_each_new_thread_has_a_stack_though_most_samples_are_left_out(lab):
     # A Ruby thread's first wait for the GVL comes before its first frame.
     workload = lab.start("ruby/gvl crowd", seconds=3, gated=True)
@@ -261,6 +264,7 @@ def link_many(program, directory, count):
         os.link(directory.with_name(program), directory / f"{directory.name}-{number}")
 
 
+@loads.heavy
 def test_series_stay_bounded_under_endless_names(lab, tmp_path):
     link_many("true", tmp_path / "brief", 10_000)
     link_many("sleep", tmp_path / "adopted", 300)

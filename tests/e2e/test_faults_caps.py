@@ -8,6 +8,7 @@ import time
 import pytest
 
 import cgroups
+import loads
 import rubies
 from daemon import Daemon
 from family import Shell
@@ -76,6 +77,7 @@ def check_all_time_is_counted(report, thread):
 
 
 @pytest.fixture(scope="module")
+@loads.heavy
 def full(module_lab):
     """One profile for each table, all at once."""
     runs = {
@@ -172,6 +174,7 @@ def test_ruby_with_a_full_table_of_sleepers(lab):
     ("line_sites", "glibc/sharing", "stats"),
     ("known_lines", "java/Pollution", "Pollution$Order"),
 ], ids=["decoded sites", "known lines"])
+@loads.heavy
 def test_a_full_table_of_the_line_search_makes_room(lab, table, workload, subject):
     run = Run(lab, workload)
     run.tables.fill_map(table)

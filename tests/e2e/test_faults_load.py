@@ -5,12 +5,14 @@ import time
 
 import pytest
 
+import loads
 from daemon import Daemon
 from family import Shell
 from faults import check_deadlock, report_of, suspend, wait_for_deadlocks
 from harness import command_for, pid_list, profile
 from remeasure import ACCURACY
 
+CPUS = loads.HEAVY
 Scene = collections.namedtuple("Scene", "pids made report daemon_report metrics lines")
 
 

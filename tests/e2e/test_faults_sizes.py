@@ -2,6 +2,7 @@
 import pytest
 
 import cgroups
+import loads
 import rubies
 from faults import check_deadlock, limits_of
 from harness import command_for, profile, profile_json
@@ -9,6 +10,7 @@ from lines import findings_of
 from pools import finding_of, with_hikari
 from report import names
 
+CPUS = loads.HEAVY
 MAX_CGROUPS = 4096
 MAX_POOLS = 64
 

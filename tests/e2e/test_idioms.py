@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from harness import LIBCS, Lab, profile, profile_hangs, profile_json, profile_text
+from harness import LIBCS, Lab, profile, profile_hangs, profile_json
 from remeasure import ACCURACY
 from report import functions, names
 
@@ -76,10 +76,6 @@ def test_stuck_locks_with_no_owners_may_be_a_deadlock(hangs):
     finding = hangs["musl/deadlock"].only("long_wait")
     assert "may be a deadlock" in finding["summary"]
     assert names(finding["waiters"]) == {"transfer", "audit"}
-
-
-def test_the_text_says_what_it_took_for_an_idle_pool(lab):
-    assert "Counted as idle: 3 threads" in profile_text(lab.start("glibc/followers").pid, 1)
 
 
 def test_a_short_command_has_its_own_name():

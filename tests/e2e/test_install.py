@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import loads
 from deployment import require
 from harness import BUILD, ROOT, Lab, output_of, run, waitwho
 from overlay import Overlay
@@ -242,6 +243,7 @@ def test_targets_complete(assert_completes, tmp_path):
 
 
 @pytest.fixture(scope="module")
+@loads.needs(loads.WAITING)
 def clone():
     """What a user without root made from a clone, which is gone: `prefix` and `package`.
 
@@ -262,8 +264,8 @@ def clone():
         shutil.rmtree(source / "tests")
         output_of(run(["chown", "-R", f"{NOBODY}:{NOBODY}", home]))
 
-        build = lab.spawn(["make", "install", "deb", "PREFIX=~/local", "DESTDIR="], cwd=source,
-                          env={"MAKEFLAGS": "", "HOME": str(home), "TMPDIR": str(home)},
+        build = lab.spawn(["nice", "-n19", "make", "install", "deb", "PREFIX=~/local", "DESTDIR="],
+                          cwd=source, env={"MAKEFLAGS": "", "HOME": str(home), "TMPDIR": str(home)},
                           user=NOBODY, group=NOBODY, extra_groups=[], umask=0o077,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         log, _ = build.communicate(timeout=BUILD_SECONDS)

@@ -1,10 +1,12 @@
 """A JVM that loads, compiles, deoptimises and unloads classes without pause."""
+import loads
 from churn import jobs_seen
 from daemon import Daemon
 from harness import pid_list
 from profiles import parse_folded
 from report import CRITICAL
 
+CPUS = loads.HEAVY
 # Thresholds that a class reaches in its short life.
 CHURNS = ["java/Churn -Xmx32m -XX:+UseSerialGC -XX:Tier3InvocationThreshold=50",
           "java/Churn -Xmx32m -XX:+UseG1GC -XX:-TieredCompilation -XX:CompileThreshold=200"]

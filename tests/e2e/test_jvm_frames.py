@@ -4,11 +4,13 @@ import re
 import pytest
 
 import jdks
+import loads
 from harness import WORKLOADS, output_of, profile, run, waitwho
 from profiles import parse_folded
 from remeasure import ACCURACY
 from report import frame_of, functions, source_line
 
+CPUS = loads.HEAVY
 LEFT_OUT = "(frames left out)"
 PINNED = "(pinned to its carrier)"
 INNER_FRAMES, OUTER_FRAMES = 256, 64

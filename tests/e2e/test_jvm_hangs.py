@@ -7,10 +7,12 @@ import pytest
 
 import cgroups
 import jdks
+import loads
 from harness import JAVA_CLASSES, command_for, output_of, profile, run
 from rails import check_quiet
 from report import functions, names
 
+CPUS = loads.HEAVY
 LOCKS = "java.util.concurrent.locks."
 SICK = ["monitors", "mixed", "classes", "exited", "leaked", "notified", "upgrade", "full"]
 LAYOUTS = [

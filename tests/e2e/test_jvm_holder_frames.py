@@ -1,9 +1,11 @@
 """The frames of a Java thread that runs: at a tick, and as it releases a monitor."""
 import pytest
 
+import loads
 from harness import profile
 from report import functions
 
+CPUS = loads.HEAVY
 TIERS = ["-Xint", "-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"]
 
 

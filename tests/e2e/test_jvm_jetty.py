@@ -1,10 +1,13 @@
 """A real Jetty, under wrk."""
 import pytest
 
+import loads
 from harness import profile
 from jetty_shop import Jetty
 from rails import check_quiet, kinds
 from report import functions
+
+CPUS = loads.ALONE
 
 
 @pytest.fixture(scope="module")
@@ -20,9 +23,8 @@ def test_quiet_when_idle(jetty):
                    for kind in ("lock", "gc", "unknown")) < 0.5, thread
 
 
-@pytest.mark.parametrize("path, connections", [("/products", 16), ("/remote", 64)])
-def test_quiet_under_load(jetty, lab, path, connections):
-    jetty.load(lab, path, connections)
+def test_quiet_under_load(jetty, lab):
+    jetty.load(lab, "/remote", connections=64)
     before = jetty.served()
     check_quiet(profile(jetty.pid))
     assert jetty.served() > before

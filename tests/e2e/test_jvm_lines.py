@@ -3,12 +3,14 @@ import re
 
 import pytest
 
+import loads
 from harness import WORKLOADS
 from jdks import SERIES, before, only_if, since
 from lines import fields, findings_of, innermost, needs_two_cpus, only, watch
 from remeasure import ACCURACY
 from report import functions, names, source_line
 
+CPUS = loads.ALONE
 pytestmark = needs_two_cpus
 SOURCE = WORKLOADS / "java/Pollution.java"
 ONLY_C1 = "-XX:TieredStopAtLevel=1"

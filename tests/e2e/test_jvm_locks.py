@@ -6,11 +6,13 @@ import re
 import pytest
 
 import jdks
+import loads
 from harness import command_for, output_of, profile, run, waitwho
 from rails import check_quiet, kinds
 from remeasure import ACCURACY
 from report import Report, caused_by, functions
 
+CPUS = loads.HEAVY
 LOCKS = "java.util.concurrent.locks."
 SUBJECTS = {"": ("monitor", "Convoy$Ledger"), "reentrant": ("lock", LOCKS + "ReentrantLock"),
             "rwlock": ("rwlock", LOCKS + "ReentrantReadWriteLock")}

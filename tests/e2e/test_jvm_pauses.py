@@ -2,12 +2,14 @@
 import pytest
 
 import jdks
+import loads
 from daemon import Daemon
 from harness import output_of, waitwho
 from rails import kinds
 from remeasure import ACCURACY
 from report import functions, names
 
+CPUS = loads.HEAVY
 SICK = "java/Garbage -Xmx64m"
 IDLERS = ["sleeper", "taker", "waiter", "Reference Handler", "Finalizer", "Signal Dispatcher"]
 COLLECTOR_NAMES = {"-XX:+UseG1GC": "G1", "-XX:+UseParallelGC": "Parallel GC",

@@ -1,6 +1,7 @@
 """HikariCP, and the JDK's executors."""
 import pytest
 
+import loads
 from harness import command_for
 from pools import (check_exhausted, check_holder, check_pool_wait, check_stalled_executor,
                    check_suspected, watch, with_hikari)
@@ -8,6 +9,7 @@ from rails import check_quiet
 from remeasure import ACCURACY
 from report import functions
 
+CPUS = loads.HEAVY
 STUCK = {"socket": "Workers.fetch", "latch": "Workers.awaitSignal",
          "future": "Workers.awaitResult", "own_queue": "Workers.split"}
 TWINS = ["loops", "cached", "spare", "busy"]

@@ -3,12 +3,14 @@ import json
 
 import pytest
 
+import loads
 from browser import PHONE, Browser
 from daemon import Daemon
 from family import renamed
 from harness import pid_list, wait_until
 from remeasure import ACCURACY
 
+CPUS = loads.HEAVY
 MARKUP = "<img src=x onerror=alert(1)>"
 
 

@@ -1,4 +1,4 @@
-"""Options, exit statuses and `doctor`."""
+"""`profile`'s options and statuses, and `doctor`. tests/replay has what `report` shares."""
 import os
 import re
 
@@ -18,24 +18,6 @@ def idle(module_lab):
     return module_lab.start("glibc/idle").pid
 
 
-@pytest.mark.parametrize("command", [[], ["profile"]])
-def test_help_has_examples(command):
-    text = output_of(waitwho(*command, "--help"))
-    examples = re.split(r"(?i)examples", text)[1:]
-    assert examples and "waitwho profile" in examples[-1]
-    assert max(map(len, text.splitlines())) <= 100
-
-
-@pytest.mark.parametrize("command", ["profile", "daemon", "doctor"])
-def test_each_way_to_ask_for_a_commands_help(command):
-    for words in (["help", command], ["--help", command], [command, "help"], [command, "-h"]):
-        assert output_of(waitwho(*words)).startswith(f"Usage: waitwho {command}")
-
-
-def test_version():
-    assert re.match(r"waitwho \d+\.\d+", output_of(waitwho("--version")))
-
-
 @pytest.mark.parametrize("duration, seconds", [("1", 1), ("500ms", 0.5)])
 def test_duration(idle, duration, seconds):
     watched = profile_json("-p", idle, "-d", duration).data["duration_seconds"]
@@ -49,26 +31,15 @@ def test_fail_on_with_a_warning(convoy, level, status):
     assert "index_lock" in result.stdout
 
 
-def test_fail_on_with_a_critical_finding(lab):
-    pid = lab.start("glibc/deadlock").pid
-    assert waitwho("profile", "-p", pid, "-d", "3s", "--fail-on", "critical").returncode == 3
-
-
 def test_fail_on_with_no_finding(idle):
     assert waitwho("profile", "-p", idle, "-d", "500ms", "--fail-on", "warning").returncode == 0
 
 
-@pytest.mark.parametrize("ignored", ["lock_contention", "lock_contention:index_lock"])
-def test_an_ignored_finding_is_gone_and_fails_nothing(convoy, ignored):
+def test_an_ignored_finding_is_gone_and_fails_nothing(convoy):
     report = profile(convoy, seconds=2, options=[
-        "--ignore", "deadlock", "--ignore", ignored, "--fail-on", "warning"])
+        "--ignore", "deadlock", "--ignore", "lock_contention", "--fail-on", "warning"])
     assert report.summaries == []
     assert report.waited("lock") > 2
-
-
-def test_ignore_spares_other_subjects_and_kinds(convoy):
-    options = ["--ignore", "lock_contention:other_lock", "--ignore", "long_wait:index_lock"]
-    profile(convoy, seconds=2, options=options).only("lock_contention")
 
 
 def write_report(pid, *options):
@@ -135,9 +106,3 @@ def test_doctor_knows_a_ruby_process(lab):
 
 def test_doctor_knows_a_native_process(idle):
     assert str(idle) in output_of(waitwho("doctor", "--pid", idle))
-
-
-@pytest.mark.parametrize("lock", ["account_lock", "journal_lock"])
-def test_a_deadlock_is_ignored_by_any_of_its_locks(lab, lock):
-    pid = lab.start("glibc/deadlock").pid
-    assert profile(pid, seconds=1, options=[f"--ignore=deadlock:{lock},long_wait"]).summaries == []

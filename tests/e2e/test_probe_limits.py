@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import loads
 from faults import suspend
 from harness import children_of, wait_until
 from lines import needs_two_cpus
@@ -26,6 +27,7 @@ def held_probes(profiler):
 @pytest.mark.parametrize("workload, probe", [
     ("ruby/takes monitor", "perf_event"), ("glibc/convoy", "link"),
     pytest.param("glibc/sharing reader", "perf_event", marks=needs_two_cpus)])
+@loads.alone
 def test_a_stopped_waitwho_leaves_nothing_armed(lab, workload, probe):
     profiler = lab.attach(lab.start(workload).pid)
     deadline = time.monotonic() + 30

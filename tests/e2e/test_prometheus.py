@@ -12,12 +12,14 @@ from pathlib import Path
 
 import pytest
 
+import loads
 from daemon import Daemon, contents
 from deployment import RUNBOOK, Prometheus, alert_rules, require
 from harness import ROOT, RUBY, TIMEOUT, WAITWHO, command_for, output_of, pid_list, run, wait_until
 from remeasure import ACCURACY
 from report import CRITICAL, functions, names
 
+CPUS = loads.WAITING
 DASHBOARD = json.loads((ROOT / "deploy/grafana/waitwho.json").read_text())
 PANELS = {panel["title"]: panel for panel in DASHBOARD["panels"] if panel["type"] != "row"}
 FILTERS = {variable["name"]: variable for variable in DASHBOARD["templating"]["list"]

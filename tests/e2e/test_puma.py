@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+import loads
 from harness import DEMO, WAITWHO, WORKLOADS, children_of, output_of, profile, run, wait_until
 from report import names
 
@@ -33,6 +34,7 @@ def cluster(lab, tmp_path):
     return Cluster(lab, tmp_path / "puma.log")
 
 
+@loads.alone
 def test_the_hog_is_named_through_the_masters_pid(cluster):
     cluster.load("/order", "--connections", 12)
     report = profile(cluster.master, seconds=5)
@@ -48,6 +50,7 @@ def test_the_hog_is_named_through_the_masters_pid(cluster):
     assert any(name.startswith("puma srv tp") for name in names(finding["waiters"]))
 
 
+@loads.heavy
 def test_healthy_twin(cluster):
     cluster.load("/product", "--connections", 2)
     report = profile(cluster.master)
@@ -57,6 +60,7 @@ def test_healthy_twin(cluster):
     assert [line for line in report.summaries if not line.startswith("cpu_starvation")] == []
 
 
+@loads.alone
 def test_the_demo_names_the_hog_and_cleans_up():
     result = run([DEMO, WAITWHO])
     lines = output_of(result).splitlines()

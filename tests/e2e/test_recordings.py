@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import loads
 from daemon import Daemon
 from harness import (ROOT, TIMEOUT, WAITWHO, command_for, output_of, pid_list, run, wait_until,
                      waitwho)
@@ -46,6 +47,7 @@ def test_a_replay_of_hangs_is_the_live_report_in_every_format(lab, tmp_path):
     assert replay(tmp_path / "live.waitwho").of_kind("deadlock")
 
 
+@loads.alone
 def test_and_of_busy_programs_but_for_their_shortest_waits(lab, tmp_path):
     started = lab.start_all([workload for name, scene in SCENES.items() if name != "hangs"
                              for workload in scene.findings])

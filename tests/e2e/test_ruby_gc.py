@@ -1,6 +1,7 @@
 """The collector's counters against Ruby's own, and gc_pressure."""
 import pytest
 
+import loads
 from daemon import Daemon
 from harness import Lab, profile
 from remeasure import ACCURACY
@@ -34,6 +35,7 @@ def check_runs(report, truth):
     ("allocation", "minor", "RUBY_GC_HEAP_FREE_SLOTS"),
     ("malloc", "minor", "RUBY_GC_MALLOC_LIMIT"),
     ("explicit", "major", "GC.start")])
+@loads.busy
 def test_gc_pressure_gives_the_trigger_and_the_method(cause, generation, advice):
     # Where collections are short, it takes a thousand ticks to time them within 5%.
     report, truth = measure(cause, 10 if cause == "allocation" and not HAS_CLOCK else 2)
@@ -50,6 +52,7 @@ def test_gc_pressure_gives_the_trigger_and_the_method(cause, generation, advice)
 
 
 @pytest.mark.applies(HAS_CLOCK)
+@loads.busy
 def test_the_tick_stands_in_for_a_clock_that_is_off():
     report, truth = measure("explicit untimed", 2)
     assert report.process["gc"]["is_sampled"] and report.of_kind("gc_pressure")
@@ -57,6 +60,7 @@ def test_the_tick_stands_in_for_a_clock_that_is_off():
         ACCURACY
 
 
+@loads.busy
 def test_a_busy_servers_share_is_no_pressure():
     report, truth = measure("light", 2)
     assert gained(truth, "minor_gc_count") > 10

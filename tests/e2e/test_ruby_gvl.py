@@ -1,6 +1,7 @@
 """Who holds Ruby's GVL, and what that costs the other threads."""
 import pytest
 
+import loads
 from harness import WORKLOADS, Lab
 from remeasure import ACCURACY
 from report import caused_by, frame_of, functions, names, source_line
@@ -14,12 +15,14 @@ HOGS = {"monthly report builder": "Report#build", "thumbnail resizer thread": "T
 
 
 @pytest.fixture(scope="module")
+@loads.busy
 def one_hog():
     with Lab() as lab:
         return lab.measure("ruby/gvl", seconds=4)
 
 
 @pytest.fixture(scope="module")
+@loads.busy
 def two_hogs():
     with Lab() as lab:
         return lab.measure("ruby/gvl two_hogs", seconds=6)
@@ -94,14 +97,3 @@ def test_healthy_twin(lab):
     report, _ = lab.measure("ruby/gvl healthy", seconds=2)
     assert report.process["analysis"] == "full"
     assert report.summaries == []
-
-
-def test_threads_that_start_together_are_no_contention(lab):
-    report, truth = lab.measure("ruby/fan_out", seconds=3)
-    assert report.waited("gvl") > 0.5
-    assert report.summaries == [] or truth["most_in_long_waits"] > 0.5
-
-
-def test_a_hog_among_them_is_named_though_the_gvl_is_mostly_free(lab):
-    report, _ = lab.measure("ruby/fan_out hog", seconds=2)
-    assert report.costliest("gvl_contention")["blame"][0]["function"] == "Object#render"

@@ -1,6 +1,7 @@
 """The GVL's waits, held to the VM's own thread-event hook. Rubies before 3.2 have none."""
 import pytest
 
+import loads
 from harness import RUBY, Lab, run
 from remeasure import ACCURACY
 from rubies import SERIES, check_gvl_wait
@@ -10,6 +11,7 @@ HAS_YJIT = run([RUBY, "--yjit", "-e", "exit RubyVM::YJIT.enabled?"]).returncode 
 
 if SERIES >= (3, 2):
     @pytest.fixture(scope="module", params=["", "yjit"] if HAS_YJIT else [""])
+    @loads.busy
     def measured(request):
         with Lab() as lab:
             return lab.measure(f"ruby/gvl_events {request.param}", seconds=5)

@@ -1,16 +1,17 @@
 """memory_growth: every kind of growth and every healthy twin, side by side in one run of 20 s."""
 import contextlib
-import re
 
 import pytest
 
 import cgroups
+import loads
 from daemon import Daemon, contents
 from harness import TIMEOUT, WAITWHO, Lab, profile
 from remeasure import ACCURACY
 from report import Report
 from rubies import SERIES
 
+CPUS = loads.HEAVY
 ORDERS_PER_SECOND, BYTES_PER_SECOND = 20_000, 4_000_000
 LIMIT = 176 << 20
 SICK = ["array", "array tidy", "hash", "chain", "queue", "set", "strings", "log tidy",
@@ -31,7 +32,7 @@ def runs():
         daemon = Daemon(lab, "--pid", started["native"].pid)
         for workload in started.values():
             workload.open_gate()
-        others = {"text": ["--duration=20s"], "short": ["--duration=10s"],
+        others = {"short": ["--duration=10s"],
                   "unwalked": ["--duration=20s", "--heap-walk=off", "--format=json"]}
         outputs = {name: lab.temporary_file() for name in others}
         profilers = [lab.spawn([WAITWHO, "profile", "--pid", started["array"].pid, *options],
@@ -112,12 +113,6 @@ def test_a_hang_explains_the_growth_behind_it(runs):
 @pytest.mark.parametrize("words", HEALTHY)
 def test_a_healthy_twin_raises_no_alarm(runs, words):
     assert kinds(runs[words]) == set(), runs[words].summaries
-
-
-def test_the_text_names_the_collection_and_the_classes(runs):
-    text = " ".join(runs["text"].split())
-    assert "the Array Shop::ORDERS" in text
-    assert re.search(r"Grown in .* Order: .* more, now", text)
 
 
 def test_a_short_run_asks_for_a_longer_one(runs):

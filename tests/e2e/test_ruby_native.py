@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+import loads
 from harness import Lab, profile
 from remeasure import ACCURACY
 from report import functions
@@ -13,6 +14,7 @@ def top_share(finding):
 
 
 @pytest.fixture(scope="module")
+@loads.busy
 def findings():
     with Lab() as lab:
         results = lab.measure_all(["ruby/native", "ruby/native block"])

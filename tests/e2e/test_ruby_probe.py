@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+import loads
 from harness import RUBY, Lab, command_for, output_of, profile_json, waitwho
 from remeasure import ACCURACY
 from report import Report, functions
@@ -57,6 +58,7 @@ def test_kept_on_it_finds_the_call_that_leaked_a_lock():
                for frame in finding["evidence"]["taken_at"] if frame["file"] == "takes.rb")
 
 
+@loads.heavy
 def test_a_hot_lock_spends_the_budget_and_the_program_runs_on():
     (report, truth), = watch([f"hot {SEEN[0]}"], "--mutex-probe", "on").values()
     assert truth["acquisitions_per_second"] > 0
@@ -71,6 +73,7 @@ def test_off_leaves_it_out_and_the_finding_as_it_was():
     assert finding["blame"][0]["function"] == "Mailer#deliver"
 
 
+@loads.heavy
 def test_a_free_lock_that_is_taken_all_the_time_does_not_hide_the_contended_one():
     (report, _), = watch(["hot monitor"]).values()
     finding = report.costliest("lock_contention")

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+import loads
 from daemon import Daemon
 from harness import Lab, profile
 from remeasure import ACCURACY
@@ -16,6 +17,7 @@ HANGS = {"deadlock": "deadlock", "orphan": "orphaned_lock", "left_block": "orpha
          "timed": "long_wait", "orphan retrying": "orphaned_lock"}
 
 if SERIES >= (3, 0):
+    @loads.busy
     def test_a_hog_costs_only_its_own_ractor(lab):
         report, truth = lab.measure("ruby/ractors hog", seconds=4)
         finding = report.costliest("gvl_contention")
@@ -32,6 +34,7 @@ if SERIES >= (3, 0):
         assert names(finding["waiters"]) == {"left", "right"}
         assert functions(finding["waiters"][0])[0] == "Thread::Mutex#lock"
 
+    @loads.busy
     def test_ractors_that_compute_or_wait_for_a_message_raise_nothing(lab):
         report = profile(lab.start("ruby/ractors").pid, seconds=2)
         assert report.process["analysis"] == "full"
@@ -40,6 +43,7 @@ if SERIES >= (3, 0):
 
 if SERIES >= (3, 3):
     @pytest.fixture(scope="module")
+    @loads.busy
     def shared():
         with Lab() as lab:
             # The workload outranks other processes, and roll calls that come late are coarse.

@@ -2,15 +2,16 @@
 import pytest
 
 import gateways
-from browser import Browser
+import loads
 from daemon import Daemon
 from gateways import WORKERS
-from harness import TIMEOUT, WAITWHO, Lab, command_for, pid_list
+from harness import Lab, command_for, pid_list
 from pools import (check_exhausted, check_holder, check_idle_holders, check_pool_wait,
                    check_stalled, check_suspected, watch_started)
 from rails import check_quiet
 from remeasure import ACCURACY
 
+CPUS = loads.HEAVY
 FINDINGS = ["pool_exhaustion", "stalled_workers"]
 
 
@@ -47,16 +48,6 @@ def runs(stalled_puma, tmp_path_factory):
 def sick(module_lab, stalled_puma):
     """A pid for each of FINDINGS."""
     return [module_lab.start("ruby/pool sleep").pid, stalled_puma.pid]
-
-
-@pytest.fixture(scope="module")
-def reports(module_lab, sick, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("reports")
-    profilers = [module_lab.spawn([WAITWHO, "profile", "--pid", pid_list(sick), "-d", 3,
-                                   "--format", kind, "-o", folder / f"report.{kind}"])
-                 for kind in ("text", "html")]
-    assert {profiler.wait(TIMEOUT) for profiler in profilers} == {0}
-    return folder
 
 
 @pytest.mark.parametrize("name", ["starved", "http"])
@@ -118,20 +109,6 @@ def test_waits_inside_a_request_are_not_idle(runs):
     report, _ = runs["healthy Puma"]
     assert report.waited("await") > 0.5, ACCURACY
     assert report.waited("io") > 0.5, ACCURACY
-
-
-def test_the_text_report(reports, stalled_puma):
-    text = (reports / "report.text").read_text()
-    for expected in ("ConnectionPool", "Orders#back_off", "Puma", stalled_puma.truth["peer"]):
-        assert expected in text
-
-
-def test_the_html_report(lab, reports, stalled_puma):
-    browser = Browser(lab)
-    browser.open_report(reports / "report.html")
-    summaries = " ".join(browser.texts(".card .summary"))
-    assert "Orders#back_off" in summaries and stalled_puma.truth["peer"] in summaries
-    assert browser.complaints() == []
 
 
 def test_the_daemon_logs_and_counts_both(lab, sick):

@@ -4,10 +4,12 @@ import time
 import pytest
 
 import gateways
+import loads
 from daemon import Daemon
 from harness import command_for, pid_list, profile
 from pools import check_stalled, check_stalled_executor
 
+CPUS = loads.WAITING
 NO_PROGRESS_SECONDS = 120
 
 

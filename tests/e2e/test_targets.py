@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 import cgroups
+import loads
 from harness import (BUILD, WAITWHO, children_of, command_for, output_of, profile, profile_json,
                      run, thread_ids, waitwho)
 from remeasure import ACCURACY
@@ -61,6 +62,7 @@ def test_a_command_is_profiled_for_its_whole_life():
     assert 2 <= report.data["duration_seconds"] < 9
 
 
+@loads.busy
 def test_a_ruby_command_is_recognised_once_it_has_booted():
     report = profile_json("--", *command_for("ruby/gvl", 3))
     assert report.costliest("gvl_contention")["blame"][0]["function"] == "Report#build"

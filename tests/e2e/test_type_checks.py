@@ -2,12 +2,14 @@
 import zipfile
 from pathlib import Path
 
+import loads
 from daemon import Daemon
 from harness import JAVA, profile_json
 from jetty_shop import Jetty
 from lines import findings_of, only
 from remeasure import ACCURACY
 
+CPUS = loads.ALONE
 HOME = Path(JAVA).resolve().parents[1]
 KIND = "secondary_super_cache"
 

@@ -7,6 +7,7 @@ import time
 import pytest
 
 import cgroups
+import loads
 from browser import Browser
 from daemon import Daemon
 from harness import RUBY, Lab, command_for, output_of, pid_list, profile, run, waitwho, wait_until
@@ -75,6 +76,7 @@ def python(module_lab):
 
 
 @pytest.fixture(scope="module")
+@loads.heavy
 def runs(python, tmp_path_factory):
     go = build_go(tmp_path_factory.mktemp("go"))
     with Lab() as lab:
@@ -127,6 +129,7 @@ def test_a_main_thread_that_awaits_a_future_is_idle_only_in_a_server(runs):
     assert runs["java/Futures -Xmx32m server"][0].process["verdict"] == "healthy"
 
 
+@loads.heavy
 def test_a_thread_that_spins_is_no_all_clear(lab):
     report = profile(lab.start("glibc/blocked spin").pid, seconds=2,
                      options=["--ignore", "cpu_starvation"])
@@ -160,6 +163,7 @@ def test_a_run_that_is_too_short_to_confirm_a_leak(lab):
     assert "--duration 20s" in reasons(report), report.summaries
 
 
+@loads.heavy
 def test_every_format_has_the_verdict(lab, python, tmp_path):
     paths = {kind: tmp_path / f"a.{kind}" for kind in ("txt", "json", "html", "trace", "pprof")}
     result = waitwho("profile", "--pid", python.pid, "-d", "1", "--fail-on", "unsure",

@@ -7,7 +7,7 @@ import signal
 import socket
 from pathlib import Path
 
-import test_sidekiq
+import sidekiq
 from deployment import free_port
 from harness import RUBY, TIMEOUT, wait_until
 from program import APPS, AS_NOBODY, Cache, Load, Program
@@ -61,7 +61,7 @@ class PostgreSQL(Program):
 
 class Redis(Cache):
     def start(self, directory):
-        server = test_sidekiq.Redis(self.lab, directory)
+        server = sidekiq.Redis(self.lab, directory)
         self.pid, self.port = server.pid, server.port
 
     def burst(self):
@@ -104,7 +104,7 @@ class Sidekiq(Program):
     rate = 15
 
     def start(self, directory):
-        redis = test_sidekiq.Redis(self.lab, directory)
+        redis = sidekiq.Redis(self.lab, directory)
         self.env = {"REDIS_URL": f"redis://127.0.0.1:{redis.port}"}
         self.server = Server(self.lab, directory, ["sidekiq", "--require", APPS / "jobs.rb"],
                              "ready for jobs", **self.env)

@@ -9,8 +9,7 @@ import jetty_shop
 from deployment import free_port
 from harness import JAVA
 from program import APPS, AS_NOBODY, OUTPUT, WebServer
-from rails import Server
-from test_rails import Site
+from rails import Server, Site
 
 
 class Puma(WebServer):

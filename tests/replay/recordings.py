@@ -11,6 +11,7 @@ SIGNATURE = b"\x89waitwho\r\n"
 HEADER_BYTES = len(SIGNATURE) + 2
 VERSIONS = sorted(Path(__file__).parent.glob("v[0-9]*"))
 LATEST = VERSIONS[-1]
+RUNS = Path(__file__).with_name("runs")
 
 
 def pids_in(folder, scene):
@@ -19,6 +20,22 @@ def pids_in(folder, scene):
 
 def replay(path, *options):
     return Report.parse(output_of(waitwho("report", path, "--format", "json", *options)))
+
+
+class Run:
+    """A program in one of the recordings that recipes.py makes. With no name, the first."""
+
+    def __init__(self, recording, name=None):
+        self.path = RUNS / f"{recording}.waitwho"
+        programs = json.loads(self.path.with_suffix(".json").read_text())
+        program = programs[name or next(iter(programs))]
+        self.pid, self.truth = program["pid"], program["truth"]
+
+    def render(self, *options):
+        return output_of(waitwho("report", self.path, "--pid", self.pid, *options))
+
+    def report(self, *options):
+        return replay(self.path, "--pid", self.pid, *options)
 
 
 def block_ends(data):

@@ -9,7 +9,8 @@ from recordings import LATEST, pids_in, replay
 
 HANGS = LATEST / "hangs.waitwho"
 PIDS = pids_in(LATEST, "hangs")
-LONG_WAIT, IDLE = PIDS["glibc/long_wait"], PIDS["glibc/idle"]
+LONG_WAIT, IDLE, DEADLOCK = (PIDS[f"glibc/{name}"] for name in ("long_wait", "idle", "deadlock"))
+CONVOY = LATEST / "convoy.waitwho"
 
 
 def kinds(report):
@@ -56,9 +57,27 @@ def test_one_process_can_be_saved_apart(tmp_path):
 
 
 @pytest.mark.parametrize("pid, level, status", [
-    (LONG_WAIT, "warning", 3), (LONG_WAIT, "critical", 0), (IDLE, "unsure", 0)])
+    (LONG_WAIT, "warning", 3), (LONG_WAIT, "critical", 0), (IDLE, "unsure", 0),
+    (DEADLOCK, "critical", 3)])
 def test_fail_on(pid, level, status):
     assert waitwho("report", HANGS, "--pid", pid, "--fail-on", level).returncode == status
+
+
+@pytest.mark.parametrize("ignored", ["lock_contention", "lock_contention:index_lock"])
+def test_an_ignored_finding_is_gone_and_fails_nothing(ignored):
+    report = replay(CONVOY, "--ignore", "deadlock", "--ignore", ignored, "--fail-on", "warning")
+    assert report.summaries == []
+    assert report.waited("lock") > 2
+
+
+def test_ignore_spares_other_subjects_and_kinds():
+    options = ["--ignore", "lock_contention:other_lock", "--ignore", "long_wait:index_lock"]
+    replay(CONVOY, *options).only("lock_contention")
+
+
+@pytest.mark.parametrize("lock", ["account_lock", "journal_lock"])
+def test_a_deadlock_is_ignored_by_any_of_its_locks(lock):
+    assert replay(HANGS, "--pid", DEADLOCK, f"--ignore=deadlock:{lock},long_wait").summaries == []
 
 
 def test_it_reads_a_pipe():

@@ -1,49 +1,42 @@
-"""The HTML report of real workloads, in Chromium."""
+"""The HTML report of recorded workloads, in Chromium."""
 import re
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
+import loads
 from browser import LAPTOP, PHONE, Browser
-from harness import RUBY, TIMEOUT, WAITWHO, Lab, output_of, waitwho
-from lines import needs_two_cpus, outrank_others
+from harness import Lab, output_of, waitwho
+from recordings import LATEST, RUNS, Run
 
+CPUS = loads.HEAVY
 MARKUP = "</script><img src=x onerror=alert(1)>"
-# The workload, and what the first screen must name.
-SICK = {
-    "convoy": ("glibc/convoy", "rebuild_index"),
-    "deadlock": ("glibc/deadlock bystanders", "transfer"),
-    "orphan": ("glibc/orphan exited", "exited"),
-    "gvl": ("ruby/gvl", "Report#build"),
-    "java": ("java/Convoy", "Convoy.audit"),
-    "markup": ("ruby/hostile markup", MARKUP),
-}
-OTHERS = {"idle": "glibc/idle", "crowd": "glibc/crowd deadlock", "junk": "ruby/hostile"}
+# What the first screen must name.
+SICK = {"convoy": "rebuild_index", "deadlock": "transfer", "orphan": "exited",
+        "gvl": "Report#build", "java": "Convoy.audit", "markup": MARKUP}
+SLEEPERS = {"convoy": "glibc/convoy", "deadlock": "glibc/deadlock bystanders",
+            "orphan": "glibc/orphan exited", "java": "java/Convoy",
+            "markup": "ruby/hostile markup", "idle": "glibc/idle",
+            "crowd": "glibc/crowd deadlock", "junk": "ruby/hostile", "relay": "relay"}
+WHOLE = {"gvl": LATEST / "gvl.waitwho", "leak": LATEST / "leak.waitwho",
+         "line": LATEST / "false_sharing.waitwho", "stalls": RUNS / "stalls.waitwho"}
 
 
 @pytest.fixture(scope="module")
 def reports(tmp_path_factory):
-    """Maps a name to its report's file. The leak runs on while the others are profiled."""
+    """Maps a name to its report's file."""
     folder = tmp_path_factory.mktemp("reports")
-
-    def start(lab, name, workload, seconds):
-        return lab.spawn([WAITWHO, "profile", "--pid", lab.start(workload).pid, "-d", seconds,
-                          "-o", folder / f"{name}.html"])
-
-    with Lab() as slow_lab:
-        leak = start(slow_lab, "leak", "ruby/memory array tidy", 18)
-        for group in ({name: workload for name, (workload, _) in SICK.items() if name != "gvl"},
-                      OTHERS, {"gvl": SICK["gvl"][0]}):
-            with Lab() as lab:
-                profilers = [start(lab, name, workload, 2.5) for name, workload in group.items()]
-                assert {profiler.wait(TIMEOUT) for profiler in profilers} == {0}
-        assert leak.wait(TIMEOUT) == 0
+    for name, workload in SLEEPERS.items():
+        Run("sleepers", workload).render("-o", folder / f"{name}.html")
+    for name, recording in WHOLE.items():
+        output_of(waitwho("report", recording, "-o", folder / f"{name}.html"))
     return {path.stem: path for path in folder.iterdir()}
 
 
 @pytest.fixture(scope="module")
-def chromium(reports, module_lab):
-    return Browser(module_lab)
+def chromium():
+    with Lab() as lab:
+        yield Browser(lab)
 
 
 @pytest.fixture
@@ -58,7 +51,7 @@ def test_the_culprit_is_on_the_first_screen_and_nothing_is_fetched(browser, repo
                                                                    scheme):
     browser.open_report(reports[name], size=size, scheme=scheme)
     naming = [element for element in browser.find_all(".card .summary, .card .culprits li")
-              if SICK[name][1] in element.text]
+              if SICK[name] in element.text]
     assert naming and browser.is_on_first_screen(naming[0])
     assert browser.texts(".card .advice")[0].startswith("What to do: ")
     assert not browser.scrolls_sideways()
@@ -124,11 +117,8 @@ def test_the_timeline_says_who_held_the_lock(browser, reports, name, lock, waite
         assert sum(f'"{holder}"' in text for text in moments) >= 8, moments
 
 
-def test_holders_that_share_a_name_are_told_apart(browser, tmp_path):
-    relay = "lock = Mutex.new; 3.times.map { Thread.new { Thread.current.name = 'same'; " \
-        "lock.synchronize { sleep 0.4 } } }.each(&:join)"
-    output_of(waitwho("profile", "-o", tmp_path / "relay.html", "--", RUBY, "-e", relay))
-    browser.open_report(tmp_path / "relay.html")
+def test_holders_that_share_a_name_are_told_apart(browser, reports):
+    browser.open_report(reports["relay"])
     assert len(set(re.findall(r"same \(\d+\)", " ".join(read_across(browser, 0))))) >= 2
 
 
@@ -206,15 +196,15 @@ def test_a_leak_has_its_curves_and_its_classes(browser, reports):
     browser.keep_screenshot("leak")
 
 
-@needs_two_cpus
-def test_a_cache_line_shows_who_writes_which_bytes(browser, lab, tmp_path):
-    browser.visit("about:blank")
-    outrank_others(lab)
-    output_of(waitwho("profile", "--pid", lab.start("glibc/sharing").pid, "-d", "2s",
-                      "-o", tmp_path / "line.html"))
-    lab.close()
-    browser.open_report(tmp_path / "line.html")
+def test_a_cache_line_shows_who_writes_which_bytes(browser, reports):
+    browser.open_report(reports["line"])
     assert browser.texts(".bytes i") == ["A"] * 8 + ["B"] * 8 + [""] * 48
     assert [re.sub(r" \(tid \d+\)", "", text) for text in browser.texts(".cache-line td")] == [
         "A", "0–7", "stats.hits", '"first"', "B", "8–15", "stats.misses", '"second"']
     browser.keep_screenshot("line")
+
+
+def test_a_pool_and_a_stall_each_have_their_card(browser, reports):
+    browser.open_report(reports["stalls"])
+    summaries = " ".join(browser.texts(".card .summary"))
+    assert "Orders#back_off" in summaries and Run("stalls", "Puma").truth["peer"] in summaries

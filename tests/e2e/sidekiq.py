@@ -1,19 +1,11 @@
-"""Real Sidekiq on Redis, with the Rails application loaded."""
+"""Starts Sidekiq on Redis, with the Rails application loaded."""
 import json
 import secrets
 import shutil
-import socket
 
-import pytest
-
-from harness import output_of, profile, run, wait_until
-from rails import APP, Server, check_hog, check_quiet
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+from deployment import free_port
+from harness import output_of, run, wait_until
+from rails import APP, Server
 
 
 class Redis(Server):
@@ -44,26 +36,3 @@ class Sidekiq(Server):
         """Returns once the first jobs, which load code and connect, are over."""
         self.redis.push(job, count)
         wait_until(lambda: self.done(job) >= 5 * count, f"Sidekiq to run {job}")
-
-
-@pytest.fixture
-def sidekiq(lab, tmp_path):
-    return Sidekiq(lab, tmp_path)
-
-
-def test_quiet_when_idle(sidekiq):
-    # Long enough for each fetch to time out, and for a heartbeat.
-    check_quiet(profile(sidekiq.pid, sidekiq.redis.pid, seconds=6))
-
-
-def test_quiet_under_load(sidekiq):
-    sidekiq.load("StockJob", 4)
-    before = sidekiq.done("StockJob")
-    check_quiet(profile(sidekiq.pid, sidekiq.redis.pid, seconds=4))
-    assert sidekiq.done("StockJob") > before
-
-
-def test_a_heavy_job_is_named(sidekiq):
-    sidekiq.load("StockJob", 4)
-    sidekiq.load("InvoiceJob", 1)
-    check_hog(profile(sidekiq.pid, seconds=4), "InvoiceJob#perform", "jobs.rb")

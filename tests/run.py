@@ -1,0 +1,132 @@
+#!/usr/bin/python3 -B
+"""Runs suites of tests, side by side where they allow it. They must have been built.
+
+Usage: tests/run.py SUITE...
+
+  replay          `waitwho report` on recordings
+  e2e             real BPF on real programs
+  sanitized       what of those two is worth running under ASan and UBSan
+  ruby=VERSION    what can differ on another Ruby: a series from conda-forge, or a path
+  jdk=VERSION     the same for a JDK
+  glibc=VERSION   the same for a glibc: a version from conda-forge, or a Debian release
+  kernels         the guests: older kernels, and arm64
+  cluster         the image, the chart and the plugin
+"""
+import concurrent.futures
+import dataclasses
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from e2e import loads
+from schedule import Job, run_all
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / os.environ.get("BUILD", "build")
+PYTEST = ["/usr/bin/python3", "-m", "pytest", "-p", "no:cacheprovider", "-p", "loads",
+          "-p", "remeasure", "-q", "-rfEs"]
+
+# The variable that names the runtime to the tests, and the files that read it. The daemon's tests
+# are not among them: they run a renamed copy of the executable, which finds no libruby.
+RUNTIMES = {
+    "ruby": ("WAITWHO_RUBY", ["ruby_*", "quiet", "idioms", "faults_caps"], ["-k", "ruby"]),
+    "jdk": ("WAITWHO_JAVA", ["jvm_*"], []),
+    "glibc": ("WAITWHO_GLIBC", ["glibc"], []),
+}
+SANITIZED = ["native_hangs", "ruby_locks", "quiet", "verdict", "terminal", "options", "puma",
+             "recordings", "*_pools", "daemon_http", "daemon_client", "daemon_lifecycle",
+             "daemon_findings", "jvm_frames", "jvm_churn"]
+# A guest uses one CPU. These select each one's tests.
+GUESTS = {"Linux 6.1": "not (6.12 or test_old_kernel or test_arm64)", "Linux 6.12": "6.12",
+          "arm64": "test_arm64", "Linux 5.10": "test_old_kernel"}
+
+
+@dataclasses.dataclass(eq=False)
+class Tests(Job):
+    # Where pytest lists the tests that are to be measured again.
+    misses: Path = None
+
+
+def e2e_files(*patterns):
+    return [file for pattern in patterns for file in sorted(ROOT.glob(
+        f"tests/e2e/test_{pattern}.py"))]
+
+
+def jobs_for(files, scratch, on="", env=None, selection=(), slower=1):
+    """One for each file, and for each amount of CPU that some of its tests need."""
+    env = env or {}
+    listing = subprocess.run([*PYTEST, "--collect-only", *selection, *files],
+                             env={**os.environ, **env}, capture_output=True, text=True)
+    if listing.returncode != 0:
+        sys.exit(f"The tests cannot be listed{on}:\n{listing.stdout}{listing.stderr}")
+    jobs = []
+    for cpus, file in dict.fromkeys(re.findall(r"^needs (\S+) (.+)$", listing.stdout, re.M)):
+        misses = Path(tempfile.mkdtemp(dir=scratch), "misses")
+        jobs.append(Tests(f"{Path(file).relative_to(ROOT)}{on}",
+                          [*PYTEST, *selection, f"--cpus={cpus}", f"--misses={misses}", file],
+                          slower * float(cpus), env, misses))
+    return jobs
+
+
+def sanitized_jobs(scratch):
+    options = {"on": " under ASan", "slower": 1.5,
+               "env": {"WAITWHO": str(BUILD / "sanitized/waitwho"), "G_SLICE": "always-malloc"}}
+    # A slow reader has fewer stacks by which to tell a pool's waits.
+    return [*jobs_for(e2e_files(*SANITIZED), scratch, **options,
+                      selection=["-k", "not what_the_workload_timed"]),
+            *jobs_for(["tests/replay"], scratch, **options, selection=["-k", "not test_html"])]
+
+
+def runtime_jobs(runtime, version, scratch):
+    variable, patterns, selection = RUNTIMES[runtime]
+    found = subprocess.run(["tests/runtimes/get.sh", runtime, version], stdout=subprocess.PIPE,
+                           text=True)
+    if found.returncode != 0:
+        sys.exit(f"There is no {runtime} {version} to test.")
+    return jobs_for(e2e_files(*patterns), scratch, f" on {runtime} {version}",
+                    {variable: found.stdout.strip()}, [*selection, "-m", "not one_version"])
+
+
+def suite_jobs(suite, scratch):
+    match suite.split("=", 1):
+        case ["replay" | "e2e"]:
+            return jobs_for([f"tests/{suite}"], scratch)
+        case ["sanitized"]:
+            return sanitized_jobs(scratch)
+        case [runtime, version] if runtime in RUNTIMES:
+            return runtime_jobs(runtime, version, scratch)
+        case ["kernels"]:
+            return [Job(f"tests/vm on {name}", [*PYTEST, "-k", words, "tests/vm"], 1)
+                    for name, words in GUESTS.items()]
+        case ["cluster"]:
+            return [Job("tests/cluster", ["tests/cluster/run.sh", "-q"], loads.BUSY)]
+    sys.exit(f'"{suite}" is no suite.\n\n{__doc__}')
+
+
+def measure_again(job):
+    tests = job.misses.read_text().splitlines()
+    return Job(f"{job.name}, measured again", [*PYTEST, *tests], loads.ALONE, job.env)
+
+
+def main():
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    os.chdir(ROOT)
+    os.environ.update(PYTHONPATH=str(ROOT / "tests/e2e"), PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
+                      PYTHONPYCACHEPREFIX=str(BUILD / "pycache"))
+    with tempfile.TemporaryDirectory() as scratch:
+        with concurrent.futures.ThreadPoolExecutor(2) as pool:
+            suites = list(pool.map(lambda suite: suite_jobs(suite, scratch), sys.argv[1:]))
+        failed = run_all([job for jobs in suites for job in jobs])
+        missed = [job for job in failed if isinstance(job, Tests) and job.misses.exists()]
+        failed = [*(job for job in failed if job not in missed),
+                  *run_all(map(measure_again, missed))]
+    if failed:
+        sys.exit("\n".join(f"Failed: {job.name}" for job in failed))
+
+
+if __name__ == "__main__":
+    main()

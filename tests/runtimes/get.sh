@@ -1,0 +1,47 @@
+#!/bin/bash
+# get.sh ruby|jdk|glibc VERSION
+# Gets it unless it is there already, and prints what the tests need to use it. A version with a
+# slash in it is the path of a `ruby` or a `java`.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+# shellcheck source=tests/runtimes/conda.sh
+. tests/runtimes/conda.sh
+
+build=$(realpath -m "${BUILD:-build}")
+
+get_ruby() {
+	install_stripped "$build/rubies/$1" "ruby=$1" bin/ruby 'lib/libruby.so*' >&2
+	echo "$build/rubies/$1/bin/ruby"
+}
+
+get_jdk() {
+	install_stripped "$build/jdks/$1" "openjdk=$1" '*/libjvm.so' >&2
+	echo "$build/jdks/$1/bin/java"
+}
+
+# Builds workloads for one of conda-forge's sysroots, or for a Debian release. Each waits in its own
+# way: a condition variable with no bitset up to 2.32, on a counter from 2.41.
+get_glibc() {
+	local folder=$build/glibcs/$1 programs=(idle followers orphan deadlock) root libraries flags=
+
+	if [[ $1 = [0-9]* ]]; then
+		install_stripped "$folder/conda" "sysroot_linux-64=$1" '*/lib64/lib[cp]*-2.*.so' >&2
+		root=$folder/conda/x86_64-conda-linux-gnu/sysroot
+		libraries=$root/lib64
+		flags="--sysroot=$root -B$root/usr/lib64 -L$root/usr/lib64"
+	else
+		# A newer glibc runs what was built for this one.
+		[ -d "$folder/root" ] ||
+			/usr/bin/python3 -B tests/vm/libc.py "$1" "$folder/root" "$build/apt" >&2
+		libraries=$folder/root/usr/lib/x86_64-linux-gnu
+	fi
+	flags+=" -Wl,--dynamic-linker=$libraries/ld-linux-x86-64.so.2,-rpath=$libraries"
+	make -s -f tests/workloads.mk BUILD="$folder" CC="${CC:-cc} $flags" \
+		"${programs[@]/#/$folder/workloads/glibc/}" >&2
+	echo "$folder/workloads/glibc"
+}
+
+case $2 in
+*/*) echo "$2" ;;
+*) "get_$1" "$2" ;;
+esac
