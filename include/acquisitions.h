@@ -18,7 +18,7 @@ struct owner_watch {
 	__u64 first_acquired_at;
 	__u64 last_acquired_at;
 
-	/* To know an acquisition that Ruby undoes and repeats within one call. */
+	/* To know an acquisition that a runtime undoes and repeats within one call. */
 	__u64 write_sp;
 	__u64 acquisition_ip; /* 0 after such a repeat */
 	__u64 was_undone;

@@ -43,24 +43,18 @@ struct control {
 };
 
 struct losses {
-	__u64 events;	/* found the ring buffer full */
-	__u64 counters; /* found no free slot */
-	__u64 threads;	/* could not be followed */
-	__u64 locks;	/* waits that are in no queue */
-	__u64 runtimes; /* attempts to set one */
-	__u64 sleepers;
-	__u64 deferred; /* processes that started too fast to be followed from their start */
-	__u64 notices;	/* waiters with no place, whose monitor was seen to be held meanwhile */
-};
-
-enum runtime_id {
-	RUNTIME_NONE,
-	RUNTIME_RUBY,
-	RUNTIME_JVM,
+	__u64 events;	     /* found the ring buffer full */
+	__u64 counters;	     /* found no free slot */
+	__u64 threads;	     /* could not be followed */
+	__u64 locks;	     /* waits that are in no queue */
+	__u64 runtimes;	     /* attempts to set one */
+	__u64 gvl_requeues;  /* waiters with no entry */
+	__u64 deferred;	     /* processes that started too fast to be followed from their start */
+	__u64 lock_requeues; /* waiters with no place, whose lock was seen to be held meanwhile */
 };
 
 /* Drives a runtime's BPF code for one process. Only that runtime knows what `layout` holds. */
 struct runtime_config {
-	__u64 runtime;
+	__u64 runtime; /* enum runtime_id, from runtimes/ids.h */
 	__u64 layout[16];
 };

@@ -120,15 +120,3 @@ struct lock_state {
 	__u64 queue;
 	__u64 blamed_at;
 } __attribute__((aligned(32)));
-
-/* For a Java thread in Object.wait; see bpf/runtimes/notices.h. Only the skeleton needs it here. */
-struct notice {
-	__u64 ticket; /* the waiter and its wait; 0 if the place is free */
-	__u64 claim;  /* of the monitor; set last */
-	__u64 java_thread;
-	/* The rest holds only if this is the ticket, since the place may change hands meanwhile. */
-	__u64 noted_ticket;
-	__u64 noted_at;
-	struct wait_cause cause;
-	__u32 holder;
-};

@@ -14,12 +14,11 @@
 
 static __always_inline void choose_sample(struct watched_thread *holder,
 					  const struct wait_cause *cause,
-					  const struct hand_over *count_blocked_time, __u64 now)
+					  const struct hand_over *settled, __u64 now)
 {
-	__u64 certain_ns = count_blocked_time->waiters * HOLD_SAMPLE_NS;
-	bool chosen = count_blocked_time->waited_ns >= certain_ns ||
-		      random_below(HOLD_SAMPLE_NS, now) * count_blocked_time->waiters <
-			      count_blocked_time->waited_ns;
+	__u64 certain_ns = settled->waiters * HOLD_SAMPLE_NS;
+	bool chosen = settled->waited_ns >= certain_ns ||
+		      random_below(HOLD_SAMPLE_NS, now) * settled->waiters < settled->waited_ns;
 
 	/* A thread's first hand-over is sampled too, so that a small share still has a stack. */
 	if (!chosen && holder->sampled_hand_over)
@@ -27,16 +26,14 @@ static __always_inline void choose_sample(struct watched_thread *holder,
 
 	holder->hand_over_sample = (struct sample_request){
 		.reason = SAMPLE_HAND_OVER,
-		.weight = chosen ? later(count_blocked_time->waited_ns, certain_ns)
-				 : count_blocked_time->waited_ns + 1,
+		.weight = chosen ? later(settled->waited_ns, certain_ns) : settled->waited_ns + 1,
 		.cause = *cause,
-		.held_while_blocked =
-			block_in_hold(holder, cause->address, count_blocked_time->since, now),
-		.since = count_blocked_time->since,
+		.held_while_blocked = block_in_hold(holder, cause->address, settled->since, now),
+		.since = settled->since,
 		.now = now,
 	};
 
-	if (chosen && elapsed(count_blocked_time->since, now) >= SLOW_HOLD_NS)
+	if (chosen && elapsed(settled->since, now) >= SLOW_HOLD_NS)
 		holder->slow_holder_until = now + SLOW_HOLDER_WATCH_NS;
 }
 
@@ -50,26 +47,26 @@ static __always_inline bool hand_over(struct watched_thread *holder, const struc
 		.thread = holder->who.serial,
 		.type = COUNTER_BLAME,
 	};
-	struct hand_over count_blocked_time;
+	struct hand_over settled;
 
-	if (!settle_queue(lock_index, now, &count_blocked_time))
+	if (!settle_queue(lock_index, now, &settled))
 		return false;
 
 	union kernel_counter *counter = find_counter(&key, control.epoch);
-	__u64 thousandth = count_blocked_time.waited_ns / PER_MILLE;
+	__u64 thousandth = settled.waited_ns / PER_MILLE;
 
 	if (counter) {
-		counter->blame.ns += count_blocked_time.waited_ns;
+		counter->blame.ns += settled.waited_ns;
 		counter->blame.hand_overs++;
 		counter->blame.stalled_ns +=
-			thousandth * delayed_share(&holder->cpu_delay, holder->hold_mark,
-						   count_blocked_time.since, now);
+			thousandth *
+			delayed_share(&holder->cpu_delay, holder->hold_mark, settled.since, now);
 		counter->blame.gvl_ns +=
-			thousandth * delayed_share(&holder->gvl_delay, holder->hold_mark,
-						   count_blocked_time.since, now);
+			thousandth *
+			delayed_share(&holder->gvl_delay, holder->hold_mark, settled.since, now);
 	}
-	log_span(holder, &key.cause, SPAN_HOLD, count_blocked_time.since, now);
-	choose_sample(holder, &key.cause, &count_blocked_time, now);
+	log_span(holder, &key.cause, SPAN_HOLD, settled.since, now);
+	choose_sample(holder, &key.cause, &settled, now);
 	forget_history(holder, now);
 	if (key.cause.class == CAUSE_RUNTIME_LOCK)
 		holder->released_runtime_lock = key.cause.address;

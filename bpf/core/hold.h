@@ -82,7 +82,7 @@ static __always_inline bool was_mostly_blocked(const struct watched_thread *thre
 		       elapsed(since, now);
 }
 
-/* A Java lock's waiter from before the attach, or from before it moved, is in no queue of ours. */
+/* An offered lock's waiter from before the attach, or from before it moved, is in no queue. */
 static __always_inline enum hold_block block_in_hold(const struct watched_thread *thread,
 						     __u64 lock, __u64 since, __u64 now)
 {
@@ -90,7 +90,7 @@ static __always_inline enum hold_block block_in_hold(const struct watched_thread
 
 	if (was_mostly_blocked(thread, lock, since, now))
 		return HOLD_MOSTLY_BLOCKED;
-	return thread->runtime.java.has_offered && !thread->other_cause.address &&
+	return thread->runtime.has_offered && !thread->other_cause.address &&
 			       blocked_ns > elapsed(thread->other_end, now) &&
 			       MAX_MISSED_HOLDS * blocked_ns > elapsed(since, now)
 		       ? HOLD_ENDED_BLOCKED

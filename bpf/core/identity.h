@@ -57,7 +57,7 @@ static __always_inline void read_identity(struct task_struct *task, __u32 image,
 static __always_inline __u32 known_image(struct task_struct *task)
 {
 	const __u32 tgid = BPF_CORE_READ(task, tgid);
-	struct process_state *process = bpf_map_lookup_elem(&processes, &tgid);
+	struct watched_process *process = bpf_map_lookup_elem(&processes, &tgid);
 
 	return process && process->start == process_start(task) ? process->image : 0;
 }
@@ -66,7 +66,8 @@ static __always_inline __u32 known_image(struct task_struct *task)
 static __always_inline __u32 register_process(struct task_struct *task)
 {
 	const __u32 tgid = task->tgid;
-	const struct process_state process = {.start = process_start(task), .image = next_serial()};
+	const struct watched_process process = {.start = process_start(task),
+						.image = next_serial()};
 
 	if (bpf_map_update_elem(&processes, &tgid, &process, BPF_ANY)) {
 		__sync_fetch_and_add(&losses.threads, 1);

@@ -14,8 +14,8 @@ struct {
 } owner_watches SEC(".maps");
 
 /*
- * Returns the lock if the write took it, and 0 if it let go. After a wait, Ruby takes the lock,
- * lets go of it to check for interrupts and takes it again, all in one stack frame: one
+ * Returns the lock if the write took it, and 0 if it let go. After a wait, a runtime may take the
+ * lock, let go of it to check for interrupts and take it again, all in one stack frame: one
  * acquisition.
  */
 static __always_inline __u64 count_write(const struct watched_thread *thread,

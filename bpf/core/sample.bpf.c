@@ -3,7 +3,7 @@
 #include "core/rate_limit.h"
 #include "core/saved_regs.h"
 #include "core/tokens.h"
-#include "runtimes/runtime.h"
+#include "runtimes/dispatch.h"
 
 /* The smallest page of any kernel. */
 #define PAGE_BYTES 4096ULL

@@ -4,6 +4,7 @@
 #include "control.h"
 #include "core/saved_regs.h"
 #include "events.h"
+#include "runtimes/thread_state.h"
 
 /* A shorter spell on the run queue is the cost of waking up, not a shortage of CPUs. */
 #define MIN_STALL_NS 250000
@@ -53,27 +54,13 @@ struct sample_request {
 	__u16 is_needed; /* and so never dropped by the rate limit */
 };
 
-struct java_thread_notes {
-	__u64 thread;
-	__u64 plain_blocker;
-	__u64 earlier_plain_blocker;
-	__u64 park_futex;	/* of its latest park that was for no lock */
-	__u64 allocated_up_to;	/* when it last waited for a synchronizer */
-	__u64 timed_lock;	/* if that is what its latest block was for */
-	__u64 was_offered_lock; /* since that block */
-	__u64 has_offered;	/* any lock to another thread */
-	__u64 awaited_monitor;	/* if that block is in Object.wait */
-	__u64 notice;		/* its place in `notices`, plus 1; or 0 */
-	__u64 notified_monitor; /* the latest whose waiter it woke from Object.wait */
-};
-
-/* A runtime's BPF code remembers here which of its threads this is. */
+/* What a runtime's code keeps of one thread. An exec clears it. */
 struct runtime_thread {
-	__u64 handle;
-	__u64 root; /* what it shares a GVL with */
-	__u64 search_after;
-	__u64 carries_tasks; /* the runtime's threads in that root share native ones */
-	struct java_thread_notes java;
+	__u64 id;		/* enum runtime_id: whose `own` is */
+	__u64 handle;		/* the runtime's own name for the thread, if it remembers one */
+	__u64 was_offered_lock; /* since its latest block */
+	__u64 has_offered;	/* any lock to another thread */
+	union runtime_thread_state own;
 };
 
 struct watched_thread {
@@ -96,8 +83,8 @@ struct watched_thread {
 	/* Unblamed waiting that it brought from earlier blocks of this wait, if `keeps_place`. */
 	__u64 carried_ns;
 	__u32 keeps_place;
-	__u16 is_sleeper;     /* it has an entry in `sleepers` */
-	__u16 has_silent_gvl; /* its runtime has such threads, or it is too early to tell */
+	__u16 has_gvl_requeue; /* it has an entry in `gvl_requeues` */
+	__u16 has_silent_gvl;  /* its runtime has such threads, or it is too early to tell */
 	__u32 is_detour; /* on one of a runtime's inner mutexes, on the way to or from the real wait
 			  */
 	__u64 held_gvl;	 /* kept while off the CPU */
@@ -129,7 +116,7 @@ struct watched_thread {
 	struct runtime_thread runtime;
 };
 
-struct process_state {
+struct watched_process {
 	__u64 start;
 	__u32 image;
 	__u32 padding; /* named, to be zeroed: Linux 5.15 lets no helper read an unset byte */
@@ -147,7 +134,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_PROCESSES);
 	__type(key, __u32); /* the kernel's own tgid */
-	__type(value, struct process_state);
+	__type(value, struct watched_process);
 } processes SEC(".maps") __weak;
 
 struct {
@@ -183,7 +170,7 @@ static __always_inline bool ring_has_room(void)
 	       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8 * 7;
 }
 
-/* The reader comes by on a timer. A wake-up costs more than a sample, so it is for a flood. */
+/* User space comes by on a timer. A wake-up costs more than a sample, so it is for a flood. */
 static __always_inline void submit_event(void *event)
 {
 	__u64 flood_bytes =
@@ -196,7 +183,7 @@ static __always_inline void submit_event(void *event)
 
 /* With more running than this between two blocks on a lock, the thread did some work. */
 #define MAX_RETRY_NS 1000000
-/* A monitor's waiter that wakes after this long to look at it may spin for longer than that. */
+/* A waiter that wakes after this long to look at its lock may spin for longer than that. */
 #define LONG_PARK_NS 500000000
 #define MAX_SPIN_NS 20000000
 

@@ -1,9 +1,9 @@
 /* The sweep: starts watching targets, counts the waits still open, and lists every thread. */
+#include "core/gvl_requeues.h"
 #include "core/identity.h"
-#include "core/sleepers.h"
 #include "core/syscall_cause.h"
 #include "core/wait_time.h"
-#include "runtimes/notices.h"
+#include "runtimes/dispatch.h"
 
 /* A parent is mostly adopted before its child, so this is no limit on a family's depth. */
 #define MAX_ANCESTORS 64
@@ -56,7 +56,8 @@ static __always_inline __u64 time_off_cpu(struct task_struct *task)
 	__u64 clock = BPF_CORE_READ(self, se.cfs_rq, rq, clock);
 	__u64 last_ran = task->se.exec_start;
 
-	/* A move to another CPU clears the stamp, and from Linux 6.12 a sleeper can be moved. */
+	/* A move to another CPU clears the stamp, and from Linux 6.12 a sleeping task can be moved.
+	 */
 	if (!last_ran)
 		return elapsed(end_of_last_run(task) ?: clock, clock);
 	return elapsed(last_ran, BPF_CORE_READ(queue, clock_task)) +
@@ -137,23 +138,24 @@ static __always_inline struct watched_thread *adopt(struct task_struct *task, __
 	return thread;
 }
 
-/* If the sleep has turned into a wait for the GVL or a monitor, counts the first part. Returns the
+/* If the sleep has turned into a wait for the GVL or a lock, counts the first part. Returns the
  * rest's start. */
 static __always_inline __u64 count_until_readied(struct watched_thread *thread,
 						 struct raw_thread_state *raw_state, __u64 since)
 {
-	const struct sleeper *sleeper = own_sleeper(thread);
-	const struct notice *notice = given_notice(thread);
-	__u64 readied_at = sleeper ? READ_ONCE(sleeper->readied_at) : notice ? notice->noted_at : 0;
+	const struct gvl_requeue *requeue = own_gvl_requeue(thread);
+	struct wait_cause lock = {};
+	__u64 readied_at = requeue ? READ_ONCE(requeue->readied_at)
+				   : CALL_THREAD_RUNTIME(requeued_at, thread, &lock);
 
 	if (!readied_at)
 		return since;
 	if (readied_at > since)
 		count_wait(thread, &raw_state->cause, since, readied_at, control.epoch - 1, 0);
-	if (sleeper) {
-		raw_state->cause = gvl_cause(sleeper);
-	} else if (notice) {
-		raw_state->cause = notice->cause;
+	if (requeue) {
+		raw_state->cause = gvl_cause(requeue);
+	} else {
+		raw_state->cause = lock;
 		raw_state->unblamed_ns = elapsed(readied_at, raw_state->time);
 	}
 	raw_state->wait_start = readied_at;
@@ -191,13 +193,13 @@ static __always_inline bool count_open_wait(struct watched_thread *thread,
 	return !thread->woken_at;
 }
 
-/* A monitor's waiter that has only woken to look at it is still in its long wait. */
+/* A waiter that has only woken to look at its lock is still in its long wait. */
 static __always_inline void resume_wait(const struct watched_thread *thread,
 					struct raw_thread_state *raw_state)
 {
 	const struct wait_chain *chain = &thread->lock_chain;
 
-	if (!thread->keeps_place || thread->runtime.java.was_offered_lock || !chain->address ||
+	if (!thread->keeps_place || thread->runtime.was_offered_lock || !chain->address ||
 	    chain->address != thread->cause.address ||
 	    elapsed(chain->start, raw_state->time) < LONG_PARK_NS ||
 	    elapsed(chain->running_ns, raw_state->times.running_ns) > MAX_SPIN_NS)
@@ -237,8 +239,8 @@ static __always_inline bool can_skip(const struct watched_thread *thread)
 static __always_inline bool is_settled(const struct watched_thread *thread,
 				       const struct raw_thread_state *listed)
 {
-	return listed->phase == PHASE_BLOCKED && !thread->is_sleeper && !thread->held_gvl &&
-	       !thread->runtime.java.notice &&
+	return listed->phase == PHASE_BLOCKED && !thread->has_gvl_requeue && !thread->held_gvl &&
+	       !CALL_THREAD_RUNTIME(is_followed, thread) &&
 	       (!listed->cause.address ||
 		elapsed(listed->wait_start, listed->time) > LASTING_LOCK_WAIT_NS);
 }

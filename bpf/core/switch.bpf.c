@@ -5,8 +5,7 @@
 #include "core/sample.h"
 #include "core/syscall_cause.h"
 #include "core/wait_time.h"
-#include "runtimes/notices.h"
-#include "runtimes/runtime.h"
+#include "runtimes/dispatch.h"
 
 /* In each window a thread's first few waits are all sampled, and its Nth by a chance of few / N. */
 #define LOCK_WINDOW_NS 250000000
@@ -81,7 +80,8 @@ static __noinline void finish_paused_wait(const struct watched_thread *thread,
 	}
 }
 
-/* A thread takes the GVL between two blocks on a Ruby mutex, so that leaves the lock's chain be. */
+/* A thread takes the GVL between two blocks on a runtime's lock, so that leaves the lock's chain
+ * be. */
 static __always_inline __u64 start_of_wait(struct watched_thread *thread, __u64 now,
 					   bool may_have_spun)
 {
@@ -128,12 +128,11 @@ static __noinline void switch_out(struct task_struct *task, struct watched_threa
 	thread->held_gvl = view.held_gvl;
 	thread->has_silent_gvl = view.has_silent_gvl;
 	if (view.held_gvl) {
-		struct sleeper_search search = {.now = now};
+		struct requeue_search search = {.now = now};
 
 		CALL_RUNTIME(find_readied, runtime, thread, &search);
 	}
-	if (thread->runtime.java.notified_monitor)
-		give_notices(runtime, thread, now);
+	CALL_RUNTIME(find_requeued, runtime, thread, now);
 	if (view.is_blocking) {
 		bool may_have_spun =
 			thread->keeps_place && elapsed(thread->blocked_at, now) > LONG_PARK_NS;
@@ -154,9 +153,8 @@ static __noinline void switch_out(struct task_struct *task, struct watched_threa
 		if (!view.is_dull)
 			sample_waiter(thread, view.cause.address && join_queue(thread, now), now);
 		if (view.silent_gvl)
-			add_sleeper(thread, view.silent_gvl);
-		if (thread->runtime.java.awaited_monitor || thread->runtime.java.notice)
-			await_notice(thread);
+			add_gvl_requeue(thread, view.silent_gvl);
+		CALL_THREAD_RUNTIME(note_block, thread);
 	}
 	/* Last, and in this order: a sweep on another CPU relies on it. */
 	keep_order();
@@ -199,34 +197,34 @@ static __always_inline void end_block(struct watched_thread *thread, __u64 since
 
 /* If the sleep had turned into a wait for the GVL, ends the first part. Returns the rest's start.
  */
-__noinline __u64 wake_sleeper(struct watched_thread *thread, __u64 since)
+__noinline __u64 end_gvl_requeue(struct watched_thread *thread, __u64 since)
 {
-	struct sleeper *sleeper = thread ? own_sleeper(thread) : NULL;
+	struct gvl_requeue *requeue = thread ? own_gvl_requeue(thread) : NULL;
 
-	if (!sleeper)
+	if (!requeue)
 		return since;
-	__sync_lock_test_and_set(&sleeper->is_claimed, 1);
-	if (sleeper->was_handed_over) {
+	__sync_lock_test_and_set(&requeue->is_claimed, 1);
+	if (requeue->was_handed_over) {
 		thread->queued = 0;
 		break_chain(thread);
 	}
 
-	__u64 readied_at = READ_ONCE(sleeper->readied_at), woken_at = thread->woken_at;
+	__u64 readied_at = READ_ONCE(requeue->readied_at), woken_at = thread->woken_at;
 
 	if (readied_at) {
 		thread->woken_at = readied_at + 1;
 		end_block(thread, since, readied_at);
-		thread->cause = gvl_cause(sleeper);
+		thread->cause = gvl_cause(requeue);
 		thread->blocked_at = thread->wait_start = readied_at;
 		thread->woken_at = woken_at;
-		thread->lock_index = sleeper->gvl_index;
-		thread->queued = sleeper->gvl_index < LOCK_SLOTS;
+		thread->lock_index = requeue->gvl_index;
+		thread->queued = requeue->gvl_index < LOCK_SLOTS;
 	}
 
-	const struct sleeper_key key = key_of(thread, thread->runtime.handle);
+	const struct requeue_key key = key_of(thread, thread->runtime.handle);
 
-	bpf_map_delete_elem(&sleepers, &key);
-	thread->is_sleeper = 0;
+	bpf_map_delete_elem(&gvl_requeues, &key);
+	thread->has_gvl_requeue = 0;
 	return later(since, readied_at);
 }
 
@@ -244,7 +242,8 @@ __noinline int switch_in(struct watched_thread *thread, __u64 now)
 	__u64 stalled_ns = 0;
 
 	if (phase == PHASE_BLOCKED) {
-		end_block(thread, thread->is_sleeper ? wake_sleeper(thread, since) : since, now);
+		end_block(thread, thread->has_gvl_requeue ? end_gvl_requeue(thread, since) : since,
+			  now);
 	} else if (phase == PHASE_RUNNABLE) {
 		stalled_ns = stall_in(off_ns);
 		thread->times.preempted_ns += off_ns;

@@ -4,8 +4,7 @@
 #include "core/saved_regs.h"
 #include "core/switch.h"
 #include "lines.h"
-#include "runtimes/notices.h"
-#include "runtimes/runtime.h"
+#include "runtimes/dispatch.h"
 
 /* User space cannot read a moving stack, and a lock's holder may never block. */
 #define RUNNING_SAMPLE_INTERVAL_NS 250000000
@@ -43,7 +42,7 @@ static __noinline __u64 look_at_gvl(struct watched_thread *thread, __u64 now)
 
 	CALL_RUNTIME(view_thread, runtime, &thread->runtime, &view);
 
-	struct sleeper_search search = {.now = now, .lateness_ns = tick_ns() / 2};
+	struct requeue_search search = {.now = now, .lateness_ns = tick_ns() / 2};
 
 	if (view.held_gvl && CALL_RUNTIME(find_readied, runtime, thread, &search))
 		sample_hand_over(thread);
@@ -119,8 +118,10 @@ int on_tick(struct perf_context *context)
 	if (SEARCHES_LINES && control.searches_lines &&
 	    context->ip == PROGRAM_COUNTER(saved_regs(bpf_get_current_task_btf())))
 		search_lines(thread, now, tick_ns());
-	if (thread->runtime.java.notified_monitor)
-		give_notices(runtime_of(thread), thread, now);
+
+	struct runtime_config *runtime = runtime_of(thread);
+
+	CALL_RUNTIME(find_requeued, runtime, thread, now);
 
 	bool is_collecting = count_collection(thread);
 	bool is_due = now - thread->running_sampled_at >= RUNNING_SAMPLE_INTERVAL_NS ||

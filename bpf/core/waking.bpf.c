@@ -1,8 +1,7 @@
 /* Wake-ups: when a wait turns into a wait for a CPU, and who let go of the lock. */
 #include "core/hand_over.h"
 #include "core/syscall_cause.h"
-#include "runtimes/notices.h"
-#include "runtimes/runtime.h"
+#include "runtimes/dispatch.h"
 
 /* A timeout's waker is whichever task the interrupt hit, so a waker must show its own reason. */
 static __always_inline void check_waker(struct watched_thread *waiter, __u64 now)
@@ -36,7 +35,7 @@ static __always_inline void check_waker(struct watched_thread *waiter, __u64 now
 		if (kind == NO_HAND_OVER)
 			return;
 		if (kind == LOCK_OFFERED)
-			waiter->runtime.java.was_offered_lock = 1;
+			waiter->runtime.was_offered_lock = 1;
 		else
 			break_chain(waiter);
 	}
@@ -45,8 +44,9 @@ static __always_inline void check_waker(struct watched_thread *waiter, __u64 now
 	sample_hand_over(waker);
 }
 
-/* A thread that readies a sleeper wakes Ruby's timer, and one that lets go of the GVL its heir. */
-static __always_inline void check_sleepers(const struct watched_thread *waiter, __u64 now)
+/* A thread that requeues a waiter wakes its runtime's timer, and one that lets go of the GVL its
+ * heir. */
+static __always_inline void check_gvl_queue(const struct watched_thread *waiter, __u64 now)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	long syscall = current_syscall(saved_regs(task));
@@ -57,7 +57,7 @@ static __always_inline void check_sleepers(const struct watched_thread *waiter, 
 		return;
 
 	struct runtime_config *runtime = runtime_of(waker);
-	struct sleeper_search search = {.woken = waiter->runtime.handle, .now = now};
+	struct requeue_search search = {.woken = waiter->runtime.handle, .now = now};
 
 	if (CALL_RUNTIME(find_readied, runtime, waker, &search))
 		sample_hand_over(waker);
@@ -73,12 +73,11 @@ int on_waking(__u64 *arguments)
 
 	__u64 now = bpf_ktime_get_ns();
 
-	if (waiter->runtime.java.awaited_monitor || waiter->runtime.java.notice)
-		take_notice(waiter, now);
+	CALL_THREAD_RUNTIME(note_waking, waiter, now);
 	waiter->woken_at = now;
 	if (waiter->cause.address)
 		check_waker(waiter, now);
 	if (waiter->has_silent_gvl)
-		check_sleepers(waiter, now);
+		check_gvl_queue(waiter, now);
 	return 0;
 }

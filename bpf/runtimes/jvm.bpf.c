@@ -1,8 +1,8 @@
 /* HotSpot, read while one of its threads is current: what it waits for, and where its frames are.
  */
+#include "runtimes/jvm.h"
 #include "core/syscall_cause.h"
 #include "runtimes/jvm_memory.h"
-#include "runtimes/runtime.h"
 
 /* A waiter's entry in a monitor's queue is in one of its innermost frames. */
 #define QUEUE_ENTRY_REACH 4096
@@ -15,18 +15,19 @@
  * again. It then still has its old place in the queue. For a monitor that is the heir's, and for a
  * synchronizer a node on the heap, which a new wait would have had to allocate.
  */
-static __always_inline bool is_new_wait(struct jvm_walk walk, struct java_thread_notes *notes,
+static __always_inline bool is_new_wait(struct jvm_walk walk, struct runtime_thread *thread,
 					const struct wait_cause *cause)
 {
+	struct jvm_thread_state *notes = &thread->own.jvm;
 	const struct jvm_offsets *offsets = &walk.jvm->offsets;
 
 	if (cause->shape != JVM_WAIT_SYNCHRONIZER)
-		return notes->was_offered_lock &&
+		return thread->was_offered_lock &&
 		       jvm_word(walk, cause->address, offsets->monitor_heir) -
 				       saved_regs(bpf_get_current_task_btf())->sp >
 			       QUEUE_ENTRY_REACH;
 	if (!offsets->thread_tlab_top)
-		return notes->was_offered_lock;
+		return thread->was_offered_lock;
 
 	__u64 before = notes->allocated_up_to;
 	__u64 top = jvm_word(walk, notes->thread, offsets->thread_tlab_top);
@@ -34,7 +35,7 @@ static __always_inline bool is_new_wait(struct jvm_walk walk, struct java_thread
 	notes->allocated_up_to = top;
 	/* Without room in its buffer, an old interpreter allocates elsewhere. Two waits alarm
 	 * nobody. */
-	return notes->was_offered_lock &&
+	return thread->was_offered_lock &&
 	       (top != before ||
 		jvm_word(walk, notes->thread, offsets->thread_tlab_end) < top + QUEUE_NODE_BYTES);
 }
@@ -44,7 +45,7 @@ static __always_inline bool is_new_wait(struct jvm_walk walk, struct java_thread
  * so the blocker's class is all that is left to read.
  */
 static __always_inline bool parks_as_before(struct jvm_walk walk,
-					    const struct java_thread_notes *notes,
+					    const struct jvm_thread_state *notes,
 					    struct runtime_view *view)
 {
 	if (view->futex_address / CONDITION_FUTEXES_BYTES != notes->park_futex)
@@ -58,7 +59,7 @@ static __always_inline bool parks_as_before(struct jvm_walk walk,
 	return true;
 }
 
-static __always_inline bool classify(struct jvm_walk walk, struct java_thread_notes *notes,
+static __always_inline bool classify(struct jvm_walk walk, struct jvm_thread_state *notes,
 				     struct runtime_view *view)
 {
 	__u64 plain_blocker = notes->plain_blocker;
@@ -81,7 +82,7 @@ __noinline int jvm_view_thread(struct runtime_config *config, struct runtime_thr
 		return 0;
 
 	struct jvm_walk walk = walk_of(config);
-	struct java_thread_notes *notes = &thread->java;
+	struct jvm_thread_state *notes = &thread->own.jvm;
 	struct wait_cause *cause = &view->cause;
 
 	notes->timed_lock = 0;
@@ -94,12 +95,12 @@ __noinline int jvm_view_thread(struct runtime_config *config, struct runtime_thr
 	if (cause->shape == JVM_WAIT_OBJECT)
 		notes->awaited_monitor = jvm_waiting_monitor(walk, notes->thread);
 	if (cause->address) {
-		view->is_new_wait = is_new_wait(walk, notes, cause);
+		view->is_new_wait = is_new_wait(walk, thread, cause);
 		/* Up to JDK 21 at least, one of a monitor's waiters keeps waking to look at it. */
 		view->keeps_place = !(cause->flags & CAUSE_TIMED);
 		notes->timed_lock = cause->flags & CAUSE_TIMED ? cause->address : 0;
 	}
-	notes->was_offered_lock = 0;
+	thread->was_offered_lock = 0;
 	return 0;
 }
 
@@ -117,10 +118,10 @@ __noinline int jvm_is_hand_over(struct runtime_config *config, struct runtime_th
 	if (current_syscall(regs) != __NR_futex || command == FUTEX_WAIT ||
 	    command == FUTEX_WAIT_BITSET || !jvm_runs_java(walk, current_thread(walk)))
 		return NO_HAND_OVER;
-	if (waker->java.timed_lock == lock && !waker->java.was_offered_lock &&
+	if (waker->own.jvm.timed_lock == lock && !waker->was_offered_lock &&
 	    jvm_field(walk, lock, walk.jvm->offsets.synchronizer_owner))
 		return NO_HAND_OVER;
-	waker->java.has_offered = 1;
+	waker->has_offered = 1;
 	return LOCK_OFFERED;
 }
 

@@ -3,7 +3,7 @@
 
 #include "core/saved_regs.h"
 #include "core/state.h"
-#include "jvm_walk.h"
+#include "runtimes/jvm_walk.h"
 
 static __always_inline __u64 read_word(const void *unused, __u64 address)
 {

@@ -1,7 +1,7 @@
 /* CRuby, read while one of its threads is current: what it waits for, and its frames. */
+#include "runtimes/ruby.h"
 #include "core/saved_regs.h"
-#include "ruby_walk.h"
-#include "runtimes/runtime.h"
+#include "runtimes/ruby_walk.h"
 
 /* New threads are at the end of the list, so a short search finds them. */
 #define SHORT_SEARCH 8
@@ -33,7 +33,7 @@ static __always_inline bool holds_gvl(const struct ruby_config *ruby,
 				      const struct runtime_thread *thread)
 {
 	return thread->handle &&
-	       ruby_gvl_holder(read_memory, NULL, ruby, thread->root) == thread->handle;
+	       ruby_gvl_holder(read_memory, NULL, ruby, thread->own.ruby.root) == thread->handle;
 }
 
 /* Ruby gives a finished thread's native thread to the next one, so the handle can go stale. */
@@ -56,10 +56,10 @@ __noinline __u64 ruby_search_step(struct runtime_config *config, struct runtime_
 	const struct ruby_config *ruby = ruby_of(config);
 
 	node = read_user_word(node + LIST_PREVIOUS);
-	if (node != search->root + ruby->offsets.root_threads)
+	if (node != search->own.ruby.root + ruby->offsets.root_threads)
 		return node;
-	search->root = ruby_next_root(read_memory, NULL, ruby, search->root);
-	return read_user_word(search->root + ruby->offsets.root_threads + LIST_PREVIOUS);
+	search->own.ruby.root = ruby_next_root(read_memory, NULL, ruby, search->own.ruby.root);
+	return read_user_word(search->own.ruby.root + ruby->offsets.root_threads + LIST_PREVIOUS);
 }
 
 __noinline int ruby_search_threads(struct runtime_config *config, struct runtime_thread *thread,
@@ -70,8 +70,9 @@ __noinline int ruby_search_threads(struct runtime_config *config, struct runtime
 
 	const struct ruby_config *ruby = ruby_of(config);
 	/* Tasks take turns on a native thread, and the one that is running has the GVL. */
-	__u64 node =
-		thread->carries_tasks ? ruby_gvl_holder(read_memory, NULL, ruby, thread->root) : 0;
+	__u64 node = thread->own.ruby.carries_tasks
+			     ? ruby_gvl_holder(read_memory, NULL, ruby, thread->own.ruby.root)
+			     : 0;
 
 	thread->handle = node && ruby_pthread_of(config, node) == pthread ? node : 0;
 	if (thread->handle)
@@ -79,22 +80,23 @@ __noinline int ruby_search_threads(struct runtime_config *config, struct runtime
 
 	__u64 now = bpf_ktime_get_ns();
 
-	thread->root = ruby->main_root;
-	node = thread->root + ruby->offsets.root_threads;
+	thread->own.ruby.root = ruby->main_root;
+	node = thread->own.ruby.root + ruby->offsets.root_threads;
 	for (int i = 0; i < RUBY_SEARCHED_THREADS; i++) {
 		node = ruby_search_step(config, thread, node);
-		if (!node || (i == SHORT_SEARCH && now < thread->search_after))
+		if (!node || (i == SHORT_SEARCH && now < thread->own.ruby.search_after))
 			break;
 		if (ruby_pthread_of(config, node) == pthread) {
 			thread->handle = node;
 			break;
 		}
 	}
-	if (!thread->handle && now >= thread->search_after)
-		thread->search_after = now + LONG_SEARCH_PAUSE_NS;
+	if (!thread->handle && now >= thread->own.ruby.search_after)
+		thread->own.ruby.search_after = now + LONG_SEARCH_PAUSE_NS;
 	if (!thread->handle)
-		thread->root = ruby->main_root;
-	thread->carries_tasks = ruby_shares_threads(read_memory, NULL, ruby, thread->root);
+		thread->own.ruby.root = ruby->main_root;
+	thread->own.ruby.carries_tasks =
+		ruby_shares_threads(read_memory, NULL, ruby, thread->own.ruby.root);
 	return 0;
 }
 
@@ -118,18 +120,18 @@ __noinline int ruby_view_thread(struct runtime_config *config, struct runtime_th
 	__u64 self = current_ruby_thread(config, thread);
 
 	/* A task's waits are found by the task poll. */
-	if (thread->carries_tasks)
+	if (thread->own.ruby.carries_tasks)
 		return 0;
 	view->has_silent_gvl = ruby_readies_silently(ruby);
 	if (view->is_blocking)
-		ruby_classify(read_memory, NULL, ruby, thread->root, self, view->futex_address,
-			      &view->cause);
+		ruby_classify(read_memory, NULL, ruby, thread->own.ruby.root, self,
+			      view->futex_address, &view->cause);
 	if (view->cause.class != CAUSE_GVL && holds_gvl(ruby, thread))
-		view->held_gvl = ruby_gvl(ruby, thread->root);
+		view->held_gvl = ruby_gvl(ruby, thread->own.ruby.root);
 	else if (view->has_silent_gvl && view->futex_address &&
 		 (view->cause.class == CAUSE_RUNTIME_CALL ||
 		  view->cause.class == CAUSE_RUNTIME_LOCK))
-		view->silent_gvl = ruby_gvl(ruby, thread->root);
+		view->silent_gvl = ruby_gvl(ruby, thread->own.ruby.root);
 	return 0;
 }
 
@@ -162,7 +164,7 @@ __noinline int ruby_is_hand_over(struct runtime_config *config, struct runtime_t
 /* By now the current thread may have taken the lock again. If another has it, this was a timeout.
  */
 __noinline int ruby_note_readied(struct runtime_config *config, struct watched_thread *holder,
-				 struct sleeper_search *search, __u64 thread)
+				 struct requeue_search *search, __u64 thread)
 {
 	if (!config || !holder || !search)
 		return 0;
@@ -179,21 +181,21 @@ __noinline int ruby_note_readied(struct runtime_config *config, struct watched_t
 }
 
 __noinline int ruby_find_readied(struct runtime_config *config, struct watched_thread *holder,
-				 struct sleeper_search *search)
+				 struct requeue_search *search)
 {
 	if (!config || !holder || !search || !ruby_readies_silently(ruby_of(config)))
 		return 0;
 
 	const struct ruby_config *ruby = ruby_of(config);
 	__u64 self = current_ruby_thread(config, &holder->runtime);
-	__u64 owner = ruby_gvl_holder(read_memory, NULL, ruby, holder->runtime.root);
+	__u64 owner = ruby_gvl_holder(read_memory, NULL, ruby, holder->runtime.own.ruby.root);
 
 	if (!self || !owner || (owner != self && owner != search->woken))
 		return 0;
 	if (owner != self)
 		ruby_note_readied(config, holder, search, owner);
 
-	__u64 head = holder->runtime.root + ruby->offsets.root_gvl_queue;
+	__u64 head = holder->runtime.own.ruby.root + ruby->offsets.root_gvl_queue;
 	__u64 node = head;
 
 	for (int i = 0; i < QUEUE_SEARCH_AT_TICK; i++) {

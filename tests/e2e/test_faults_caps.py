@@ -88,7 +88,7 @@ def full(module_lab):
     }
     runs["locks"].tables.fill_array("lock_states", claim=1, queue=1)
     runs["runtimes"].tables.fill_map("runtimes")
-    runs["notices"].tables.fill_array("notices", ticket=1)
+    runs["notices"].tables.fill_array("monitor_requeues", ticket=1)
     for run in runs.values():
         run.start()
     time.sleep(HANG_SECONDS)
@@ -160,7 +160,7 @@ def test_a_lack_of_notices_is_shown_and_raises_no_alert(full):
 @pytest.mark.applies(rubies.SERIES >= (3, 3))
 def test_ruby_with_a_full_table_of_sleepers(lab):
     run = Run(lab, "ruby/convoy", "ruby/convoy healthy")
-    run.tables.fill_map("sleepers")
+    run.tables.fill_map("gvl_requeues")
     run.start()
     run.finish()
     assert run.shows("too many sleeping Ruby threads")

@@ -2,7 +2,7 @@
 #include "runtime/jvm/jvm.h"
 
 #include "jvm_frames.h"
-#include "jvm_walk.h"
+#include "runtimes/jvm_walk.h"
 
 #define CONCURRENT "java/util/concurrent/"
 #define HIKARI "com/zaxxer/hikari/pool/"

@@ -1,7 +1,7 @@
 /* The walks over threads, their frames and their mutexes. Each must end, whatever it meets. */
 #include "ruby_heap.h"
-#include "ruby_walk.h"
 #include "runtime/ruby/locks.h"
+#include "runtimes/ruby_walk.h"
 
 #define CFUNC_FLAGS (RUBY_FRAME_MAGIC_CFUNC | RUBY_FRAME_IS_C | 0x2)
 #define FIBER 0xf1b0

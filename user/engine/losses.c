@@ -28,7 +28,7 @@ void report_losses(struct snapshot *snapshot, const struct losses *before, const
 		snapshot, now->runtimes - before->runtimes,
 		"There were too many Ruby and Java processes. In some, most waits for locks count "
 		"as idle.");
-	report_blind_spot(snapshot, now->sleepers - before->sleepers,
+	report_blind_spot(snapshot, now->gvl_requeues - before->gvl_requeues,
 			  "There were too many sleeping Ruby threads. Some waits for the GVL count "
 			  "as part of "
 			  "the sleep before them.");
@@ -38,7 +38,7 @@ void report_losses(struct snapshot *snapshot, const struct losses *before, const
 			g_strdup("Processes started faster than 250 a second. Of the further "
 				 "ones, only those that lived for a second or so are listed."));
 	/* Not in `lost_events`, which has an alert: a healthy pool of nine threads can get here. */
-	if (now->notices > before->notices)
+	if (now->lock_requeues > before->lock_requeues)
 		g_ptr_array_add(
 			snapshot->limits,
 			g_strdup("There were too many threads in Object.wait. A wait for the "

@@ -1,5 +1,6 @@
 /* The four questions for HotSpot. */
 #include "runtime/jvm/jvm.h"
+#include "runtimes/ids.h"
 
 #include <string.h>
 

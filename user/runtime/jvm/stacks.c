@@ -1,7 +1,7 @@
 #include "runtime/jvm/stacks.h"
 
-#include "jvm_abi.h"
 #include "runtime/jvm/walk.h"
+#include "runtimes/jvm_abi.h"
 #include "symbols/unwind.h"
 
 /* Of a deeper stack, the middle is left out. */

@@ -1,10 +1,10 @@
 /* One HotSpot process: where it keeps things, and how to read its threads and objects. */
 #pragma once
 
-#include "jvm_walk.h"
 #include "runtime/jvm/names.h"
 #include "runtime/jvm/zgc.h"
 #include "runtime/runtime.h"
+#include "runtimes/jvm_walk.h"
 
 /* What workers need beyond struct jvm_offsets. JVM_ABSENT, or 0 for an address, where noted. */
 struct jvm_layout {

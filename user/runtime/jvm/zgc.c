@@ -1,6 +1,6 @@
 #include "runtime/jvm/zgc.h"
 
-#include "jvm_abi.h"
+#include "runtimes/jvm_abi.h"
 
 #define GRANULE_SHIFT 21
 #define MAX_HEAP_BYTES (64 << 10)

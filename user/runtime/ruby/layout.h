@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/base.h"
-#include "ruby_walk.h"
+#include "runtimes/ruby_walk.h"
 
 struct ruby_release {
 	unsigned int major, minor, patch;

@@ -1,5 +1,6 @@
 /* The four questions for CRuby. */
 #include "runtime/ruby/ruby.h"
+#include "runtimes/ids.h"
 
 #include <string.h>
 #include <sys/syscall.h>

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "jvm_abi.h"
-#include "jvm_safepoint.h"
+#include "runtimes/jvm_abi.h"
+#include "runtimes/jvm_safepoint.h"
 
 /* BPF cannot call through a pointer, so these must be inlined. */
 #define JVM_WALK static inline __attribute__((always_inline))

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "ruby_abi.h"
+#include "runtimes/ruby_abi.h"
 
 /* BPF cannot call through a pointer, so these must be inlined. */
 #define RUBY_WALK static inline __attribute__((always_inline))
@@ -85,7 +85,7 @@ RUBY_WALK int ruby_holds_gvl(ruby_reader read, void *source, const struct ruby_c
 					 ruby_root_of(read, source, ruby, thread)) == thread;
 }
 
-/* From 3.3 a sleeper is not woken, but moved to the GVL's queue, and woken when its turn comes. */
+/* From 3.3 a waiter is not woken, but moved to the GVL's queue, and woken when its turn comes. */
 RUBY_WALK int ruby_readies_silently(const struct ruby_config *ruby)
 {
 	return ruby->offsets.root_gvl_queue_length != 0;

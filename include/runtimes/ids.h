@@ -1,0 +1,8 @@
+/* The runtimes that have BPF code. */
+#pragma once
+
+enum runtime_id {
+	RUNTIME_NONE,
+	RUNTIME_RUBY,
+	RUNTIME_JVM,
+};
