@@ -31,8 +31,8 @@ BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -DPROCESSOR_$(PRO
 # The files that each processor has to itself. Only x86-64 looks into runtimes and cache lines.
 ALL_SOURCES := $(sort $(shell find user -name '*.c'))
 ONLY_arm64 := $(filter %_arm64.c,$(ALL_SOURCES))
-ONLY_x86_64 := $(filter-out %/presence.c %/perf_records.c,$(filter \
-	%_x86_64.c user/runtime/ruby/% user/runtime/jvm/% user/cacheline/%,$(ALL_SOURCES)))
+ONLY_x86_64 := $(filter-out %/presence.c user/runtime/native/% $(ONLY_arm64),$(wildcard user/runtime/*/*.c)) \
+	$(filter %_x86_64.c user/cacheline/%,$(ALL_SOURCES))
 
 BPF_SOURCES := $(wildcard bpf/*/*.bpf.c)
 USER_SOURCES := $(sort $(filter-out $(ONLY_x86_64) $(ONLY_arm64),$(ALL_SOURCES)) $(ONLY_$(PROCESSOR)))

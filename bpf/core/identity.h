@@ -104,9 +104,7 @@ static __always_inline void describe_thread(struct task_struct *task,
 	raw_state->blocks = task->nvcsw;
 	raw_state->process_start = process_start(task);
 	raw_state->parent_pid = visible_pid(BPF_CORE_READ(task, real_parent));
-	/* In this order, a switch meanwhile can only leave out a stretch, which the next raw thread
-	 * state has.
-	 */
+	/* In this order, a switch meanwhile only leaves out a stretch, which the next sweep has. */
 	raw_state->times = thread->times;
 	keep_order();
 	raw_state->phase = READ_ONCE(thread->phase);

@@ -54,8 +54,7 @@ static __always_inline struct runtime_config *runtime_of(struct watched_thread *
 	if (!config) {
 		thread->native_as_of = changes;
 	} else if (thread->runtime.id != config->runtime) {
-		/* One process may load two runtimes, and neither can make sense of the other's
-		 * state. */
+		/* A process may load two runtimes, and neither knows the other's state. */
 		if (thread->runtime.id)
 			__builtin_memset(&thread->runtime, 0, sizeof(thread->runtime));
 		thread->runtime.id = config->runtime;

@@ -1,5 +1,4 @@
-/* The timeline's events, under a budget. User space makes up from the kernel counters what is left
- * out. */
+/* The timeline's spans, under a budget. User space makes up the rest from the counters. */
 #include "core/spans.h"
 #include "core/tokens.h"
 

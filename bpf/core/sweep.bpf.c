@@ -56,8 +56,7 @@ static __always_inline __u64 time_off_cpu(struct task_struct *task)
 	__u64 clock = BPF_CORE_READ(self, se.cfs_rq, rq, clock);
 	__u64 last_ran = task->se.exec_start;
 
-	/* A move to another CPU clears the stamp, and from Linux 6.12 a sleeping task can be moved.
-	 */
+	/* A move to another CPU clears the stamp. From Linux 6.12 a task may be moved asleep. */
 	if (!last_ran)
 		return elapsed(end_of_last_run(task) ?: clock, clock);
 	return elapsed(last_ran, BPF_CORE_READ(queue, clock_task)) +
@@ -138,8 +137,7 @@ static __always_inline struct watched_thread *adopt(struct task_struct *task, __
 	return thread;
 }
 
-/* If the sleep has turned into a wait for the GVL or a lock, counts the first part. Returns the
- * rest's start. */
+/* If the waiter has been requeued, counts the first part. Returns the rest's start. */
 static __always_inline __u64 count_until_readied(struct watched_thread *thread,
 						 struct raw_thread_state *raw_state, __u64 since)
 {

@@ -80,8 +80,7 @@ static __noinline void finish_paused_wait(const struct watched_thread *thread,
 	}
 }
 
-/* A thread takes the GVL between two blocks on a runtime's lock, so that leaves the lock's chain
- * be. */
+/* A thread takes the GVL between two blocks on a lock, so that leaves the lock's chain be. */
 static __always_inline __u64 start_of_wait(struct watched_thread *thread, __u64 now,
 					   bool may_have_spun)
 {

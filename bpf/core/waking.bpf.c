@@ -44,8 +44,7 @@ static __always_inline void check_waker(struct watched_thread *waiter, __u64 now
 	sample_hand_over(waker);
 }
 
-/* A thread that requeues a waiter wakes its runtime's timer, and one that lets go of the GVL its
- * heir. */
+/* Requeuing a waiter wakes the runtime's timer, and letting go of the GVL wakes its heir. */
 static __always_inline void check_gvl_queue(const struct watched_thread *waiter, __u64 now)
 {
 	struct task_struct *task = bpf_get_current_task_btf();

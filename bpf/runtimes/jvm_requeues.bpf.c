@@ -80,8 +80,7 @@ static __always_inline bool is_in_object_wait(const struct watched_thread *threa
 	return thread->runtime.own.jvm.awaited_monitor || thread->runtime.own.jvm.requeue_place;
 }
 
-/* Gives up the thread's place, and takes a new one. With no room, only a sweep will find that the
- * thread was notified. */
+/* Takes a new place. With no room, only a sweep will find that the thread was notified. */
 __noinline int jvm_note_block(struct watched_thread *thread)
 {
 	if (!thread || !is_in_object_wait(thread))

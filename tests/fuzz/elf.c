@@ -1,6 +1,7 @@
 /* A mapped file: its segments, symbols and unwind tables. It is its own debug file too. */
 #include "../unit/wrap.h"
 #include "fuzz.h"
+#include "runtime/runtime.h"
 #include "symbols/binary_private.h"
 #include "symbols/unwind.h"
 #include "target.h"
@@ -64,7 +65,7 @@ static void visit(struct address_space *space, const struct module *module)
 HARNESS(elf)
 {
 	auto_close int file = file_of(input->bytes, input->size);
-	struct binary_cache *cache = binary_cache_new();
+	struct binary_cache *cache = binary_cache_new(is_runtime_file);
 	struct address_space *space = target_map(cache, file, 0, "/app/libapp.so");
 	const struct module *module = address_space_code_at(space, MEMORY_START);
 

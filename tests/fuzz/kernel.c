@@ -2,7 +2,7 @@
 
 #include <sys/syscall.h>
 
-#include "resolve/resolver_private.h"
+#include "resolve/process_image.h"
 
 /* Above any real one, since the resolver asks the real kernel for their affinity. */
 #define FIRST_TID 5000000
@@ -243,6 +243,7 @@ static void add_hand_overs(const struct kernel *kernel, struct raw_events *raw,
 struct raw_events *kernel_sweep(struct kernel *kernel, struct resolver *resolver,
 				unsigned int number, bool is_last)
 {
+	const struct process_image *image = resolver_image(resolver);
 	const GArray *taught = resolver_line_requests(resolver)->sites;
 	struct raw_events *raw = raw_events_new();
 
@@ -252,10 +253,10 @@ struct raw_events *kernel_sweep(struct kernel *kernel, struct resolver *resolver
 	raw->is_last = is_last;
 	raw->has_timeline = kernel->script.has_timeline;
 	raw->wants_detail = kernel->script.wants_detail;
-	allow_reads(resolver, kernel->world->actor_count);
+	allow_reads(image, kernel->world->actor_count);
 	for (uint32_t i = 0; i < kernel->world->actor_count; i++)
 		if (!is_last || !kernel->script.habits[i].ends)
-			add_thread(kernel, raw, &resolver->managed, i);
-	add_hand_overs(kernel, raw, &resolver->managed);
+			add_thread(kernel, raw, &image->managed, i);
+	add_hand_overs(kernel, raw, &image->managed);
 	return raw;
 }

@@ -4,7 +4,7 @@
 #include "fuzz.h"
 #include "process/cgroup.h"
 #include "process/container_ids.h"
-#include "process/peers.h"
+
 #include "process/sockets.h"
 #include "process/status.h"
 #include "target.h"
@@ -16,24 +16,29 @@ HARNESS(proc)
 
 	target.text = text;
 
-	g_autoptr(GHashTable) roles = socket_roles_read(process);
+	struct sockets *sockets = sockets_new(process);
 	g_autofree char *socket = socket_name(process, 0);
 
-	socket_role(roles, socket);
-	g_free(own_sockets_read(process).outbound);
+	socket_role(sockets, socket);
+	for (unsigned int inode = 1; inode <= 16; inode++) {
+		g_autofree char *name = g_strdup_printf("socket:[%u]", inode);
+
+		socket_role(sockets, name);
+		check_name(socket_peer(sockets, name));
+	}
+	g_free(own_sockets(sockets).outbound);
+	sockets_free(sockets);
 	check_name(process_executable_name(process));
 	parse_process_stat(text, &(struct process_status){0});
 	resolve_pid(1, NULL);
 	innermost_pid(1);
 	process_memory_use(process, &(struct memory_use){0});
 	g_array_unref(process_code_mappings(process));
-	g_hash_table_unref(peers_read(process));
 	process_thread_call(process, 1, &(struct blocked_call){0});
 	process_thread_blocks(process, 1);
 
 	/* This one comes from the target's own root, so the target may have written it. */
 	auto_close int file = target.file = file_of(text, strlen(text));
-
 	lseek(file, 0, SEEK_SET);
 	process_neighbour_syscall(process, 1);
 	target.file = -1;

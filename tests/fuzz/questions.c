@@ -23,10 +23,10 @@ static void ask_of_server(struct session *session, const struct thread_view *vie
 {
 	const struct server_ops *servers = session->ops->servers;
 	struct request_state request = stack_request_state(stack);
-	remote_addr pool =
-		request.connection
-			? ASK(servers->find_pool(session->state, view, stack, request.connection))
-			: 0;
+	remote_addr pool = request.connection
+				   ? ASK(servers->awaited_pool(session->state, view, stack,
+							       request.connection))
+				   : 0;
 
 	if (request.worker)
 		ASK(servers->read_thread_pool(session->state, view->regs, &request,
@@ -71,14 +71,14 @@ static void ask_of_thread(struct session *session, const struct actor *actor,
 	struct stack *stack = stack_new(frames);
 
 	check_name(ASK(ops->thread_name(session->state, &view)));
-	if (ops->refine_by_frames)
-		ASK(ops->refine_by_frames(session->state, &view, &cause));
+	if (ops->refine.by_frames)
+		ASK(ops->refine.by_frames(session->state, &view, &cause));
 	if (stack)
 		ASK(ops->study_wait(session->state, &view, stack));
 	if (ASK(ops->explain(session->state, &cause, &meaning)) && meaning.lock)
 		check_name(g_strdup(meaning.lock->name));
-	if (ops->refine_activity)
-		ASK(ops->refine_activity(session->state, &view, stack, meaning.activity));
+	if (ops->refine.activity)
+		ASK(ops->refine.activity(session->state, &view, stack, meaning.activity));
 	ASK(ops->find_holder(session->state, &cause, &(struct holder){0}));
 	ask_of_server(session, &view, stack, tid);
 	stack_unref(stack);
@@ -88,7 +88,7 @@ static void ask_of_tasks(struct session *session)
 {
 	g_autoptr(GArray) tasks = array_new(sizeof(struct task), NULL);
 
-	ASK(session->ops->list_tasks(session->state, tasks));
+	ASK(session->ops->tasks->list(session->state, tasks));
 	g_array_set_size(tasks, MIN(tasks->len, MAX_TASKS_ASKED));
 	for_each_element(const struct task, task, tasks)
 		g_hash_table_insert(session->context.tasks, NUMBER_KEY(task->handle),
@@ -123,7 +123,7 @@ static void ask_of_heap(struct session *session)
 
 static void ask_of_lines(struct session *session)
 {
-	const struct runtime_ops *ops = session->ops;
+	const struct cache_line_ops *ops = session->ops->cache_lines;
 	g_autoptr(GArray) polled = array_new(sizeof(struct polled_cache), NULL);
 
 	for (const struct actor *actor = session->actors; actor < session->actors + session->count;
@@ -167,8 +167,8 @@ static void list_threads(struct session *session, const struct world *world, uns
 	ASK(session->ops->list_threads(session->state));
 	for (struct raw_thread_state *raw_state = session->raw_states;
 	     raw_state < session->raw_states + session->count; raw_state++) {
-		if (session->ops->needs_another_look)
-			ASK(session->ops->needs_another_look(session->state, raw_state));
+		if (session->ops->refine.needs_another_look)
+			ASK(session->ops->refine.needs_another_look(session->state, raw_state));
 		ASK(session->ops->refine_cause(session->state, raw_state, &raw_state->cause));
 	}
 }
@@ -176,22 +176,20 @@ static void list_threads(struct session *session, const struct world *world, uns
 static void ask_of_all(struct session *session)
 {
 	const struct runtime_ops *ops = session->ops;
-	g_autoptr(GPtrArray) limits = g_ptr_array_new_with_free_func(g_free);
+	struct process_facts facts;
 
 	for (size_t i = 0; i < session->count; i++)
 		ask_of_thread(session, &session->actors[i], session->raw_states[i].cause,
 			      (pid_t)i + 1);
-	if (ops->list_tasks)
+	if (ops->tasks)
 		ask_of_tasks(session);
 	if (ops->heap)
 		ask_of_heap(session);
-	if (ops->name_place)
+	if (ops->cache_lines)
 		ask_of_lines(session);
-	if (ops->take_pauses)
-		ops->take_pauses(session->state, &(struct collector){0}, &(struct pause_sums){0});
-	if (ops->add_limits)
-		ops->add_limits(session->state, limits);
-	ops->blind_spot(session->state);
+	process_facts_init(&facts);
+	ops->report(session->state, &facts);
+	process_facts_clear(&facts);
 }
 
 void question_world(const struct world *world, const struct runtime_ops *ops, struct input edits)

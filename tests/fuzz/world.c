@@ -149,7 +149,7 @@ struct world *world_new(void (*build)(unsigned int variant), unsigned int varian
 		.symbols = array_new(sizeof(Elf64_Sym), NULL),
 		.symbol_names = g_string_new_len("", 1),
 		.path = "/lib/libworld.so",
-		.cache = binary_cache_new(),
+		.cache = binary_cache_new(is_runtime_file),
 	};
 	build(variant);
 	/* An edit of the last field writes a whole word. */

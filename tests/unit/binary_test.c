@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/runtime.h"
 #include "symbols/binary.h"
 #include "testing.h"
 
@@ -55,8 +56,9 @@ static struct binary *open_image(struct image image, const char **path)
 	const struct mapping mapping = {(uintptr_t)start, (uintptr_t)start + 4096, 0, status.st_ino,
 					(char *)file};
 	bool may_pass;
-	struct binary *binary = binary_open(scoped(binary_cache_new(), binary_cache_free),
-					    own_process(), &mapping, &may_pass);
+	struct binary *binary =
+		binary_open(scoped(binary_cache_new(is_runtime_file), binary_cache_free),
+			    own_process(), &mapping, &may_pass);
 
 	munmap(start, 4096);
 	if (path)

@@ -19,7 +19,6 @@ struct fight {
 	struct runtime_context context;
 	struct line_search *search;
 	struct state_builder *builder;
-	struct line_requests requests;
 	GArray *events, *samples;
 	const char *stacks[2]; /* of each thread; NULL for the usual */
 };
@@ -32,8 +31,6 @@ static struct fight *fight_new(void)
 		(struct runtime_context){.process = own_process(), .space = own_address_space()};
 	fight->search = scoped(line_search_new(&fight->context), line_search_free);
 	fight->builder = builder_new();
-	fight->requests.sites = scoped(array_new(sizeof(struct site_request), NULL), g_array_unref);
-	fight->requests.known_lines = scoped(array_new(sizeof(remote_addr), NULL), g_array_unref);
 	fight->events = scoped(array_new(sizeof(struct line_event), NULL), g_array_unref);
 	fight->samples = scoped(array_new(sizeof(struct memory_sample), NULL), g_array_unref);
 	return fight;
@@ -93,7 +90,7 @@ static struct scene *conclude(struct fight *fight, uint64_t seconds)
 		process_state_apply_raw(fight->builder->process_state, THREAD_SEEN, &raw_states[1]);
 		scene_run(scene, thread, (double)seconds);
 	}
-	line_search_run(fight->search, &input, fight->builder->resolved, &fight->requests);
+	line_search_run(fight->search, &input, fight->builder->resolved);
 	builder_sweep(fight->builder, seconds * SECOND);
 	g_array_unref(scene->process->lines);
 	scene->process->lines = g_array_ref(builder_snapshot(fight->builder)->lines);
@@ -146,8 +143,9 @@ TEST(bytes_that_no_sampled_code_writes_get_a_watchpoint)
 
 	struct scene *scene = conclude(fight, 1);
 
-	assert_int_equal(fight->requests.watch.words[0], (uintptr_t)&counter.shards[2]);
-	assert_int_equal(fight->requests.watch.words[1], 0);
+	assert_int_equal(line_search_requests(fight->search)->watch.words[0],
+			 (uintptr_t)&counter.shards[2]);
+	assert_int_equal(line_search_requests(fight->search)->watch.words[1], 0);
 	assert_findings(scene, "cache_line_contention");
 	assert_non_null(scene_finding(scene, 0)->holder_unknown);
 }
@@ -185,8 +183,9 @@ TEST(hardware_samples_confirm_a_line_whose_bytes_never_change)
 
 	struct scene *scene = conclude(fight, 1);
 
-	assert_int_equal(g_array_index(fight->requests.known_lines, remote_addr, 0),
-			 (uintptr_t)&counter);
+	assert_int_equal(
+		g_array_index(line_search_requests(fight->search)->known_lines, remote_addr, 0),
+		(uintptr_t)&counter);
 	assert_findings(scene, "cache_line_contention");
 	assert_text(evidence_text(scene_finding(scene, 0), "source"), "pmu");
 	assert_text(evidence_text(scene_finding(scene, 0), "sharing"), "false");
@@ -201,7 +200,7 @@ TEST(a_few_hardware_samples_confirm_nothing)
 	add_samples(fight, 500, 1, &counter.shards[0].count, true);
 	add_ticks(fight, 50, 2, &counter.hits, false, NULL, 0);
 	assert_findings(conclude(fight, 1), "");
-	assert_int_equal(fight->requests.known_lines->len, 0);
+	assert_int_equal(line_search_requests(fight->search)->known_lines->len, 0);
 }
 
 TEST(counters_that_every_thread_writes_are_true_sharing_though_one_probe_sees_few)

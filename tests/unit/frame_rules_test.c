@@ -1,5 +1,4 @@
 #include "model/frame_rules.h"
-#include "process/peers.h"
 #include "stacks.h"
 
 #define EXECUTOR                                                \
@@ -76,23 +75,4 @@ TEST(the_programs_block_that_opens_a_connection_is_not_waiting_for_one)
 				.connection);
 	assert_null(stack_request_state(stack_of("~wait < App#connect < +ConnectionPool#checkout"))
 			    .connection);
-}
-
-TEST(peers_are_read_from_both_tables)
-{
-	g_autoptr(GHashTable) peers =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-	g_autofree char *text = g_strdup(
-		"  sl  local_address rem_address   st tx_queue rx_queue tr tm->when retrnsmt uid\n"
-		" 0: 0100007F:9C40 0700000A:1538 01 0:0 00:0 0 0 0 11 1\n"
-		" 1: 0100007F:1F90 00000000:0000 0A 0:0 00:0 0 0 0 12 1\n"
-		" 2: 0:9C41 0000000000000000FFFF00000700000A:0050 01 0:0 00:0 0 0 0 13 1\n"
-		" 3: 0:9C42 B80D0120000000000000000001000000:01BB 02 0:0 00:0 0 0 0 14 1\n"
-		" 4: cut");
-
-	peers_parse(peers, text);
-	assert_text(g_hash_table_lookup(peers, "socket:[11]"), "10.0.0.7:5432");
-	assert_text(g_hash_table_lookup(peers, "socket:[13]"), "10.0.0.7:80");
-	assert_text(g_hash_table_lookup(peers, "socket:[14]"), "[2001:db8::1]:443");
-	assert_int_equal(g_hash_table_size(peers), 3);
 }

@@ -1,5 +1,6 @@
-/* Names the lines that another CPU was found writing, and joins those that have one cause. */
-#include "cacheline/search_private.h"
+#include "cacheline/busy_lines.h"
+
+#include "symbols/unread_runtimes.h"
 
 #include "model/lock_site.h"
 
@@ -25,6 +26,9 @@ struct line_group {
 };
 
 struct busy_lines {
+	struct line_run *run;
+	struct line_watches *watches;
+	const struct pmu_lines *pmu;
 	GHashTable *groups;  /* struct line_group, by key */
 	GHashTable *aliases; /* a group's key, by line and by the hash of what is there */
 	/* struct data_place, by address and by the hash of a site. A collector may move anything.
@@ -43,11 +47,15 @@ static void place_free(void *place)
 	g_free(place);
 }
 
-struct busy_lines *busy_lines_new(void)
+struct busy_lines *busy_lines_new(struct line_run *run, struct line_watches *watches,
+				  const struct pmu_lines *pmu)
 {
 	struct busy_lines *busy = g_new(struct busy_lines, 1);
 
 	*busy = (struct busy_lines){
+		.run = run,
+		.watches = watches,
+		.pmu = pmu,
 		.groups = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.aliases = g_hash_table_new(NULL, NULL),
 		.places = g_hash_table_new_full(NULL, NULL, NULL, place_free),
@@ -65,42 +73,42 @@ void busy_lines_free(struct busy_lines *busy)
 	g_free(busy);
 }
 
-static gboolean is_forgotten(void *key, void *group, void *search)
+static gboolean is_forgotten(void *key, void *group, void *busy)
 {
 	(void)key;
-	return ((struct line_search *)search)->now - ((struct line_group *)group)->used_at >
+	return ((struct busy_lines *)busy)->run->now - ((struct line_group *)group)->used_at >
 	       GROUP_LIFE_NS;
 }
 
-void busy_lines_sweep(struct line_search *search)
+void busy_lines_sweep(struct busy_lines *busy)
 {
-	g_hash_table_foreach_remove(search->busy->groups, is_forgotten, search);
-	g_hash_table_remove_all(search->busy->places);
-	if (++search->busy->sweeps % CONTESTED_SWEEPS == 0)
-		g_hash_table_remove_all(search->busy->contested);
-	search->busy->namings = 0;
+	g_hash_table_foreach_remove(busy->groups, is_forgotten, busy);
+	g_hash_table_remove_all(busy->places);
+	if (++busy->sweeps % CONTESTED_SWEEPS == 0)
+		g_hash_table_remove_all(busy->contested);
+	busy->namings = 0;
 }
 
-static struct data_place look_up_place(const struct line_search *search, remote_addr address,
+static struct data_place look_up_place(const struct busy_lines *busy, remote_addr address,
 				       const struct line_event *event)
 {
-	const struct runtime *managed = &search->input->managed;
+	const struct runtime *managed = &busy->run->input->managed;
 	const struct site_operand *operand = &event->operand;
 	struct data_place place =
-		address_space_place(search->context->space, address, event->regs.value[USER_PC]);
+		address_space_place(busy->run->context->space, address, event->regs.value[USER_PC]);
 	const remote_addr objects[] = {event->address - operand->displacement,
 				       register_value(&event->regs, operand->base), 0};
 
-	if (!place.name && managed->ops && managed->ops->name_place)
-		return managed->ops->name_place(managed->state, address, objects);
+	if (!place.name && managed->ops && managed->ops->cache_lines)
+		return managed->ops->cache_lines->name_place(managed->state, address, objects);
 	return place;
 }
 
 /* The strings are borrowed, and last until the next sweep. */
-static struct data_place place_at(struct line_search *search, remote_addr address,
+static struct data_place place_at(struct busy_lines *busy, remote_addr address,
 				  const struct line_event *event)
 {
-	struct busy_lines *busy = search->busy;
+
 	void *site = NUMBER_KEY(hash_mix(0, event->regs.value[USER_PC]));
 	struct data_place *place = g_hash_table_lookup(busy->places, NUMBER_KEY(address));
 
@@ -112,7 +120,7 @@ static struct data_place place_at(struct line_search *search, remote_addr addres
 	}
 	busy->namings++;
 	place = g_new(struct data_place, 1);
-	*place = look_up_place(search, address, event);
+	*place = look_up_place(busy, address, event);
 	g_hash_table_insert(busy->places, NUMBER_KEY(address), place);
 	if (!g_hash_table_contains(busy->places, site))
 		g_hash_table_insert(busy->places, site,
@@ -147,9 +155,9 @@ static uint64_t identity_of(const struct data_place *place, const struct stack *
 	return name;
 }
 
-static struct line_group *group_for(struct line_search *search, remote_addr line, uint64_t identity)
+static struct line_group *group_for(struct busy_lines *busy, remote_addr line, uint64_t identity)
 {
-	struct busy_lines *busy = search->busy;
+
 	struct line_group *group = find_group(busy, line) ?: find_group(busy, identity);
 
 	group = group ?: g_hash_table_lookup(busy->groups, NUMBER_KEY(line));
@@ -168,13 +176,12 @@ static struct line_group *group_for(struct line_search *search, remote_addr line
 	/* Two fields may each have begun a group, if a collector moved them between two ticks. */
 	if (!known || known->ticks < SETTLED_TICKS)
 		g_hash_table_insert(busy->aliases, NUMBER_KEY(identity), NUMBER_KEY(group->key));
-	group->used_at = search->now;
+	group->used_at = busy->run->now;
 	group->ticks++;
 	return group;
 }
 
-static struct line_traffic traffic_of(const struct line_search *search,
-				      const struct line_event *event)
+static struct line_traffic traffic_of(const struct busy_lines *busy, const struct line_event *event)
 {
 	const uint8_t *changed = (const uint8_t *)event->changed_bits;
 	struct line_traffic traffic = {0};
@@ -184,24 +191,16 @@ static struct line_traffic traffic_of(const struct line_search *search,
 		for (unsigned int i = 0; i < LINE_BYTES; i++)
 			traffic.changed |= changed[i] ? bytes_at(i, 1) : 0;
 	}
-	pmu_lines_add_traffic(search, event, &traffic);
+	pmu_lines_add_traffic(busy->pmu, event, &traffic);
 	return traffic;
 }
 
 /* Generated code also counts its calls and branches, in plain memory outside the heap. */
-static bool is_bookkeeping(const struct line_search *search, const struct line_event *event,
+static bool is_bookkeeping(const struct busy_lines *busy, const struct line_event *event,
 			   const struct data_place *place)
 {
 	return !place->name && !event->operand.is_atomic &&
-	       address_space_is_generated(search->context->space, event->regs.value[USER_PC]);
-}
-
-/* Go has its scheduler and its channels in the program's own file. */
-static bool is_in_gos_runtime(const struct stack *stack)
-{
-	static const char *const prefixes[] = {"runtime.", "runtime/", "internal/runtime/", NULL};
-
-	return has_any_prefix(stack->frames[0]->function, prefixes);
+	       address_space_is_generated(busy->run->context->space, event->regs.value[USER_PC]);
 }
 
 /* One probe seldom meets the write to one of many counters, so a site keeps what any has shown. */
@@ -218,7 +217,7 @@ static enum sharing sharing_at(struct busy_lines *busy, const struct line_event 
 }
 
 /* A plain store need not stall, so its thread may never get a tick there. */
-static void seek_other_writers(struct line_search *search, struct line_group *group,
+static void seek_other_writers(struct busy_lines *busy, struct line_group *group,
 			       struct line_facts *facts, const struct line_event *event)
 {
 	remote_addr line = line_of(event->address);
@@ -229,45 +228,45 @@ static void seek_other_writers(struct line_search *search, struct line_group *gr
 		group->watch.fruitless_watches = 0;
 		return;
 	}
-	request_watch(search, line, unexplained);
+	request_watch(busy->watches, line, unexplained);
 	while (unexplained) {
 		unsigned int offset = __builtin_ctzll(unexplained) & ~(FIELD_ALIGNMENT - 1);
 		unsigned int word_end = (offset | (sizeof(uint64_t) - 1)) + 1;
 
 		line_facts_add_field(facts,
-				     &(struct line_field){place_at(search, line + offset, event),
+				     &(struct line_field){place_at(busy, line + offset, event),
 							  offset, .is_written = true});
 		unexplained &= ~bytes_at(offset, word_end - offset);
 	}
 }
 
-void busy_line_tick(struct line_search *search, const struct line_event *event)
+void busy_line_tick(struct busy_lines *busy, const struct line_event *event)
 {
-	const struct line_traffic traffic = traffic_of(search, event);
+	const struct line_traffic traffic = traffic_of(busy, event);
 
-	if (!traffic.proofs || search_is_in_runtime(search, event))
+	if (!traffic.proofs || run_is_in_runtime(busy->run, event))
 		return;
 
-	enum sharing sharing = sharing_at(search->busy, event, traffic.changed);
+	enum sharing sharing = sharing_at(busy, event, traffic.changed);
 	bool writes = event->operand.writes;
 
 	/* It is waiting for that very write, as a queue's consumer does. */
 	if (sharing == SHARING_TRUE && !writes && event->operand.is_tested)
 		return;
 
-	const struct data_place place = place_at(search, event->address, event);
-	struct stack *stack = is_bookkeeping(search, event, &place)
+	const struct data_place place = place_at(busy, event->address, event);
+	struct stack *stack = is_bookkeeping(busy, event, &place)
 				      ? NULL
-				      : search_stack(search, event, search_access(search, event));
+				      : run_stack(busy->run, event, run_access(busy->run, event));
 	struct line_group *group =
-		stack && !is_in_gos_runtime(stack)
-			? group_for(search, line_of(event->address), identity_of(&place, stack))
+		stack && !is_unread_runtime_function(stack->frames[0]->function)
+			? group_for(busy, line_of(event->address), identity_of(&place, stack))
 			: NULL;
 
 	if (!group)
 		return;
 
-	struct line_facts *facts = resolved_events_line(search->resolved, group->key);
+	struct line_facts *facts = resolved_events_line(busy->run->resolved, group->key);
 	byte_mask used = bytes_at(event->address, event->operand.size);
 
 	facts->address = line_of(event->address);
@@ -280,29 +279,29 @@ void busy_line_tick(struct line_search *search, const struct line_event *event)
 							 event->tick_ns, event->operand.size});
 	if (writes)
 		note_line_write(facts, event, event->operand.size);
-	search_add_cost(search, group->key, event->who.serial, stack, event->tick_ns,
-			writes ? event->tick_ns : 0);
+	run_add_cost(busy->run, group->key, event->who.serial, stack, event->tick_ns,
+		     writes ? event->tick_ns : 0);
 	group->changed |= traffic.changed;
 	group->written |= writes ? used : 0;
-	if (watch_is_due(search, &group->watch, &event->who))
-		seek_other_writers(search, group, facts, event);
+	if (watch_is_due(busy->watches, &group->watch, &event->who))
+		seek_other_writers(busy, group, facts, event);
 }
 
-void busy_line_write(struct line_search *search, const struct line_event *event)
+void busy_line_write(struct busy_lines *busy, const struct line_event *event)
 {
-	struct line_group *group = find_group(search->busy, line_of(event->address));
+	struct line_group *group = find_group(busy, line_of(event->address));
 
 	/* A collector writes whatever it moves. */
-	if (!group || search_is_in_runtime(search, event))
+	if (!group || run_is_in_runtime(busy->run, event))
 		return;
 
-	struct line_facts *facts = resolved_events_line(search->resolved, group->key);
-	const struct store store = {search_access(search, event).pc, 0};
+	struct line_facts *facts = resolved_events_line(busy->run->resolved, group->key);
+	const struct store store = {run_access(busy->run, event).pc, 0};
 
 	facts->address = line_of(event->address);
 	facts->proofs |= PROOF_WATCHPOINT;
 	note_line_write(facts, event, sizeof(uint64_t));
 	group->watch.fruitless_watches = 0;
-	search_add_cost(search, group->key, event->who.serial, search_stack(search, event, store),
-			0, TICK_NS);
+	run_add_cost(busy->run, group->key, event->who.serial, run_stack(busy->run, event, store),
+		     0, TICK_NS);
 }

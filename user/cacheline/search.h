@@ -4,37 +4,23 @@
  */
 #pragma once
 
-#include "cacheline/perf_records.h"
-#include "cacheline/requests.h"
+#include "cacheline/input.h"
+#include "capture/line_requests.h"
 #include "model/resolved_events.h"
-#include "runtime/runtime.h"
 
 struct line_search;
-
-/* What has come in since the last call. */
-struct line_input {
-	const GArray *events;	      /* struct line_event */
-	const GArray *memory_samples; /* struct memory_sample, of a whole burst */
-	double burst_seconds;
-	const GArray *raw_states; /* struct raw_thread_state; NULL unless there was a sweep */
-	bool wants_detail;
-
-	struct runtime managed;
-	bool has_runtime; /* also if it cannot be read */
-	/* The stack that was sampled with `event`, unwound from `pc`; or NULL. See struct
-	 * thread_view. */
-	struct stack *(*stack_of)(void *context, const struct line_event *event, remote_addr pc,
-				  remote_addr checked_type);
-	void *context;
-};
 
 /* `context` outlives it. */
 struct line_search *line_search_new(const struct runtime_context *context);
 void line_search_free(struct line_search *search);
 
-/* Adds what it finds to `resolved`, and what it wants of the kernel to `requests`. */
+/* Adds what it finds to `resolved`. */
 void line_search_run(struct line_search *search, const struct line_input *input,
-		     struct resolved_events *resolved, struct line_requests *requests);
+		     struct resolved_events *resolved);
+
+/* What its runs want of the kernel, since these were last dropped. */
+const struct line_requests *line_search_requests(const struct line_search *search);
+void line_search_drop_requests(struct line_search *search);
 
 /* True if it is off, since the process maps a device, whose registers a read could disturb. */
 bool line_search_avoids_device(const struct line_search *search);

@@ -11,7 +11,7 @@
 
 #define NEAR_BEFORE 4
 #define NEAR_AFTER 3
-/* Spans HotSpot's search of a class's interfaces, from wherever in it a tick lands. */
+/* Spans a runtime's search of a class's interfaces, from wherever in it a tick lands. */
 #define FAR_BEFORE 8
 #define FAR_AFTER 6
 /* A decoding that starts closer than this has had no time to fall into step. */

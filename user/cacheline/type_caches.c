@@ -1,5 +1,4 @@
-/* Confirms that a class's cache of type checks keeps flipping, and finds who flips it. */
-#include "cacheline/search_private.h"
+#include "cacheline/type_caches.h"
 
 #define MAX_TYPES 8
 #define MAX_FAMILIES 1024
@@ -34,6 +33,9 @@ struct flipping_cache {
 };
 
 struct type_caches {
+	struct line_run *run;
+	struct line_watches *watches;
+	const struct pmu_lines *pmu;
 	GHashTable *by_line; /* struct flipping_cache */
 	/* Classes that flip between the same interfaces have one cause. Their key, by each of
 	 * those. */
@@ -50,10 +52,12 @@ static void cache_free(void *data)
 	g_free(cache);
 }
 
-struct type_caches *type_caches_new(void)
+struct type_caches *type_caches_new(struct line_run *run, struct line_watches *watches,
+				    const struct pmu_lines *pmu)
 {
-	struct type_caches *caches = g_new0(struct type_caches, 1);
+	struct type_caches *caches = g_new(struct type_caches, 1);
 
+	*caches = (struct type_caches){run, watches, .pmu = pmu};
 	caches->by_line = g_hash_table_new_full(NULL, NULL, NULL, cache_free);
 	caches->families = g_hash_table_new(NULL, NULL);
 	return caches;
@@ -66,33 +70,35 @@ void type_caches_free(struct type_caches *caches)
 	g_free(caches);
 }
 
-bool type_cache_is_searched(struct line_search *search, const struct site_operand *operand,
+bool type_cache_is_searched(struct type_caches *caches, const struct site_operand *operand,
 			    const struct user_regs *regs)
 {
-	const struct runtime *managed = &search->input->managed;
+	const struct runtime *managed = &caches->run->input->managed;
 
-	return managed->ops && managed->ops->note_hot_access && !operand->is_indirect &&
+	return managed->ops && managed->ops->cache_lines && !operand->is_indirect &&
 	       operand->index == NO_REGISTER &&
-	       managed->ops->note_hot_access(managed->state, register_value(regs, operand->base),
-					     operand->displacement, operand->writes);
+	       managed->ops->cache_lines->note_hot_access(managed->state,
+							  register_value(regs, operand->base),
+							  operand->displacement, operand->writes);
 }
 
-static struct flipping_cache *find_cache(const struct line_search *search, remote_addr address)
+static struct flipping_cache *find_cache(const struct type_caches *caches, remote_addr address)
 {
-	return g_hash_table_lookup(search->type_caches->by_line, NUMBER_KEY(line_of(address)));
+	return g_hash_table_lookup(caches->by_line, NUMBER_KEY(line_of(address)));
 }
 
 /* An unloaded class's memory may change too, but not to the class's own interfaces. */
-static void note_value(const struct line_search *search, struct flipping_cache *cache,
+static void note_value(const struct type_caches *caches, struct flipping_cache *cache,
 		       remote_addr value)
 {
-	const struct runtime *managed = &search->input->managed;
+	const struct runtime *managed = &caches->run->input->managed;
 
 	if (!value || g_hash_table_size(cache->types) >= MAX_TYPES ||
 	    g_hash_table_contains(cache->types, NUMBER_KEY(value)))
 		return;
 
-	char *name = managed->ops->name_cached_type(managed->state, cache->word, value);
+	char *name =
+		managed->ops->cache_lines->name_cached_type(managed->state, cache->word, value);
 
 	if (name)
 		g_hash_table_insert(cache->types, NUMBER_KEY(value), name);
@@ -108,11 +114,11 @@ static remote_addr family_of_types(const struct type_caches *caches, GHashTable 
 	return 0;
 }
 
-static void confirm(const struct line_search *search, struct flipping_cache *cache,
+static void confirm(const struct type_caches *caches, struct flipping_cache *cache,
 		    enum line_proof proof)
 {
-	GHashTable *families = search->type_caches->families;
-	remote_addr family = cache->key ?: family_of_types(search->type_caches, cache->types);
+	GHashTable *families = caches->families;
+	remote_addr family = cache->key ?: family_of_types(caches, cache->types);
 
 	if (!family && g_hash_table_size(cache->types) < 2)
 		return;
@@ -120,16 +126,16 @@ static void confirm(const struct line_search *search, struct flipping_cache *cac
 	g_autofree void **types = g_hash_table_get_keys_as_array(cache->types, NULL);
 
 	cache->key = family ?: cache->word;
-	cache->confirmed_at = search->now;
+	cache->confirmed_at = caches->run->now;
 	cache->proofs |= proof;
 	for (void **type = types; *type && g_hash_table_size(families) < MAX_FAMILIES; type++)
 		if (!g_hash_table_contains(families, *type))
 			g_hash_table_insert(families, *type, NUMBER_KEY(cache->key));
 }
 
-static void take_poll(struct line_search *search, const struct polled_cache *polled)
+static void take_poll(struct type_caches *caches, const struct polled_cache *polled)
 {
-	struct flipping_cache *cache = find_cache(search, polled->word);
+	struct flipping_cache *cache = find_cache(caches, polled->word);
 	remote_addr line = line_of(polled->word);
 
 	if (!cache) {
@@ -139,40 +145,41 @@ static void take_poll(struct line_search *search, const struct polled_cache *pol
 			.class_name = g_strdup(polled->class_name),
 			.types = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		};
-		g_hash_table_insert(search->type_caches->by_line, NUMBER_KEY(line), cache);
+		g_hash_table_insert(caches->by_line, NUMBER_KEY(line), cache);
 	}
-	cache->listed_at = search->now;
+	cache->listed_at = caches->run->now;
 	for (size_t i = 0; i < G_N_ELEMENTS(polled->values); i++)
-		note_value(search, cache, polled->values[i]);
+		note_value(caches, cache, polled->values[i]);
 	if (polled->flips_fast)
-		confirm(search, cache, PROOF_POLL);
-	if (search->now - cache->announced_at > KNOWN_LINE_NS / 2) {
-		cache->announced_at = search->now;
-		g_array_append_val(search->requests->known_lines, line);
+		confirm(caches, cache, PROOF_POLL);
+	if (caches->run->now - cache->announced_at > KNOWN_LINE_NS / 2) {
+		cache->announced_at = caches->run->now;
+		g_array_append_val(caches->run->requests.known_lines, line);
 	}
 }
 
-static gboolean is_unlisted(void *line, void *cache, void *search)
+static gboolean is_unlisted(void *line, void *cache, void *caches)
 {
 	(void)line;
-	return ((struct flipping_cache *)cache)->listed_at != ((struct line_search *)search)->now;
+	return ((struct flipping_cache *)cache)->listed_at !=
+	       ((struct type_caches *)caches)->run->now;
 }
 
-void type_caches_poll(struct line_search *search, double cpu_seconds)
+void type_caches_poll(struct type_caches *caches, double cpu_seconds)
 {
-	const struct runtime *managed = &search->input->managed;
+	const struct runtime *managed = &caches->run->input->managed;
 
-	if (!managed->ops || !managed->ops->poll_type_caches)
+	if (!managed->ops || !managed->ops->cache_lines)
 		return;
 
 	g_autoptr(GArray) polled = array_new(sizeof(struct polled_cache), NULL);
 
-	managed->ops->poll_type_caches(managed->state, cpu_seconds, polled);
+	managed->ops->cache_lines->poll_type_caches(managed->state, cpu_seconds, polled);
 	for_each_element(const struct polled_cache, cache, polled)
-		take_poll(search, cache);
-	g_hash_table_foreach_remove(search->type_caches->by_line, is_unlisted, search);
+		take_poll(caches, cache);
+	g_hash_table_foreach_remove(caches->by_line, is_unlisted, caches);
 	if (!polled->len)
-		g_hash_table_remove_all(search->type_caches->families);
+		g_hash_table_remove_all(caches->families);
 }
 
 static void add_stall(struct line_facts *facts, const struct flipping_cache *cache, uint64_t ns)
@@ -190,99 +197,100 @@ static void note_cache_write(struct line_facts *facts, const struct flipping_cac
 							sizeof(uint64_t)});
 }
 
-static void release_ticks(struct line_search *search, struct flipping_cache *cache,
+static void release_ticks(struct type_caches *caches, struct flipping_cache *cache,
 			  struct line_facts *facts)
 {
 	for (unsigned int i = 0; i < MIN(cache->held_count, MAX_HELD_TICKS); i++) {
 		const struct held_tick *tick = &cache->held[i];
 
-		if (tick->time + HELD_NS < search->now)
+		if (tick->time + HELD_NS < caches->run->now)
 			continue;
 		add_stall(facts, cache, tick->ns);
-		search_add_cost(search, cache->key, tick->thread, NULL, tick->ns, 0);
+		run_add_cost(caches->run, cache->key, tick->thread, NULL, tick->ns, 0);
 	}
 	cache->held_count = 0;
 }
 
 /* NULL while the cache is only a suspect. */
-static struct line_facts *facts_of(struct line_search *search, struct flipping_cache *cache)
+static struct line_facts *facts_of(struct type_caches *caches, struct flipping_cache *cache)
 {
-	if (!cache->confirmed_at || search->now - cache->confirmed_at > CONFIRMED_NS)
+	if (!cache->confirmed_at || caches->run->now - cache->confirmed_at > CONFIRMED_NS)
 		return NULL;
 
-	struct line_facts *facts = resolved_events_line(search->resolved, cache->key);
+	struct line_facts *facts = resolved_events_line(caches->run->resolved, cache->key);
 
 	facts->is_type_cache = true;
 	facts->proofs |= cache->proofs;
 	for_each_value(const char, name, cache->types)
 		line_facts_add_interface(facts, name);
-	release_ticks(search, cache, facts);
+	release_ticks(caches, cache, facts);
 	return facts;
 }
 
-bool type_cache_tick(struct line_search *search, const struct line_event *event)
+bool type_cache_tick(struct type_caches *caches, const struct line_event *event)
 {
-	struct flipping_cache *cache = find_cache(search, event->address);
+	struct flipping_cache *cache = find_cache(caches, event->address);
 
 	if (!cache)
 		return event->operand.is_wanted;
 
-	struct store access = search_access(search, event);
+	struct store access = run_access(caches->run, event);
 	struct line_traffic traffic = {0};
 
 	/* A search for one of the class's own interfaces is sure to end in a write. */
-	note_value(search, cache, access.value);
+	note_value(caches, cache, access.value);
 	if (g_hash_table_contains(cache->types, NUMBER_KEY(access.value)))
-		confirm(search, cache, PROOF_TICK);
+		confirm(caches, cache, PROOF_TICK);
 	else
 		access.value = 0;
-	if (watch_is_due(search, &search->type_caches->watch, &event->who))
-		request_watch(search, line_of(cache->word), bytes_at(cache->word, 1));
+	if (watch_is_due(caches->watches, &caches->watch, &event->who))
+		request_watch(caches->watches, line_of(cache->word), bytes_at(cache->word, 1));
 
-	struct line_facts *facts = facts_of(search, cache);
+	struct line_facts *facts = facts_of(caches, cache);
 
 	if (!facts) {
 		cache->held[cache->held_count++ % MAX_HELD_TICKS] =
 			(struct held_tick){event->who.serial, event->time, event->tick_ns};
 		return true;
 	}
-	pmu_lines_add_traffic(search, event, &traffic);
+	pmu_lines_add_traffic(caches->pmu, event, &traffic);
 	facts->proofs |= traffic.proofs | (event->changes ? PROOF_PROBE : 0);
 	add_stall(facts, cache, event->tick_ns);
 	if (access.value)
 		note_cache_write(facts, cache, event);
-	search_add_cost(search, cache->key, event->who.serial, search_stack(search, event, access),
-			event->tick_ns, access.value ? event->tick_ns : 0);
+	run_add_cost(caches->run, cache->key, event->who.serial,
+		     run_stack(caches->run, event, access), event->tick_ns,
+		     access.value ? event->tick_ns : 0);
 	return true;
 }
 
-bool type_cache_write(struct line_search *search, const struct line_event *event)
+bool type_cache_write(struct type_caches *caches, const struct line_event *event)
 {
-	struct flipping_cache *cache = find_cache(search, event->address);
+	struct flipping_cache *cache = find_cache(caches, event->address);
 
 	if (!cache)
 		return false;
 
-	const struct store store = search_access(search, event);
+	const struct store store = run_access(caches->run, event);
 
 	/* By the time that BPF reads the word, another thread may have written it. */
-	note_value(search, cache, store.value ?: event->value);
+	note_value(caches, cache, store.value ?: event->value);
 	/* Signed, since two CPUs' events can come out of order. */
 	cache->quick_writes = (int64_t)(event->time - cache->written_at) < QUICK_WRITE_NS
 				      ? cache->quick_writes + 1
 				      : 0;
 	cache->written_at = event->time;
 	if (cache->quick_writes >= MIN_QUICK_WRITES) {
-		search->type_caches->watch.fruitless_watches = 0;
-		confirm(search, cache, PROOF_WATCHPOINT);
+		caches->watch.fruitless_watches = 0;
+		confirm(caches, cache, PROOF_WATCHPOINT);
 	}
 
-	struct line_facts *facts = facts_of(search, cache);
+	struct line_facts *facts = facts_of(caches, cache);
 
 	if (!facts)
 		return true;
 	note_cache_write(facts, cache, event);
-	search_add_cost(search, cache->key, event->who.serial, search_stack(search, event, store),
-			0, TICK_NS);
+	run_add_cost(caches->run, cache->key, event->who.serial,
+		     run_stack(caches->run, event, store), 0, TICK_NS);
 	return true;
 }

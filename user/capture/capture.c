@@ -309,8 +309,7 @@ bool capture_sweep(struct capture *capture, const GArray *roots, bool is_last, G
 	memset(control->backed_off_images, 0, sizeof(control->backed_off_images));
 	if (!listed)
 		return false;
-	/* Events first: a raw thread state of a new image makes sense only after the exec that
-	 * began it. */
+	/* Events first: a new image's threads make sense only after the exec that made it. */
 	capture_drain(capture);
 	for (size_t i = 0; i < raw_states->len / sizeof(struct raw_thread_state); i++)
 		capture->sink.raw_state(capture->sink.context,

@@ -1,5 +1,4 @@
-/* The BPF programs: loading them, draining them, and arming on-demand probes. One thread uses it.
- */
+/* The BPF programs: loading, draining, and arming on-demand probes. One thread uses it. */
 #pragma once
 
 #include "base/base.h"
@@ -63,8 +62,7 @@ bool capture_prepare_sweep(struct capture *capture);
  */
 bool capture_sweep(struct capture *capture, const GArray *roots, bool is_last, GError **error);
 
-/* Lets the next sweep leave out, and not count, its threads that have not run since their raw
- * thread state. */
+/* Lets the next sweep leave out, and not count, its threads that have not run since the last. */
 void capture_back_off(struct capture *capture, uint32_t image);
 
 /* How old a process must be for the next sweeps to start watching it. */

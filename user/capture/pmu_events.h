@@ -1,7 +1,7 @@
 /* The hardware events that show cache lines changing hands, for the processor at hand. */
 #pragma once
 
-#include "cacheline/perf_records.h"
+#include "capture/perf_records.h"
 
 #define MAX_PMU_EVENTS 3
 #define PMU_DEVICES "/sys/bus/event_source/devices"

@@ -1,5 +1,4 @@
-/* What the always-on programs need of the machine. Each check takes microseconds and loads nothing.
- */
+/* What the BPF programs need of the machine. Each check takes microseconds and loads nothing. */
 #pragma once
 
 #include "base/base.h"

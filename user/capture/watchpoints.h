@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cacheline/requests.h"
+#include "capture/line_requests.h"
 
 struct watchpoints;
 

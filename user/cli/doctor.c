@@ -146,7 +146,7 @@ static void check_file_access(struct checkup *checkup)
 
 static void check_runtime(struct checkup *checkup, pid_t pid)
 {
-	struct binary_cache *binaries = binary_cache_new();
+	struct binary_cache *binaries = binary_cache_new(is_runtime_file);
 	struct node *node = node_new(NULL, NULL);
 	struct resolver *resolver = resolver_new(pid, 0, binaries, node, NULL);
 	struct raw_events *raw = raw_events_new();

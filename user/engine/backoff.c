@@ -4,8 +4,7 @@
 
 /* A process costs about as much to read as this many of its threads. */
 #define THREADS_PER_PROCESS 10
-/* Each sweep reads about this many threads of quiet processes, until they are backed off for the
- * longest. */
+/* Each sweep reads about this many threads of quiet processes, up to the longest backoff. */
 #define THREADS_PER_SWEEP 500
 /* Counters must move between two scrapes. */
 #define MAX_BACKOFF_SWEEPS 9

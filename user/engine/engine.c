@@ -12,7 +12,7 @@
 #include "engine/targets.h"
 #include "process/cgroup.h"
 
-/* Ruby's frames must be named while their process lives, so samples cannot lie for long. */
+/* A runtime's frames must be named while their process lives, so samples cannot lie for long. */
 static const double DRAIN_SECONDS = 0.02;
 /* With few samples, waking up costs more than they do. */
 static const double RATE_LIMITED_DRAIN_SECONDS = 0.5;

@@ -5,8 +5,7 @@ static const double CONTINUOUS_DUTY = 0.01;
 static const double MAX_BURST_SECONDS = 0.05;
 /* A shorter burst costs more to arm than it shows, but a short run cannot wait for a full one. */
 static const double MIN_BURST_SECONDS = 0.01;
-/* Well under the detector's threshold, so that the on-demand probe has run by the time that one
- * fires. */
+/* Well under the detector's threshold, so that the probe has run by the time that one fires. */
 static const double MIN_LOCK_WAIT_PER_SECOND = 0.02;
 static const double BACK_OFF_SECONDS = 60;
 /* The worst keep their places. The other places go round, so that no process is never seen. */

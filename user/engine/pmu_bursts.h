@@ -14,8 +14,7 @@ struct pmu_bursts {
 void pmu_bursts_open(struct pmu_bursts *bursts, struct pmu_events events);
 void pmu_bursts_close(struct pmu_bursts *bursts);
 
-/* Call after each interval. Starts a burst if the signal gives a reason, and the last is long over.
- */
+/* Call after each interval. Starts a burst if the signal gives a reason, and none is recent. */
 void pmu_bursts_steer(struct pmu_bursts *bursts, const struct targets *targets, double now,
 		      bool wants_detail);
 

@@ -6,8 +6,7 @@
 #define MAX_PENDING_COUNTERS 65536
 #define MAX_PENDING_SPANS 131072
 
-/* Of a backed-off process's samples that have nothing to do with a lock, one in this many is named.
- */
+/* Of a backed-off process's samples that are not about a lock, one in this many is named. */
 #define BACKED_OFF_SAMPLE_ODDS 8
 /* Enough to have seen each of its waits twice. */
 #define JOBS_BEFORE_BACKOFF 4
@@ -52,7 +51,7 @@ struct targets *targets_new(struct node *node, bool searches_lines, enum probe_m
 	targets->searches_lines = searches_lines;
 	targets->walks = walk_budget_new(heap_walk);
 	targets->workers = workers_new();
-	targets->binaries = binary_cache_new();
+	targets->binaries = binary_cache_new(is_runtime_file);
 	return targets;
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "aggregate/interval.h"
-#include "cacheline/perf_records.h"
 #include "capture/capture.h"
+#include "capture/perf_records.h"
 #include "options/probe_mode.h"
 #include "process/node.h"
 

@@ -36,7 +36,7 @@ static const double BYTES_BEHIND_GARBAGE = 4096;
 static const double MAIN_PART = 0.4;
 /* A growing heap is 60% full or more, unless it is fragmented. */
 static const double MAX_FRAGMENTED_FILL = 0.2;
-/* Ruby gives back the empty pages of a heap that is less full than this. */
+/* A collector gives back the empty pages of a heap that is less full than this. */
 static const double MIN_COMPACT_FILL = 0.35;
 /* Of the pace that would give a finding, and over how long a profile looks for it. */
 static const double SUSPECT = 0.5, SUSPECT_PROFILE_SECONDS = 20, RECENT_SECONDS = 6;
@@ -257,7 +257,7 @@ static double malloc_garbage(const struct stretch *stretch, double bytes)
 			  whole_rise(stretch, SERIES_LIVE) * BYTES_BEHIND_GARBAGE >= bytes;
 	bool is_outside = is_surveyed(stretch) && !do_objects_hold(stretch, bytes) && !is_unswept;
 
-	/* Ruby's counters subtract what a lazy sweep frees, so only its limits are a bound. */
+	/* The counters may subtract what a lazy sweep frees, so only the limits are a bound. */
 	if (!is_outside && whole_rise(stretch, SERIES_MAJOR_RUNS) < SETTLING_MAJOR_RUNS)
 		return 2 * allowance;
 

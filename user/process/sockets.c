@@ -1,67 +1,101 @@
 #include "process/sockets.h"
 
+#include <inttypes.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "process/tcp_table.h"
+
+#define SOCKET_PREFIX "socket:["
 /* As /proc/net prints them. */
-#define TCP_LISTENING "0A"
-#define TCP_CONNECTED "01"
-#define TCP_CONNECTING "02"
 #define UNIX_LISTENING "00010000"
 #define UNIX_STREAM "0001"
 
 /* A program opens its listeners, and a simple client its connection, early. */
 #define EARLY_DESCRIPTORS 64
 
-struct tcp_socket {
-	char port[5];
-	char peer_port[5];
-	char state[3];
-	char unread[9]; /* of a listener: the connections that wait to be accepted */
-	char inode[24];
+struct sockets {
+	const struct process *process;
+	GArray *tcp;		  /* struct tcp_socket; NULL until it is read, like the next two */
+	GHashTable *tcp_by_inode; /* the same */
+	GHashTable *served_ports;
+	GHashTable *unix_roles; /* by inode; NULL until it is read */
 };
 
-static void set_role(GHashTable *roles, const char *inode, enum socket_role role)
+struct sockets *sockets_new(const struct process *process)
 {
-	g_hash_table_insert(roles, g_strdup_printf("socket:[%s]", inode), GINT_TO_POINTER(role));
+	return g_memdup2(&(struct sockets){.process = process}, sizeof(struct sockets));
 }
 
-static void read_tcp(const struct process *process, const char *file, GArray *sockets)
+void sockets_free(struct sockets *sockets)
 {
-	g_autofree char *text = process_read_proc(process, file);
+	g_clear_pointer(&sockets->tcp, g_array_unref);
+	g_clear_pointer(&sockets->tcp_by_inode, g_hash_table_unref);
+	g_clear_pointer(&sockets->served_ports, g_hash_table_unref);
+	g_clear_pointer(&sockets->unix_roles, g_hash_table_unref);
+	g_free(sockets);
+}
+
+/* 0 if `name` is no socket's. */
+static uint64_t inode_of(const char *name)
+{
+	return name && g_str_has_prefix(name, SOCKET_PREFIX)
+		       ? g_ascii_strtoull(name + strlen(SOCKET_PREFIX), NULL, 10)
+		       : 0;
+}
+
+static void add_tcp_file(struct sockets *sockets, const char *file)
+{
+	g_autofree char *text = process_read_proc(sockets->process, file);
 	struct tcp_socket socket;
 
 	for (char *line, *rest = text; (line = strsep(&rest, "\n"));)
-		if (sscanf(line,
-			   "%*s %*[0-9A-F]:%4s %*[0-9A-F]:%4s %2s %*[0-9A-F]:%8s %*s %*s %*s %*s "
-			   "%23s",
-			   socket.port, socket.peer_port, socket.state, socket.unread,
-			   socket.inode) == 5)
-			g_array_append_val(sockets, socket);
+		if (tcp_socket_parse(line, &socket) && socket.inode)
+			g_array_append_val(sockets->tcp, socket);
 }
 
-/* Returns every struct tcp_socket. */
-static GArray *add_tcp(const struct process *process, GHashTable *roles)
+static void read_tcp(struct sockets *sockets)
 {
-	GArray *sockets = array_new(sizeof(struct tcp_socket), NULL);
-	g_autoptr(GHashTable) served = g_hash_table_new(g_str_hash, g_str_equal);
+	if (sockets->tcp)
+		return;
+	sockets->tcp = array_new(sizeof(struct tcp_socket), NULL);
+	sockets->tcp_by_inode = g_hash_table_new(NULL, NULL);
+	sockets->served_ports = g_hash_table_new(NULL, NULL);
+	add_tcp_file(sockets, "net/tcp");
+	add_tcp_file(sockets, "net/tcp6");
+	for_each_element(struct tcp_socket, socket, sockets->tcp) {
+		g_hash_table_insert(sockets->tcp_by_inode, NUMBER_KEY(socket->inode), socket);
+		if (socket->state == TCP_LISTEN)
+			g_hash_table_add(sockets->served_ports, NUMBER_KEY(socket->local.port));
+	}
+}
 
-	read_tcp(process, "net/tcp", sockets);
-	read_tcp(process, "net/tcp6", sockets);
-	for_each_element(struct tcp_socket, socket, sockets)
-		if (!strcmp(socket->state, TCP_LISTENING))
-			g_hash_table_add(served, socket->port);
-	for_each_element(const struct tcp_socket, socket, sockets)
-		set_role(roles, socket->inode,
-			 !strcmp(socket->state, TCP_LISTENING)	       ? SOCKET_LISTENER
-			 : g_hash_table_contains(served, socket->port) ? SOCKET_ACCEPTED
-								       : SOCKET_OUTBOUND);
-	return sockets;
+static const struct tcp_socket *find_tcp(struct sockets *sockets, const char *name)
+{
+	read_tcp(sockets);
+	return g_hash_table_lookup(sockets->tcp_by_inode, NUMBER_KEY(inode_of(name)));
+}
+
+static enum socket_role tcp_role(const struct sockets *sockets, const struct tcp_socket *socket)
+{
+	if (socket->state == TCP_LISTEN)
+		return SOCKET_LISTENER;
+	return g_hash_table_contains(sockets->served_ports, NUMBER_KEY(socket->local.port))
+		       ? SOCKET_ACCEPTED
+		       : SOCKET_OUTBOUND;
+}
+
+static void set_role(GHashTable *roles, const char *inode, enum socket_role role)
+{
+	g_hash_table_insert(roles, NUMBER_KEY(g_ascii_strtoull(inode, NULL, 10)),
+			    GINT_TO_POINTER(role));
 }
 
 /* An accepted socket has its listener's path. */
-static void add_unix(const struct process *process, GHashTable *roles)
+static GHashTable *read_unix_roles(const struct process *process)
 {
+	GHashTable *roles = g_hash_table_new(NULL, NULL);
 	g_autofree char *text = process_read_proc(process, "net/unix");
 
 	for (char *line, *rest = text; (line = strsep(&rest, "\n"));) {
@@ -74,81 +108,84 @@ static void add_unix(const struct process *process, GHashTable *roles)
 		else if (fields >= 3 && !strcmp(type, UNIX_STREAM))
 			set_role(roles, inode, fields > 3 ? SOCKET_ACCEPTED : SOCKET_LOCAL);
 	}
+	return roles;
 }
 
-GHashTable *socket_roles_read(const struct process *process)
+enum socket_role socket_role(struct sockets *sockets, const char *name)
 {
-	GHashTable *roles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	if (!inode_of(name))
+		return SOCKET_OTHER;
 
-	g_array_unref(add_tcp(process, roles));
-	add_unix(process, roles);
-	return roles;
+	const struct tcp_socket *tcp = find_tcp(sockets, name);
+
+	if (tcp)
+		return tcp_role(sockets, tcp);
+	sockets->unix_roles = sockets->unix_roles ?: read_unix_roles(sockets->process);
+	return GPOINTER_TO_INT(
+		g_hash_table_lookup(sockets->unix_roles, NUMBER_KEY(inode_of(name))));
+}
+
+char *socket_peer(struct sockets *sockets, const char *name)
+{
+	const struct tcp_socket *tcp = find_tcp(sockets, name);
+
+	return tcp && tcp->remote.port ? tcp_end_text(&tcp->remote) : NULL;
 }
 
 static GHashTable *early_tcp_sockets(const struct process *process)
 {
-	GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	GHashTable *inodes = g_hash_table_new(NULL, NULL);
 
 	for (int descriptor = 0; descriptor < EARLY_DESCRIPTORS; descriptor++) {
 		g_autofree char *name = socket_name(process, descriptor);
 
 		if (name && process_socket_is_tcp(process, descriptor))
-			g_hash_table_add(names, g_steal_pointer(&name));
+			g_hash_table_add(inodes, NUMBER_KEY(inode_of(name)));
 	}
-	return names;
+	return inodes;
 }
 
 /* A process's connections to itself are no clients. */
 static unsigned int unaccepted_clients(const struct tcp_socket *listener, const GArray *own)
 {
-	unsigned int clients = strcmp(listener->state, TCP_LISTENING) != 0
-				       ? 0
-				       : g_ascii_strtoull(listener->unread, NULL, 16);
+	unsigned int clients = listener->state == TCP_LISTEN ? listener->unread : 0;
 
 	for_each_element(const struct tcp_socket, socket, own)
-		clients -= clients && !strcmp(socket->peer_port, listener->port);
+		clients -= clients && socket->remote.port == listener->local.port;
 	return clients;
 }
 
-struct own_sockets own_sockets_read(const struct process *process)
+struct own_sockets own_sockets(struct sockets *sockets)
 {
-	g_autoptr(GHashTable) names = early_tcp_sockets(process);
+	g_autoptr(GHashTable) inodes = early_tcp_sockets(sockets->process);
 	struct own_sockets own = {0};
 
-	if (!g_hash_table_size(names))
+	if (!g_hash_table_size(inodes))
 		return own;
 
-	g_autoptr(GHashTable) roles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	g_autoptr(GArray) all = add_tcp(process, roles);
 	g_autoptr(GArray) its = array_new(sizeof(struct tcp_socket), NULL);
 
-	for_each_element(const struct tcp_socket, socket, all) {
-		g_autofree char *name = g_strdup_printf("socket:[%s]", socket->inode);
-		enum socket_role role = socket_role(roles, name);
+	read_tcp(sockets);
+	for_each_element(const struct tcp_socket, socket, sockets->tcp) {
+		enum socket_role role = tcp_role(sockets, socket);
 
-		if (!g_hash_table_contains(names, name))
+		if (!g_hash_table_contains(inodes, NUMBER_KEY(socket->inode)))
 			continue;
 		g_array_append_vals(its, socket, 1);
 		own.serves |= role != SOCKET_OUTBOUND;
 		if (role == SOCKET_OUTBOUND && !own.outbound &&
-		    (!strcmp(socket->state, TCP_CONNECTED) ||
-		     !strcmp(socket->state, TCP_CONNECTING)))
-			own.outbound = g_steal_pointer(&name);
+		    (socket->state == TCP_ESTABLISHED || socket->state == TCP_SYN_SENT))
+			own.outbound = g_strdup_printf(SOCKET_PREFIX "%" PRIu64 "]", socket->inode);
 	}
 	for_each_element(const struct tcp_socket, socket, its) {
 		unsigned int clients = unaccepted_clients(socket, its);
 
 		if (clients > own.unaccepted) {
 			own.unaccepted = clients;
-			own.port = g_ascii_strtoull(socket->port, NULL, 16);
+			own.port = socket->local.port;
 		}
 	}
 	return own;
-}
-
-enum socket_role socket_role(GHashTable *roles, const char *name)
-{
-	return name ? GPOINTER_TO_INT(g_hash_table_lookup(roles, name)) : SOCKET_OTHER;
 }
 
 char *descriptor_name(const struct process *process, int descriptor)
@@ -162,5 +199,5 @@ char *socket_name(const struct process *process, int descriptor)
 {
 	g_autofree char *name = descriptor_name(process, descriptor);
 
-	return name && g_str_has_prefix(name, "socket:") ? g_steal_pointer(&name) : NULL;
+	return name && g_str_has_prefix(name, SOCKET_PREFIX) ? g_steal_pointer(&name) : NULL;
 }

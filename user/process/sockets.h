@@ -1,4 +1,4 @@
-/* What each of a process's stream sockets is for. */
+/* What each of a process's stream sockets is for, and where it leads. */
 #pragma once
 
 #include "process/process.h"
@@ -11,8 +11,20 @@ enum socket_role {
 	SOCKET_LOCAL,	 /* a Unix socket that has connected, or one of a pair */
 };
 
-/* Reads its network namespace's tables, which are long on a busy machine. */
-GHashTable *socket_roles_read(const struct process *process);
+/*
+ * Its network namespace's tables, as of their first use. They are long on a busy machine, so each
+ * is read only when needed. `process` outlives it.
+ */
+struct sockets;
+
+struct sockets *sockets_new(const struct process *process);
+void sockets_free(struct sockets *sockets);
+
+/* `name` is from socket_name(), and may be NULL. */
+enum socket_role socket_role(struct sockets *sockets, const char *name);
+
+/* The far end of a TCP connection, as "10.0.0.7:5432"; or NULL. */
+char *socket_peer(struct sockets *sockets, const char *name);
 
 /* What the TCP sockets among a process's first descriptors say of it. */
 struct own_sockets {
@@ -22,11 +34,7 @@ struct own_sockets {
 	char *outbound;		 /* the name of a connection that it has made; NULL if none */
 };
 
-/* As dear as socket_roles_read, if it has any. */
-struct own_sockets own_sockets_read(const struct process *process);
-
-/* `name` is from socket_name(), and may be NULL. */
-enum socket_role socket_role(GHashTable *roles, const char *name);
+struct own_sockets own_sockets(struct sockets *sockets);
 
 /* What /proc calls the descriptor: "pipe:[7]", "/var/log/app.log". NULL if it is closed. */
 char *descriptor_name(const struct process *process, int descriptor);

@@ -1,9 +1,6 @@
-/* Signs that a process is hung, although each of its threads looks idle or busy by itself. */
-#include "resolve/serving.h"
+#include "resolve/idle_hangs.h"
 
 #include "base/words.h"
-#include "process/peers.h"
-#include "process/sockets.h"
 #include "runtime/native/syscalls.h"
 
 /* Above these, the process is getting something done. curl wakes five times a second to wait on. */
@@ -33,7 +30,7 @@ static bool awaits_fellow_thread(const struct swept_thread *thread)
 	       (!(cause->flags & CAUSE_SHARED) || thread->state->activity == ACTIVITY_JOINING);
 }
 
-/* Ruby also sleeps in a poll, of one descriptor. */
+/* A runtime may also sleep in a poll, of one descriptor. */
 static bool awaits_descriptors(const struct swept_thread *thread)
 {
 	return thread->raw_state && thread->raw_state->phase == PHASE_BLOCKED &&
@@ -42,48 +39,51 @@ static bool awaits_descriptors(const struct swept_thread *thread)
 		!(thread->raw_state->cause.flags & CAUSE_ONE_CONNECTION));
 }
 
-static void list(struct resolver *resolver, const struct raw_events *raw,
-		 const struct swept_thread *thread, struct thread_activity model)
+static void list(const struct survey *survey, const struct swept_thread *thread,
+		 struct thread_activity model)
 {
-	if (resolver->facts.lasting_waits->len >= MAX_LISTED)
+	if (survey->image->facts.lasting_waits->len >= MAX_LISTED)
 		return;
-	for_each_element(const struct thread_activity, listed, resolver->facts.lasting_waits)
+	for_each_element(const struct thread_activity, listed, survey->image->facts.lasting_waits)
 		if (listed->thread == thread->state->of.thread)
 			return;
 	if (thread->raw_state && !thread->state->of.stack)
-		look_closer(resolver, raw, thread->raw_state, thread->state);
+		look_closer(survey->inspector, thread->raw_state, thread->state);
 	model.thread = thread->state->of.thread;
 	model.stack = thread->state->of.stack;
-	activities_add(resolver->facts.lasting_waits, &model);
+	activities_add(survey->image->facts.lasting_waits, &model);
 }
 
 /* Its first thread's wake-ups count too, since an event loop may need next to no CPU. */
-static void note_quiet(struct resolver *resolver, const struct raw_events *raw)
+static void note_quiet(struct idle_hangs *hangs, const struct survey *survey)
 {
-	struct idle_hangs *state = &resolver->idle_hangs;
-	uint64_t running_ns = 0, blocks = 0, ns = raw->sweep_time - state->counted_at;
+	const struct raw_events *raw = survey->raw;
+	uint64_t running_ns = 0, blocks = 0, ns = raw->sweep_time - hangs->counted_at;
 
 	if (ns < MIN_PACE_NS)
 		return;
 	for_each_element(const struct raw_thread_state, raw_state, raw->raw_states) {
 		running_ns += raw_state->times.running_ns;
-		blocks += (pid_t)raw_state->who.tid == resolver->pid ? raw_state->blocks : 0;
+		blocks += (pid_t)raw_state->who.tid == survey->image->pid ? raw_state->blocks : 0;
 	}
-	note_since(&state->quiet_since,
-		   !state->counted_at ||
-			   ((double)(running_ns - state->running_ns) <
+	note_since(&hangs->quiet_since,
+		   !hangs->counted_at ||
+			   ((double)(running_ns - hangs->running_ns) <
 				    MAX_QUIET_CPU_SHARE * (double)ns &&
-			    (double)(blocks - state->blocks) <=
+			    (double)(blocks - hangs->blocks) <=
 				    MAX_QUIET_WAKE_UPS_PER_SECOND * seconds_from_ns(ns) + 1),
 		   raw);
-	state->counted_at = raw->sweep_time;
-	state->running_ns = running_ns;
-	state->blocks = blocks;
+	hangs->counted_at = raw->sweep_time;
+	hangs->running_ns = running_ns;
+	hangs->blocks = blocks;
 }
 
-static bool is_java_main(const struct stack *stack)
+static bool is_in_main(const struct runtime_ops *runtime, const struct stack *stack)
 {
-	return stack && g_str_has_suffix(stack->frames[stack->depth - 1]->function, ".main");
+	const char *suffix = runtime->traits.main_suffix;
+
+	return suffix && stack &&
+	       g_str_has_suffix(stack->frames[stack->depth - 1]->function, suffix);
 }
 
 /* As a handler is. A framework does not call the program in order to have its thread kept. */
@@ -95,7 +95,7 @@ static bool is_called_by_library(const struct stack *stack)
 		is_called |= has_own_frame && stack->frames[i]->role == FRAME_LIBRARY;
 		has_own_frame |= stack->frames[i]->role == FRAME_OWN;
 	}
-	return is_called && !is_java_main(stack);
+	return is_called;
 }
 
 struct threads {
@@ -105,114 +105,110 @@ struct threads {
 	struct swept_thread main_future; /* or for a future */
 };
 
-static struct threads survey_threads(struct resolver *resolver, const struct raw_events *raw)
+static struct threads survey_threads(const struct survey *survey)
 {
 	struct threads threads = {0};
 
-	for (guint i = 0; i < resolver->resolved->thread_states->len; i++) {
-		const struct swept_thread thread = swept_thread_at(resolver, raw, i);
-		const struct thread_state *state = thread.state;
-		bool is_first =
-			thread.raw_state && (pid_t)thread.raw_state->who.tid == resolver->pid;
+	for_each_element(const struct swept_thread, thread, survey->threads) {
+		const struct thread_state *state = thread->state;
+		bool is_first = thread->raw_state &&
+				(pid_t)thread->raw_state->who.tid == survey->image->pid;
 
-		threads.can_be_woken |= !awaits_fellow_thread(&thread);
+		threads.can_be_woken |= !awaits_fellow_thread(thread);
 		/* One that waits for a single pipe or connection accepts nobody. */
 		threads.has_descriptor_wait |=
-			awaits_descriptors(&thread) &&
-			!(thread.raw_state->cause.flags & CAUSE_ONE_CONNECTION);
-		if (is_first && awaits_descriptors(&thread))
-			threads.poller = thread;
-		if (!resolver->managed.ops || !state->is_waiting || state->kind != WAIT_IDLE ||
+			awaits_descriptors(thread) &&
+			!(thread->raw_state->cause.flags & CAUSE_ONE_CONNECTION);
+		if (is_first && awaits_descriptors(thread))
+			threads.poller = *thread;
+		if (!survey->image->managed.ops || !state->is_waiting || state->kind != WAIT_IDLE ||
 		    state->of.lock)
 			continue;
 
 		const struct thread_activity wait = thread_activity_of(state);
+		bool is_main = is_in_main(survey->image->managed.ops, wait.stack);
 
-		if (wait.frame_activity == FRAME_ACTIVITY_FUTURE &&
-		    (is_first || is_java_main(wait.stack)))
-			threads.main_future = thread;
+		if (wait.frame_activity == FRAME_ACTIVITY_FUTURE && (is_first || is_main))
+			threads.main_future = *thread;
 		else if (wait.frame_activity == FRAME_ACTIVITY_HTTP ||
 			 wait.frame_activity == FRAME_ACTIVITY_QUERY ||
-			 (wait.frame_activity == FRAME_ACTIVITY_FUTURE &&
+			 (wait.frame_activity == FRAME_ACTIVITY_FUTURE && !is_main &&
 			  is_called_by_library(wait.stack)))
-			list(resolver, raw, &thread, wait);
+			list(survey, thread, wait);
 	}
 	return threads;
 }
 
 /* With no listener it serves nobody, so what its main thread waits for is no client. */
-static void list_client(struct resolver *resolver, const struct raw_events *raw,
+static void list_client(struct idle_hangs *hangs, const struct survey *survey,
 			const struct threads *threads, const struct own_sockets *sockets)
 {
-	const struct idle_hangs *state = &resolver->idle_hangs;
+	const struct raw_events *raw = survey->raw;
 
-	if (state->serves || !has_lasted(state->quiet_since, raw))
+	if (hangs->serves || !has_lasted(hangs->quiet_since, raw))
 		return;
 	if (threads->main_future.state)
-		list(resolver, raw, &threads->main_future,
-		     thread_activity_of(threads->main_future.state));
-	if (!sockets->outbound || !has_lasted(state->polling_since, raw) || is_server(resolver))
+		list(survey, &threads->main_future, thread_activity_of(threads->main_future.state));
+	if (!sockets->outbound || !has_lasted(hangs->polling_since, raw) ||
+	    is_server(survey->inspector->requests))
 		return;
 
-	g_autoptr(GHashTable) peers = peers_read(resolver->context.process);
-	uint64_t since = MAX(state->quiet_since, state->polling_since);
+	g_autofree char *peer = socket_peer(survey->image->sockets, sockets->outbound);
+	uint64_t since = MAX(hangs->quiet_since, hangs->polling_since);
 
-	list(resolver, raw, &threads->poller,
+	list(survey, &threads->poller,
 	     (struct thread_activity){.frame_activity = FRAME_ACTIVITY_SOCKET,
-				      g_hash_table_lookup(peers, sockets->outbound),
+				      peer,
 				      seconds_from_ns(raw->sweep_time - since)});
 }
 
 /* Telling what sockets are for is dear, so only a profile does, and only where it could matter. */
-static void look_at_sockets(struct resolver *resolver, const struct raw_events *raw,
+static void look_at_sockets(struct idle_hangs *hangs, const struct survey *survey,
 			    const struct threads *threads)
 {
-	struct idle_hangs *state = &resolver->idle_hangs;
-	bool may_be_client = !state->serves && state->quiet_since &&
+	const struct raw_events *raw = survey->raw;
+	bool may_be_client = !hangs->serves && hangs->quiet_since &&
 			     (threads->poller.state || threads->main_future.state);
 	struct own_sockets sockets = {0};
 
 	if (raw->wants_detail && (may_be_client || !threads->has_descriptor_wait))
-		sockets = own_sockets_read(resolver->context.process);
-	state->serves |= sockets.serves;
-	state->unaccepted = threads->has_descriptor_wait ? 0 : sockets.unaccepted;
-	state->port = sockets.port;
-	note_since(&state->unaccepted_since, state->unaccepted, raw);
+		sockets = own_sockets(survey->image->sockets);
+	hangs->serves |= sockets.serves;
+	hangs->unaccepted = threads->has_descriptor_wait ? 0 : sockets.unaccepted;
+	hangs->port = sockets.port;
+	note_since(&hangs->unaccepted_since, hangs->unaccepted, raw);
 	if (raw->wants_detail && may_be_client)
-		list_client(resolver, raw, threads, &sockets);
+		list_client(hangs, survey, threads, &sockets);
 	g_free(sockets.outbound);
 }
 
-void list_idle_hangs(struct resolver *resolver, const struct raw_events *raw)
+void list_idle_hangs(struct idle_hangs *hangs, const struct survey *survey)
 {
-	struct idle_hangs *state = &resolver->idle_hangs;
-	const struct threads threads = survey_threads(resolver, raw);
+	const struct raw_events *raw = survey->raw;
+	const struct threads threads = survey_threads(survey);
 
-	note_quiet(resolver, raw);
-	note_since(&state->polling_since, threads.poller.state, raw);
-	look_at_sockets(resolver, raw, &threads);
-	for (guint i = 0; !threads.can_be_woken && i < resolver->resolved->thread_states->len;
-	     i++) {
-		const struct swept_thread thread = swept_thread_at(resolver, raw, i);
-
-		list(resolver, raw, &thread, thread_activity_of(thread.state));
-	}
+	note_quiet(hangs, survey);
+	note_since(&hangs->polling_since, threads.poller.state, raw);
+	look_at_sockets(hangs, survey, &threads);
+	if (threads.can_be_woken)
+		return;
+	for_each_element(const struct swept_thread, thread, survey->threads)
+		list(survey, thread, thread_activity_of(thread->state));
 }
 
-void note_unaccepted_clients(const struct resolver *resolver, const struct raw_events *raw,
+void note_unaccepted_clients(const struct idle_hangs *hangs, const struct raw_events *raw,
 			     struct process_facts *facts)
 {
-	const struct idle_hangs *state = &resolver->idle_hangs;
 
-	if (raw->has_ended || !has_lasted(state->unaccepted_since, raw))
+	if (raw->has_ended || !has_lasted(hangs->unaccepted_since, raw))
 		return;
 
-	g_autofree char *clients = words_count(state->unaccepted, "client");
+	g_autofree char *clients = words_count(hangs->unaccepted, "client");
 
 	process_facts_blind_spot(
 		facts,
 		"It is hung or overloaded: see what the thread that should accept them does, with "
 		"`--format html`.",
 		"None of its threads waits for a connection, yet port %u has had %s in its queue.",
-		state->port, clients);
+		hangs->port, clients);
 }

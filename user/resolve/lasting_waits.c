@@ -1,12 +1,9 @@
-/* Lists the threads that stay in a wait which is not for work. One of them may be a hang. */
-#include "resolve/serving.h"
+#include "resolve/lasting_waits.h"
 
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "process/peers.h"
-#include "process/sockets.h"
 #include "runtime/native/syscalls.h"
 
 /* Telling what a socket is for is dear. So the daemon looks only at old waits, and seldom. */
@@ -30,12 +27,15 @@ struct lasting_wait {
 	char *peer;
 };
 
+struct lasting_waits {
+	GHashTable *by_thread;
+	uint64_t examined_at; /* when the latest of them was added */
+};
+
 struct look {
-	struct resolver *resolver;
-	const struct raw_events *raw;
+	const struct survey *survey;
+	GHashTable *before, *now;
 	double min_seconds; /* of a wait that is examined now */
-	GHashTable *roles;  /* read when first needed, like the next */
-	GHashTable *peers;
 	unsigned int count;
 };
 
@@ -45,9 +45,21 @@ static void lasting_wait_free(void *wait)
 	g_free(wait);
 }
 
-GHashTable *lasting_waits_new(void)
+static GHashTable *table_new(void)
 {
 	return g_hash_table_new_full(NULL, NULL, NULL, lasting_wait_free);
+}
+
+struct lasting_waits *lasting_waits_new(void)
+{
+	return g_memdup2(&(struct lasting_waits){.by_thread = table_new()},
+			 sizeof(struct lasting_waits));
+}
+
+void lasting_waits_free(struct lasting_waits *waits)
+{
+	g_hash_table_unref(waits->by_thread);
+	g_free(waits);
 }
 
 /* The process state follows the waits for locks and pools. The GVL and a CPU come in the end. */
@@ -74,13 +86,14 @@ static bool has_other_end(const struct process *process, int descriptor, const c
 }
 
 /* A side thread polls its parent's pipe in order to notice that the parent has died. */
-static enum wait_use use_of_pipe(const struct look *look, const struct swept_thread *thread,
-				 int descriptor, const char *name)
+static enum wait_use use_of_pipe(const struct process_image *image,
+				 const struct swept_thread *thread, int descriptor,
+				 const char *name)
 {
-	const struct resolver *resolver = look->resolver;
-	bool is_side_poll = thread->state->kind == WAIT_IDLE &&
-			    (pid_t)thread->raw_state->who.tid != resolver->pid;
-	bool is_own = has_other_end(resolver->context.process, descriptor, name);
+
+	bool is_side_poll =
+		thread->state->kind == WAIT_IDLE && (pid_t)thread->raw_state->who.tid != image->pid;
+	bool is_own = has_other_end(image->context.process, descriptor, name);
 
 	/* An event loop's wake-up pipe, of which select() shows only the highest descriptor. */
 	if (is_own && polls_or_accepts(&thread->raw_state->cause) &&
@@ -89,22 +102,22 @@ static enum wait_use use_of_pipe(const struct look *look, const struct swept_thr
 	return descriptor == STDIN_FILENO || is_side_poll || is_own ? USE_INPUT : USE_RESULT;
 }
 
-static enum wait_use use_of_input(struct look *look, const struct swept_thread *thread,
-				  int descriptor, const char *name)
+static enum wait_use use_of_input(const struct process_image *image,
+				  const struct swept_thread *thread, int descriptor,
+				  const char *name)
 {
 	if (g_str_has_prefix(name, "pipe:"))
-		return use_of_pipe(look, thread, descriptor, name);
+		return use_of_pipe(image, thread, descriptor, name);
 	/* Terminals, input devices, eventfds, timers and their like only ever bring news. */
 	if (g_str_has_prefix(name, "/dev/") || g_str_has_prefix(name, "anon_inode:"))
 		return USE_WORK;
 	if (!g_str_has_prefix(name, "socket:"))
 		return thread->state->kind == WAIT_IDLE ? USE_INPUT : USE_RESULT;
-	look->roles = look->roles ?: socket_roles_read(look->resolver->context.process);
-	switch (socket_role(look->roles, name)) {
+	switch (socket_role(image->sockets, name)) {
 	case SOCKET_OUTBOUND:
 		return USE_RESULT;
 	case SOCKET_LOCAL:
-		return use_of_pipe(look, thread, descriptor, name);
+		return use_of_pipe(image, thread, descriptor, name);
 	case SOCKET_ACCEPTED:
 		return USE_INPUT;
 	default:
@@ -112,13 +125,13 @@ static enum wait_use use_of_input(struct look *look, const struct swept_thread *
 	}
 }
 
-static struct lasting_wait examine(struct look *look, const struct swept_thread *thread)
+static struct lasting_wait examine(const struct survey *survey, const struct swept_thread *thread)
 {
-	const struct process *process = look->resolver->context.process;
+	const struct process *process = survey->image->context.process;
 	const struct thread_state *state = thread->state;
 
 	if (thread->raw_state && !state->of.stack)
-		look_closer(look->resolver, look->raw, thread->raw_state, thread->state);
+		look_closer(survey->inspector, thread->raw_state, thread->state);
 
 	enum work_kind request = stack_request_state(state->of.stack).state;
 	struct lasting_wait wait = {state->wait_start, USE_RESULT,
@@ -127,7 +140,7 @@ static struct lasting_wait examine(struct look *look, const struct swept_thread 
 	int descriptor =
 		thread->raw_state && is_io ? awaited_descriptor(process, thread->raw_state) : -1;
 	g_autofree char *name = descriptor < 0 ? NULL : descriptor_name(process, descriptor);
-	/* Ruby's IO.select is I/O even for an event loop. idle_hangs.c looks for a client's. */
+	/* A runtime may call an event loop's select I/O. idle_hangs.c looks for a client's. */
 	bool is_event_loop = !name && state->kind == WAIT_IO && request == WORK_NONE &&
 			     wait.frame_activity == FRAME_ACTIVITY_IO && thread->raw_state &&
 			     polls_or_accepts(&thread->raw_state->cause);
@@ -137,33 +150,31 @@ static struct lasting_wait examine(struct look *look, const struct swept_thread 
 	else if (!name && is_io && state->kind == WAIT_IDLE)
 		wait.use = USE_INPUT;
 	else if (name && request != WORK_REQUEST && !awaits_output(process, thread->raw_state))
-		wait.use = use_of_input(look, thread, descriptor, name);
+		wait.use = use_of_input(survey->image, thread, descriptor, name);
 	if (wait.use == USE_WORK || !name || !g_str_has_prefix(name, "socket:"))
 		return wait;
-	look->peers = look->peers ?: peers_read(process);
-	wait.peer = g_strdup(g_hash_table_lookup(look->peers, name));
+	wait.peer = socket_peer(survey->image->sockets, name);
 	wait.frame_activity = wait.frame_activity == FRAME_ACTIVITY_IO ? FRAME_ACTIVITY_SOCKET
 								       : wait.frame_activity;
 	return wait;
 }
 
 /* Each wait is examined once. NULL if its turn has not come. */
-static struct lasting_wait *follow(struct look *look, GHashTable *previous,
-				   const struct swept_thread *thread)
+static struct lasting_wait *follow(struct look *look, const struct swept_thread *thread)
 {
 	void *id = NUMBER_KEY(thread->state->of.thread);
-	struct lasting_wait *wait = g_hash_table_lookup(previous, id);
+	struct lasting_wait *wait = g_hash_table_lookup(look->before, id);
 	bool is_due = thread->state->age_seconds >= look->min_seconds;
 
 	if (wait && wait->wait_start == thread->state->wait_start) {
-		g_hash_table_steal(previous, id);
+		g_hash_table_steal(look->before, id);
 	} else if (is_due && look->count++ < MAX_LOOKS_PER_SWEEP) {
 		wait = g_new(struct lasting_wait, 1);
-		*wait = examine(look, thread);
+		*wait = examine(look->survey, thread);
 	} else {
 		return NULL;
 	}
-	g_hash_table_insert(look->resolver->lasting_waits, id, wait);
+	g_hash_table_insert(look->now, id, wait);
 	return wait;
 }
 
@@ -182,36 +193,34 @@ static void list_wait(GArray *listed, const struct thread_state *state,
 								 state->age_seconds});
 }
 
-void list_lasting_waits(struct resolver *resolver, const struct raw_events *raw)
+void list_lasting_waits(struct lasting_waits *waits, const struct survey *survey)
 {
-	g_autoptr(GHashTable) previous = resolver->lasting_waits;
+	const struct raw_events *raw = survey->raw;
+	struct process_facts *facts = &survey->image->facts;
+	g_autoptr(GHashTable) before = waits->by_thread;
 	g_autoptr(GArray) inputs = activities_new();
-	GArray *thread_states = resolver->resolved->thread_states, *listed = activities_new();
-	struct look look = {resolver, raw,
-			    .min_seconds =
-				    raw->wants_detail ? LASTING_WAIT_SECONDS
-				    : raw->sweep_time >= resolver->examined_at + UNASKED_GAP_NS
-					    ? MIN_UNASKED_SECONDS
-					    : INFINITY};
+	GArray *listed = activities_new();
+	struct look look = {survey, before, table_new(),
+			    .min_seconds = raw->wants_detail ? LASTING_WAIT_SECONDS
+					   : raw->sweep_time >= waits->examined_at + UNASKED_GAP_NS
+						   ? MIN_UNASKED_SECONDS
+						   : INFINITY};
 	bool has_life = false;
 
-	resolver->lasting_waits = lasting_waits_new();
-	for (guint i = 0; i < thread_states->len; i++) {
-		const struct swept_thread thread = swept_thread_at(resolver, raw, i);
+	waits->by_thread = look.now;
+	for_each_element(const struct swept_thread, thread, survey->threads) {
 		const struct lasting_wait *wait =
-			may_be_hang(thread.state) ? follow(&look, previous, &thread) : NULL;
+			may_be_hang(thread->state) ? follow(&look, thread) : NULL;
 
-		has_life |= shows_life(thread.state) || (wait && wait->use == USE_WORK);
+		has_life |= shows_life(thread->state) || (wait && wait->use == USE_WORK);
 		if (wait && wait->use != USE_WORK)
-			list_wait(wait->use == USE_RESULT ? listed : inputs, thread.state, wait);
+			list_wait(wait->use == USE_RESULT ? listed : inputs, thread->state, wait);
 	}
 	for_each_element(const struct thread_activity, input, inputs)
 		if (!has_life)
 			activities_add(listed, input);
 	if (look.count)
-		resolver->examined_at = raw->sweep_time;
-	g_clear_pointer(&resolver->facts.lasting_waits, g_array_unref);
-	resolver->facts.lasting_waits = listed;
-	g_clear_pointer(&look.roles, g_hash_table_unref);
-	g_clear_pointer(&look.peers, g_hash_table_unref);
+		waits->examined_at = raw->sweep_time;
+	g_clear_pointer(&facts->lasting_waits, g_array_unref);
+	facts->lasting_waits = listed;
 }

@@ -1,6 +1,8 @@
-#include "resolve/resolver.h"
+#include "resolve/raw_events.h"
 
 #include <string.h>
+
+#include "cacheline/search.h"
 
 struct raw_events *raw_events_new(void)
 {
@@ -43,4 +45,22 @@ struct sample *raw_events_add_sample(struct raw_events *raw, const struct sample
 	memcpy((uint8_t *)sample->data + runtime_size, event->stack, stack_size);
 	g_ptr_array_add(raw->samples, sample);
 	return sample;
+}
+
+struct thread_view view_of_sample(const struct sample *sample)
+{
+	const struct sample_header *header = &sample->header;
+
+	return (struct thread_view){
+		.regs = &header->regs,
+		.cause = &header->cause,
+		.stack = {header->regs.value[USER_SP],
+			  (const uint8_t *)sample->data + header->runtime_size, header->stack_size},
+		.runtime_copy = sample->data,
+		.runtime_size = header->runtime_size,
+		.lock_bytes = header->has_lock_bytes ? header->lock_bytes : NULL,
+		.is_hand_over = header->reason == SAMPLE_HAND_OVER,
+		.time = header->copied_at,
+		.sampled_tid = (pid_t)header->who.inner_tid,
+	};
 }

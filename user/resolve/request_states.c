@@ -1,39 +1,91 @@
-/* Gives a wait the kind that its frames show. */
-#include "resolve/serving.h"
+#include "resolve/request_states.h"
 
 #include <sys/syscall.h>
 
-remote_addr note_request_state(struct resolver *resolver, thread_id thread,
+struct request_states {
+	const struct process_image *image;
+	struct known_pools *pools;
+	bool is_server;
+	GHashTable *workers; /* the struct frame_rule of its pool's loop, by thread */
+};
+
+struct request_states *request_states_new(const struct process_image *image,
+					  struct known_pools *pools)
+{
+	struct request_states *requests = g_new(struct request_states, 1);
+
+	*requests = (struct request_states){
+		.image = image,
+		.pools = pools,
+		.workers = g_hash_table_new(NULL, NULL),
+	};
+	return requests;
+}
+
+void request_states_free(struct request_states *requests)
+{
+	g_hash_table_unref(requests->workers);
+	g_free(requests);
+}
+
+remote_addr note_request_state(struct request_states *requests, thread_id thread,
 			       const struct thread_view *waiter, const struct stack *stack)
 {
-	struct serving *serving = resolver->serving;
+
 	const struct request_state request = stack_request_state(stack);
 
-	serving->has_frame_rules |= request.state || request.connection;
-	if (request.worker && !g_hash_table_contains(serving->pool_workers, NUMBER_KEY(thread)))
-		g_hash_table_insert(serving->pool_workers, NUMBER_KEY(thread),
-				    g_memdup2(&(struct pool_worker){.rule = request.worker->rule},
-					      sizeof(struct pool_worker)));
-	note_likely_holder(resolver, thread, stack);
+	requests->is_server |= request.state || request.connection;
+	if (request.worker && !worker_rule(requests, thread))
+		g_hash_table_insert(requests->workers, NUMBER_KEY(thread),
+				    (void *)request.worker->rule);
+	note_likely_holder(requests->pools, thread, stack);
 	return request.connection && waiter &&
-			       ask_meaning(resolver, waiter->cause).kind == WAIT_IDLE
-		       ? learn_pool(resolver, waiter, stack, &request)
+			       ask_meaning(requests->image, waiter->cause).kind == WAIT_IDLE
+		       ? learn_pool(requests->pools, waiter, stack, &request)
 		       : 0;
 }
 
-static enum work_kind state_of(const struct resolver *resolver, thread_id thread,
-			       const struct request_state *request)
+bool is_server(const struct request_states *requests)
 {
-	const struct pool_worker *pool_worker =
-		g_hash_table_lookup(resolver->serving->pool_workers, NUMBER_KEY(thread));
-
-	/* A server's worker has so deep a stack only in a request. */
-	return !request->state && request->is_cut && pool_worker && pool_worker->rule->name
-		       ? WORK_REQUEST
-		       : request->state;
+	return requests->is_server;
 }
 
-/* Ruby also sleeps in a poll, of one descriptor or none. */
+const struct frame_rule *worker_rule(const struct request_states *requests, thread_id thread)
+{
+	return g_hash_table_lookup(requests->workers, NUMBER_KEY(thread));
+}
+
+unsigned int count_workers(const struct request_states *requests, const struct frame_rule *rule)
+{
+	unsigned int count = 0;
+
+	for_each_value(const struct frame_rule, its, requests->workers)
+		count += its == rule;
+	return count;
+}
+
+static gboolean has_ended(void *id, void *rule, void *threads)
+{
+	(void)rule;
+	return !g_hash_table_contains(threads, id);
+}
+
+void keep_workers(struct request_states *requests, GHashTable *threads)
+{
+	g_hash_table_foreach_remove(requests->workers, has_ended, threads);
+}
+
+static enum work_kind state_of(const struct request_states *requests, thread_id thread,
+			       const struct request_state *request)
+{
+	const struct frame_rule *rule = worker_rule(requests, thread);
+
+	/* A server's worker has so deep a stack only in a request. */
+	return !request->state && request->is_cut && rule && rule->name ? WORK_REQUEST
+									: request->state;
+}
+
+/* A runtime may also sleep in a poll, of one descriptor or none. */
 static bool polls_sockets(const struct wait_cause *cause, enum activity activity)
 {
 	return activity == ACTIVITY_IO ||
@@ -46,13 +98,13 @@ bool depends_on_frames(struct wait_meaning meaning)
 	return !meaning.lock && (meaning.kind == WAIT_IDLE || meaning.kind == WAIT_IO);
 }
 
-struct wait_meaning meaning_by_frames(const struct resolver *resolver, thread_id thread,
+struct wait_meaning meaning_by_frames(const struct request_states *requests, thread_id thread,
 				      const struct wait_cause *cause, const struct stack *stack,
 				      remote_addr pool, struct wait_meaning meaning)
 {
 	const struct request_state request = stack_request_state(stack);
-	const struct lock_identity *identity = pool_identity(resolver, pool);
-	enum work_kind state = state_of(resolver, thread, &request);
+	const struct lock_identity *identity = pool_identity(requests->pools, pool);
+	enum work_kind state = state_of(requests, thread, &request);
 
 	if (identity && meaning.kind == WAIT_IDLE && meaning.activity != ACTIVITY_IO &&
 	    meaning.activity != ACTIVITY_SLEEPING)

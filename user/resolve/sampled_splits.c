@@ -1,9 +1,4 @@
-/*
- * The kernel sums waits by cause, and one cause may be a wait for work, for a future or for a
- * connection. So a thread's time with no stack is split in the same proportions as its waits of
- * that cause that had one.
- */
-#include "resolve/serving.h"
+#include "resolve/sampled_splits.h"
 
 #include "runtime/native/syscalls.h"
 
@@ -35,13 +30,41 @@ struct sampled_split {
 	bool was_used;
 };
 
-void split_free(void *data)
+struct sampled_splits {
+	const struct process_image *image;
+	struct known_pools *pools;
+	const struct request_states *requests;
+	GHashTable *by_cause; /* struct sampled_split, by thread and cause */
+};
+
+static void split_free(void *data)
 {
 	struct sampled_split *split = data;
 
 	for (int i = 0; i < SPLIT_PARTS; i++)
 		stack_unref(split->parts[i].stack);
 	g_free(split);
+}
+
+struct sampled_splits *sampled_splits_new(const struct process_image *image,
+					  struct known_pools *pools,
+					  const struct request_states *requests)
+{
+	struct sampled_splits *splits = g_new(struct sampled_splits, 1);
+
+	*splits = (struct sampled_splits){
+		.image = image,
+		.pools = pools,
+		.requests = requests,
+		.by_cause = g_hash_table_new_full(NULL, NULL, NULL, split_free),
+	};
+	return splits;
+}
+
+void sampled_splits_free(struct sampled_splits *splits)
+{
+	g_hash_table_unref(splits->by_cause);
+	g_free(splits);
 }
 
 static void *split_key(thread_id thread, const struct wait_cause *cause)
@@ -52,10 +75,10 @@ static void *split_key(thread_id thread, const struct wait_cause *cause)
 	return NUMBER_KEY(hash_mix(call, thread));
 }
 
-static struct sampled_split *find_split(const struct resolver *resolver, thread_id thread,
+static struct sampled_split *find_split(const struct sampled_splits *splits, thread_id thread,
 					const struct wait_cause *cause)
 {
-	return g_hash_table_lookup(resolver->serving->sampled_splits, split_key(thread, cause));
+	return g_hash_table_lookup(splits->by_cause, split_key(thread, cause));
 }
 
 static struct split_part *part_for(struct sampled_split *split, enum wait_kind kind,
@@ -72,17 +95,17 @@ static struct split_part *part_for(struct sampled_split *split, enum wait_kind k
 	return lightest;
 }
 
-static void add_to_split(const struct resolver *resolver, thread_id thread,
+static void add_to_split(const struct sampled_splits *splits, thread_id thread,
 			 const struct wait_cause *cause, struct split_part seen)
 {
-	GHashTable *sampled_splits = resolver->serving->sampled_splits;
-	struct sampled_split *split = find_split(resolver, thread, cause);
 
-	if (!split && g_hash_table_size(sampled_splits) >= MAX_SPLITS)
+	struct sampled_split *split = find_split(splits, thread, cause);
+
+	if (!split && g_hash_table_size(splits->by_cause) >= MAX_SPLITS)
 		return;
 	if (!split) {
 		split = g_new0(struct sampled_split, 1);
-		g_hash_table_insert(sampled_splits, split_key(thread, cause), split);
+		g_hash_table_insert(splits->by_cause, split_key(thread, cause), split);
 	}
 
 	struct split_part *part = part_for(split, seen.kind, seen.pool);
@@ -97,59 +120,56 @@ static void add_to_split(const struct resolver *resolver, thread_id thread,
 	split->was_used = true;
 }
 
-void learn_split(struct resolver *resolver, const struct raw_counter *counter)
+void learn_split(struct sampled_splits *splits, const struct raw_counter *counter,
+		 const struct known_wait *known)
 {
 	const struct counter_key *key = &counter->key;
-	const struct known_wait *known = find_known_wait(resolver, key->thread, key->wait);
 
-	if (key->type != COUNTER_WAIT || !known || !known->stack ||
-	    !resolver->serving->has_frame_rules)
+	if (key->type != COUNTER_WAIT || !known || !known->stack || !is_server(splits->requests))
 		return;
 
 	const struct wait_cause *cause = known->refined ? &known->cause : &key->cause;
 
-	if (!depends_on_frames(ask_meaning(resolver, cause)))
+	if (!depends_on_frames(ask_meaning(splits->image, cause)))
 		return;
 
 	enum wait_kind kind =
-		meaning_at(resolver, key->thread, cause, known->stack, known->pool).kind;
+		meaning_at(splits, key->thread, cause, known->stack, known->pool).kind;
 	const struct split_part seen = {
 		kind, kind == WAIT_POOL ? known->pool : 0, kind == WAIT_IDLE ? NULL : known->stack,
 		counter->value.wait.longest_ns > MAX_WEIGHED_NS
 			? LONG_WAIT_WEIGHT
 			: known->stands_for * (double)(counter->value.wait.ns + 1)};
-
-	note_pool_waiter(resolver, seen.pool);
-	add_to_split(resolver, key->thread, cause, seen);
-	add_to_split(resolver, ALL_THREADS, cause, seen);
+	note_pool_waiter(splits->pools, seen.pool);
+	add_to_split(splits, key->thread, cause, seen);
+	add_to_split(splits, ALL_THREADS, cause, seen);
 }
 
 /* A thread that has none yet is taken to be like the others, if it is a worker or they queue. */
-static struct sampled_split *best_split(const struct resolver *resolver, thread_id thread,
+static struct sampled_split *best_split(const struct sampled_splits *splits, thread_id thread,
 					const struct wait_cause *cause)
 {
-	struct sampled_split *own = find_split(resolver, thread, cause);
-	struct sampled_split *shared = own ? NULL : find_split(resolver, ALL_THREADS, cause);
+	struct sampled_split *own = find_split(splits, thread, cause);
+	struct sampled_split *shared = own ? NULL : find_split(splits, ALL_THREADS, cause);
 
 	for (int i = 0; shared && i < SPLIT_PARTS; i++)
-		if (shared->parts[i].pool ||
-		    g_hash_table_contains(resolver->serving->pool_workers, NUMBER_KEY(thread)))
+		if (shared->parts[i].pool || worker_rule(splits->requests, thread))
 			return shared;
 	return own;
 }
 
-bool is_split_in_doubt(struct resolver *resolver, const struct raw_thread_state *raw_state)
+bool is_split_in_doubt(struct sampled_splits *splits, const struct raw_thread_state *raw_state)
 {
 	const struct sampled_split *split =
-		find_split(resolver, raw_state->who.serial, &raw_state->cause);
-	struct wait_meaning meaning = ask_meaning(resolver, &raw_state->cause);
-	bool is_due = (raw_state->who.serial + resolver->sweeps) % SWEEPS_PER_RECHECK == 0;
+		find_split(splits, raw_state->who.serial, &raw_state->cause);
+	struct wait_meaning meaning = ask_meaning(splits->image, &raw_state->cause);
+	bool is_due = (raw_state->who.serial + splits->image->sweeps) % SWEEPS_PER_RECHECK == 0;
 
-	if (!resolver->serving->has_frame_rules || !depends_on_frames(meaning))
+	if (!is_server(splits->requests) || !depends_on_frames(meaning))
 		return false;
 	for (int i = 0; split && i < SPLIT_PARTS; i++) {
 		const struct split_part *part = &split->parts[i];
-		unsigned int unseen = sweeps_since_pool_waiter(resolver, part->pool);
+		unsigned int unseen = sweeps_since_pool_waiter(splits->pools, part->pool);
 
 		if (part->weight <= 0 || part->kind == WAIT_IDLE)
 			continue;
@@ -160,9 +180,9 @@ bool is_split_in_doubt(struct resolver *resolver, const struct raw_thread_state 
 	return !split;
 }
 
-static struct split_part trusted(const struct resolver *resolver, const struct split_part *part)
+static struct split_part trusted(const struct sampled_splits *splits, const struct split_part *part)
 {
-	return part->pool && sweeps_since_pool_waiter(resolver, part->pool) > POOL_TRUST_SWEEPS
+	return part->pool && sweeps_since_pool_waiter(splits->pools, part->pool) > POOL_TRUST_SWEEPS
 		       ? (struct split_part){WAIT_IDLE, .weight = part->weight}
 		       : *part;
 }
@@ -173,15 +193,16 @@ static uint64_t part_of(uint64_t whole, double from, double to)
 }
 
 /* `from` and `to` are fractions, so that the parts add up to the whole exactly. */
-static void add_part(struct resolver *resolver, const struct timed_wait *whole,
+static void add_part(struct sampled_splits *splits, const struct timed_wait *whole,
 		     struct split_part part, double from, double to)
 {
-	struct timed_wait *wait = array_add(resolver->resolved->waits);
+	struct timed_wait *wait = array_add(splits->image->resolved->waits);
 	struct wait_counter *time = &wait->time;
 
 	*wait = (struct timed_wait){
 		{stack_ref(part.stack), whole->of.thread,
-		 resolved_events_mention(resolver->resolved, pool_identity(resolver, part.pool)),
+		 resolved_events_mention(splits->image->resolved,
+					 pool_identity(splits->pools, part.pool)),
 		 1},
 		part.kind,
 		.time = {.ns = part_of(whole->time.ns, from, to),
@@ -231,48 +252,48 @@ static struct sampled_split with_pools_as_in(const struct sampled_split *shared,
 	return split;
 }
 
-bool split_wait(struct resolver *resolver, const struct wait_cause *cause,
+bool split_wait(struct sampled_splits *splits, const struct wait_cause *cause,
 		const struct timed_wait *wait)
 {
-	struct sampled_split *best = best_split(resolver, wait->of.thread, cause);
+	struct sampled_split *best = best_split(splits, wait->of.thread, cause);
 
-	if (!best || !depends_on_frames(ask_meaning(resolver, cause)))
+	if (!best || !depends_on_frames(ask_meaning(splits->image, cause)))
 		return false;
 
 	const struct sampled_split split =
-		with_pools_as_in(find_split(resolver, ALL_THREADS, cause), *best);
+		with_pools_as_in(find_split(splits, ALL_THREADS, cause), *best);
 	double total = total_weight(&split), sum = 0;
 
 	best->was_used = true;
 	for (const struct split_part *part = split.parts; part < split.parts + SPLIT_PARTS;
 	     part++) {
 		if (part->weight > 0)
-			add_part(resolver, wait, trusted(resolver, part), sum / total,
+			add_part(splits, wait, trusted(splits, part), sum / total,
 				 (sum + part->weight) / total);
 		sum += part->weight;
 	}
 	return true;
 }
 
-struct wait_meaning meaning_at(struct resolver *resolver, thread_id thread,
+struct wait_meaning meaning_at(struct sampled_splits *splits, thread_id thread,
 			       const struct wait_cause *cause, const struct stack *stack,
 			       remote_addr pool)
 {
-	struct wait_meaning meaning = ask_meaning(resolver, cause);
+	struct wait_meaning meaning = ask_meaning(splits->image, cause);
 
-	if (!resolver->serving->has_frame_rules || !depends_on_frames(meaning))
+	if (!is_server(splits->requests) || !depends_on_frames(meaning))
 		return meaning;
 	if (stack)
-		return meaning_by_frames(resolver, thread, cause, stack, pool, meaning);
+		return meaning_by_frames(splits->requests, thread, cause, stack, pool, meaning);
 
-	const struct sampled_split *split = best_split(resolver, thread, cause);
+	const struct sampled_split *split = best_split(splits, thread, cause);
 	struct split_part usual = {meaning.kind, .weight = 0};
 
 	for (int i = 0; split && i < SPLIT_PARTS; i++)
 		if (split->parts[i].weight > usual.weight)
-			usual = trusted(resolver, &split->parts[i]);
+			usual = trusted(splits, &split->parts[i]);
 	meaning.kind = usual.kind;
-	meaning.lock = pool_identity(resolver, usual.pool);
+	meaning.lock = pool_identity(splits->pools, usual.pool);
 	return meaning;
 }
 
@@ -286,11 +307,10 @@ static gboolean is_unused(void *key, void *data, void *unused)
 	return !was_used;
 }
 
-void forget_unused_splits(struct resolver *resolver)
+void forget_unused_splits(struct sampled_splits *splits)
 {
-	GHashTable *sampled_splits = resolver->serving->sampled_splits;
 
-	if (resolver->sweeps % SWEEPS_PER_SPLIT_EXPIRY == 0 ||
-	    g_hash_table_size(sampled_splits) >= MAX_SPLITS)
-		g_hash_table_foreach_remove(sampled_splits, is_unused, NULL);
+	if (splits->image->sweeps % SWEEPS_PER_SPLIT_EXPIRY == 0 ||
+	    g_hash_table_size(splits->by_cause) >= MAX_SPLITS)
+		g_hash_table_foreach_remove(splits->by_cause, is_unused, NULL);
 }

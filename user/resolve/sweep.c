@@ -1,7 +1,5 @@
-/* Looks at each thread of a sweep: what it waits for, who holds that, and its stack. */
-#include "resolve/resolver_private.h"
+#include "resolve/sweep.h"
 
-#include "process/sockets.h"
 #include "runtime/native/syscalls.h"
 
 /* A blocked thread stands still, so there is time to copy more than BPF does. */
@@ -20,22 +18,20 @@
 #define OVERDUE_REQUEST_CHECK_NS 10000000000ULL
 
 struct sweep {
-	struct resolver *resolver;
-	const struct raw_events *raw;
+	const struct inspector *inspector;
 	uint8_t *stack;
 	struct runtime_copy *runtime_copy;
 	unsigned int other_inspections;
 	unsigned int request_checks;
-	GHashTable *holders;	  /* struct holder, by lock */
-	GHashTable *socket_roles; /* read when first needed */
+	GHashTable *holders; /* struct holder, by lock */
 };
 
 /* Reads a blocked thread as BPF would have when it blocked. Keeps nothing if it has moved. */
 static void inspect(struct sweep *sweep, const struct raw_thread_state *raw_state)
 {
-	struct resolver *resolver = sweep->resolver;
-	const struct runtime *managed = &resolver->managed;
-	const struct process *process = resolver->context.process;
+	const struct inspector *inspector = sweep->inspector;
+	const struct runtime *managed = &inspector->image->managed;
+	const struct process *process = inspector->image->context.process;
 	struct wait_cause cause = raw_state->cause;
 	bool refined =
 		managed->ops && managed->ops->refine_cause(managed->state, raw_state, &cause);
@@ -49,8 +45,7 @@ static void inspect(struct sweep *sweep, const struct raw_thread_state *raw_stat
 		view.runtime_copy = sweep->runtime_copy;
 		view.runtime_size = managed->ops->copy_frames(managed->state, &raw_state->regs,
 							      sweep->runtime_copy);
-		refined |= managed->ops->refine_by_frames &&
-			   managed->ops->refine_by_frames(managed->state, &view, &cause);
+		refined |= refine_by_frames(inspector->image, &view, &cause);
 	}
 	if (!view.runtime_size || cause.class == CAUSE_FUTEX ||
 	    sweep->runtime_copy->wants_native_stack) {
@@ -64,39 +59,43 @@ static void inspect(struct sweep *sweep, const struct raw_thread_state *raw_stat
 	if (!process_thread_is_at(process, (pid_t)raw_state->who.tid, &raw_state->regs))
 		return;
 
-	struct known_wait *known = add_known_wait(resolver, raw_state->who.serial, raw_state->wait);
+	struct known_wait *known =
+		add_known_wait(inspector->stacks, raw_state->who.serial, raw_state->wait);
 
 	stack_unref(known->stack);
-	known->line_effort = line_effort_for(resolver, &cause);
-	known->stack = ask_stack(resolver, &view, known->line_effort);
-	known->pool = note_request_state(resolver, raw_state->who.serial, &view, known->stack);
+	known->line_effort = line_effort_for(inspector->lines, &cause);
+	known->stack = ask_stack(inspector->image, &view, known->line_effort);
+	known->pool =
+		note_request_state(inspector->requests, raw_state->who.serial, &view, known->stack);
 	known->inspected = true;
 	known->refined = refined;
 	known->cause = cause;
 	if ((cause.flags & CAUSE_BEGAN_LATER) && !known->began_at) {
 		known->began_at = raw_state->time;
-		known->began_at_sweep = resolver->sweeps;
+		known->began_at_sweep = inspector->image->sweeps;
 	}
-	show_waiter(resolver, &view, known->stack);
-	known->was_lock = ask_meaning(resolver, &cause).lock != NULL;
+	show_waiter(inspector->image, &view, known->stack);
+	known->was_lock = ask_meaning(inspector->image, &cause).lock != NULL;
 }
 
-static bool needs_inspection(struct resolver *resolver, const struct raw_thread_state *raw_state)
+static bool needs_inspection(const struct inspector *inspector,
+			     const struct raw_thread_state *raw_state)
 {
 	const struct known_wait *known =
-		find_known_wait(resolver, raw_state->who.serial, raw_state->wait);
+		find_known_wait(inspector->stacks, raw_state->who.serial, raw_state->wait);
 
 	if (!known || !known->stack)
 		return !known || !known->inspected;
-	if (is_owed_lines(resolver, known, &raw_state->cause))
+	if (is_owed_lines(inspector->lines, known->stack, known->line_effort, &raw_state->cause))
 		return true;
 	if (known->inspected)
-		return known->was_lock && ask_meaning(resolver, &known->cause).kind == WAIT_UNKNOWN;
+		return known->was_lock &&
+		       ask_meaning(inspector->image, &known->cause).kind == WAIT_UNKNOWN;
 	/* The sample may be from before the runtime was known, or of a lock between two owners. */
 	return raw_state->cause.class < CAUSE_RUNTIME_CALL &&
-	       (resolver->managed.ops ||
+	       (inspector->image->managed.ops ||
 		(raw_state->cause.address &&
-		 ask_meaning(resolver, &raw_state->cause).kind == WAIT_UNKNOWN));
+		 ask_meaning(inspector->image, &raw_state->cause).kind == WAIT_UNKNOWN));
 }
 
 static struct holder holder_of(struct sweep *sweep, const struct wait_cause *cause,
@@ -106,30 +105,30 @@ static struct holder holder_of(struct sweep *sweep, const struct wait_cause *cau
 
 	if (!holder) {
 		holder = g_new(struct holder, 1);
-		*holder = ask_holder(sweep->resolver, cause);
+		*holder = ask_holder(sweep->inspector->image, cause);
 		g_hash_table_insert(sweep->holders, NUMBER_KEY(lock), holder);
 	}
 	return *holder;
 }
 
-static void sight_blocked(struct sweep *sweep, const struct raw_thread_state *raw_state,
-			  struct thread_state *state)
+static void describe_blocked(struct sweep *sweep, const struct raw_thread_state *raw_state,
+			     struct thread_state *state)
 {
-	struct resolver *resolver = sweep->resolver;
+	const struct inspector *inspector = sweep->inspector;
 	struct known_wait *known =
-		find_known_wait(resolver, raw_state->who.serial, raw_state->wait);
+		find_known_wait(inspector->stacks, raw_state->who.serial, raw_state->wait);
 	const struct wait_cause *cause =
 		known && known->refined ? &known->cause : &raw_state->cause;
 	struct wait_meaning meaning =
-		meaning_at(resolver, raw_state->who.serial, cause, known ? known->stack : NULL,
-			   known ? known->pool : 0);
+		meaning_at(inspector->splits, raw_state->who.serial, cause,
+			   known ? known->stack : NULL, known ? known->pool : 0);
 
 	if (known) {
-		known->needed_at_sweep = resolver->sweeps;
+		known->needed_at_sweep = inspector->image->sweeps;
 		stack_replace(&state->of.stack, known->stack);
 	}
-	state->of.lock = resolved_events_mention(resolver->resolved, meaning.lock);
-	state->activity = ask_activity(resolver, &(struct thread_view){.cause = cause},
+	state->of.lock = resolved_events_mention(inspector->image->resolved, meaning.lock);
+	state->activity = ask_activity(inspector->image, &(struct thread_view){.cause = cause},
 				       state->of.stack, meaning.activity);
 	state->kind = meaning.kind;
 	state->wait = raw_state->wait;
@@ -145,7 +144,7 @@ static void sight_blocked(struct sweep *sweep, const struct raw_thread_state *ra
 	state->holder = holder_of(sweep, cause, state->of.lock);
 	/* It got the lock after the sweep saw it waiting. */
 	if (state->holder.thread == raw_state->who.serial &&
-	    !process_thread_is_at(resolver->context.process, (pid_t)raw_state->who.tid,
+	    !process_thread_is_at(inspector->image->context.process, (pid_t)raw_state->who.tid,
 				  &raw_state->regs))
 		state->holder = (struct holder){.unknown_reason = "the lock was changing hands"};
 }
@@ -153,9 +152,9 @@ static void sight_blocked(struct sweep *sweep, const struct raw_thread_state *ra
 /* BPF cannot see what a poll from before the attach is watching. A listener means work. */
 static bool polls_listener(struct sweep *sweep, const struct raw_thread_state *raw_state)
 {
-	const struct process *process = sweep->resolver->context.process;
+	const struct process *process = sweep->inspector->image->context.process;
 	struct known_wait *known =
-		find_known_wait(sweep->resolver, raw_state->who.serial, raw_state->wait);
+		find_known_wait(sweep->inspector->stacks, raw_state->who.serial, raw_state->wait);
 	int descriptor;
 
 	if (!known || !(raw_state->cause.flags & CAUSE_ONE_CONNECTION) ||
@@ -165,34 +164,33 @@ static bool polls_listener(struct sweep *sweep, const struct raw_thread_state *r
 	    process_read(process, polled_descriptors(raw_state), &descriptor, sizeof(descriptor))) {
 		g_autofree char *name = socket_name(process, descriptor);
 
-		sweep->socket_roles = sweep->socket_roles ?: socket_roles_read(process);
-		known->polls_listener = socket_role(sweep->socket_roles, name) == SOCKET_LISTENER;
+		known->polls_listener =
+			socket_role(sweep->inspector->image->sockets, name) == SOCKET_LISTENER;
 	}
 	known->poll_checked = true;
 	return known->polls_listener;
 }
 
-static void sight(struct sweep *sweep, const struct raw_thread_state *raw_state,
-		  struct thread_state *state)
+static void describe(struct sweep *sweep, const struct raw_thread_state *raw_state,
+		     struct thread_state *state)
 {
-	struct resolver *resolver = sweep->resolver;
+	const struct inspector *inspector = sweep->inspector;
 
 	state->of.thread = raw_state->who.serial;
 	state->is_waiting = raw_state->phase != PHASE_RUNNING;
 	if (raw_state->phase == PHASE_BLOCKED) {
-		sight_blocked(sweep, raw_state, state);
+		describe_blocked(sweep, raw_state, state);
 		return;
 	}
 	state->activity = ACTIVITY_RUNNING;
 	state->kind = WAIT_CPU;
-	stack_replace(&state->of.stack, g_hash_table_lookup(resolver->running_stacks,
-							    NUMBER_KEY(raw_state->who.serial)));
+	stack_replace(&state->of.stack, running_stack(inspector->stacks, raw_state->who.serial));
 }
 
 /* Gives the threads that matter to a stuck lock the closer look that the cap may have denied. */
-static void complete_holders(struct sweep *sweep)
+static void complete_holders(struct sweep *sweep, const struct raw_events *raw)
 {
-	struct resolver *resolver = sweep->resolver;
+	const struct inspector *inspector = sweep->inspector;
 	g_autoptr(GHashTable) holders = g_hash_table_new(NULL, NULL);
 	bool any_unknown = false;
 
@@ -200,44 +198,35 @@ static void complete_holders(struct sweep *sweep)
 		g_hash_table_add(holders, NUMBER_KEY(holder->thread));
 		any_unknown |= holder->status == HOLDER_UNKNOWN;
 	}
-	for (guint i = 0; i < sweep->raw->raw_states->len; i++) {
+	for (guint i = 0; i < raw->raw_states->len; i++) {
 		const struct raw_thread_state *raw_state =
-			&g_array_index(sweep->raw->raw_states, struct raw_thread_state, i);
-		struct thread_state *state =
-			&g_array_index(resolver->resolved->thread_states, struct thread_state, i);
+			&g_array_index(raw->raw_states, struct raw_thread_state, i);
+		struct thread_state *state = &g_array_index(
+			inspector->image->resolved->thread_states, struct thread_state, i);
 		bool is_holder = g_hash_table_contains(holders, NUMBER_KEY(raw_state->who.serial));
 
 		if (raw_state->phase != PHASE_BLOCKED)
 			continue;
-		if (is_holder && needs_inspection(resolver, raw_state)) {
+		if (is_holder && needs_inspection(inspector, raw_state)) {
 			inspect(sweep, raw_state);
-			sight(sweep, raw_state, state);
+			describe(sweep, raw_state, state);
 		}
 		if ((is_holder || any_unknown) && polls_listener(sweep, raw_state))
 			state->activity = ACTIVITY_WAITING_FOR_WORK;
 	}
 }
 
-static void list_threads(struct resolver *resolver, const struct raw_events *raw)
+static void list_threads(const struct inspector *inspector, const struct raw_events *raw)
 {
-	g_autoptr(GHashTable) stacks = resolver->running_stacks;
-	const char *limit = NULL;
+	const struct process_image *image = inspector->image;
 
-	resolver->running_stacks = g_hash_table_new_full(NULL, NULL, NULL, stack_unref);
-	g_hash_table_remove_all(resolver->context.threads);
-	for_each_element(const struct raw_thread_state, raw_state, raw->raw_states) {
-		void *id = NUMBER_KEY(raw_state->who.serial);
-		struct stack *running = g_hash_table_lookup(stacks, id);
-
-		g_hash_table_insert(resolver->context.threads, NUMBER_KEY(raw_state->who.inner_tid),
+	keep_running_stacks(inspector->stacks, raw->raw_states);
+	g_hash_table_remove_all(image->context.threads);
+	for_each_element(const struct raw_thread_state, raw_state, raw->raw_states)
+		g_hash_table_insert(image->context.threads, NUMBER_KEY(raw_state->who.inner_tid),
 				    g_memdup2(raw_state, sizeof(*raw_state)));
-		if (running)
-			g_hash_table_insert(resolver->running_stacks, id, stack_ref(running));
-	}
-	if (resolver->managed.ops)
-		limit = resolver->managed.ops->list_threads(resolver->managed.state);
-	if (limit)
-		process_facts_limit(&resolver->facts, "%s", limit);
+	if (image->managed.ops)
+		image->managed.ops->list_threads(image->managed.state);
 }
 
 static bool is_passing(const struct raw_thread_state *raw_state)
@@ -256,55 +245,56 @@ static bool has_lock_waiter(const struct raw_events *raw)
 }
 
 /* Most threads are, and their stacks matter only beside a lock's waiters. */
-static bool is_plainly_idle(struct resolver *resolver, const struct raw_thread_state *raw_state)
+static bool is_plainly_idle(const struct inspector *inspector,
+			    const struct raw_thread_state *raw_state)
 {
 	/* Only frames show a lock that is built on a condition variable. */
-	if (raw_state->cause.class == CAUSE_RUNTIME_CALL && resolver->managed.ops &&
-	    resolver->managed.ops->refine_by_frames &&
+	if (raw_state->cause.class == CAUSE_RUNTIME_CALL && inspector->image->managed.ops &&
+	    inspector->image->managed.ops->refine.by_frames &&
 	    raw_state->time > raw_state->wait_start + LONG_IDLE_NS &&
-	    ask_meaning(resolver, &raw_state->cause).activity == ACTIVITY_WAITING_FOR_WORK)
+	    ask_meaning(inspector->image, &raw_state->cause).activity == ACTIVITY_WAITING_FOR_WORK)
 		return false;
 	return !raw_state->cause.address &&
-	       (!resolver->managed.ops || raw_state->cause.class >= CAUSE_RUNTIME_CALL) &&
-	       ask_meaning(resolver, &raw_state->cause).kind == WAIT_IDLE;
+	       (!inspector->image->managed.ops || raw_state->cause.class >= CAUSE_RUNTIME_CALL) &&
+	       ask_meaning(inspector->image, &raw_state->cause).kind == WAIT_IDLE;
 }
 
-static bool is_worth_inspecting(struct resolver *resolver, const struct raw_thread_state *raw_state,
-				bool wants_all)
+static bool is_worth_inspecting(const struct inspector *inspector,
+				const struct raw_thread_state *raw_state, bool wants_all)
 {
-	const struct runtime *managed = &resolver->managed;
+	const struct runtime *managed = &inspector->image->managed;
 
 	if (raw_state->phase != PHASE_BLOCKED || is_passing(raw_state))
 		return false;
 	/* A picture can show where threads idle. */
-	wants_all |=
-		resolver->has_timeline && raw_state->time > raw_state->wait_start + LONG_IDLE_NS;
-	return (needs_inspection(resolver, raw_state) &&
-		(wants_all || !is_plainly_idle(resolver, raw_state))) ||
-	       (managed->ops && managed->ops->needs_another_look &&
-		managed->ops->needs_another_look(managed->state, raw_state));
+	wants_all |= inspector->image->resolved->has_timeline &&
+		     raw_state->time > raw_state->wait_start + LONG_IDLE_NS;
+	return (needs_inspection(inspector, raw_state) &&
+		(wants_all || !is_plainly_idle(inspector, raw_state))) ||
+	       (managed->ops && managed->ops->refine.needs_another_look &&
+		managed->ops->refine.needs_another_look(managed->state, raw_state));
 }
 
 static bool needs_request_check(struct sweep *sweep, const struct raw_thread_state *raw_state)
 {
-	struct resolver *resolver = sweep->resolver;
+	const struct inspector *inspector = sweep->inspector;
 	uint64_t age_ns = raw_state->time - MIN(raw_state->wait_start, raw_state->time);
 
 	if (raw_state->phase != PHASE_BLOCKED || raw_state->cause.class != CAUSE_RUNTIME_CALL ||
-	    !needs_inspection(resolver, raw_state) ||
-	    ask_meaning(resolver, &raw_state->cause).activity == ACTIVITY_UNKNOWN)
+	    !needs_inspection(inspector, raw_state) ||
+	    ask_meaning(inspector->image, &raw_state->cause).activity == ACTIVITY_UNKNOWN)
 		return false;
 	if (age_ns > OVERDUE_REQUEST_CHECK_NS ||
 	    (age_ns > LONG_IDLE_NS &&
-	     meaning_at(resolver, raw_state->who.serial, &raw_state->cause, NULL, 0).kind !=
-		     WAIT_IDLE))
+	     meaning_at(inspector->splits, raw_state->who.serial, &raw_state->cause, NULL, 0)
+			     .kind != WAIT_IDLE))
 		return true;
-	return (age_ns > REQUEST_CHECK_NS || is_split_in_doubt(resolver, raw_state)) &&
+	return (age_ns > REQUEST_CHECK_NS || is_split_in_doubt(inspector->splits, raw_state)) &&
 	       sweep->request_checks++ < MAX_REQUEST_CHECKS;
 }
 
-void look_closer(struct resolver *resolver, const struct raw_events *raw,
-		 const struct raw_thread_state *raw_state, struct thread_state *state)
+void look_closer(const struct inspector *inspector, const struct raw_thread_state *raw_state,
+		 struct thread_state *state)
 {
 	if (raw_state->phase != PHASE_BLOCKED)
 		return;
@@ -312,32 +302,31 @@ void look_closer(struct resolver *resolver, const struct raw_events *raw,
 	g_autofree uint8_t *stack = g_malloc(BLOCKED_STACK_BYTES);
 	g_autofree struct runtime_copy *runtime_copy = g_new(struct runtime_copy, 1);
 	g_autoptr(GHashTable) holders = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	struct sweep sweep = {resolver, raw, stack, runtime_copy, .holders = holders};
+	struct sweep sweep = {inspector, stack, runtime_copy, .holders = holders};
 
-	if (needs_inspection(resolver, raw_state))
+	if (needs_inspection(inspector, raw_state))
 		inspect(&sweep, raw_state);
-	sight(&sweep, raw_state, state);
+	describe(&sweep, raw_state, state);
 }
 
-void read_sweep(struct resolver *resolver, const struct raw_events *raw)
+void resolve_sweep(const struct inspector *inspector, const struct raw_events *raw)
 {
 	g_autofree uint8_t *stack = g_malloc(BLOCKED_STACK_BYTES);
 	g_autofree struct runtime_copy *runtime_copy = g_new(struct runtime_copy, 1);
 	g_autoptr(GHashTable) holders = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	struct sweep sweep = {resolver, raw, stack, runtime_copy, .holders = holders};
+	struct sweep sweep = {inspector, stack, runtime_copy, .holders = holders};
 	bool wants_all = has_lock_waiter(raw);
 
-	list_threads(resolver, raw);
+	list_threads(inspector, raw);
 	for_each_element(const struct raw_thread_state, raw_state, raw->raw_states)
-		if ((is_worth_inspecting(resolver, raw_state, wants_all) ||
+		if ((is_worth_inspecting(inspector, raw_state, wants_all) ||
 		     needs_request_check(&sweep, raw_state)) &&
 		    (raw_state->cause.address || sweep.other_inspections++ < MAX_OTHER_INSPECTIONS))
 			inspect(&sweep, raw_state);
 	for_each_element(const struct raw_thread_state, raw_state, raw->raw_states) {
-		sight(&sweep, raw_state, array_add(resolver->resolved->thread_states));
-		ask_name(resolver, raw_state->who.serial,
+		describe(&sweep, raw_state, array_add(inspector->image->resolved->thread_states));
+		ask_name(inspector->image, raw_state->who.serial,
 			 &(struct thread_view){.regs = &raw_state->regs});
 	}
-	complete_holders(&sweep);
-	g_clear_pointer(&sweep.socket_roles, g_hash_table_unref);
+	complete_holders(&sweep, raw);
 }

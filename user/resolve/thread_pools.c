@@ -1,5 +1,4 @@
-/* Finds the pools of threads whose every worker is in a lasting wait inside a request or a job. */
-#include "resolve/serving.h"
+#include "resolve/thread_pools.h"
 
 #include <math.h>
 
@@ -8,17 +7,37 @@ static const double LASTING_SECONDS = 0.4;
 /* Of the longest wait that a worker has come out of. */
 static const double ENDED_WAIT_HALF_LIFE_SECONDS = 360;
 
-struct muster {
+/* A thread that has been seen in a pool's loop. */
+struct pool_worker {
+	const struct frame_rule *rule;
+	remote_addr thread_pool; /* its id; 0 until it has been stuck */
+	uint64_t wait_start;	 /* of its latest lasting wait in a job, like the next four */
+	uint64_t first_seen_at;
+	double age_seconds;
+	struct thread_activity *stuck; /* what it waits for, once the whole thread pool does */
+	bool awaits_own_queue;
+	double longest_ended_seconds;
+	uint64_t followed_at;
+	unsigned int thread_pool_size; /* when last read */
+};
+
+struct thread_pools {
+	struct request_states *requests;
+	GHashTable *workers; /* struct pool_worker, by thread */
+};
+
+/* The workers of one pool that are not free. */
+struct worker_group {
 	struct thread_pool_state thread_pool;
 	const struct frame_rule *rule;
 	GPtrArray *stuck; /* struct swept_thread */
 	unsigned int services;
 };
 
-static void muster_free(void *muster)
+static void group_free(void *group)
 {
-	g_ptr_array_unref(((struct muster *)muster)->stuck);
-	g_free(muster);
+	g_ptr_array_unref(((struct worker_group *)group)->stuck);
+	g_free(group);
 }
 
 static void forget_wait(struct pool_worker *pool_worker)
@@ -30,17 +49,41 @@ static void forget_wait(struct pool_worker *pool_worker)
 	pool_worker->age_seconds = 0;
 }
 
-void pool_worker_free(void *pool_worker)
+static void pool_worker_free(void *pool_worker)
 {
 	forget_wait(pool_worker);
 	g_free(pool_worker);
 }
 
-static struct pool_worker *pool_worker_of(const struct survey *survey,
+struct thread_pools *thread_pools_new(struct request_states *requests)
+{
+	struct thread_pools *pools = g_new(struct thread_pools, 1);
+
+	*pools = (struct thread_pools){
+		.requests = requests,
+		.workers = g_hash_table_new_full(NULL, NULL, NULL, pool_worker_free),
+	};
+	return pools;
+}
+
+void thread_pools_free(struct thread_pools *pools)
+{
+	g_hash_table_unref(pools->workers);
+	g_free(pools);
+}
+
+/* NULL if the thread is none. */
+static struct pool_worker *pool_worker_of(struct thread_pools *pools,
 					  const struct swept_thread *thread)
 {
-	return g_hash_table_lookup(survey->resolver->serving->pool_workers,
-				   NUMBER_KEY(thread->state->of.thread));
+	void *id = NUMBER_KEY(thread->state->of.thread);
+	const struct frame_rule *rule = worker_rule(pools->requests, thread->state->of.thread);
+
+	if (rule && !g_hash_table_contains(pools->workers, id))
+		g_hash_table_insert(
+			pools->workers, id,
+			g_memdup2(&(struct pool_worker){.rule = rule}, sizeof(struct pool_worker)));
+	return g_hash_table_lookup(pools->workers, id);
 }
 
 /* The GVL, a collection and a CPU come in the end, and have findings of their own. */
@@ -81,50 +124,52 @@ static struct user_regs regs_of(const struct survey *survey, const struct swept_
 
 	if (thread->raw_state)
 		return thread->raw_state->regs;
-	g_hash_table_iter_init(&tasks, survey->resolver->context.tasks);
+	g_hash_table_iter_init(&tasks, survey->image->context.tasks);
 	while (g_hash_table_iter_next(&tasks, &handle, &id))
 		if (GPOINTER_TO_UINT(id) == thread->state->of.thread)
 			return (struct user_regs){.thread_pointer = GPOINTER_TO_SIZE(handle)};
 	return (struct user_regs){0};
 }
 
-/* Adds a stuck worker, or a thread that takes a worker's place, to the muster of its pool. */
-static void enlist(const struct survey *survey, GHashTable *musters, struct swept_thread *thread)
+/* Adds a stuck worker, or a thread that takes a worker's place, to those of its pool. */
+static void add_to_group(struct thread_pools *pools, const struct survey *survey,
+			 GHashTable *groups, struct swept_thread *thread)
 {
-	const struct runtime *managed = &survey->resolver->managed;
+	const struct runtime *managed = &survey->image->managed;
 	const struct request_state request = stack_request_state(thread->state->of.stack);
 	const struct user_regs regs = regs_of(survey, thread);
-	const struct frame_rule *rule = pool_worker_of(survey, thread)->rule;
+	const struct frame_rule *rule = pool_worker_of(pools, thread)->rule;
 	struct thread_pool_state thread_pool = {.address = GPOINTER_TO_SIZE(rule)};
 
 	if (rule->fields.size &&
 	    (!request.worker || !managed->ops->servers->read_thread_pool(managed->state, &regs,
 									 &request, &thread_pool)))
 		return;
-	pool_worker_of(survey, thread)->thread_pool_size = thread_pool.size;
+	pool_worker_of(pools, thread)->thread_pool_size = thread_pool.size;
 	if (thread_pool.replaces_awaiting && thread->state->kind != WAIT_IO &&
 	    request.call != FRAME_ACTIVITY_LATCH)
 		return;
 
-	struct muster *muster = g_hash_table_lookup(musters, NUMBER_KEY(thread_pool.address));
+	struct worker_group *group = g_hash_table_lookup(groups, NUMBER_KEY(thread_pool.address));
 
-	if (!muster) {
-		muster = g_new(struct muster, 1);
-		*muster = (struct muster){thread_pool, rule, .stuck = g_ptr_array_new()};
-		g_hash_table_insert(musters, NUMBER_KEY(thread_pool.address), muster);
+	if (!group) {
+		group = g_new(struct worker_group, 1);
+		*group = (struct worker_group){thread_pool, rule, .stuck = g_ptr_array_new()};
+		g_hash_table_insert(groups, NUMBER_KEY(thread_pool.address), group);
 	}
 	if (request.state == WORK_SERVICE)
-		muster->services++;
+		group->services++;
 	else
-		g_ptr_array_add(muster->stuck, thread);
-	pool_worker_of(survey, thread)->awaits_own_queue = thread_pool.awaits_own_queue;
+		g_ptr_array_add(group->stuck, thread);
+	pool_worker_of(pools, thread)->awaits_own_queue = thread_pool.awaits_own_queue;
 }
 
 /* Finding a peer is dear, so it is done once for each wait. */
-static struct thread_activity describe_worker(const struct survey *survey,
+static struct thread_activity describe_worker(struct thread_pools *pools,
+					      const struct survey *survey,
 					      const struct swept_thread *thread)
 {
-	struct pool_worker *pool_worker = pool_worker_of(survey, thread);
+	struct pool_worker *pool_worker = pool_worker_of(pools, thread);
 	struct thread_activity worker = thread_activity_of(thread->state);
 
 	if (!pool_worker->stuck) {
@@ -140,33 +185,23 @@ static struct thread_activity describe_worker(const struct survey *survey,
 	return worker;
 }
 
-static unsigned int count_members(const struct survey *survey, const struct frame_rule *rule)
+static void report_thread_pool(struct thread_pools *pools, const struct survey *survey,
+			       const struct worker_group *group, GArray *facts)
 {
-	unsigned int count = 0;
+	unsigned int size = group->thread_pool.size ?: count_workers(pools->requests, group->rule);
 
-	for_each_value(const struct pool_worker, pool_worker,
-		       survey->resolver->serving->pool_workers)
-		count += pool_worker->rule == rule;
-	return count;
-}
-
-static void report_thread_pool(const struct survey *survey, const struct muster *muster,
-			       GArray *facts)
-{
-	unsigned int size = muster->thread_pool.size ?: count_members(survey, muster->rule);
-
-	if (!muster->stuck->len || muster->stuck->len + muster->services < size)
+	if (!group->stuck->len || group->stuck->len + group->services < size)
 		return;
 
 	struct thread_pool_facts *thread_pool = array_add(facts);
 
-	*thread_pool = (struct thread_pool_facts){.server = muster->rule->name,
-						  .serves_clients = muster->rule->serves_clients,
-						  .queued = muster->thread_pool.queued,
+	*thread_pool = (struct thread_pool_facts){.server = group->rule->name,
+						  .serves_clients = group->rule->serves_clients,
+						  .queued = group->thread_pool.queued,
 						  .workers = activities_new()};
-	for_each_pointer(const struct swept_thread, thread, muster->stuck) {
-		const struct pool_worker *pool_worker = pool_worker_of(survey, thread);
-		const struct thread_activity worker = describe_worker(survey, thread);
+	for_each_pointer(const struct swept_thread, thread, group->stuck) {
+		const struct pool_worker *pool_worker = pool_worker_of(pools, thread);
+		const struct thread_activity worker = describe_worker(pools, survey, thread);
 
 		activities_add(thread_pool->workers, &worker);
 		thread_pool->id = MAX(thread_pool->id, pool_worker->thread_pool);
@@ -175,11 +210,11 @@ static void report_thread_pool(const struct survey *survey, const struct muster 
 	}
 	/* A pool's object may move, and its id must not. */
 	if (!thread_pool->id)
-		thread_pool->id = muster->thread_pool.size
-					  ? muster->thread_pool.address
-					  : regs_of(survey, muster->stuck->pdata[0]).thread_pointer;
-	for_each_pointer(const struct swept_thread, thread, muster->stuck)
-		pool_worker_of(survey, thread)->thread_pool = thread_pool->id;
+		thread_pool->id = group->thread_pool.size
+					  ? group->thread_pool.address
+					  : regs_of(survey, group->stuck->pdata[0]).thread_pointer;
+	for_each_pointer(const struct swept_thread, thread, group->stuck)
+		pool_worker_of(pools, thread)->thread_pool = thread_pool->id;
 }
 
 /* One server's workers may have several outer frames. */
@@ -199,17 +234,18 @@ static bool is_service(const struct swept_thread *thread)
 	return stack_request_state(thread->state->of.stack).state == WORK_SERVICE;
 }
 
-void survey_thread_pools(const struct survey *survey, struct server_facts *facts)
+void survey_thread_pools(struct thread_pools *pools, const struct survey *survey,
+			 struct server_facts *facts)
 {
-	g_autoptr(GHashTable) musters = g_hash_table_new_full(NULL, NULL, NULL, muster_free);
+	g_autoptr(GHashTable) groups = g_hash_table_new_full(NULL, NULL, NULL, group_free);
 	g_autoptr(GHashTable) stuck = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) services = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) taken = g_ptr_array_new();
 
-	g_hash_table_foreach_remove(survey->resolver->serving->pool_workers, has_ended,
-				    survey->threads);
-	for_each_value(struct swept_thread, thread, survey->threads) {
-		struct pool_worker *pool_worker = pool_worker_of(survey, thread);
+	keep_workers(pools->requests, survey->by_id);
+	g_hash_table_foreach_remove(pools->workers, has_ended, survey->by_id);
+	for_each_value(struct swept_thread, thread, survey->by_id) {
+		struct pool_worker *pool_worker = pool_worker_of(pools, thread);
 		bool is_stuck = pool_worker &&
 				follow_wait(pool_worker, thread->state, survey->raw->sweep_time);
 
@@ -220,14 +256,14 @@ void survey_thread_pools(const struct survey *survey, struct server_facts *facts
 		}
 	}
 	for_each_pointer(struct swept_thread, thread, taken) {
-		const struct pool_worker *pool_worker = pool_worker_of(survey, thread);
+		const struct pool_worker *pool_worker = pool_worker_of(pools, thread);
 		unsigned int count = count_up(stuck, server_key(pool_worker->rule), 0);
 
 		/* A few slow requests in a large pool cost no reading. */
 		if (count && count + count_up(services, server_key(pool_worker->rule), 0) >=
 				     pool_worker->thread_pool_size)
-			enlist(survey, musters, thread);
+			add_to_group(pools, survey, groups, thread);
 	}
-	for_each_value(const struct muster, muster, musters)
-		report_thread_pool(survey, muster, facts->thread_pools);
+	for_each_value(const struct worker_group, group, groups)
+		report_thread_pool(pools, survey, group, facts->thread_pools);
 }

@@ -1,5 +1,6 @@
 /*
- * The four questions. Native code, Ruby and any later runtime differ only in how they answer them.
+ * What waitwho asks of a runtime: which threads exist, what each waits for, who holds that, and
+ * what its stack is. Native code and each managed runtime differ only in how they answer.
  *
  * A managed runtime is asked first and the native one after it, so it answers only for the waits
  * that are its own. Workers make these calls, one at a time for each process. The target keeps
@@ -12,7 +13,7 @@
 #include "model/frame_rules.h"
 #include "model/heap_census.h"
 #include "model/heap_counters.h"
-#include "model/pauses.h"
+#include "model/resolved_events.h"
 #include "model/stack.h"
 #include "model/wait.h"
 #include "symbols/address_space.h"
@@ -33,7 +34,7 @@ enum task_state {
 
 /* A thread that waits without a native one, so that the kernel cannot time it. */
 struct task {
-	remote_addr handle; /* the other questions take it in place of a thread pointer */
+	remote_addr handle; /* the other operations take it in place of a thread pointer */
 	enum task_state state;
 	struct wait_cause cause; /* in the last two states */
 	uint64_t fingerprint;	 /* the same for as long as one wait lasts, and seldom for longer */
@@ -74,12 +75,37 @@ struct runtime_facts {
 	struct runtime_config config;
 };
 
+/* For a runtime whose threads may wait without a native one. */
+struct task_ops {
+	/*
+	 * Appends a struct task for each. A runtime with very many may leave out those that neither
+	 * wait for a lock nor hold one: a task that is not listed counts as ended.
+	 */
+	void (*list)(void *state, GArray *tasks);
+};
+
 /* A class's cache of type checks that may be flipping. */
 struct polled_cache {
 	remote_addr word;
 	const char *class_name; /* lasts until the next call */
 	remote_addr values[4];	/* some that it has just had, or 0 */
 	bool flips_fast;
+};
+
+/* For a runtime that knows what is on a contended cache line. */
+struct cache_line_ops {
+	/* `objects`, which ends with 0, has likely starts of the one around `address`. */
+	struct data_place (*name_place)(void *state, remote_addr address,
+					const remote_addr *objects);
+	/* Hot code uses `base` plus `offset`. True if that is a search of a class, now a suspect.
+	 */
+	bool (*note_hot_access)(void *state, remote_addr base, int64_t offset, bool writes);
+	/* Appends a struct polled_cache for each suspect. The process has used `cpu_seconds` more.
+	 */
+	void (*poll_type_caches)(void *state, double cpu_seconds, GArray *polled);
+	/* The type that `value` stands for in the cache at `word`, or NULL if it cannot be there.
+	 */
+	char *(*name_cached_type)(void *state, remote_addr word, remote_addr value);
 };
 
 /* For a runtime whose heap can be read. */
@@ -124,8 +150,8 @@ struct thread_pool_state {
 /* For a runtime whose frames have frame rules. */
 struct server_ops {
 	/* What identifies the pool that `waiter` is asking at `frame`, one of `stack`'s; or 0. */
-	remote_addr (*find_pool)(void *state, const struct thread_view *waiter,
-				 const struct stack *stack, const struct frame *frame);
+	remote_addr (*awaited_pool)(void *state, const struct thread_view *waiter,
+				    const struct stack *stack, const struct frame *frame);
 	char *(*name_pool)(void *state, const struct thread_view *waiter, const struct frame *frame,
 			   remote_addr pool);
 	bool (*read_pool)(void *state, remote_addr pool, struct pool_state *out);
@@ -135,84 +161,79 @@ struct server_ops {
 				 struct thread_pool_state *out);
 };
 
-struct runtime_ops {
-	const char *name;
-	/* For the lock probe: the function that takes the lock in its first argument; or NULL. */
-	const char *lock_function;
-	/* For a process that cannot be read: completes "Waits for …, count as idle". */
-	const char *own_locks;
+/* Where the kernel's cause, or BPF's, may not be the last word. Each may be NULL. */
+struct refine_ops {
+	/* True if `refine_cause` may now know more of a lasting block than it or BPF did. */
+	bool (*needs_another_look)(void *state, const struct raw_thread_state *thread);
+	/* Replaces `cause` if the frames show a lock that is built on a condition variable. */
+	bool (*by_frames)(void *state, const struct thread_view *waiter, struct wait_cause *cause);
+	/* What a holder was doing in a block, whose `stack` may be unknown. */
+	enum activity (*activity)(void *state, const struct thread_view *holder,
+				  const struct stack *stack, enum activity activity);
+};
+
+/* Zeros are the usual. */
+struct runtime_traits {
 	/* Given a copy of its frames, it finds the native ones too, where they matter. */
 	bool unwinds_natively;
+	/* For the lock probe: the function that takes the lock in its first argument. */
+	const char *lock_function;
+	/* How its main thread's outermost function ends, if that is not the process's first thread.
+	 */
+	const char *main_suffix;
+};
 
+#define THREAD_DUMP_ADVICE "Take a thread dump with its own tools."
+
+/* What a report says where the runtime cannot be read. */
+struct runtime_words {
+	const char *own_locks; /* completes "Waits for …, count as idle" */
+	const char *advice;
+};
+
+struct runtime_ops {
+	const char *name;
+	const struct runtime_words *words;
+	struct runtime_traits traits;
+
+	/* These two work on every processor, so that a report can say what it leaves out. */
+
+	/* True if the file is a part of the runtime, and not of the program. Any thread may ask. */
+	bool (*owns_file)(const struct binary *binary, const char *name);
 	/* Sets `state` only with RUNTIME_READY. `context` outlives it. */
 	enum runtime_match (*open)(const struct runtime_context *context,
 				   struct runtime_facts *facts, void **state);
+
+	/* A managed runtime that can be RUNTIME_READY has all of these. */
+
 	void (*close)(void *state);
-
-	/* 1. Which threads exist, and what does the program call them? */
-
-	/* Called at each sweep. Returns what cannot be seen at present, or NULL. */
-	const char *(*list_threads)(void *state);
-	/* Appends a struct task for each. NULL for a runtime that has none. */
-	void (*list_tasks)(void *state, GArray *tasks);
+	/* Called first at each sweep. */
+	void (*list_threads)(void *state);
 	char *(*thread_name)(void *state, const struct thread_view *thread);
-
-	/* 2. What is this thread waiting for? */
-
-	/* Does for a blocked thread what the runtime's BPF code would have, had it seen it block.
-	 */
+	/* Does for a blocked thread what the runtime's BPF code would, had it seen it block. */
 	bool (*refine_cause)(void *state, const struct raw_thread_state *thread,
 			     struct wait_cause *cause);
-	/* May be NULL. True if `refine_cause` may now know more of a lasting block than it or BPF
-	 * did. */
-	bool (*needs_another_look)(void *state, const struct raw_thread_state *thread);
-	/* May be NULL. Replaces `cause` if the frames show a lock built on a condition variable. */
-	bool (*refine_by_frames)(void *state, const struct thread_view *waiter,
-				 struct wait_cause *cause);
 	/* Learns what it can of a lock from one of its waiters. */
 	void (*study_wait)(void *state, const struct thread_view *waiter,
 			   const struct stack *stack);
+	/* These two return false for a cause that is not its own. A global lock is a WAIT_GVL. */
 	bool (*explain)(void *state, const struct wait_cause *cause, struct wait_meaning *out);
-
-	/* May be NULL. What a holder was doing in a block, whose `stack` may be unknown. */
-	enum activity (*refine_activity)(void *state, const struct thread_view *holder,
-					 const struct stack *stack, enum activity activity);
-
-	/* 3. Who holds that? */
 	bool (*find_holder)(void *state, const struct wait_cause *cause, struct holder *out);
-
-	/* 4. What is this thread's stack? */
-
 	/* Copies a blocked thread's frames as BPF would. Returns the bytes written. */
 	size_t (*copy_frames)(void *state, const struct user_regs *regs, struct runtime_copy *out);
 	/* Appends to the frames that the native runtime found, and may trim those. */
 	void (*add_frames)(void *state, const struct thread_view *thread, GPtrArray *frames);
+	/* Called last at each sweep. Adds its limits, its blind spots, and any pauses since the
+	 * last. */
+	void (*report)(void *state, struct process_facts *facts);
 
-	/* May be NULL. `objects`, which ends with 0, has likely starts of the one around `address`.
-	 */
-	struct data_place (*name_place)(void *state, remote_addr address,
-					const remote_addr *objects);
+	/* Optional. A group that is there has all its members, but for `refine`. */
 
-	/* These three may be NULL together. */
-
-	/* Hot code uses `base` plus `offset`. True if that is a search of a class, now a suspect.
-	 */
-	bool (*note_hot_access)(void *state, remote_addr base, int64_t offset, bool writes);
-	/* Appends a struct polled_cache for each suspect. The process has used `cpu_seconds` more.
-	 */
-	void (*poll_type_caches)(void *state, double cpu_seconds, GArray *polled);
-	/* The type that `value` stands for in the cache at `word`, or NULL if it cannot be there.
-	 */
-	char *(*name_cached_type)(void *state, remote_addr word, remote_addr value);
-
-	const struct server_ops *servers; /* may be NULL */
-	const struct heap_ops *heap;	  /* may be NULL */
-	/* May be NULL. Called after each sweep, for the pauses since the one before. */
-	void (*take_pauses)(void *state, struct collector *collector, struct pause_sums *sums);
-	/* May be NULL. Appends newly allocated sentences on details that cannot be seen. */
-	void (*add_limits)(void *state, GPtrArray *limits);
-	/* A sentence on what cannot be seen, and could hide a finding; or NULL. */
-	const char *(*blind_spot)(void *state);
+	struct refine_ops refine;
+	const struct task_ops *tasks;
+	const struct server_ops *servers;
+	const struct heap_ops *heap;
+	const struct cache_line_ops *cache_lines;
 };
 
 struct runtime {
@@ -220,8 +241,11 @@ struct runtime {
 	void *state;
 };
 
-/* Only `open`, `close`, `study_wait`, `explain`, `find_holder` and `add_frames` are set. */
+/* It has only `open`, `close`, `study_wait`, `explain`, `find_holder` and `add_frames`. */
 extern const struct runtime_ops native_runtime;
 
 /* The managed runtimes. The list ends with NULL. */
 const struct runtime_ops *const *managed_runtimes(void);
+
+/* True if any of them owns the file. For binary_cache_new. */
+bool is_runtime_file(const struct binary *binary, const char *name);

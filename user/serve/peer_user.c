@@ -11,6 +11,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "process/tcp_table.h"
+
 #define ENTRY_BYTES 65536
 
 union address {
@@ -49,46 +51,29 @@ static bool ask_kernel(const struct inet_diag_req_v2 *question, struct inet_diag
 	return true;
 }
 
-/* As `address` is in the kernel's table for `family`. NULL if it cannot be in that one. */
-static char *table_form(const union address *address, sa_family_t family)
+static bool is_end(const struct tcp_end *end, const union address *address)
 {
-	struct in6_addr wide = {.s6_addr32 = {0, 0, htonl(0xffff), address->four.sin_addr.s_addr}};
-	const uint32_t *words = wide.s6_addr32;
-	unsigned int port = ntohs(address->four.sin_port);
+	struct tcp_end its = tcp_end_of_ipv4(address->four.sin_addr, ntohs(address->four.sin_port));
 
 	if (address->any.sa_family == AF_INET6)
-		wide = address->six.sin6_addr;
-	if (family == AF_INET6)
-		return g_strdup_printf("%08X%08X%08X%08X:%04X", words[0], words[1], words[2],
-				       words[3], port);
-	return IN6_IS_ADDR_V4MAPPED(&wide) ? g_strdup_printf("%08X:%04X", words[3], port) : NULL;
+		its.address = address->six.sin6_addr;
+	return end->port == its.port && IN6_ARE_ADDR_EQUAL(&end->address, &its.address);
 }
 
 /* It reads through every socket, but needs no kernel module. */
-static bool find_in_table(sa_family_t family, const union address *own, const union address *peer,
+static bool find_in_table(const char *path, const union address *own, const union address *peer,
 			  uid_t *user)
 {
-	enum {
-		LOCAL = 1,
-		REMOTE,
-		UID = 7,
-		INODE = 9,
-		COLUMNS
-	};
-	g_autofree char *local = table_form(peer, family), *remote = table_form(own, family);
-	FILE *table = fopen(family == AF_INET ? "/proc/self/net/tcp" : "/proc/self/net/tcp6", "re");
+	FILE *table = fopen(path, "re");
+	struct tcp_socket socket;
 	bool is_found = false;
 	char line[256];
 
-	while (table && local && remote && !is_found && fgets(line, sizeof(line), table)) {
-		char *columns[COLUMNS], *rest = line;
-
-		for (int i = 0; i < COLUMNS; i++)
-			columns[i] = strtok_r(i ? NULL : line, " ", &rest) ?: "0";
-		is_found = !strcmp(columns[LOCAL], local) && !strcmp(columns[REMOTE], remote) &&
-			   strcmp(columns[INODE], "0") != 0;
-		*user = (uid_t)g_ascii_strtoull(columns[UID], NULL, 10);
-	}
+	while (table && !is_found && fgets(line, sizeof(line), table))
+		is_found = tcp_socket_parse(line, &socket) && socket.inode &&
+			   is_end(&socket.local, peer) && is_end(&socket.remote, own);
+	if (is_found)
+		*user = socket.user;
 	if (table)
 		fclose(table);
 	return is_found;
@@ -110,8 +95,8 @@ bool peer_user(int socket, uid_t *user)
 	put_address(&own, question.id.idiag_dst, &question.id.idiag_dport);
 	/* That takes the module tcp_diag, which some nodes cannot load. */
 	if (!ask_kernel(&question, &found))
-		return find_in_table(AF_INET, &own, &peer, user) ||
-		       find_in_table(AF_INET6, &own, &peer, user);
+		return find_in_table("/proc/self/net/tcp", &own, &peer, user) ||
+		       find_in_table("/proc/self/net/tcp6", &own, &peer, user);
 	*user = found.idiag_uid;
 	/* A closed socket shows as root's, and a listener on its port would answer in its place. */
 	return found.idiag_inode && found.idiag_state != TCP_LISTEN;

@@ -9,8 +9,7 @@
 
 struct request_queue;
 
-/* A request is announced on the eventfd `event_fd`, and comes back through `finished` with a
- * status. */
+/* A request is announced on `event_fd`, and comes back through `finished` with a status. */
 struct request_queue *request_queue_new(int event_fd, struct node *node,
 					void (*finished)(void *context, struct request *request),
 					void *context);

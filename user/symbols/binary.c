@@ -14,19 +14,21 @@
 #define MAX_UNWIND_INDEX_BYTES (32 << 20)
 
 struct binary_cache {
+	runtime_file_test *is_runtime;
 	GMutex lock;
 	GHashTable *binaries; /* by device, inode, size and time of change */
 	struct dwarf_children *children;
 	uint64_t table_bytes; /* atomic */
 };
 
-struct binary_cache *binary_cache_new(void)
+struct binary_cache *binary_cache_new(runtime_file_test *is_runtime)
 {
 	struct binary_cache *cache = g_new0(struct binary_cache, 1);
 
 	elf_version(EV_CURRENT);
 	cache->binaries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
 						(GDestroyNotify)binary_unref);
+	cache->is_runtime = is_runtime;
 	cache->children = dwarf_children_new();
 	return cache;
 }
@@ -196,7 +198,7 @@ static void use_separate_symbols(struct binary *binary)
 	g_clear_pointer(&binary->elf, elf_end);
 }
 
-static void load(struct binary *binary, struct dwarf_children *children,
+static void load(struct binary *binary, const struct binary_cache *cache,
 		 const struct process *process, const char *path)
 {
 	GElf_Ehdr header;
@@ -210,14 +212,14 @@ static void load(struct binary *binary, struct dwarf_children *children,
 	binary->libc = identify_libc(binary);
 	binary->unread_runtime = unread_runtime_in(binary->elf, binary->symbols, binary->name);
 	/* The C library's lines tell a reader nothing. */
-	if (binary_role(binary, path) != FRAME_RUNTIME)
+	if (binary_role(binary, path, cache->is_runtime) != FRAME_RUNTIME)
 		binary->debug = debug_info_find(binary->elf, binary->descriptor, path, process,
 						&binary->room);
 	if (binary->debug.separate)
 		use_separate_symbols(binary);
 	if (binary->debug.files.file >= 0)
-		binary->dwarf = dwarf_source_new(children, binary->debug.files);
-	binary->role = binary_role(binary, path);
+		binary->dwarf = dwarf_source_new(cache->children, binary->debug.files);
+	binary->role = binary_role(binary, path, cache->is_runtime);
 }
 
 /* Every 64-bit process on a kernel has the same vDSO, so waitwho's own will do. */
@@ -289,7 +291,7 @@ struct binary *binary_open(struct binary_cache *cache, const struct process *pro
 	if (!binary->load_tried) {
 		binary->load_tried = true;
 		binary->descriptor = g_steal_fd(&file);
-		load(binary, cache->children, process, mapping->path);
+		load(binary, cache, process, mapping->path);
 	}
 	g_mutex_unlock(&binary->lock);
 	*may_pass = binary->room.was_full;

@@ -26,7 +26,10 @@ enum line_effort {
 	LINES_ALWAYS,
 };
 
-struct binary_cache *binary_cache_new(void);
+/* True for a managed runtime's own file. `name` is its base name. */
+typedef bool runtime_file_test(const struct binary *binary, const char *name);
+
+struct binary_cache *binary_cache_new(runtime_file_test *is_runtime);
 void binary_cache_free(struct binary_cache *cache);
 
 /* Closes the files that no process uses: an open one keeps its mount busy and its space taken. */

@@ -8,22 +8,17 @@
 /* Unpacked. It opens in a tenth of a second. */
 #define CHEAP_DWARF_BYTES (32 << 20)
 
-enum frame_role binary_role(const struct binary *binary, const char *path)
+enum frame_role binary_role(const struct binary *binary, const char *path,
+			    runtime_file_test *is_runtime)
 {
 	static const char *const runtime_names[] = {"ld-",     "libstdc++.", "libc++.", "libgcc_s.",
-						    "libm.so", "libruby",    "[vdso]",	NULL};
-	/* HotSpot, and the native halves of the JDK's classes. */
-	static const char *const jdk_names[] = {"libjvm.so",	"libjava.so", "libjli.so",
-						"libjimage.so", "libnet.so",  "libnio.so",
-						"libzip.so",	NULL};
+						    "libm.so", "[vdso]",     NULL};
 	static const char *const system_directories[] = {"/usr/lib", "/lib", NULL};
 
 	if (binary->is_static)
 		return binary->symbols->len ? FRAME_OWN : FRAME_UNSURE;
-	/* Ruby's executable is the whole interpreter if libruby is static. */
 	if (binary->libc != LIBC_UNKNOWN || has_any_prefix(binary->name, runtime_names) ||
-	    has_any_prefix(binary->name, jdk_names) ||
-	    (g_str_has_prefix(binary->name, "ruby") && binary_find_symbol(binary, "ruby_version")))
+	    is_runtime(binary, binary->name))
 		return FRAME_RUNTIME;
 	return strstr(binary->name, ".so") && has_any_prefix(path, system_directories)
 		       ? FRAME_LIBRARY
@@ -39,7 +34,6 @@ static enum frame_role function_role(const struct binary *binary, const struct f
 	static const char *const c_library[] = {
 		"_",	 "pthread_", "sem_", "mtx_", "cnd_", "start_thread", "thread_start",
 		"clone", "sccp",     NULL};
-
 	if (has_any_prefix(frame->function, standard) ||
 	    (frame->path && strstr(frame->path, "/include/c++/")) ||
 	    (binary->is_static && !frame->unnamed && has_any_prefix(frame->function, c_library)))
@@ -96,7 +90,6 @@ static enum dwarf_outcome ask(struct binary *binary, const struct dwarf_question
 static void remember(struct binary *binary, GHashTable *table, uint64_t key, void *value)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&binary->lock);
-
 	if (g_hash_table_size(table) >= MAX_CACHED_ADDRESSES)
 		g_hash_table_remove_all(table);
 	g_hash_table_insert(table, NUMBER_KEY(key), value);
@@ -175,7 +168,6 @@ bool binary_is_runtime(const struct binary *binary)
 static bool recall_member(struct binary *binary, uint64_t key, char **out)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&binary->lock);
-
 	*out = g_strdup(g_hash_table_lookup(binary->members, NUMBER_KEY(key)));
 	return g_hash_table_contains(binary->members, NUMBER_KEY(key));
 }

@@ -32,4 +32,5 @@ struct binary {
 };
 
 /* The role of the code in the file at `path`, before looking at any one function. */
-enum frame_role binary_role(const struct binary *binary, const char *path);
+enum frame_role binary_role(const struct binary *binary, const char *path,
+			    runtime_file_test *is_runtime);

@@ -71,3 +71,11 @@ const struct unread_runtime *unread_runtime_in(Elf *elf, const GArray *symbols, 
 	}
 	return !is_library && is_by_rustc(elf) ? last : NULL;
 }
+
+/* Go has its scheduler and its channels there. */
+bool is_unread_runtime_function(const char *function)
+{
+	static const char *const prefixes[] = {"runtime.", "runtime/", "internal/runtime/", NULL};
+
+	return has_any_prefix(function, prefixes);
+}

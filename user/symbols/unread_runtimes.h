@@ -18,3 +18,6 @@ struct unread_runtime {
 
 /* The one that the file is or contains, or NULL. `symbols` is its table of struct symbol. */
 const struct unread_runtime *unread_runtime_in(Elf *elf, const GArray *symbols, const char *name);
+
+/* True for such a runtime's own code, where that is linked into the program's file. */
+bool is_unread_runtime_function(const char *function);

@@ -1,6 +1,5 @@
-/* The four questions for HotSpot. */
+/* The runtime interface for HotSpot. */
 #include "runtime/jvm/jvm.h"
-#include "runtimes/ids.h"
 
 #include <string.h>
 
@@ -17,6 +16,7 @@
 #include "runtime/jvm/stacks.h"
 #include "runtime/jvm/super_caches.h"
 #include "runtime/jvm/thread_pools.h"
+#include "runtimes/ids.h"
 #include "symbols/unwind.h"
 
 #define MAX_ACTIVITIES 1024
@@ -84,7 +84,7 @@ static void jvm_close(void *state)
 	g_free(jvm);
 }
 
-static const char *list_threads(void *state)
+static void list_threads(void *state)
 {
 	struct jvm *jvm = state;
 
@@ -96,37 +96,33 @@ static const char *list_threads(void *state)
 		g_hash_table_remove_all(jvm->activities);
 		jvm_objects_forget(&jvm->objects);
 	}
-	return NULL;
 }
 
-static const char *blind_spot(void *state)
+static void report(void *state, struct process_facts *facts)
 {
-	const struct jvm *jvm = state;
+	struct jvm *jvm = state;
 
-	if (!jvm->stacks)
-		return "This JVM's frames cannot be read, so its stacks have only native frames.";
-	if (jvm->threads.has_carriers)
-		return "A virtual thread is seen only while it is on a carrier. Its other waits "
-		       "are "
-		       "missing, and so is any deadlock that it is part of meanwhile.";
-	return NULL;
-}
+	jvm_safepoints_take(jvm->safepoints, &facts->collector, &facts->pauses);
 
-static void add_limits(void *state, GPtrArray *limits)
-{
-	const struct jvm *jvm = state;
 	const char *of_pauses = jvm_safepoints_limit(jvm->safepoints);
 
 	if (of_pauses)
-		g_ptr_array_add(limits, g_strdup(of_pauses));
-	jvm_describe_pinning(&jvm->pinning, limits);
+		process_facts_limit(facts, "%s", of_pauses);
+	jvm_describe_pinning(&jvm->pinning, facts);
 	if (jvm->vm.moving_collector)
-		g_ptr_array_add(
-			limits,
-			g_strdup_printf(
-				"%s moves objects while the program runs, so now and then a "
-				"thread's name, a lock's class or its holder may be missing.",
-				jvm->vm.moving_collector));
+		process_facts_limit(facts,
+				    "%s moves objects while the program runs, so now and then a "
+				    "thread's name, a lock's class or its holder may be missing.",
+				    jvm->vm.moving_collector);
+	if (!jvm->stacks)
+		process_facts_blind_spot(
+			facts, jvm_words.advice,
+			"This JVM's frames cannot be read, so its stacks have only native frames.");
+	else if (jvm->threads.has_carriers)
+		process_facts_blind_spot(
+			facts, jvm_words.advice,
+			"A virtual thread is seen only while it is on a carrier. Its other waits "
+			"are missing, and so is any deadlock that it is part of meanwhile.");
 }
 
 static char *thread_name(void *state, const struct thread_view *view)
@@ -257,8 +253,8 @@ static void add_frames(void *state, const struct thread_view *thread, GPtrArray 
 	jvm_mark_pinned(&jvm->pinning, thread, frames);
 }
 
-static remote_addr find_pool(void *state, const struct thread_view *waiter,
-			     const struct stack *stack, const struct frame *frame)
+static remote_addr awaited_pool(void *state, const struct thread_view *waiter,
+				const struct stack *stack, const struct frame *frame)
 {
 	const struct stack_copy frames = jvm_java_frames(waiter);
 
@@ -298,11 +294,6 @@ static bool read_thread_pool(void *state, const struct user_regs *worker,
 	return false;
 }
 
-static void take_pauses(void *state, struct collector *collector, struct pause_sums *sums)
-{
-	jvm_safepoints_take(((struct jvm *)state)->safepoints, collector, sums);
-}
-
 static struct data_place name_place(void *state, remote_addr address, const remote_addr *objects)
 {
 	return jvm_name_place(&((const struct jvm *)state)->vm, address, objects);
@@ -325,26 +316,23 @@ static char *name_cached_type(void *state, remote_addr word, remote_addr value)
 
 const struct runtime_ops jvm_runtime = {
 	.name = "jvm",
-	.own_locks = JVM_OWN_LOCKS,
-	.unwinds_natively = true,
+	.words = &jvm_words,
+	.traits = {.unwinds_natively = true, .main_suffix = ".main"},
+	.owns_file = jvm_owns_file,
 	.open = jvm_open,
 	.close = jvm_close,
 	.list_threads = list_threads,
 	.thread_name = thread_name,
 	.refine_cause = refine_cause,
-	.needs_another_look = needs_another_look,
 	.study_wait = study_wait,
 	.explain = explain,
-	.refine_activity = refine_activity,
+
 	.find_holder = find_holder,
 	.copy_frames = copy_frames,
 	.add_frames = add_frames,
-	.name_place = name_place,
-	.note_hot_access = note_hot_access,
-	.poll_type_caches = poll_type_caches,
-	.name_cached_type = name_cached_type,
-	.servers = &(const struct server_ops){find_pool, name_pool, read_pool, read_thread_pool},
-	.take_pauses = take_pauses,
-	.add_limits = add_limits,
-	.blind_spot = blind_spot,
+	.report = report,
+	.refine = {.needs_another_look = needs_another_look, .activity = refine_activity},
+	.servers = &(const struct server_ops){awaited_pool, name_pool, read_pool, read_thread_pool},
+	.cache_lines = &(const struct cache_line_ops){name_place, note_hot_access, poll_type_caches,
+						      name_cached_type},
 };

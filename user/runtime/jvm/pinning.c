@@ -68,7 +68,7 @@ void jvm_count_pinned(struct jvm_pinning *pinning, const struct jvm_threads *thr
 			count_site(pinning, thread->pinned_in);
 }
 
-void jvm_describe_pinning(const struct jvm_pinning *pinning, GPtrArray *limits)
+void jvm_describe_pinning(const struct jvm_pinning *pinning, struct process_facts *facts)
 {
 	for (size_t i = 0; i < MAX_PINNING_SITES; i++) {
 		if (pinning->sites[i].times_seen < MIN_TIMES_SEEN)
@@ -76,11 +76,10 @@ void jvm_describe_pinning(const struct jvm_pinning *pinning, GPtrArray *limits)
 
 		g_autofree char *place = frame_describe(pinning->sites[i].frame);
 
-		g_ptr_array_add(
-			limits,
-			g_strdup_printf("Virtual threads were pinned to their carriers while "
-					"they waited in %s. The time that others lost for "
-					"want of a carrier cannot be seen.",
-					place));
+		process_facts_limit(facts,
+				    "Virtual threads were pinned to their carriers while "
+				    "they waited in %s. The time that others lost for "
+				    "want of a carrier cannot be seen.",
+				    place);
 	}
 }

@@ -29,5 +29,5 @@ void jvm_note_pinned(const struct jvm_pinning *pinning, struct java_thread *carr
 /* Call at each sweep. */
 void jvm_count_pinned(struct jvm_pinning *pinning, const struct jvm_threads *threads);
 
-/* Appends a sentence for each place where sweeps keep finding carriers pinned. */
-void jvm_describe_pinning(const struct jvm_pinning *pinning, GPtrArray *limits);
+/* Adds a limit for each place where sweeps keep finding carriers pinned. */
+void jvm_describe_pinning(const struct jvm_pinning *pinning, struct process_facts *facts);

@@ -1,9 +1,11 @@
 /* What tells a JVM from a native program, on any processor. */
 #pragma once
 
-#include "symbols/address_space.h"
+#include "runtime/runtime.h"
 
-#define JVM_OWN_LOCKS "Java's locks, and for its pauses"
+extern const struct runtime_words jvm_words;
+
+bool jvm_owns_file(const struct binary *binary, const char *name);
 
 /* The module that has a JVM, HotSpot or not; or NULL. */
 const struct module *jvm_library(const struct address_space *space);

@@ -1,4 +1,4 @@
-/* The four questions for native code, on glibc and musl. */
+/* The runtime interface for native code, on glibc and musl. */
 #include <string.h>
 
 #include "runtime/native/futex.h"
@@ -243,7 +243,7 @@ const struct runtime_ops native_runtime = {
 	.close = native_close,
 	.study_wait = native_study_wait,
 	.explain = native_explain,
-	.refine_activity = native_refine_activity,
+	.refine.activity = native_refine_activity,
 	.find_holder = native_find_holder,
 	.add_frames = native_add_frames,
 };

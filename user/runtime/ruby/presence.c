@@ -4,6 +4,15 @@
 
 #define MAX_VERSION_BYTES 16
 
+const struct runtime_words ruby_words = {"its own locks, such as the GVL", THREAD_DUMP_ADVICE};
+
+/* The executable is the whole interpreter if libruby is static. */
+bool ruby_owns_file(const struct binary *binary, const char *name)
+{
+	return g_str_has_prefix(name, "libruby") ||
+	       (g_str_has_prefix(name, "ruby") && binary_find_symbol(binary, "ruby_version"));
+}
+
 const struct module *ruby_interpreter(const struct address_space *space)
 {
 	const GArray *modules = address_space_modules(space);

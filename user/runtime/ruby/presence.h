@@ -1,9 +1,11 @@
 /* What tells a Ruby from a native program, on any processor. */
 #pragma once
 
-#include "symbols/address_space.h"
+#include "runtime/runtime.h"
 
-#define RUBY_OWN_LOCKS "its own locks, such as the GVL"
+extern const struct runtime_words ruby_words;
+
+bool ruby_owns_file(const struct binary *binary, const char *name);
 
 /* The module that has CRuby, or NULL. */
 const struct module *ruby_interpreter(const struct address_space *space);

@@ -1,6 +1,5 @@
-/* The four questions for CRuby. */
+/* The runtime interface for CRuby. */
 #include "runtime/ruby/ruby.h"
-#include "runtimes/ids.h"
 
 #include <string.h>
 #include <sys/syscall.h>
@@ -21,6 +20,7 @@
 #include "runtime/ruby/stacks.h"
 #include "runtime/ruby/tasks.h"
 #include "runtime/ruby/weights.h"
+#include "runtimes/ids.h"
 
 /* Naming a lock reads whole tables of constants. Past this rate, locks go by their call sites. */
 #define MAX_NAMING_ATTEMPTS 256
@@ -44,6 +44,7 @@ struct ruby {
 	GHashTable *leavers, *earlier_leavers;
 	struct heap_walk *walk; /* NULL between two */
 	bool lacks_threads;
+	bool has_unsearched_threads; /* by BPF */
 	bool has_read_heap;
 };
 
@@ -114,7 +115,7 @@ static void expire_names(struct ruby *ruby)
 	}
 }
 
-static const char *list_threads(void *state)
+static void list_threads(void *state)
 {
 	struct ruby *ruby = state;
 	const struct ruby_vm *vm = &ruby->vm;
@@ -130,10 +131,7 @@ static const char *list_threads(void *state)
 	bool has_many = g_hash_table_size(ruby->threads) > RUBY_SEARCHED_THREADS;
 
 	ruby->lacks_threads = has_many && !is_whole;
-	if (!has_many || !is_whole)
-		return NULL;
-	return "It has over a thousand threads. Hangs are found, but the oldest ones' short waits "
-	       "for locks and the GVL may count as idle.";
+	ruby->has_unsearched_threads = has_many && is_whole;
 }
 
 static void list_tasks(void *state, GArray *tasks)
@@ -393,8 +391,8 @@ static void add_frames(void *state, const struct thread_view *thread, GPtrArray 
 		ruby_add_frames(ruby->stacks, thread, frames);
 }
 
-static remote_addr find_pool(void *state, const struct thread_view *waiter,
-			     const struct stack *stack, const struct frame *frame)
+static remote_addr awaited_pool(void *state, const struct thread_view *waiter,
+				const struct stack *stack, const struct frame *frame)
 {
 	int index = ruby_index_of_frame(raw_stack(waiter), frame);
 
@@ -456,35 +454,46 @@ static struct weight weigh(void *state, const struct collection *collection)
 	return ruby_weigh_elements(&((struct ruby *)state)->vm, collection);
 }
 
-static const char *blind_spot(void *state)
+static void report(void *state, struct process_facts *facts)
 {
 	const struct ruby *ruby = state;
 
+	if (ruby->has_unsearched_threads)
+		process_facts_limit(
+			facts, "It has over a thousand threads. Hangs are found, but the oldest "
+			       "ones' short waits for locks and the GVL may count as idle.");
 	if (ruby->lacks_threads)
-		return "It has too many Ractors or threads to list. Some have only native frames.";
-	if (!ruby->has_read_heap)
-		return "This build of Ruby does not have the collector that waitwho expects, so GC "
-		       "pressure and memory growth are not looked for.";
-	return NULL;
+		process_facts_blind_spot(facts, ruby_words.advice,
+					 "It has too many Ractors or threads to list. Some have "
+					 "only native frames.");
+	else if (!ruby->has_read_heap)
+		process_facts_blind_spot(
+			facts, ruby_words.advice,
+			"This build of Ruby does not have the collector that waitwho expects, so "
+			"GC pressure and memory growth are not looked for.");
 }
 
 const struct runtime_ops ruby_runtime = {
 	.name = "ruby",
-	.lock_function = "rb_mutex_lock",
-	.own_locks = RUBY_OWN_LOCKS,
+	.traits.lock_function = "rb_mutex_lock",
+	.words = &ruby_words,
+	.owns_file = ruby_owns_file,
 	.open = ruby_open,
 	.close = ruby_close,
 	.list_threads = list_threads,
-	.list_tasks = list_tasks,
+
 	.thread_name = thread_name,
 	.refine_cause = refine_cause,
-	.refine_by_frames = refine_by_frames,
+
 	.study_wait = study_wait,
 	.explain = explain,
 	.find_holder = find_holder,
 	.copy_frames = copy_frames,
 	.add_frames = add_frames,
-	.servers = &(const struct server_ops){find_pool, name_pool, read_pool, read_thread_pool},
+	.report = report,
+	.refine.by_frames = refine_by_frames,
+	.tasks = &(const struct task_ops){list_tasks},
+	.servers = &(const struct server_ops){awaited_pool, name_pool, read_pool, read_thread_pool},
 	.heap = &(const struct heap_ops){read_counters, ruby_explain_reason, walk_heap, weigh},
-	.blind_spot = blind_spot,
+
 };

@@ -1,12 +1,10 @@
-/* Hands the raw events' news of cache lines to the search, and unwinds the stacks that it asks for.
- */
-#include "resolve/resolver_private.h"
+#include "resolve/cache_lines_x86_64.h"
 
 #include "model/lock_probe_result.h"
-#include <string.h>
 
 struct line_samples {
-	struct resolver *resolver;
+	const struct process_image *image;
+	const struct source_lines *lines;
 	GHashTable *by_moment; /* struct sample */
 };
 
@@ -32,24 +30,26 @@ static struct stack *stack_of(void *context, const struct line_event *event, rem
 	view.regs = &regs;
 	view.checked_type = checked_type;
 	if (view.runtime_size)
-		ask_name(samples->resolver, event->who.serial, &view);
-	return ask_stack(samples->resolver, &view, line_effort_for(samples->resolver, NULL));
+		ask_name(samples->image, event->who.serial, &view);
+	return ask_stack(samples->image, &view, line_effort_for(samples->lines, NULL));
 }
 
-static void note_limits(struct resolver *resolver, int watch_problem)
+static void note_limits(struct process_facts *facts, const struct line_search *search,
+			int watch_problem)
 {
 	if (watch_problem)
-		process_facts_limit(&resolver->facts,
+		process_facts_limit(facts,
 				    "A watchpoint could not be set (%s), so some writers of a "
 				    "contended cache line may be missing.",
 				    breakpoint_problem_text(watch_problem));
-	if (SEARCHES_LINES && line_search_avoids_device(resolver->lines))
-		process_facts_limit(&resolver->facts,
-				    "It maps a device, which a read could disturb, "
-				    "so its cache lines are not examined.");
+	if (line_search_avoids_device(search))
+		process_facts_limit(facts, "It maps a device, which a read could disturb, "
+					   "so its cache lines are not examined.");
 }
 
-void read_lines(struct resolver *resolver, const struct raw_events *raw)
+void resolve_cache_lines(struct line_search *search, struct process_image *image,
+			 const struct source_lines *lines, const struct raw_events *raw,
+			 bool has_runtime)
 {
 	g_autoptr(GHashTable) by_moment = g_hash_table_new(NULL, NULL);
 	const struct line_input input = {
@@ -58,16 +58,14 @@ void read_lines(struct resolver *resolver, const struct raw_events *raw)
 		.burst_seconds = raw->burst_seconds,
 		.raw_states = raw->has_sweep ? raw->raw_states : NULL,
 		.wants_detail = raw->wants_detail,
-		.managed = resolver->managed,
-		.has_runtime = strcmp(resolver->facts.runtime, native_runtime.name) != 0,
+		.managed = image->managed,
+		.has_runtime = has_runtime,
 		.stack_of = stack_of,
-		.context = &(struct line_samples){resolver, by_moment},
+		.context = &(struct line_samples){image, lines, by_moment},
 	};
 
-	g_array_set_size(resolver->requests.sites, 0);
-	g_array_set_size(resolver->requests.known_lines, 0);
-	resolver->requests.watch = (struct watch_request){0};
-	if (!SEARCHES_LINES || !resolver->context.process || !raw->searches_lines)
+	line_search_drop_requests(search);
+	if (!image->context.process || !raw->searches_lines)
 		return;
 	for_each_pointer(struct sample, sample, raw->samples)
 		if (sample->header.reason == SAMPLE_LINE)
@@ -75,12 +73,7 @@ void read_lines(struct resolver *resolver, const struct raw_events *raw)
 				by_moment,
 				moment_key(sample->header.who.serial, sample->header.copied_at),
 				sample);
-	address_space_set_line_effort(resolver->context.space, line_effort_for(resolver, NULL));
-	line_search_run(resolver->lines, &input, resolver->resolved, &resolver->requests);
-	note_limits(resolver, raw->watch_problem);
-}
-
-const struct line_requests *resolver_line_requests(const struct resolver *resolver)
-{
-	return &resolver->requests;
+	address_space_set_line_effort(image->context.space, line_effort_for(lines, NULL));
+	line_search_run(search, &input, image->resolved);
+	note_limits(&image->facts, search, raw->watch_problem);
 }

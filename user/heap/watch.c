@@ -1,5 +1,4 @@
-/* Polls a runtime's heap at each sweep, and walks it while it seems to grow. */
-#include "resolve/resolver_private.h"
+#include "heap/watch.h"
 
 #include "heap/growth.h"
 
@@ -16,7 +15,10 @@ static const double PROFILED_WALK_GAP_SECONDS = 2.5, WALK_GAP_SECONDS = 4, WALK_
 #define GAPS_TO_FORGET 8
 
 struct heap_watch {
+	const struct runtime *runtime;
 	struct walk_budget *budget;
+	struct node *node;
+	uint64_t start_ns;    /* of the process */
 	struct gc_sums ticks; /* since the last sweep */
 	bool is_untimed;
 	bool is_walking;
@@ -24,9 +26,11 @@ struct heap_watch {
 	struct census *first, *latest;
 };
 
-struct heap_watch *heap_watch_new(struct walk_budget *budget)
+struct heap_watch *heap_watch_new(const struct runtime *runtime, struct walk_budget *budget,
+				  struct node *node, uint64_t start_ns)
 {
-	return g_memdup2(&(struct heap_watch){.budget = budget}, sizeof(struct heap_watch));
+	return g_memdup2(&(struct heap_watch){runtime, budget, node, .start_ns = start_ns},
+			 sizeof(struct heap_watch));
 }
 
 static void forget_walks(struct heap_watch *watch)
@@ -50,33 +54,25 @@ void heap_watch_free(struct heap_watch *watch)
 	g_free(watch);
 }
 
-static const struct heap_ops *heap_ops_of(const struct resolver *resolver)
+static const struct heap_ops *heap_ops_of(const struct heap_watch *watch)
 {
-	return resolver->managed.ops ? resolver->managed.ops->heap : NULL;
+	return watch->runtime->ops ? watch->runtime->ops->heap : NULL;
 }
 
-void note_collecting_sample(struct resolver *resolver, thread_id thread, const struct stack *stack)
+void heap_watch_add_ticks(struct heap_watch *watch, const struct counter_key *key, uint64_t ns,
+			  struct resolved_events *resolved)
 {
-	struct stack *caller = stack_outside(stack, GARBAGE_COLLECTION_FRAME);
-
-	if (caller)
-		((struct collecting *)array_add(resolver->resolved->collecting))->of =
-			(struct attribution){caller, thread, .weight = 1};
-}
-
-void note_collecting_ticks(struct resolver *resolver, const struct raw_counter *counter)
-{
-	if (!heap_ops_of(resolver))
+	if (!heap_ops_of(watch))
 		return;
 
-	struct gc_cause cause = heap_ops_of(resolver)->explain_reason(counter->key.cause.site);
-	struct gc_sums *ticks = &resolver->heap->ticks;
-	double seconds = seconds_from_ns(counter->value.blame.ns);
+	struct gc_cause cause = heap_ops_of(watch)->explain_reason(key->cause.site);
+	struct gc_sums *ticks = &watch->ticks;
+	double seconds = seconds_from_ns(ns);
 
 	ticks->seconds += seconds;
 	ticks->weights[cause.generation][cause.trigger] += seconds;
-	*(struct collecting *)array_add(resolver->resolved->collecting) =
-		(struct collecting){{.thread = counter->key.thread}, counter->value.blame.ns};
+	*(struct collecting *)array_add(resolved->collecting) =
+		(struct collecting){{.thread = key->thread}, ns};
 }
 
 static uint64_t gain(uint64_t before, uint64_t now)
@@ -109,31 +105,30 @@ static void sum_collections(struct heap_watch *watch, const struct heap_counters
 			timed_seconds;
 }
 
-static bool is_loading(const struct resolver *resolver, const struct heap_counters *before,
+static bool is_loading(const struct heap_watch *watch, const struct heap_counters *before,
 		       const struct heap_counters *now)
 {
 	return gain(before->names, now->names) >= LOADING_NAMES &&
-	       seconds_since_boot() - seconds_from_ns(resolver->start_ns) < MAX_LOADING_AGE_SECONDS;
+	       seconds_since_boot() - seconds_from_ns(watch->start_ns) < MAX_LOADING_AGE_SECONDS;
 }
 
-static bool is_full_look(const struct resolver *resolver, const struct raw_events *raw)
+static bool is_full_look(const struct heap_poll *poll)
 {
-	return raw->wants_detail || raw->backoff_end != BACKOFF_NONE ||
-	       resolver->sweeps % SWEEPS_PER_FULL_LOOK == 0;
+	return poll->is_profiled || poll->was_backed_off || poll->sweep % SWEEPS_PER_FULL_LOOK == 0;
 }
 
-static void extend_history(struct resolver *resolver, const struct raw_events *raw,
-			   double memory_bytes)
+static void extend_history(const struct heap_watch *watch, const struct heap_poll *poll,
+			   struct heap_facts *heap, double memory_bytes)
 {
-	struct heap_facts *heap = &resolver->facts.heap;
+
 	struct heap_history *before = heap->history;
 	struct heap_sample sample = {monotonic_seconds(), heap->counters, memory_bytes,
-				     .has_cgroup = is_full_look(resolver, raw)};
+				     .has_cgroup = is_full_look(poll)};
 	g_autofree char *membership =
-		sample.has_cgroup ? process_read_proc(resolver->context.process, "cgroup") : NULL;
+		sample.has_cgroup ? process_read_proc(poll->process, "cgroup") : NULL;
 
 	if (membership) {
-		struct memory_limit limit = node_memory_limit(resolver->node, membership);
+		struct memory_limit limit = node_memory_limit(watch->node, membership);
 
 		sample.limit_bytes = limit.bytes;
 		sample.in_cgroup_bytes = limit.used_bytes;
@@ -143,10 +138,8 @@ static void extend_history(struct resolver *resolver, const struct raw_events *r
 	heap_history_unref(before);
 }
 
-static void add_census(struct resolver *resolver, struct census *census)
+static void add_census(struct heap_watch *watch, struct heap_facts *heap, struct census *census)
 {
-	struct heap_watch *watch = resolver->heap;
-	struct heap_facts *heap = &resolver->facts.heap;
 
 	census->runs =
 		heap->counters.runs[GENERATION_MINOR] + heap->counters.runs[GENERATION_MAJOR];
@@ -155,7 +148,7 @@ static void add_census(struct resolver *resolver, struct census *census)
 	g_autoptr(GPtrArray) gainers = census_gainers(census);
 
 	for_each_pointer(struct collection, gainer, gainers)
-		gainer->element = heap_ops_of(resolver)->weigh(resolver->managed.state, gainer);
+		gainer->element = heap_ops_of(watch)->weigh(watch->runtime->state, gainer);
 	g_clear_pointer(&watch->latest, census_unref);
 	watch->latest = census;
 	watch->first = watch->first ?: census_ref(census);
@@ -193,9 +186,8 @@ static remote_addr collection_to_name(const struct heap_watch *watch)
 	return fastest && fastest->address != watch->latest->names.address ? fastest->address : 0;
 }
 
-static void walk_on(struct resolver *resolver, bool is_profiled)
+static void walk_on(struct heap_watch *watch, struct heap_facts *heap, bool is_profiled)
 {
-	struct heap_watch *watch = resolver->heap;
 
 	set_walking(watch, true);
 
@@ -205,53 +197,50 @@ static void walk_on(struct resolver *resolver, bool is_profiled)
 		return;
 
 	double began = thread_cpu_seconds();
-	struct census *census = heap_ops_of(resolver)->walk(
-		resolver->managed.state, began + seconds, collection_to_name(watch));
+	struct census *census = heap_ops_of(watch)->walk(watch->runtime->state, began + seconds,
+							 collection_to_name(watch));
 
 	set_walking(watch, !census);
 	if (census && g_hash_table_size(census->classes))
-		add_census(resolver, census);
+		add_census(watch, heap, census);
 	else if (census)
 		census_unref(census);
 	walk_budget_spend(watch->budget, thread_cpu_seconds() - began);
 }
 
-void start_heap_watch(struct resolver *resolver)
+void heap_watch_start(struct heap_watch *watch, struct heap_facts *heap)
 {
-	struct heap_facts *heap = &resolver->facts.heap;
 
-	heap->is_read = heap_ops_of(resolver) && heap_ops_of(resolver)->read_counters(
-							 resolver->managed.state, &heap->counters);
+	heap->is_read = heap_ops_of(watch) &&
+			heap_ops_of(watch)->read_counters(watch->runtime->state, &heap->counters);
 }
 
-void poll_heap(struct resolver *resolver, const struct raw_events *raw)
+void heap_watch_poll(struct heap_watch *watch, const struct heap_poll *poll,
+		     struct process_facts *facts)
 {
-	struct heap_watch *watch = resolver->heap;
-	struct heap_facts *heap = &resolver->facts.heap;
+	struct heap_facts *heap = &facts->heap;
 	struct heap_counters now;
 	struct memory_use use;
 
 	heap->sums = (struct gc_sums){0};
-	if (!resolver->context.process || raw->has_ended ||
-	    !(heap_ops_of(resolver) || is_full_look(resolver, raw)) ||
-	    !process_memory_use(resolver->context.process, &use))
+	if (!poll->process || !(heap_ops_of(watch) || is_full_look(poll)) ||
+	    !process_memory_use(poll->process, &use))
 		return;
-	resolver->facts.resident_bytes = use.resident_bytes;
+	facts->resident_bytes = use.resident_bytes;
 	if (!heap->is_read) {
-		start_heap_watch(resolver);
+		heap_watch_start(watch, heap);
 		return;
 	}
-	if (!heap_ops_of(resolver)->read_counters(resolver->managed.state, &now))
+	if (!heap_ops_of(watch)->read_counters(watch->runtime->state, &now))
 		return;
 	sum_collections(watch, &heap->counters, &now, &heap->sums);
 	watch->ticks = (struct gc_sums){0};
-	if (is_loading(resolver, &heap->counters, &now)) {
+	if (is_loading(watch, &heap->counters, &now)) {
 		g_clear_pointer(&heap->history, heap_history_unref);
 		forget_walks(watch);
 	}
 	heap->counters = now;
-	extend_history(resolver, raw, (double)use.anonymous_bytes);
-	if (!raw->is_last && !raw->is_shedding &&
-	    (watch->is_walking || is_walk_due(watch, heap, raw->wants_detail)))
-		walk_on(resolver, raw->wants_detail);
+	extend_history(watch, poll, heap, (double)use.anonymous_bytes);
+	if (poll->may_walk && (watch->is_walking || is_walk_due(watch, heap, poll->is_profiled)))
+		walk_on(watch, heap, poll->is_profiled);
 }

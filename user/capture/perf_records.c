@@ -1,4 +1,4 @@
-#include "cacheline/perf_records.h"
+#include "capture/perf_records.h"
 
 #include <string.h>
 

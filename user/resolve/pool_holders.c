@@ -1,5 +1,4 @@
-/* What a connection's holder is doing. It must be seen there while it has the connection. */
-#include "resolve/serving.h"
+#include "resolve/pool_holders.h"
 
 #include <sys/syscall.h>
 
@@ -11,36 +10,6 @@
 /* BPF counts a thread's waits up from 0, so this marks those that only a worker has seen. */
 #define UNCOUNTED_WAIT 0x80000000U
 #define CLIENT_POLL_SIZE 2
-
-bool is_at_work(const struct stack *stack)
-{
-	const struct request_state request = stack_request_state(stack);
-
-	return stack && !request.connection && request.state != WORK_IDLE &&
-	       request.state != WORK_SERVICE;
-}
-
-/* It is inside the program's method from which a waiter asked, and is not asking itself. */
-static bool is_likely_holder(const struct known_pool *pool, const struct stack *stack)
-{
-	const struct frame *asker = stack_culprit(pool->asked_at);
-
-	for (size_t i = 0; asker && stack && i < stack->depth; i++)
-		if (frame_method(stack->frames[i]) == frame_method(asker))
-			return is_at_work(stack);
-	return false;
-}
-
-void note_likely_holder(const struct resolver *resolver, thread_id thread,
-			const struct stack *stack)
-{
-	for_each_value(struct known_pool, pool, resolver->serving->pools) {
-		if (is_likely_holder(pool, stack)) {
-			pool->likely.thread = thread;
-			stack_replace(&pool->likely.stack, (struct stack *)stack);
-		}
-	}
-}
 
 static bool is_in_same_wait(const struct process *process, const struct raw_thread_state *raw_state)
 {
@@ -78,18 +47,18 @@ static bool renew_thread_state(const struct process *process, struct raw_thread_
 struct look {
 	const struct swept_thread *swept;
 	struct raw_thread_state raw_state;
-	bool is_blocked; /* in that raw thread state's wait */
+	bool is_blocked; /* in that wait */
 	bool is_renewed; /* it had moved on since the sweep */
 };
 
 /* Returns true if a renewed one is among them. */
 static bool begin_looks(const struct survey *survey, const GArray *holders, GArray *looks)
 {
-	const struct process *process = survey->resolver->context.process;
+	const struct process *process = survey->image->context.process;
 	bool any_renewed = false;
 
 	for_each_element(const thread_id, id, holders) {
-		struct look look = {.swept = g_hash_table_lookup(survey->threads, NUMBER_KEY(*id))};
+		struct look look = {.swept = g_hash_table_lookup(survey->by_id, NUMBER_KEY(*id))};
 
 		if (!look.swept)
 			continue;
@@ -109,7 +78,7 @@ static bool begin_looks(const struct survey *survey, const GArray *holders, GArr
 static void confirm_renewed(const struct survey *survey, const struct known_pool *pool,
 			    const GArray *waiters, GArray *looks)
 {
-	const struct runtime *managed = &survey->resolver->managed;
+	const struct runtime *managed = &survey->image->managed;
 	g_autoptr(GArray) holders = array_new(sizeof(thread_id), NULL);
 
 	if (!managed->ops->servers->read_pool(managed->state, pool->facts.address,
@@ -127,7 +96,7 @@ static bool is_seen_likely(const struct survey *survey, const struct known_pool 
 {
 	const struct thread_state *state = holder->state;
 	const struct recent_stack *recent =
-		g_hash_table_lookup(survey->resolver->recent_stacks, NUMBER_KEY(state->of.thread));
+		recent_stack(survey->inspector->stacks, state->of.thread);
 
 	if (!holder->raw_state)
 		return state->age_seconds >= LASTING_POOL_WAIT_SECONDS
@@ -193,9 +162,9 @@ static struct thread_activity finish_look(const struct survey *survey, struct kn
 	struct swept_thread seen = {state, &look->raw_state};
 
 	if (look->is_blocked)
-		look_closer(survey->resolver, survey->raw, &look->raw_state, state);
+		look_closer(survey->inspector, &look->raw_state, state);
 	if (!state->of.stack ||
-	    !is_in_same_wait(survey->resolver->context.process, &look->raw_state)) {
+	    !is_in_same_wait(survey->image->context.process, &look->raw_state)) {
 		seen = *look->swept;
 		if (!is_seen_likely(survey, pool, &seen))
 			return (struct thread_activity){.thread = seen.state->of.thread};
@@ -216,14 +185,14 @@ static struct thread_activity finish_look(const struct survey *survey, struct kn
 static void blame(const struct survey *survey, const struct known_pool *pool,
 		  const struct thread_activity *holder, uint64_t ns)
 {
-	*(struct blame_event *)array_add(survey->resolver->resolved->blames) =
+	*(struct blame_event *)array_add(survey->image->resolved->blames) =
 		(struct blame_event){{stack_ref(holder->stack ?: usual_place(pool)), holder->thread,
 				      pool->facts.address, holder->stack ? (double)ns : 1},
 				     .time.ns = ns};
 }
 
-void blame_holders(const struct survey *survey, struct known_pool *pool,
-		   const struct pool_state *found)
+void blame_pool_holders(const struct survey *survey, struct known_pool *pool,
+			const struct pool_state *found)
 {
 	struct pool_facts *facts = &pool->facts;
 	g_autoptr(GArray) looks = array_new(sizeof(struct look), NULL);

@@ -1,0 +1,39 @@
+/* What every part of a resolver works on: a process image, its runtimes, and the result so far. */
+#pragma once
+
+#include "model/resolved_events.h"
+#include "process/sockets.h"
+#include "runtime/runtime.h"
+
+struct process_image {
+	pid_t pid;
+	uint64_t start_ns;
+	struct runtime_context context; /* its process is NULL if it cannot be read */
+	struct runtime native;
+	struct runtime managed;
+	struct process_facts facts;
+	unsigned int sweeps;
+	struct resolved_events *resolved; /* since the last sweep */
+	struct sockets *sockets;	  /* only while a sweep of a living process is resolved */
+};
+
+void process_image_init(struct process_image *image, pid_t pid, uint64_t start_ns);
+void process_image_clear(struct process_image *image);
+
+/* Begins a stage of a job, which may read this many stacks. One that runs out spoils no other. */
+void allow_reads(const struct process_image *image, uint64_t stacks);
+
+/* Each of these asks the managed runtime, then the native one. */
+struct stack *ask_stack(const struct process_image *image, const struct thread_view *thread,
+			enum line_effort effort);
+struct wait_meaning ask_meaning(const struct process_image *image, const struct wait_cause *cause);
+enum activity ask_activity(const struct process_image *image, const struct thread_view *holder,
+			   const struct stack *stack, enum activity activity);
+struct holder ask_holder(const struct process_image *image, const struct wait_cause *cause);
+void ask_name(const struct process_image *image, thread_id id, const struct thread_view *thread);
+void show_waiter(const struct process_image *image, const struct thread_view *waiter,
+		 const struct stack *stack);
+
+/* True if the waiter's frames show another cause, which then replaces `cause`. */
+bool refine_by_frames(const struct process_image *image, const struct thread_view *waiter,
+		      struct wait_cause *cause);

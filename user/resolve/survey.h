@@ -1,0 +1,30 @@
+/* The threads and tasks of one sweep, for the checks that compare them with each other. */
+#pragma once
+
+#include "resolve/sweep.h"
+
+/* In a profile, what goes on for this long may be a hang. */
+static const double LASTING_WAIT_SECONDS = 0.8;
+
+/* A thread's state at this sweep, and its raw state unless it is a task. */
+struct swept_thread {
+	struct thread_state *state;
+	const struct raw_thread_state *raw_state;
+};
+
+struct survey {
+	struct process_image *image;
+	const struct inspector *inspector;
+	const struct raw_events *raw;
+	GArray *threads;   /* struct swept_thread */
+	GHashTable *by_id; /* the same; only for a server */
+};
+
+/* Call once the sweep has all its thread states. */
+struct survey survey_begin(const struct inspector *inspector, const struct raw_events *raw);
+void survey_end(struct survey *survey);
+
+struct thread_activity thread_activity_of(const struct thread_state *state);
+/* If the thread waits for a socket, says so, and sets a new string as its peer. */
+void find_peer(const struct survey *survey, const struct swept_thread *thread,
+	       struct thread_activity *thread_activity);

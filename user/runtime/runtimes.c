@@ -1,0 +1,20 @@
+/* The list of the managed runtimes. */
+#include "runtime/runtime.h"
+
+#include "runtime/jvm/jvm.h"
+#include "runtime/ruby/ruby.h"
+
+const struct runtime_ops *const *managed_runtimes(void)
+{
+	static const struct runtime_ops *const runtimes[] = {&ruby_runtime, &jvm_runtime, NULL};
+
+	return runtimes;
+}
+
+bool is_runtime_file(const struct binary *binary, const char *name)
+{
+	for (const struct runtime_ops *const *ops = managed_runtimes(); *ops; ops++)
+		if ((*ops)->owns_file(binary, name))
+			return true;
+	return false;
+}
