@@ -23,17 +23,26 @@ class Running:
     def __init__(self, job):
         self.job = job
         self.output = tempfile.TemporaryFile()
+        self.usage = None
         self.began = time.monotonic()
         self.process = subprocess.Popen(job.command, env={**os.environ, **job.env},
                                         stdin=subprocess.DEVNULL, stdout=self.output,
                                         stderr=subprocess.STDOUT)
+
+    def has_ended(self):
+        pid, status, self.usage = os.wait4(self.process.pid, os.WNOHANG)
+        if pid:
+            self.process.returncode = os.waitstatus_to_exitcode(status)
+        return pid != 0
 
     def print_result(self):
         """All at once, so that two jobs' lines do not mix."""
         with self.output:
             self.output.seek(0)
             text = self.output.read().decode(errors="replace")
-        print(f"{self.job.name}, {time.monotonic() - self.began:.0f} s\n{text}", end="", flush=True)
+        print(f"{self.job.name}: {time.monotonic() - self.began:.0f} s, "
+              f"{self.usage.ru_utime + self.usage.ru_stime:.0f} s of CPU", text, sep="\n", end="",
+              flush=True)
 
 
 def fits(job, running):
@@ -49,7 +58,7 @@ def run_all(jobs):
     waiting = sorted(jobs, key=lambda job: (job.cpus != math.inf, job.cpus != 0, -job.cpus))
     running, failed = [], []
     while waiting or running:
-        for ended in [each for each in running if each.process.poll() is not None]:
+        for ended in [each for each in running if each.has_ended()]:
             running.remove(ended)
             ended.print_result()
             if ended.process.returncode != 0:

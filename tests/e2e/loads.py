@@ -4,6 +4,7 @@ A test needs the most that it, one of its fixtures or its module declares, and o
 function declares it with a decorator, and a module with `CPUS = loads.HEAVY`.
 """
 import math
+import os
 
 import pytest
 
@@ -12,7 +13,8 @@ WAITING = 0.0
 LIGHT = 0.2
 # It starts many programs, or keeps a CPU busy, but does not mind sharing that CPU.
 HEAVY = 0.7
-# It times a busy thread, which must have a CPU to itself, and waitwho beside it.
+# It times a busy thread, which must have a CPU to itself, and waitwho beside it. It outranks
+# the other tests.
 BUSY = 1.1
 # It needs two CPUs at once, or judges who has them.
 ALONE = math.inf
@@ -43,6 +45,8 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     if (cpus := config.getoption("cpus")) is not None:
         items[:] = [item for item in items if cpus_of(item) == cpus]
+    if cpus == BUSY and os.geteuid() == 0:
+        os.setpriority(os.PRIO_PROCESS, 0, -10)
 
 
 def pytest_report_collectionfinish(config, items):
