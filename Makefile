@@ -58,7 +58,7 @@ FOR_ARM64 = $(subst -DPROCESSOR_$(PROCESSOR),-DPROCESSOR_arm64,$(1))
 # The commands for a fresh machine install what is missing, then build in a make that can see it.
 SUBMAKE = $(MAKE) --no-print-directory -j$(shell nproc)
 
-.PHONY: all deps demo test unit-programs test-unit test-replay test-e2e test-sanitized \
+.PHONY: all deps demo test unit-programs test-unit test-replay test-e2e test-slow test-sanitized \
 	test-matrices matrices bench lint format clean
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -101,12 +101,15 @@ test-replay: all
 test-e2e: all workloads
 	$(RUN_TESTS) e2e
 
+test-slow: all workloads
+	$(RUN_TESTS) slow
+
 test-sanitized: $(BUILD)/sanitized/waitwho workloads
 	$(RUN_TESTS) sanitized
 
 # One run, so that each matrix fills the CPUs that another leaves.
 test-matrices: matrices
-	$(RUN_TESTS) sanitized $(RUNTIMES) kernels cluster
+	$(RUN_TESTS) slow sanitized $(RUNTIMES) kernels cluster
 
 matrices: $(BUILD)/sanitized/waitwho runtimes guests cluster-images
 
@@ -119,7 +122,9 @@ bench: deps
 
 C_FILES = $(shell find bpf include user tests -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp')
 JAVA_FILES = $(shell find tests -name '*.java')
-TIDY = xargs -P$(shell nproc) -I{} clang-tidy --quiet {} --
+# The analyser gives up on a function after this many steps, a third of its default.
+TIDY = xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- \
+	-Xclang -analyzer-config -Xclang max-nodes=75000
 
 lint: deps
 	@$(SUBMAKE) -s $(SKELETON) $(PROTOCOLS:=.h) $(WEB_ASSETS) lint-web

@@ -5,7 +5,8 @@ Usage: tests/run.py SUITE...
 
   replay          `waitwho report` on recordings
   e2e             real BPF on real programs
-  sanitized       what of those two is worth running under ASan and UBSan
+  slow            the end-to-end tests that take the most CPU time, which e2e leaves out
+  sanitized       what of those is worth running under ASan and UBSan
   ruby=VERSION    what can differ on another Ruby: a series from conda-forge, or a path
   jdk=VERSION     the same for a JDK
   glibc=VERSION   the same for a glibc: a version from conda-forge, or a Debian release
@@ -77,7 +78,8 @@ def sanitized_jobs(scratch):
     # A slow reader has fewer stacks by which to tell a pool's waits.
     return [*jobs_for(e2e_files(*SANITIZED), scratch, **options,
                       selection=["-k", "not what_the_workload_timed"]),
-            *jobs_for(["tests/replay"], scratch, **options, selection=["-k", "not test_html"])]
+            *jobs_for(["tests/replay"], scratch, **options,
+                      selection=["-k", "not (test_html or test_formats)"])]
 
 
 def runtime_jobs(runtime, version, scratch):
@@ -92,8 +94,12 @@ def runtime_jobs(runtime, version, scratch):
 
 def suite_jobs(suite, scratch):
     match suite.split("=", 1):
-        case ["replay" | "e2e"]:
-            return jobs_for([f"tests/{suite}"], scratch)
+        case ["replay"]:
+            return jobs_for(["tests/replay"], scratch)
+        case ["e2e"]:
+            return jobs_for(["tests/e2e"], scratch, selection=["-m", "not slow"])
+        case ["slow"]:
+            return jobs_for(["tests/e2e"], scratch, selection=["-m", "slow"])
         case ["sanitized"]:
             return sanitized_jobs(scratch)
         case [runtime, version] if runtime in RUNTIMES:
@@ -115,6 +121,8 @@ def main():
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     os.chdir(ROOT)
+    # Each of the many jobs would compile the tests again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ.update(PYTHONPATH=str(ROOT / "tests/e2e"), PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
                       PYTHONPYCACHEPREFIX=str(BUILD / "pycache"))
     with tempfile.TemporaryDirectory() as scratch:

@@ -11,6 +11,7 @@ from harness import BUILD, WAITWHO, Lab  # noqa: E402
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "applies(condition): deselected unless the condition holds")
+    config.addinivalue_line("markers", "slow: `make test` leaves it to `make test-slow`")
     config.addinivalue_line("markers", "one_version: no version of a runtime can change its result")
 
 

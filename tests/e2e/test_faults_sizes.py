@@ -11,6 +11,7 @@ from pools import finding_of, with_hikari
 from report import names
 
 CPUS = loads.HEAVY
+pytestmark = pytest.mark.slow
 MAX_CGROUPS = 4096
 MAX_POOLS = 64
 

@@ -265,7 +265,8 @@ def clone():
         output_of(run(["chown", "-R", f"{NOBODY}:{NOBODY}", home]))
 
         build = lab.spawn(["nice", "-n19", "make", "install", "deb", "PREFIX=~/local", "DESTDIR="],
-                          cwd=source, env={"MAKEFLAGS": "", "HOME": str(home), "TMPDIR": str(home)},
+                          cwd=source, env={"MAKEFLAGS": "", "CFLAGS": "-Og", "HOME": str(home),
+                                           "TMPDIR": str(home)},
                           user=NOBODY, group=NOBODY, extra_groups=[], umask=0o077,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         log, _ = build.communicate(timeout=BUILD_SECONDS)
@@ -288,11 +289,13 @@ def dpkg(machine, *arguments):
     return machine.run("dpkg", "--path-include=*", "--no-triggers", *arguments)
 
 
+@pytest.mark.slow
 def test_installed_from_a_clone_it_profiles_with_the_clone_gone(lab, clone, machine):
     assert files_in(clone.prefix) == FILES
     assert_finds_a_deadlock(lab, lambda *words: machine.run(clone.prefix / "bin/waitwho", *words))
 
 
+@pytest.mark.slow
 def test_package_has_the_files_where_debian_looks(clone):
     version = output_of(run([clone.prefix / "bin/waitwho", "--version"])).split()[1]
     architecture = output_of(run(["dpkg", "--print-architecture"])).strip()
@@ -308,6 +311,7 @@ def test_package_has_the_files_where_debian_looks(clone):
         == {*moved, DEFAULTS, "/usr/share/doc/waitwho/changelog.gz"}
 
 
+@pytest.mark.slow
 def test_package_depends_on_every_library_that_it_links(clone):
     headers = output_of(run(["objdump", "-p", clone.prefix / "bin/waitwho"]))
     libraries = re.findall(r"NEEDED +(\S+)", headers)
@@ -319,6 +323,7 @@ def test_package_depends_on_every_library_that_it_links(clone):
     assert needed <= set(re.findall(r"(?:^|, )([^ ,]+)", depends))
 
 
+@pytest.mark.slow
 def test_installed_from_the_package_it_profiles_and_purges(lab, clone, machine):
     dpkg(machine, "--install", clone.package)
     assert not dpkg(machine, "--verify", "waitwho")
@@ -333,6 +338,7 @@ def test_installed_from_the_package_it_profiles_and_purges(lab, clone, machine):
     assert not [path for path in machine.written_files() if "waitwho" in path]
 
 
+@pytest.mark.slow
 def test_upgrade_and_removal_keep_the_options(clone, machine):
     dpkg(machine, "--install", clone.package)
     options = machine.path(DEFAULTS)
@@ -346,6 +352,7 @@ def test_upgrade_and_removal_keep_the_options(clone, machine):
     assert options.read_text() == "WAITWHO_LONG_WAIT=5s\n"
 
 
+@pytest.mark.slow
 def test_package_never_starts_the_daemon_and_stops_it_on_removal(clone, machine):
     """With a stand-in for systemctl, which notes what it is asked."""
     dpkg(machine, "--purge", "waitwho")

@@ -148,6 +148,7 @@ def test_producers_behind_a_full_queue_are_no_idle_pool(hangs):
     assert "consumer" in finding["advice"]
 
 
+@pytest.mark.one_version
 def test_a_waiter_that_has_woken_to_look_at_its_monitor_is_still_stuck(lab):
     cgroup = lab.enter_context(cgroups.cpu_limit(cores=0.002, period=1_000_000))
     workload = lab.start("java/Stuck -Xmx32m full")

@@ -1,13 +1,15 @@
-"""A real Jetty, under wrk."""
+"""A real Jetty, under wrk: on Debian's JDK, the oldest and the newest."""
 import pytest
 
 import loads
 from harness import profile
+from jdks import SERIES, only_if
 from jetty_shop import Jetty
 from rails import check_quiet, kinds
 from report import functions
 
 CPUS = loads.ALONE
+pytestmark = [pytest.mark.slow, only_if(SERIES not in (11, 21))]
 
 
 @pytest.fixture(scope="module")

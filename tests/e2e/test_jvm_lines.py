@@ -17,6 +17,7 @@ ONLY_C1 = "-XX:TieredStopAtLevel=1"
 # From the later updates of 21, C2 no longer writes the cache.
 SICK = "java/Pollution" + (f" {ONLY_C1}" if SERIES >= 21 else "")
 has_the_bug = before(23)
+slow = pytest.mark.slow
 
 
 def check_pollution(report):
@@ -37,8 +38,9 @@ def check_pollution(report):
 
 
 @has_the_bug
-@pytest.mark.parametrize("flags", ["", pytest.param(ONLY_C1, marks=only_if(SERIES == 17)),
-                                   pytest.param("-Xint", marks=only_if(SERIES in (8, 17)))])
+@pytest.mark.parametrize("flags", [
+    "", pytest.param(ONLY_C1, marks=[slow, only_if(SERIES == 17)]),
+    pytest.param("-Xint", marks=[slow, only_if(SERIES in (8, 17))])])
 def test_a_cache_that_two_threads_flip(lab, flags):
     finding = check_pollution(watch(lab, f"{SICK} {flags}"))
     assert names(finding["holders"]) == {"cashier-1", "cashier-2"}
@@ -55,6 +57,7 @@ def test_a_thread_that_only_reads_the_line_is_innocent(lab):
 
 
 @only_if(SERIES in (8, 17))
+@slow
 def test_classes_that_flip_between_the_same_interfaces_are_one_finding(lab):
     # Each class needs a tick of its own in the slow search: 2 s find 10 to 16, and 4 s 14 or more.
     finding = only(watch(lab, "java/Pollution many", seconds=4), "secondary_super_cache")
@@ -65,6 +68,7 @@ def test_classes_that_flip_between_the_same_interfaces_are_one_finding(lab):
 
 
 @only_if(SERIES == 17)
+@slow
 def test_one_thread_is_enough(lab):
     assert names(check_pollution(watch(lab, "java/Pollution alone"))["holders"]) == {"cashier-1"}
 
@@ -72,7 +76,7 @@ def test_one_thread_is_enough(lab):
 @pytest.mark.parametrize("workload", [
     f"{SICK} fixed", pytest.param("java/Pollution", marks=since(25)),
     pytest.param(SICK, marks=since(25)),
-    *(pytest.param(twin, marks=only_if(SERIES == 17)) for twin in (
+    *(pytest.param(twin, marks=[slow, only_if(SERIES == 17)]) for twin in (
         "java/Pollution absent", "java/Sharing padded",
         # These threads do fight, but over the compiler's own counters.
         "java/Pollution fixed -XX:TieredStopAtLevel=3"))])

@@ -101,6 +101,7 @@ def seconds_of(duration):
     return float(re.fullmatch(r"PT([0-9.]+)S", duration)[1])
 
 
+@pytest.mark.one_version
 def test_blocked_time_agrees_with_jfr(lab, tmp_path):
     settings, recording = tmp_path / "monitors.jfc", tmp_path / "monitors.jfr"
     settings.write_text(

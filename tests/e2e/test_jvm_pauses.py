@@ -69,6 +69,7 @@ def test_pauses_that_the_program_orders_are_told_apart(lab, word, cause, culprit
     assert finding["blame"][0]["function"] == culprit
 
 
+@pytest.mark.one_version
 def test_it_needs_no_performance_counters(lab):
     report, _ = lab.measure(f"{SICK} -XX:-UsePerfData -XX:+UseSerialGC", seconds=2)
     assert pressure(report)["blame"][0]["function"] == "Garbage.churn"
@@ -82,6 +83,7 @@ def test_a_concurrent_collector_stalls_the_allocator(lab, flag):
     assert pressure(report)["waiters"][0]["name"] == "maker"
 
 
+@pytest.mark.one_version
 def test_pauses_reach_the_metrics_and_the_profiles(lab):
     workload = lab.start(f"{SICK} -XX:+UseSerialGC")
     daemon = Daemon(lab, "--pid", workload.pid)
@@ -94,6 +96,7 @@ def test_pauses_reach_the_metrics_and_the_profiles(lab):
     daemon.stop()
 
 
+@pytest.mark.one_version
 def test_doctor_knows_a_jvm(lab):
     output = output_of(waitwho("doctor", "--pid", lab.start(f"{SICK} calm").pid))
     assert " jvm " in output and "full analysis" in output, output

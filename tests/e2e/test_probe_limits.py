@@ -24,11 +24,7 @@ def held_probes(profiler):
     return " ".join(held)
 
 
-@pytest.mark.parametrize("workload, probe", [
-    ("ruby/takes monitor", "perf_event"), ("glibc/convoy", "link"),
-    pytest.param("glibc/sharing reader", "perf_event", marks=needs_two_cpus)])
-@loads.alone
-def test_a_stopped_waitwho_leaves_nothing_armed(lab, workload, probe):
+def check_disarmed(lab, workload, probe):
     profiler = lab.attach(lab.start(workload).pid)
     deadline = time.monotonic() + 30
     # Some last 50 ms, which the usual pause between two looks would miss.
@@ -37,3 +33,16 @@ def test_a_stopped_waitwho_leaves_nothing_armed(lab, workload, probe):
     suspend(profiler.process)
     time.sleep(LONGEST_CLOSE_UP_SECONDS)
     wait_until(lambda: not held_probes(profiler), "the close-up to end")
+
+
+@pytest.mark.parametrize("workload, probe", [
+    ("ruby/takes monitor", "perf_event"), ("glibc/convoy", "link")])
+@loads.heavy
+def test_a_stopped_waitwho_leaves_nothing_armed(lab, workload, probe):
+    check_disarmed(lab, workload, probe)
+
+
+@needs_two_cpus
+@loads.alone
+def test_nor_a_watchpoint(lab):
+    check_disarmed(lab, "glibc/sharing reader", "perf_event")

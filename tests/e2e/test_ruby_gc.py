@@ -53,6 +53,7 @@ def test_gc_pressure_gives_the_trigger_and_the_method(cause, generation, advice)
 
 @pytest.mark.applies(HAS_CLOCK)
 @loads.busy
+@pytest.mark.one_version
 def test_the_tick_stands_in_for_a_clock_that_is_off():
     report, truth = measure("explicit untimed", 2)
     assert report.process["gc"]["is_sampled"] and report.of_kind("gc_pressure")
@@ -61,6 +62,7 @@ def test_the_tick_stands_in_for_a_clock_that_is_off():
 
 
 @loads.busy
+@pytest.mark.one_version
 def test_a_busy_servers_share_is_no_pressure():
     report, truth = measure("light", 2)
     assert gained(truth, "minor_gc_count") > 10
@@ -96,6 +98,7 @@ def test_a_quiet_heap_is_counted_as_ruby_counts_it(quiet):
     assert "heap_walk" in process["probes"]
 
 
+@pytest.mark.one_version
 def test_the_metrics_have_the_counters(lab):
     workload = lab.start("ruby/garbage explicit", 0.5, gated=True)
     daemon = Daemon(lab, "--pid", workload.pid)

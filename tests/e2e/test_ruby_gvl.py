@@ -5,13 +5,15 @@ import loads
 from harness import WORKLOADS, Lab
 from remeasure import ACCURACY
 from report import caused_by, frame_of, functions, names, source_line
-from rubies import VERSION, check_gvl_wait
+from rubies import SERIES, VERSION, check_gvl_wait
 
 SOURCE = WORKLOADS / "ruby/gvl.rb"
 HANDLERS = [f"request handler thread-{number}" for number in (1, 2, 3)]
 TIME_SLICE = 0.1
 BLOCK = "block in Report#build"
 HOGS = {"monthly report builder": "Report#build", "thumbnail resizer thread": "Thumbnail#resize"}
+# Later ones have test_ruby_gvl_events.py, which also times a hog's own wait.
+has_no_events = pytest.mark.applies(SERIES < (3, 2))
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +47,7 @@ def test_gvl_wait_behind_one_hog(one_hog, thread):
 
 
 @pytest.mark.parametrize("thread", [*HANDLERS, *HOGS])
+@has_no_events
 def test_gvl_wait_behind_two_hogs(two_hogs, thread):
     # A thread's own clock misses a wait within a nap's length, or after its last reading.
     check_gvl_wait(*two_hogs, thread, unseen=TIME_SLICE)
@@ -84,6 +87,7 @@ def test_a_waiter_shows_the_c_function_it_is_returning_from(one_hog):
 
 
 @pytest.mark.parametrize("thread", HOGS)
+@has_no_events
 def test_two_hogs_share_the_blame(two_hogs, thread):
     report, truth = two_hogs
     finding = report.costliest("gvl_contention")

@@ -59,12 +59,14 @@ def test_kept_on_it_finds_the_call_that_leaked_a_lock():
 
 
 @loads.heavy
+@pytest.mark.one_version
 def test_a_hot_lock_spends_the_budget_and_the_program_runs_on():
     (report, truth), = watch([f"hot {SEEN[0]}"], "--mutex-probe", "on").values()
     assert truth["acquisitions_per_second"] > 0
     assert report.process["analysis"] == "full"
 
 
+@pytest.mark.one_version
 def test_off_leaves_it_out_and_the_finding_as_it_was():
     report = profile_json("--mutex-probe", "off", "--", *command_for("ruby/takes monitor", 3))
     finding = report.costliest("lock_contention")
@@ -74,6 +76,7 @@ def test_off_leaves_it_out_and_the_finding_as_it_was():
 
 
 @loads.heavy
+@pytest.mark.one_version
 def test_a_free_lock_that_is_taken_all_the_time_does_not_hide_the_contended_one():
     (report, _), = watch(["hot monitor"]).values()
     finding = report.costliest("lock_contention")

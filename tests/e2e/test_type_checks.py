@@ -2,6 +2,8 @@
 import zipfile
 from pathlib import Path
 
+import pytest
+
 import loads
 from daemon import Daemon
 from harness import JAVA, profile_json
@@ -10,6 +12,7 @@ from lines import findings_of, only
 from remeasure import ACCURACY
 
 CPUS = loads.ALONE
+pytestmark = pytest.mark.slow
 HOME = Path(JAVA).resolve().parents[1]
 KIND = "secondary_super_cache"
 
