@@ -13,11 +13,13 @@ WAITING = 0.0
 LIGHT = 0.2
 # It starts many programs, or keeps a CPU busy, but does not mind sharing that CPU.
 HEAVY = 0.7
-# It times a busy thread, which must have a CPU to itself, and waitwho beside it. It outranks
-# the other tests.
+# It times a busy thread, which must have a CPU to itself, and waitwho beside it.
 BUSY = 1.1
 # It needs two CPUs at once, or judges who has them.
 ALONE = math.inf
+
+# Behind a heavy test, these would be starved, and waitwho would rightly say so.
+NICENESS = {LIGHT: -5, BUSY: -10}
 
 
 def needs(cpus):
@@ -45,8 +47,8 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     if (cpus := config.getoption("cpus")) is not None:
         items[:] = [item for item in items if cpus_of(item) == cpus]
-    if cpus == BUSY and os.geteuid() == 0:
-        os.setpriority(os.PRIO_PROCESS, 0, -10)
+    if cpus in NICENESS and os.geteuid() == 0:
+        os.setpriority(os.PRIO_PROCESS, 0, NICENESS[cpus])
 
 
 def pytest_report_collectionfinish(config, items):
