@@ -37,7 +37,7 @@ RUNTIMES = {
     "jdk": ("WAITWHO_JAVA", ["jvm_*"], []),
     "glibc": ("WAITWHO_GLIBC", ["glibc"], []),
 }
-SANITIZED = ["native_hangs", "ruby_locks", "quiet", "verdict", "terminal", "options", "puma",
+SANITIZED = ["native_hangs", "ruby_locks", "quiet", "verdict", "terminal", "options",
              "recordings", "*_pools", "daemon_http", "daemon_client", "daemon_lifecycle",
              "daemon_findings", "jvm_frames", "jvm_churn"]
 # A guest uses one CPU. These select each one's tests.

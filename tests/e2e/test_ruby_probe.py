@@ -29,6 +29,7 @@ def watch(workloads, *options):
 
 
 @pytest.fixture(scope="module")
+@loads.busy
 def by_default():
     return watch(["mutex", "monitor"])
 
