@@ -125,6 +125,10 @@ TEST(the_kernel_names_a_peers_user_only_while_its_socket_is_open)
 
 	assert_true(peer_user(served, &user));
 	assert_int_equal(user, geteuid());
+	user++;
+	assert_true(peer_user_in_tables(served, &user));
+	assert_int_equal(user, geteuid());
 	close(client);
 	assert_false(peer_user(served, &user));
+	assert_false(peer_user_in_tables(served, &user));
 }

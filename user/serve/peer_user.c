@@ -60,7 +60,6 @@ static bool is_end(const struct tcp_end *end, const union address *address)
 	return end->port == its.port && IN6_ARE_ADDR_EQUAL(&end->address, &its.address);
 }
 
-/* It reads through every socket, but needs no kernel module. */
 static bool find_in_table(const char *path, const union address *own, const union address *peer,
 			  uid_t *user)
 {
@@ -79,6 +78,21 @@ static bool find_in_table(const char *path, const union address *own, const unio
 	return is_found;
 }
 
+static bool read_ends(int socket, union address *own, union address *peer)
+{
+	return !getsockname(socket, &own->any, &(socklen_t){sizeof(*own)}) &&
+	       !getpeername(socket, &peer->any, &(socklen_t){sizeof(*peer)});
+}
+
+bool peer_user_in_tables(int socket, uid_t *user)
+{
+	union address own = {0}, peer = {0};
+
+	return read_ends(socket, &own, &peer) &&
+	       (find_in_table("/proc/self/net/tcp", &own, &peer, user) ||
+		find_in_table("/proc/self/net/tcp6", &own, &peer, user));
+}
+
 bool peer_user(int socket, uid_t *user)
 {
 	union address own = {0}, peer = {0};
@@ -87,16 +101,14 @@ bool peer_user(int socket, uid_t *user)
 		.id.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
 	struct inet_diag_msg found;
 
-	if (getsockname(socket, &own.any, &(socklen_t){sizeof(own)}) ||
-	    getpeername(socket, &peer.any, &(socklen_t){sizeof(peer)}))
+	if (!read_ends(socket, &own, &peer))
 		return false;
 	question.sdiag_family = peer.any.sa_family;
 	put_address(&peer, question.id.idiag_src, &question.id.idiag_sport);
 	put_address(&own, question.id.idiag_dst, &question.id.idiag_dport);
 	/* That takes the module tcp_diag, which some nodes cannot load. */
 	if (!ask_kernel(&question, &found))
-		return find_in_table("/proc/self/net/tcp", &own, &peer, user) ||
-		       find_in_table("/proc/self/net/tcp6", &own, &peer, user);
+		return peer_user_in_tables(socket, user);
 	*user = found.idiag_uid;
 	/* A closed socket shows as root's, and a listener on its port would answer in its place. */
 	return found.idiag_inode && found.idiag_state != TCP_LISTEN;
