@@ -5,10 +5,12 @@
 #include "runtimes/jvm.h"
 #include "runtimes/ruby.h"
 
+// NOLINTBEGIN(bugprone-branch-clone): a hook that a runtime does not need is 0 too
 #define DISPATCH(id, hook, ...)                           \
 	((id) == RUNTIME_RUBY  ? ruby_##hook(__VA_ARGS__) \
 	 : (id) == RUNTIME_JVM ? jvm_##hook(__VA_ARGS__)  \
 			       : 0)
+// NOLINTEND(bugprone-branch-clone)
 
 #define CALL_RUNTIME(hook, config, ...) \
 	((config) ? DISPATCH((config)->runtime, hook, config, __VA_ARGS__) : 0)
