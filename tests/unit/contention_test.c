@@ -130,15 +130,6 @@ TEST(the_waiting_behind_a_mutex_counts_for_the_gvl)
 	assert_findings(scene, "lock_contention");
 }
 
-TEST(doubted_waiting_is_no_contention)
-{
-	struct scene *scene = contended(LOCK_A, 10, 2.1, 0.1);
-
-	assert_findings(scene, "lock_contention");
-	scene_lock(scene, LOCK_A)->doubted_seconds = 2;
-	assert_findings(scene, "");
-}
-
 TEST(a_gvl_whose_holders_were_not_seen_is_not_said_to_have_no_hog)
 {
 	struct scene *scene = contended(THE_GVL, 10, 8, 10);

@@ -1,4 +1,4 @@
-/* A moment of a thread's life has one kind, and keeps it. */
+/* A moment of a thread's life has one kind. */
 #include "state_builder.h"
 
 #define THREADS 6
@@ -55,8 +55,9 @@ static void assert_threads_add_up(const struct process_snapshot *now,
 
 		for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++) {
 			seconds += thread->wait_seconds[kind];
-			assert_true(!earlier || thread->wait_seconds[kind] >=
-							earlier->wait_seconds[kind] - 1e-9);
+			/* A longer window may find that a lock has a leader, or had none. */
+			assert_true(!earlier || kind == WAIT_LOCK || kind == WAIT_IDLE || kind == WAIT_CPU ||
+				    thread->wait_seconds[kind] >= earlier->wait_seconds[kind] - 1e-9);
 		}
 		assert_near(seconds, seconds_from_ns(lived_ns[thread->id]));
 		all += seconds;
@@ -114,7 +115,7 @@ static void check_random_run(guint32 seed)
 	}
 }
 
-TEST(time_is_conserved_and_never_moves_between_kinds)
+TEST(time_is_conserved_and_only_a_followers_changes_its_kind)
 {
 	for (guint32 seed = 1; seed <= 25; seed++)
 		check_random_run(seed);

@@ -1,5 +1,7 @@
 #include "state_builder.h"
 
+#include "analyze/idle_pools.h"
+
 struct raw_thread_state raw_state_of(thread_id thread, uint64_t time, uint64_t running_ns)
 {
 	return (struct raw_thread_state){
@@ -133,7 +135,8 @@ static const struct process_snapshot *snapshot_of(const struct state_builder *bu
 {
 	totals_add(builder->total,
 		   scoped(process_state_end_interval(builder->process_state), totals_free));
-	return scoped(process_state_snapshot(builder->process_state, builder->total, is_stale),
+	return scoped(count_followers_as_idle(process_state_snapshot(builder->process_state,
+								     builder->total, is_stale)),
 		      process_snapshot_free);
 }
 

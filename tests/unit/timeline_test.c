@@ -31,7 +31,7 @@ static void next_page(struct state_builder *builder, struct timeline *timeline)
 	builder->resolved->has_timeline = true;
 	builder_sweep(builder, SECOND);
 	timeline_add(timeline, PROCESS,
-		     scoped(process_state_end_interval(builder->process_state), totals_free));
+		     scoped(process_state_end_interval(builder->process_state), totals_free), NULL);
 }
 
 /* Thread 1's spans, in milliseconds. A merged one has its time after a slash. */
@@ -140,9 +140,9 @@ TEST(threads_past_the_cap_get_no_track_and_that_is_known)
 		scoped(process_state_end_interval(builder->process_state), totals_free);
 
 	for (uint32_t process = 1; process <= MAX_TIMELINE_THREADS; process++)
-		timeline_add(timeline, process, totals);
+		timeline_add(timeline, process, totals, NULL);
 	assert_false(timeline->lacks_threads);
-	timeline_add(timeline, MAX_TIMELINE_THREADS + 1, totals);
+	timeline_add(timeline, MAX_TIMELINE_THREADS + 1, totals, NULL);
 	assert_true(timeline->lacks_threads);
 	assert_text(story(timeline), "lock 0-1000");
 	assert_null(timeline_track(timeline, MAX_TIMELINE_THREADS + 1, 1));

@@ -1,5 +1,4 @@
-/* What the lock probe adds: where a holder took its lock, and how often the lock is taken. */
-#include "aggregate/process_state_private.h"
+#include "aggregate/acquisitions.h"
 
 #define MAX_ACQUISITIONS 32
 

@@ -1,5 +1,10 @@
-/* Adds a worker's resolved events to a process state. */
-#include "aggregate/process_state_private.h"
+#include "aggregate/add_resolved.h"
+
+#include "aggregate/acquisitions.h"
+#include "aggregate/holds.h"
+#include "aggregate/lines.h"
+#include "aggregate/open_waits.h"
+#include "aggregate/timeline_events.h"
 
 static void learn_lock(struct process_state *process_state, const struct lock_identity *identity,
 		       uint64_t now)
@@ -15,8 +20,8 @@ static void learn_lock(struct process_state *process_state, const struct lock_id
 	totals_lock(process_state->totals, &lock->identity);
 }
 
-static struct lock_sums *page_lock(const struct process_state *process_state,
-				   const struct lock_record *lock)
+static struct lock_sums *interval_lock(const struct process_state *process_state,
+				       const struct lock_record *lock)
 {
 	return g_hash_table_lookup(process_state->totals->locks,
 				   NUMBER_KEY(lock->identity.address));
@@ -35,7 +40,7 @@ static void add_cost(struct process_state *process_state, struct cost_table *tab
 static void add_holder(struct process_state *process_state, const struct lock_record *lock,
 		       const struct blame_event *blame)
 {
-	struct cost_table *holders = page_lock(process_state, lock)->holders;
+	struct cost_table *holders = interval_lock(process_state, lock)->holders;
 	const struct attribution *seen = &lock->seen_holder;
 	struct attribution of = blame->of;
 
@@ -53,10 +58,10 @@ static void add_blame(struct process_state *process_state, const struct blame_ev
 {
 	struct lock_record *lock = process_state_lock(process_state, blame->of.lock);
 
-	if (!lock || lock->leader)
+	if (!lock)
 		return;
 
-	struct lock_sums *sums = page_lock(process_state, lock);
+	struct lock_sums *sums = interval_lock(process_state, lock);
 
 	add_holder(process_state, lock, blame);
 	if (blame->is_hand_over_sample)
@@ -83,7 +88,8 @@ static void blame_abandoned(struct process_state *process_state, struct lock_rec
 
 	holder.weight = (double)ns;
 	if (holder.thread && holder.thread != waiter && lock->handed_over_at != now)
-		add_cost(process_state, page_lock(process_state, lock)->holders, &holder, ns, 0);
+		add_cost(process_state, interval_lock(process_state, lock)->holders, &holder, ns,
+			 0);
 }
 
 /* BPF blames no thread that blocked with the GVL before the attach. */
@@ -94,19 +100,52 @@ static bool is_behind_unseen_holder(const struct lock_record *lock, uint64_t now
 	       lock->seen_holder_activity != ACTIVITY_LOCKING;
 }
 
+/*
+ * Only for as long as it is known to have been a wait for a busy holder. Of the time before the
+ * attach, nothing is known unless a sweep has seen the holder since.
+ */
+static uint64_t known_length_ns(const struct process_state *process_state,
+				const struct lock_record *lock, const struct timed_wait *wait,
+				uint64_t now)
+{
+	const struct tracked_wait *tracked =
+		g_hash_table_lookup(process_state->open_waits, NUMBER_KEY(wait->of.thread));
+	uint64_t swept_ns = process_state->swept_at -
+			    MIN(process_state->first_seen_at, process_state->swept_at);
+	uint64_t ns = MIN(wait->time.longest_ns, now - MIN(lock->idle_at, now));
+	bool began_before = ns > now - MIN(process_state->first_seen_at, now);
+
+	if (!began_before || lock->identity.kind != WAIT_LOCK || lock->is_held_up ||
+	    (tracked && tracked->wait.confirmed))
+		return ns;
+	return MIN(ns, swept_ns + wait->time.ns);
+}
+
+static void note_ended(struct lock_sums *sums, const struct lock_record *lock, thread_id thread,
+		       uint64_t ns)
+{
+	if (ns > sums->waited.longest_ns) {
+		sums->waited.longest_ns = ns;
+		sums->longest_thread = thread;
+	}
+	if (lock->is_held_up && ns > sums->longest_held_up_ns) {
+		sums->longest_held_up_ns = ns;
+		sums->longest_held_up_thread = thread;
+	}
+}
+
 static void add_lock_wait(struct process_state *process_state, struct lock_record *lock,
 			  const struct timed_wait *wait, uint64_t now)
 {
 	struct thread_sums *thread = interval_thread(process_state, wait->of.thread);
-	struct lock_sums *sums = page_lock(process_state, lock);
-	struct durations *durations = &process_state->totals->durations[wait->kind];
-	/* The time for which it was a follower's wait is not a long wait. */
-	uint64_t longest_ns = MIN(wait->time.longest_ns, now - lock->led_until);
+	struct lock_sums *sums = interval_lock(process_state, lock);
+	struct durations finished = {.seconds = seconds_from_ns(wait->time.finished_ns)};
 
 	thread->wait_ns[wait->kind] += wait->time.ns;
 	add_cost(process_state, sums->waiters, &wait->of, wait->time.ns, wait->time.finished);
 	sums->is_runtime_lock |= wait->is_runtime_lock;
 	sums->waited.ns += wait->time.ns;
+	sums->waited.runnable_ns += MIN(wait->time.runnable_ns, wait->time.ns);
 	sums->waited.stalled_ns += wait->time.stalled_ns;
 	sums->waited.ended += wait->time.ended;
 	sums->waited.finished += wait->time.finished;
@@ -114,13 +153,13 @@ static void add_lock_wait(struct process_state *process_state, struct lock_recor
 		sums->brief_ns += wait->time.finished_ns;
 		sums->brief_waits += wait->time.finished;
 	}
-	durations->counts[MIN(wait->bucket, DURATION_BUCKETS - 1)] += wait->time.finished;
-	durations->seconds += seconds_from_ns(wait->time.finished_ns);
+	finished.counts[MIN(wait->bucket, DURATION_BUCKETS - 1)] = wait->time.finished;
+	durations_add(&sums->durations, &finished);
+	durations_add(&process_state->totals->durations[wait->kind], &finished);
 	/* A thread that was woken, and has yet to run, is in no open wait either. */
-	if ((wait->time.ended || wait->time.runnable_ns) && longest_ns > sums->waited.longest_ns) {
-		sums->waited.longest_ns = longest_ns;
-		sums->longest_thread = thread->thread->id;
-	}
+	if (wait->time.ended || wait->time.runnable_ns)
+		note_ended(sums, lock, thread->thread->id,
+			   known_length_ns(process_state, lock, wait, now));
 	if (is_behind_unseen_holder(lock, now)) {
 		sums->blamed.blocked_ns += wait->time.ns;
 		blame_abandoned(process_state, lock, wait->of.thread, wait->time.ns, now);
@@ -149,17 +188,13 @@ static void add_wait(struct process_state *process_state, const struct timed_wai
 	struct thread_record *thread = process_state_thread(process_state, wait->of.thread);
 	struct lock_record *lock = process_state_lock(process_state, wait->of.lock);
 	struct totals *totals = process_state->totals;
-	enum wait_kind kind = wait->kind;
+	enum wait_kind kind = wait->kind == WAIT_LOCK ? WAIT_UNKNOWN : wait->kind;
 	uint64_t blocked_ns = wait->time.ns - MIN(wait->time.runnable_ns, wait->time.ns);
 
 	thread->explained_ns += wait->time.ns;
-	if (lock && is_following(thread, lock, wait->time.ended ? wait->wait : 0, wait->of.stack)) {
-		kind = WAIT_IDLE;
-	} else if (lock) {
+	if (lock) {
 		add_lock_wait(process_state, lock, wait, now);
 		return;
-	} else if (kind == WAIT_LOCK) {
-		kind = WAIT_UNKNOWN;
 	}
 
 	struct thread_sums *sums = totals_thread(totals, thread);
@@ -183,7 +218,7 @@ static void add_wait(struct process_state *process_state, const struct timed_wai
 static void add_futex_calls(struct process_state *process_state, const struct futex_calls *calls)
 {
 	const struct lock_record *lock = process_state_lock(process_state, calls->of.lock);
-	struct futex_counter *futex = lock ? &page_lock(process_state, lock)->futex : NULL;
+	struct futex_counter *futex = lock ? &interval_lock(process_state, lock)->futex : NULL;
 
 	process_state->totals->probes |= PROBE_FUTEX;
 	if (!futex)
@@ -264,13 +299,13 @@ void add_resolved(struct process_state *process_state, const struct resolved_eve
 		note_waiter_stack(process_state, &state->of);
 		g_hash_table_insert(thread_states, NUMBER_KEY(state->of.thread), state);
 	}
-	find_leaders(process_state, resolved, thread_states);
 	for_each_element(const struct blame_event, blame, resolved->blames)
 		add_blame(process_state, blame, resolved->time);
 	if (is_current)
 		note_holders(process_state, thread_states);
 	for_each_element(const struct timed_wait, wait, resolved->waits)
 		add_wait(process_state, wait, resolved->time);
+	note_holds(process_state, resolved, thread_states);
 	for_each_element(const struct timed_span, span, resolved->spans)
 		if (resolved->has_timeline)
 			timeline_events_add_span(process_state, span, resolved->time);

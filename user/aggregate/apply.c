@@ -1,5 +1,7 @@
 /* The one way into a process state. */
-#include "aggregate/process_state_private.h"
+#include "aggregate/acquisitions.h"
+#include "aggregate/add_resolved.h"
+#include "aggregate/process_state.h"
 
 #include <string.h>
 

@@ -1,5 +1,4 @@
-/* Finds the threads that are inside the function from which a waiter asked for its lock. */
-#include "aggregate/process_state_private.h"
+#include "aggregate/company.h"
 
 /* The waiters at one stack share a search, whatever their locks. */
 struct search {
@@ -33,7 +32,7 @@ static struct search *search_new(GHashTable *thread_states, const struct stack *
 			continue;
 		g_ptr_array_add(search->inside, other);
 		count_up(search->waiter_counts, other->of.lock, 1);
-		if (other->activity == ACTIVITY_WAITING_FOR_WORK && !other->of.lock) {
+		if (thread_waits_for_work(other) && !other->of.lock) {
 			search->idle_count++;
 			search->idle = other;
 		}

@@ -6,6 +6,9 @@
 /* Stands for all the threads of a process beyond the cap. */
 #define OVERFLOW_THREAD UINT32_MAX
 
+/* For an interval, or a whole profile. */
+#define MAX_STACKS 20000
+
 struct cost {
 	struct stack *stack; /* NULL if the thread was never sampled */
 	thread_id thread;

@@ -27,9 +27,9 @@ void interval_free(struct interval *interval)
 	g_free(interval);
 }
 
-const struct process_snapshot *interval_add(struct interval *interval,
-					    struct process_state *process_state, bool is_stale,
-					    bool is_last)
+struct process_snapshot *interval_add(struct interval *interval,
+				      struct process_state *process_state, bool is_stale,
+				      bool is_last)
 {
 	struct totals *totals = process_state_end_interval(process_state);
 	struct process_snapshot *process = process_state_snapshot(process_state, totals, false);

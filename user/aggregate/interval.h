@@ -33,9 +33,9 @@ struct interval *interval_new(void);
 void interval_free(struct interval *interval);
 
 /* Ends the process state's interval, and returns the update's `process`. */
-const struct process_snapshot *interval_add(struct interval *interval,
-					    struct process_state *process_state, bool is_stale,
-					    bool is_last);
+struct process_snapshot *interval_add(struct interval *interval,
+				      struct process_state *process_state, bool is_stale,
+				      bool is_last);
 
 /* Leaves the totals as they are. `still` is from process_state_still_snapshot. */
 void interval_add_backed_off(struct interval *interval, struct process_state *process_state,

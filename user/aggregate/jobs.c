@@ -1,6 +1,6 @@
 #include "aggregate/jobs.h"
 
-#include "aggregate/process_state_private.h"
+#include "aggregate/records.h"
 
 /* Reused pids can form a cycle. */
 #define MAX_GENERATIONS 64

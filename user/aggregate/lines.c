@@ -1,5 +1,4 @@
-/* The sums for contended cache lines: from resolved events to totals, and to snapshots. */
-#include "aggregate/process_state_private.h"
+#include "aggregate/lines.h"
 
 /* What a line costs a CPU each time that it comes from another, at worst: across sockets. */
 static const double TRANSFER_NS = 250;

@@ -1,5 +1,6 @@
-/* Follows open waits from sweep to sweep. One look at a moving process can show anything. */
-#include "aggregate/process_state_private.h"
+#include "aggregate/open_waits.h"
+
+#include "aggregate/company.h"
 
 #include <string.h>
 
@@ -113,13 +114,13 @@ static bool has_slipped_away(const struct open_wait *wait, const struct thread_s
 }
 
 /* An idle holder is out of the code that took the lock only if nothing shows it to be inside. */
-static void track_holder(struct tracked_wait *tracked, const struct lock_record *lock,
+static void track_holder(struct tracked_wait *tracked, bool is_led,
 			 const struct thread_state *holder, const struct sweep_threads *threads)
 {
 	struct open_wait *wait = &tracked->wait;
 
 	if (holder && wait->holder.place != PLACE_LEFT &&
-	    (lock->leader || stack_shares_lock_site(wait->stack, holder->of.stack)))
+	    (is_led || stack_shares_lock_site(wait->stack, holder->of.stack)))
 		wait->holder.place = PLACE_INSIDE;
 
 	bool is_idle = is_back_at_work_queue(wait, holder, threads);
@@ -152,12 +153,6 @@ static void track_suspect(struct open_wait *wait, const struct sweep_threads *th
 	stack_replace(&wait->holder_stack, suspect ? suspect->of.stack : NULL);
 }
 
-static void count_waiting(struct waiting *waiting, double age_seconds)
-{
-	waiting->threads++;
-	waiting->longest_seconds = MAX(waiting->longest_seconds, age_seconds);
-}
-
 void track_open_waits(struct process_state *process_state, const struct resolved_events *resolved,
 		      GHashTable *thread_states)
 {
@@ -172,29 +167,17 @@ void track_open_waits(struct process_state *process_state, const struct resolved
 	process_state->swept_at = now;
 	process_state->stopped_threads = 0;
 	memset(process_state->waiting, 0, sizeof(process_state->waiting));
-	for_each_value(struct lock_record, lock, process_state->locks) {
-		lock->followers = 0;
+	for_each_value(struct lock_record, lock, process_state->locks)
 		lock->seen_holder.weight = 0;
-	}
 	for_each_value(const struct thread_state, state, thread_states) {
 		struct lock_record *lock = process_state_lock(process_state, state->of.lock);
 		struct thread_record *thread =
 			process_state_thread(process_state, state->of.thread);
-		bool follows = lock && is_follower(lock, state->of.stack);
-		double age_seconds =
-			lock && !lock->leader
-				? MIN(state->age_seconds, seconds_from_ns(now - lock->led_until))
-				: state->age_seconds;
 
 		if (state->is_waiting)
-			count_waiting(&process_state->waiting[follows ? WAIT_IDLE : state->kind],
-				      age_seconds);
-
-		thread->following_wait = follows ? state->wait : 0;
+			count_waiting(&process_state->waiting[state->kind], state->age_seconds);
 		process_state->stopped_threads += state->activity == ACTIVITY_STOPPED;
-		if (follows)
-			lock->followers++;
-		if (!lock || follows || thread->id == OVERFLOW_THREAD)
+		if (!lock || thread->id == OVERFLOW_THREAD)
 			continue;
 
 		struct tracked_wait *tracked = carry_over(previous, state, now);
@@ -202,7 +185,7 @@ void track_open_waits(struct process_state *process_state, const struct resolved
 
 		wait->thread = thread->id;
 		wait->lock = state->of.lock;
-		wait->age_seconds = age_seconds;
+		wait->age_seconds = state->age_seconds;
 		wait->timed = state->timed;
 		wait->confirmed = now - tracked->first_seen_at >= MIN_AGREEMENT_NS;
 		wait->holder = state->holder;
@@ -210,7 +193,8 @@ void track_open_waits(struct process_state *process_state, const struct resolved
 		if (has_lasted(state->unblamed_seconds))
 			lock->seen_holder.weight += state->unblamed_seconds * NS_PER_SECOND;
 		stack_replace(&wait->stack, state->of.stack ?: wait->stack);
-		track_holder(tracked, lock, holder_of(thread_states, state), &threads);
+		track_holder(tracked, lock->idle_at == now, holder_of(thread_states, state),
+			     &threads);
 		if (wait->confirmed && wait->holder.status == HOLDER_UNKNOWN &&
 		    state->kind != WAIT_POOL)
 			track_suspect(wait, &threads, state);

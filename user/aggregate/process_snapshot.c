@@ -1,5 +1,7 @@
 /* Copies a process state and totals out as plain data. */
-#include "aggregate/process_state_private.h"
+#include "aggregate/acquisitions.h"
+#include "aggregate/lines.h"
+#include "aggregate/process_state.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -196,17 +198,14 @@ static enum activity main_hold_activity(const struct lock_sums *sums)
 	return ACTIVITY_UNKNOWN;
 }
 
-/* It may take two sweeps to find a leader, and in an idle pool that time would be all the work. */
-static double doubted_seconds(const struct lock_record *record, const GArray *waiters)
+static void add_present(struct lock_snapshot *lock, const struct lock_record *record, uint64_t now)
 {
-	const double per_follower = 2;
-	double seconds = 0;
-
-	if (!record)
-		return 0;
-	for_each_element(const struct cost, waiter, waiters)
-		seconds += is_follower(record, waiter->stack) ? waiter->seconds : 0;
-	return MIN(seconds, per_follower * (record->followers + 1));
+	lock->unchanged_seconds = seconds_from_ns(now - MIN(record->handed_over_at, now));
+	hold_split_add(&lock->holds, record->recent_holds, 1);
+	lock->idle_holder = stack_ref(record->idle_holder);
+	lock->latest_waiter = stack_ref(record->waiter_stack);
+	lock->since_idle_seconds = seconds_from_ns(now - MIN(record->idle_at, now));
+	lock->is_held_up = record->is_held_up;
 }
 
 static void add_lock(struct process_snapshot *process, const struct lock_sums *sums,
@@ -232,10 +231,13 @@ static void add_lock(struct process_snapshot *process, const struct lock_sums *s
 			sums->identity.is_only_offered ? sums->waited.finished : sums->waited.ended,
 		.brief_waits = sums->brief_waits,
 		.hand_overs = sums->blamed.hand_overs,
-		.unchanged_seconds = record ? seconds_from_ns(process_state->swept_at -
-							      MIN(record->handed_over_at,
-								  process_state->swept_at))
-					    : 0,
+		.runnable_seconds = seconds_from_ns(sums->waited.runnable_ns),
+		.stalled_seconds = waiters_starved,
+		.durations = sums->durations,
+		.holds = sums->holds,
+		.held_up_seconds = sums->held_up_seconds,
+		.longest_held_up_seconds = seconds_from_ns(sums->longest_held_up_ns),
+		.longest_held_up_thread = sums->longest_held_up_thread,
 		.longest_ended_seconds = seconds_from_ns(sums->waited.longest_ns),
 		.longest_ended_thread = sums->longest_thread,
 		.waiters = costs_new(),
@@ -245,16 +247,13 @@ static void add_lock(struct process_snapshot *process, const struct lock_sums *s
 	};
 	cost_table_split_pooled(sums->waiters, brief, lock->waiters);
 	costs_merge(lock->waiters);
-	lock->doubted_seconds = doubted_seconds(record, lock->waiters);
+	if (record)
+		add_present(lock, record, process_state->swept_at);
+	/* A lock that is long forgotten has only its waiters to show where it was taken. */
+	else if (lock->holds.idle_seconds > 0 && lock->waiters->len)
+		lock->idle_holder = stack_ref(g_array_index(lock->waiters, struct cost, 0).stack);
 	lock->named_by_site = !sums->identity.name;
 	lock->identity.name = lock_name(sums, lock->waiters);
-}
-
-static int costliest_lock_first(const void *left, const void *right)
-{
-	const struct lock_snapshot *a = left, *b = right;
-
-	return descending(a->wait_seconds, b->wait_seconds);
 }
 
 static void add_facts(struct process_snapshot *process, const struct process_state *process_state,
@@ -300,17 +299,10 @@ static void add_locks(struct process_snapshot *process, const struct process_sta
 	g_autoptr(GHashTable) brief = brief_threads(process);
 	double lent_seconds = 0;
 
-	for_each_value(const struct lock_sums, sums, totals->locks) {
-		const struct lock_record *lock =
-			process_state_lock(process_state, sums->identity.address);
-
+	for_each_value(const struct lock_sums, sums, totals->locks)
 		if (sums->waited.ns)
 			add_lock(process, sums, process_state, brief);
-		if (lock && lock->leader && lock->followers)
-			*(struct idle_pool *)array_add(process->idle_pools) =
-				(struct idle_pool){stack_ref(lock->leader), lock->followers};
-	}
-	g_array_sort(process->locks, costliest_lock_first);
+	g_array_sort(process->locks, compare_locks);
 	add_open_waits(process, process_state, totals);
 	process_snapshot_link(process);
 	for_each_element(struct lock_snapshot, lock, process->locks)
@@ -355,12 +347,14 @@ struct process_snapshot *process_state_snapshot(const struct process_state *proc
 	return process;
 }
 
-struct process_snapshot *process_state_still_snapshot(const struct process_state *process_state)
+struct process_snapshot *process_state_still_snapshot(const struct process_state *process_state,
+						      const struct process_snapshot *recent)
 {
 	struct totals *nothing = totals_new(1);
 	struct process_snapshot *still = process_state_snapshot(process_state, nothing, false);
 
 	totals_free(nothing);
+	memcpy(still->waiting, recent->waiting, sizeof(still->waiting));
 	for_each_value(const struct thread_record, thread, process_state->threads)
 		still->unlisted_threads += thread->tid && !thread->exited;
 	return still;

@@ -1,5 +1,8 @@
 /* A process state's threads, its intervals, and what it forgets. */
-#include "aggregate/process_state_private.h"
+#include "aggregate/process_state.h"
+
+#include "aggregate/open_waits.h"
+#include "aggregate/records.h"
 
 /* A lock's dead holder keeps its name until this many more threads have exited. */
 #define MAX_EXITED_THREADS 512
@@ -8,37 +11,19 @@
 /* By then its address may be another lock's. */
 #define UNUSED_LOCK_NS 300000000000ULL
 
-struct thread_record *thread_record_new(thread_id id)
-{
-	struct thread_record *thread = g_rc_box_new0(struct thread_record);
-
-	thread->id = id;
-	return thread;
-}
-
-static void thread_record_clear(void *thread)
-{
-	g_free(((struct thread_record *)thread)->own_name);
-}
-
-void thread_record_unref(void *thread)
-{
-	g_rc_box_release_full(thread, thread_record_clear);
-}
-
 static void lock_free(void *data)
 {
 	struct lock_record *lock = data;
 
 	g_free(lock->identity.name);
 	stack_unref(lock->waiter_stack);
-	stack_unref(lock->leader);
+	stack_unref(lock->idle_holder);
 	stack_unref(lock->seen_holder.stack);
 	g_clear_pointer(&lock->acquisitions, g_array_unref);
 	g_free(lock);
 }
 
-static void start_page(struct process_state *process_state)
+static void start_interval(struct process_state *process_state)
 {
 	process_state->totals = totals_new(MAX_STACKS);
 	process_state->totals->started_at = process_state->seen_at;
@@ -54,13 +39,14 @@ struct process_state *process_state_new(const struct process_start *start)
 		.pid = start->pid,
 		.parent_pid = start->parent_pid,
 		.born_at = start->born_at,
+		.first_seen_at = start->seen_at,
 		.seen_at = start->seen_at,
 		.threads = g_hash_table_new_full(NULL, NULL, NULL, thread_record_unref),
 		.locks = g_hash_table_new_full(NULL, NULL, NULL, lock_free),
 		.open_waits = tracked_waits_new(),
 	};
 	process_facts_init(&process_state->facts);
-	start_page(process_state);
+	start_interval(process_state);
 	return process_state;
 }
 
@@ -86,22 +72,6 @@ void process_state_unref(void *process_state)
 	g_rc_box_release_full(process_state, process_state_clear);
 }
 
-struct thread_record *process_state_thread(struct process_state *process_state, thread_id id)
-{
-	struct thread_record *thread = g_hash_table_lookup(process_state->threads, NUMBER_KEY(id));
-
-	if (!thread && g_hash_table_size(process_state->threads) >= MAX_THREADS) {
-		id = OVERFLOW_THREAD;
-		thread = g_hash_table_lookup(process_state->threads, NUMBER_KEY(id));
-	}
-	if (!thread) {
-		thread = thread_record_new(id);
-		g_hash_table_insert(process_state->threads, NUMBER_KEY(id), thread);
-	}
-	thread->used_in_interval = process_state->interval_number;
-	return thread;
-}
-
 struct process_start process_state_start(const struct process_state *process_state,
 					 const struct totals *totals)
 {
@@ -113,6 +83,16 @@ struct process_start process_state_start(const struct process_state *process_sta
 void process_state_set_parent(struct process_state *process_state, pid_t pid)
 {
 	process_state->parent_pid = pid;
+}
+
+void process_state_count_timelines(struct process_state *process_state, int change)
+{
+	process_state->timelines += change;
+}
+
+bool process_state_has_timeline(const struct process_state *process_state)
+{
+	return process_state->timelines > 0;
 }
 
 pid_t process_state_parent(const struct process_state *process_state)
@@ -158,7 +138,7 @@ static void forget_old_threads(struct process_state *process_state)
 				    NUMBER_KEY(((struct thread_record *)gone->pdata[i])->id));
 }
 
-/* The latest sweep mentioned every lock that has an open wait or a follower, so those stay. */
+/* The latest sweep mentioned every lock that has an open wait, so those stay. */
 static gboolean is_unused(void *address, void *lock, void *data)
 {
 	const struct process_state *process_state = data;
@@ -180,6 +160,6 @@ struct totals *process_state_end_interval(struct process_state *process_state)
 			->awaited_at = totals->ended_at;
 	forget_old_threads(process_state);
 	g_hash_table_foreach_remove(process_state->locks, is_unused, process_state);
-	start_page(process_state);
+	start_interval(process_state);
 	return totals;
 }

@@ -8,9 +8,6 @@
 #include "aggregate/totals.h"
 #include "model/event.h"
 
-/* For an interval, or a whole profile. */
-#define MAX_STACKS 20000
-
 struct process_state;
 
 struct process_start {
@@ -56,8 +53,9 @@ struct totals *process_state_end_interval(struct process_state *process_state);
 struct process_snapshot *process_state_snapshot(const struct process_state *process_state,
 						const struct totals *totals, bool is_stale);
 
-/* What is true now, with no time in it. */
-struct process_snapshot *process_state_still_snapshot(const struct process_state *process_state);
+/* What is true now, with no time in it. Its threads wait as in `recent`, the latest interval. */
+struct process_snapshot *process_state_still_snapshot(const struct process_state *process_state,
+						      const struct process_snapshot *recent);
 
 pid_t process_state_parent(const struct process_state *process_state);
 

@@ -61,6 +61,8 @@ static void lock_clear(void *data)
 	g_array_unref(lock->waiters);
 	g_array_unref(lock->holders);
 	stack_unref(lock->taken_at);
+	stack_unref(lock->idle_holder);
+	stack_unref(lock->latest_waiter);
 }
 
 static void open_wait_clear(void *data)
@@ -74,6 +76,7 @@ static void open_wait_clear(void *data)
 static void idle_pool_clear(void *pool)
 {
 	stack_unref(((struct idle_pool *)pool)->leader);
+	g_array_unref(((struct idle_pool *)pool)->costs);
 }
 
 static void line_clear(void *data)
@@ -134,6 +137,15 @@ void durations_add(struct durations *to, const struct durations *more)
 	to->seconds += more->seconds;
 }
 
+void hold_split_add(struct hold_split *to, struct hold_split more, double weight)
+{
+	to->idle_seconds += weight * more.idle_seconds;
+	to->io_seconds += weight * more.io_seconds;
+	to->busy_seconds += weight * more.busy_seconds;
+	to->input_looks += weight * more.input_looks;
+	to->other_io_looks += weight * more.other_io_looks;
+}
+
 static const void *search(const GArray *array, const void *key, GCompareFunc compare)
 {
 	size_t size = g_array_get_element_size((GArray *)array);
@@ -145,6 +157,12 @@ int compare_threads(const void *a, const void *b)
 {
 	return descending(((const struct thread_snapshot *)b)->id,
 			  ((const struct thread_snapshot *)a)->id);
+}
+
+int compare_locks(const void *a, const void *b)
+{
+	return descending(((const struct lock_snapshot *)a)->wait_seconds,
+			  ((const struct lock_snapshot *)b)->wait_seconds);
 }
 
 int compare_open_waits(const void *a, const void *b)
@@ -183,6 +201,8 @@ static void link_wait(const struct process_snapshot *process, struct open_wait *
 
 void process_snapshot_link(struct process_snapshot *process)
 {
+	if (process->locks_by_address)
+		g_hash_table_remove_all(process->locks_by_address);
 	if (!process->locks->len)
 		return;
 	process->locks_by_address = process->locks_by_address ?: g_hash_table_new(NULL, NULL);

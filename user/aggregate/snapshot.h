@@ -15,6 +15,31 @@ struct thread_snapshot {
 	double stalled_seconds;
 };
 
+/* The waits of one kind that finished, by their whole length. */
+struct durations {
+	uint64_t counts[DURATION_BUCKETS];
+	double seconds;
+};
+
+void durations_add(struct durations *to, const struct durations *more);
+
+/* Sampled waiting for a lock, by what its holders were doing meanwhile. */
+struct hold_split {
+	double idle_seconds; /* waiting for work, in the function that takes the lock */
+	double io_seconds;   /* waiting for I/O there, on a descriptor that is not known */
+	double busy_seconds;
+	/* The sweeps that found a holder reading input, and those that found one in other I/O. */
+	double input_looks;
+	double other_io_looks;
+};
+
+void hold_split_add(struct hold_split *to, struct hold_split more, double weight);
+
+static inline double hold_split_seconds(struct hold_split split)
+{
+	return split.idle_seconds + split.io_seconds + split.busy_seconds;
+}
+
 struct lock_snapshot {
 	struct lock_identity identity; /* always named */
 	bool named_by_site;
@@ -23,10 +48,11 @@ struct lock_snapshot {
 	double starved_seconds;
 	double behind_gvl_seconds;
 	double blocked_holder_seconds; /* and during which the GVL's holder slept */
-	double doubted_seconds; /* and in which its followers were briefly not known to be such */
-	double brief_seconds;	/* and that was in waits of up to BRIEF_NS */
-	enum activity hold_activity; /* what its holders did for most of that, if one thing */
-	remote_addr inner_lock;	     /* with ACTIVITY_LOCKING: the lock that they waited for */
+	double runnable_seconds;       /* in which a woken waiter lacked a CPU */
+	double stalled_seconds;	       /* the same, in long stretches only */
+	double brief_seconds;	       /* and that was in waits of up to BRIEF_NS */
+	enum activity hold_activity;   /* what its holders did for most of that, if one thing */
+	remote_addr inner_lock;	       /* with ACTIVITY_LOCKING: the lock that they waited for */
 	uint64_t waits;
 	uint64_t brief_waits;
 	uint64_t hand_overs;
@@ -36,6 +62,18 @@ struct lock_snapshot {
 	GArray *waiters;	    /* struct cost, costliest first */
 	GArray *holders;	    /* the same; they add up to no more than wait_seconds */
 	struct futex_counter futex; /* from the on-demand probe's bursts only */
+
+	struct durations durations;
+
+	struct hold_split holds;   /* with those of the last few sweeps, however short the window */
+	struct stack *idle_holder; /* the latest that waited for work or input with it; or NULL */
+	struct stack *latest_waiter;
+	double since_idle_seconds;
+	/* It is held up while one holder stays at anything but waiting for work, or has exited. */
+	bool is_held_up;
+	double held_up_seconds; /* a part of `wait_seconds`, which `holds` leaves out */
+	double longest_held_up_seconds;
+	thread_id longest_held_up_thread;
 
 	bool is_runtime_lock;		/* and so one that the lock probe may see taken */
 	double acquisitions_per_second; /* while that was armed; 0 if it saw too little */
@@ -72,8 +110,10 @@ struct open_wait {
 
 /* Threads that queue on a lock behind a leader, and so count as idle. */
 struct idle_pool {
+	remote_addr lock;
 	struct stack *leader;
-	unsigned int followers;
+	unsigned int followers; /* at the latest sweep */
+	GArray *costs;		/* struct cost: their waiting */
 };
 
 /* A cache line that CPUs fight over. */
@@ -99,19 +139,17 @@ enum probe {
 	PROBE_HEAP_WALK = 1 << 7,
 };
 
-/* The waits of one kind that finished, by their whole length. */
-struct durations {
-	uint64_t counts[DURATION_BUCKETS];
-	double seconds;
-};
-
-void durations_add(struct durations *to, const struct durations *more);
-
 /* The threads that the latest sweep found in a wait of one kind. */
 struct waiting {
 	unsigned int threads;
 	double longest_seconds;
 };
+
+static inline void count_waiting(struct waiting *waiting, double age_seconds)
+{
+	waiting->threads++;
+	waiting->longest_seconds = MAX(waiting->longest_seconds, age_seconds);
+}
 
 /* Time without a CPU, split by who had the CPUs meanwhile; an estimate. */
 struct cpu_split {
@@ -208,7 +246,8 @@ void process_snapshot_link(struct process_snapshot *process);
 	     (wait) = (wait)->next_for_lock)
 // NOLINTEND(bugprone-macro-parentheses)
 
-/* The orders in which `threads` and `open_waits` are kept. */
+/* The orders in which `threads`, `locks` and `open_waits` are kept. */
+int compare_locks(const void *a, const void *b);
 int compare_threads(const void *a, const void *b);
 int compare_open_waits(const void *a, const void *b);
 

@@ -1,6 +1,6 @@
 #include "aggregate/timeline.h"
 
-#include "aggregate/process_state_private.h"
+#include "aggregate/records.h"
 
 /* A wait that timed out is taken up again within this, and ticks come this close to their time. */
 #define WAIT_GAP_NS 200000
@@ -203,21 +203,62 @@ static void add_idle(struct timeline *timeline, uint32_t process, const struct t
 	cost_table_merge(table, totals->timeline_events->in_idle, totals->threads);
 }
 
-void timeline_add(struct timeline *timeline, uint32_t process, const struct totals *totals)
+/* Adds each pool's lock to `followers`, with each of its followers and with no thread. */
+static void add_idle_pool(struct timeline *timeline, uint32_t process, const struct idle_pool *pool,
+			  GHashTable *followers)
 {
+	struct cost_table *table = g_hash_table_lookup(timeline->in_idle, NUMBER_KEY(process));
+
+	for_each_element(const struct cost, cost, pool->costs) {
+		struct track *track = find_track(timeline, process, cost->thread);
+		double ns = cost->seconds * NS_PER_SECOND;
+
+		if (!track)
+			continue;
+		g_hash_table_add(followers, NUMBER_KEY(hash_mix(pool->lock, 0)));
+		g_hash_table_add(followers, NUMBER_KEY(hash_mix(pool->lock, cost->thread)));
+		track->unlogged_ns[WAIT_LOCK] -= (int64_t)ns;
+		track->unlogged_ns[WAIT_IDLE] += (int64_t)ns;
+		if (table)
+			cost_table_add(table,
+				       &(struct attribution){cost->stack, cost->thread, 0, ns}, ns);
+	}
+}
+
+static void add_spans(struct timeline *timeline, uint32_t process, const GArray *spans,
+		      GHashTable *followers)
+{
+	for_each_element(const struct span, logged, spans) {
+		struct span span = *logged;
+		void *key = NUMBER_KEY(hash_mix(span.lock, span.is_hold ? 0 : span.thread));
+
+		span.process = process;
+		if (span.lock && g_hash_table_contains(followers, key)) {
+			if (span.is_hold)
+				continue;
+			span.kind = WAIT_IDLE;
+			span.lock = 0;
+		}
+		add_logged(timeline, span);
+	}
+}
+
+void timeline_add(struct timeline *timeline, uint32_t process, const struct totals *totals,
+		  const GArray *idle_pools)
+{
+	g_autoptr(GHashTable) followers = g_hash_table_new(NULL, NULL);
+
 	timeline->start = MIN(timeline->start ?: totals->started_at, totals->started_at);
 	timeline->end = MAX(timeline->end, totals->ended_at);
 	for_each_value(const struct thread_sums, sums, totals->threads)
 		add_track(timeline, process, totals, sums->thread);
-	if (totals->timeline_events) {
+	if (totals->timeline_events)
 		add_idle(timeline, process, totals);
-		for_each_element(struct span, span, totals->timeline_events->spans) {
-			struct span own = *span;
-
-			own.process = process;
-			add_logged(timeline, own);
-		}
-	}
+	for (guint i = 0; idle_pools && i < idle_pools->len; i++)
+		add_idle_pool(timeline, process, &g_array_index(idle_pools, struct idle_pool, i),
+			      followers);
+	if (totals->timeline_events)
+		add_spans(timeline, process, totals->timeline_events->spans, followers);
 	for_each_value(const struct thread_sums, sums, totals->threads)
 		add_unlogged(timeline, process, totals, sums);
 	if (timeline->spans->len > 2 * MAX(timeline->tidy_count, MAX_SPANS))

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "aggregate/costs.h"
-#include "aggregate/totals.h"
+
+struct totals;
 
 /* Past this, short ones are merged. */
 #define MAX_SPANS 100000
@@ -49,8 +50,12 @@ struct timeline {
 struct timeline *timeline_new(void);
 void timeline_free(struct timeline *timeline);
 
-/* A process's intervals must come in order. Time that no span covers becomes merged ones. */
-void timeline_add(struct timeline *timeline, uint32_t process, const struct totals *totals);
+/*
+ * A process's intervals must come in order. Time that no span covers becomes merged ones.
+ * `idle_pools` are those of the interval's snapshot, whose followers are drawn as idle; or NULL.
+ */
+void timeline_add(struct timeline *timeline, uint32_t process, const struct totals *totals,
+		  const GArray *idle_pools);
 
 /* After this, it may only be read. */
 void timeline_finish(struct timeline *timeline);

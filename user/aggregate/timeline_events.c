@@ -1,18 +1,9 @@
-/* What an interval keeps for a timeline: when each wait and hold was, and where threads idled. */
-#include "aggregate/process_state_private.h"
+#include "aggregate/timeline_events.h"
+
+#include "aggregate/timeline.h"
 
 /* A shorter delay after a wake-up is not worth a span of its own. */
 #define MIN_RUNNABLE_NS 250000
-
-void process_state_count_timelines(struct process_state *process_state, int change)
-{
-	process_state->timelines += change;
-}
-
-bool process_state_has_timeline(const struct process_state *process_state)
-{
-	return process_state->timelines > 0;
-}
 
 struct timeline_events *timeline_events_new(void)
 {
@@ -61,9 +52,9 @@ void timeline_events_add_span(struct process_state *process_state, const struct 
 	struct span span = {timed->start, timed->end, .thread = thread->id, .kind = timed->kind,
 			    .goes_on = timed->goes_on};
 
-	if (timed->is_hold && (!lock || lock->leader))
+	if (timed->is_hold && !lock)
 		return;
-	if (timed->is_hold || (lock && !is_following(thread, lock, timed->wait, timed->of.stack))) {
+	if (lock) {
 		span.lock = timed->of.lock;
 		span.kind = lock->identity.kind;
 		span.is_hold = timed->is_hold;
@@ -72,7 +63,7 @@ void timeline_events_add_span(struct process_state *process_state, const struct 
 			add_seen_hold(process_state, lock, span, now);
 		return;
 	}
-	span.kind = lock ? WAIT_IDLE : timed->kind == WAIT_LOCK ? WAIT_UNKNOWN : timed->kind;
+	span.kind = timed->kind == WAIT_LOCK ? WAIT_UNKNOWN : timed->kind;
 	span.end = timed->woken_at;
 	add(process_state, span);
 	if (timed->end - timed->woken_at >= MIN_RUNNABLE_NS)

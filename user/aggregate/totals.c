@@ -1,4 +1,8 @@
-#include "aggregate/process_state_private.h"
+#include "aggregate/totals.h"
+
+#include "aggregate/lines.h"
+#include "aggregate/records.h"
+#include "aggregate/timeline_events.h"
 
 static void thread_sums_free(void *sums)
 {
@@ -57,37 +61,6 @@ bool totals_has_locks(const struct totals *totals)
 	return g_hash_table_size(totals->locks) > 0;
 }
 
-struct thread_sums *totals_thread(struct totals *totals, struct thread_record *thread)
-{
-	struct thread_sums *sums = g_hash_table_lookup(totals->threads, NUMBER_KEY(thread->id));
-	thread_id id = thread->id;
-
-	if (!sums && g_hash_table_size(totals->threads) >= MAX_THREADS) {
-		id = OVERFLOW_THREAD;
-		sums = g_hash_table_lookup(totals->threads, NUMBER_KEY(id));
-	}
-	if (sums)
-		return sums;
-	sums = g_new0(struct thread_sums, 1);
-	sums->thread = id == thread->id ? g_rc_box_acquire(thread) : thread_record_new(id);
-	g_hash_table_insert(totals->threads, NUMBER_KEY(id), sums);
-	return sums;
-}
-
-struct lock_sums *totals_lock(struct totals *totals, const struct lock_identity *identity)
-{
-	struct lock_sums *sums = g_hash_table_lookup(totals->locks, NUMBER_KEY(identity->address));
-
-	if (!sums) {
-		sums = g_new0(struct lock_sums, 1);
-		sums->waiters = cost_table_new(&totals->stack_budget);
-		sums->holders = cost_table_new(&totals->stack_budget);
-		g_hash_table_insert(totals->locks, NUMBER_KEY(identity->address), sums);
-	}
-	lock_identity_update(&sums->identity, identity);
-	return sums;
-}
-
 static void add_thread(struct totals *totals, const struct thread_sums *more)
 {
 	struct thread_sums *sums = totals_thread(totals, more->thread);
@@ -104,6 +77,14 @@ static void add_lock(struct totals *totals, const struct lock_sums *more)
 
 	sums->waited.ns += more->waited.ns;
 	sums->waited.stalled_ns += more->waited.stalled_ns;
+	sums->waited.runnable_ns += more->waited.runnable_ns;
+	durations_add(&sums->durations, &more->durations);
+	hold_split_add(&sums->holds, more->holds, 1);
+	sums->held_up_seconds += more->held_up_seconds;
+	if (more->longest_held_up_ns > sums->longest_held_up_ns) {
+		sums->longest_held_up_ns = more->longest_held_up_ns;
+		sums->longest_held_up_thread = more->longest_held_up_thread;
+	}
 	sums->brief_ns += more->brief_ns;
 	sums->brief_waits += more->brief_waits;
 	sums->waited.ended += more->waited.ended;

@@ -58,8 +58,7 @@ double seconds_in_pauses(const struct process_snapshot *process, const struct lo
 
 double own_seconds(const struct process_snapshot *process, const struct lock_snapshot *lock)
 {
-	return MAX(lock->wait_seconds - lock->starved_seconds - lock->doubted_seconds -
-			   seconds_in_pauses(process, lock),
+	return MAX(lock->wait_seconds - lock->starved_seconds - seconds_in_pauses(process, lock),
 		   0);
 }
 
@@ -154,7 +153,7 @@ bool has_open_long_wait(const struct graph *graph, const struct resource *resour
 	const struct open_wait *oldest = resource->lock->oldest_wait;
 	double threshold = long_wait_seconds(graph, resource->process);
 
-	/* Its first sweep may have come before the evidence that it is only a follower's wait. */
+	/* One sweep cannot tell it from a follower's wait. */
 	return oldest && oldest->age_seconds >= threshold &&
 	       (oldest->confirmed || oldest->seconds >= threshold);
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analyze/idle_pools.h"
 #include "analyze/keys.h"
 #include "analyze/past_hangs.h"
 #include "base/words.h"
@@ -197,10 +198,11 @@ static void add_pages(struct profile *profile, const struct interval *interval)
 			recorder_add_process(profile->scope.recorder, update);
 		totals_add(member->totals, update->totals);
 		if (member->has_timeline)
-			timeline_add(profile->scope.timeline, update->process->id, update->totals);
+			timeline_add(profile->scope.timeline, update->process->id, update->totals,
+				     update->process->idle_pools);
 		g_clear_pointer(&member->process, process_snapshot_free);
-		member->process = process_state_snapshot(member->process_state, member->totals,
-							 update->is_stale);
+		member->process = count_followers_as_idle(process_state_snapshot(
+			member->process_state, member->totals, update->is_stale));
 		member->is_complete = update->is_last;
 	}
 	profile->lost_events += interval->snapshot->lost_events;

@@ -1,5 +1,7 @@
 #include "engine/targets_private.h"
 
+#include "analyze/idle_pools.h"
+
 /* For a process whose worker has fallen behind. */
 #define MAX_PENDING_SAMPLES 2048
 #define MAX_PENDING_LINE_EVENTS 8192
@@ -360,7 +362,7 @@ static void back_off_if_quiet(const struct targets *targets, struct target *targ
 	if (!target->has_just_backed_off)
 		sweeps = g_random_int_range(1, sweeps + 1);
 	target->backoff = backoff_new(sweeps, targets->sweep_start);
-	target->still = process_state_still_snapshot(target->process_state);
+	target->still = process_state_still_snapshot(target->process_state, recent);
 }
 
 struct interval *targets_interval(struct targets *targets, bool is_last)
@@ -388,9 +390,9 @@ struct interval *targets_interval(struct targets *targets, bool is_last)
 			continue;
 		}
 
-		const struct process_snapshot *recent =
+		const struct process_snapshot *recent = count_followers_as_idle(
 			interval_add(interval, process_state,
-				     g_hash_table_contains(stale, process_state), !target);
+				     g_hash_table_contains(stale, process_state), !target));
 
 		if (target)
 			back_off_if_quiet(targets, target, recent);

@@ -150,7 +150,13 @@ struct thread_state {
 	double unblamed_seconds;
 	bool timed;
 	struct holder holder; /* if it waits for a lock */
+	bool reads_input;     /* with ACTIVITY_IO: from something that brings work, and no reply */
 };
+
+static inline bool thread_waits_for_work(const struct thread_state *state)
+{
+	return state->activity == ACTIVITY_WAITING_FOR_WORK || state->reads_input;
+}
 
 struct resolved_events {
 	uint32_t image;

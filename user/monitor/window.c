@@ -1,5 +1,7 @@
 #include "monitor/window.h"
 
+#include "analyze/idle_pools.h"
+
 /* More than the tick can give one process's GVL in a slice. */
 #define MAX_SLICE_STACKS 2048
 
@@ -78,7 +80,8 @@ static void add_backed_off(struct snapshot *snapshot, struct slices *slices,
 	if (!slices || !slices->sum)
 		return;
 	if (!slices->backed_off) {
-		slices->backed_off = process_state_snapshot(process_state, slices->sum, false);
+		slices->backed_off = count_followers_as_idle(
+			process_state_snapshot(process_state, slices->sum, false));
 		slices->backed_off->is_repeated = true;
 	}
 	g_ptr_array_add(snapshot->processes, (void *)process_snapshot_ref(slices->backed_off));
@@ -104,9 +107,10 @@ struct snapshot *window_add(struct window *window, const struct interval *interv
 		if (slices->sum) {
 			totals_add(slices->totals[slice % WINDOW_SLICES], update->totals);
 			totals_add(slices->sum, update->totals);
-			g_ptr_array_add(snapshot->processes,
-					process_state_snapshot(update->process_state, slices->sum,
-							       update->is_stale));
+			g_ptr_array_add(
+				snapshot->processes,
+				count_followers_as_idle(process_state_snapshot(
+					update->process_state, slices->sum, update->is_stale)));
 		}
 		if (update->process->exited)
 			slices_clear(slices);

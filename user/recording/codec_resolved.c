@@ -171,6 +171,7 @@ static void copy_thread_state(struct codec *codec, struct thread_state *own,
 	COPY_SECONDS(own->age_seconds, age_seconds);
 	COPY_SECONDS(own->unblamed_seconds, unblamed_seconds);
 	COPY(own->timed, has_timeout);
+	COPY(own->reads_input, reads_input);
 	if (own->of.lock)
 		copy_holder(codec, &own->holder, MESSAGE(holder));
 }

@@ -1,6 +1,7 @@
 #include "recording/replay.h"
 
 #include "aggregate/jobs.h"
+#include "analyze/idle_pools.h"
 #include "control.h"
 #include "recording/blocks.h"
 #include "recording/codec.h"
@@ -196,7 +197,8 @@ static struct interval *complete_interval(struct replay *replay, Saved__Interval
 	copy_text_list(replay->codec, snapshot->blind_spots, 0, &saved->n_blind_spots,
 		       &saved->blind_spots);
 	for_each_element(const struct pending, process, pending) {
-		interval_add(interval, process->process_state, process->is_stale, process->is_last);
+		count_followers_as_idle(interval_add(interval, process->process_state,
+						     process->is_stale, process->is_last));
 		process_state_set_parent(process->process_state, process->parent_pid);
 	}
 	split_cpu_waits(interval);

@@ -141,7 +141,7 @@ static void write_idle_pools(struct printer *printer, const struct snapshot *sna
 			g_autofree char *threads = words_count(pool->followers, "thread");
 			g_autofree char *place = frame_describe(stack_culprit(pool->leader));
 
-			if (shown++ < MAX_IDLE_POOLS)
+			if (pool->followers && shown++ < MAX_IDLE_POOLS)
 				print_text(printer, INDENT, INK_PLAIN,
 					   "Counted as idle: %s of pid %d, queued on a lock whose "
 					   "holder waits for work in %s",

@@ -135,8 +135,8 @@ static struct state_builder *idle_pool(void)
 	return builder;
 }
 
-static double lock_seconds_after_vote(struct state_builder *builder, uint64_t led_ns,
-				      uint64_t worked_ns)
+static double lock_seconds_after_samples(struct state_builder *builder, uint64_t led_ns,
+					 uint64_t worked_ns)
 {
 	builder_lock_wait(builder, 1, THE_LOCK, WAITER, SECOND);
 	builder_blame(builder, 2, THE_LOCK, "~pthread_mutex_unlock < next_job", led_ns)->activity =
@@ -147,22 +147,17 @@ static double lock_seconds_after_vote(struct state_builder *builder, uint64_t le
 	return builder_snapshot(builder)->wait_seconds[WAIT_LOCK];
 }
 
-TEST(a_narrow_vote_unseats_no_leader)
+TEST(a_lock_is_judged_over_the_whole_window)
 {
 	struct state_builder *builder = idle_pool();
 
+	for (int i = 0; i < 8; i++)
+		assert_near(lock_seconds_after_samples(builder, 900 * MS, 100 * MS), 0);
 	for (int i = 0; i < 3; i++)
-		assert_near(lock_seconds_after_vote(builder, 400 * MS, 600 * MS), 0);
-}
-
-TEST(samples_unseat_a_leader_by_two_votes_in_a_row)
-{
-	struct state_builder *builder = idle_pool();
-
-	assert_near(lock_seconds_after_vote(builder, 0, SECOND), 0);
-	assert_near(lock_seconds_after_vote(builder, SECOND, 0), 0);
-	assert_near(lock_seconds_after_vote(builder, 100 * MS, 900 * MS), 0);
-	assert_near(lock_seconds_after_vote(builder, 100 * MS, 900 * MS), 1);
+		assert_near(lock_seconds_after_samples(builder, 0, SECOND), 0);
+	for (int i = 0; i < 4; i++)
+		lock_seconds_after_samples(builder, 0, SECOND);
+	assert_near(lock_seconds_after_samples(builder, 0, SECOND), 17);
 }
 
 /* The resolved events cover ten seconds, and have no sample. */
@@ -194,19 +189,48 @@ TEST(a_leader_that_exits_with_the_lock_is_unseated_at_once)
 	assert_waits(builder_snapshot(builder));
 }
 
-static double doubted_of(uint64_t waited_ns, enum activity activity)
+TEST(waiting_from_before_the_leader_was_found_is_idle_too)
 {
 	struct state_builder *builder = builder_new();
 
-	builder_lock_wait(builder, 1, THE_LOCK, WAITER, waited_ns);
-	builder_sweep(builder, waited_ns);
-	return g_array_index(watch(builder, 2, activity, LEADER)->locks, struct lock_snapshot, 0)
-		.doubted_seconds;
+	builder_lock_wait(builder, 1, THE_LOCK, WAITER, 10 * SECOND);
+	builder_sweep(builder, 10 * SECOND);
+	assert_int_equal(watch(builder, 2, ACTIVITY_WAITING_FOR_WORK, LEADER)->locks->len, 0);
 }
 
-TEST(a_little_waiting_from_before_the_leader_was_found_is_doubted)
+static double lock_seconds_behind_reads(bool reads_input)
 {
-	assert_near(doubted_of(SECOND, ACTIVITY_WAITING_FOR_WORK), 1);
-	assert_near(doubted_of(10 * SECOND, ACTIVITY_WAITING_FOR_WORK), 4);
-	assert_near(doubted_of(SECOND, ACTIVITY_IO), 0);
+	struct state_builder *builder = builder_new();
+
+	builder_see_waiter(builder, 1, 2, WAITER, SECOND)->unblamed_seconds = 0.01;
+	builder_see(builder, 2, ACTIVITY_IO, "~read < next_job")->reads_input = reads_input;
+	builder_blame(builder, 2, THE_LOCK, "~pthread_mutex_unlock < next_job", SECOND)->activity =
+		ACTIVITY_IO;
+	builder_sweep(builder, SECOND);
+	return builder_snapshot(builder)->wait_seconds[WAIT_LOCK];
+}
+
+TEST(holds_that_are_spent_reading_go_by_what_the_sweeps_saw_being_read)
+{
+	assert_near(lock_seconds_behind_reads(true), 0);
+	assert_near(lock_seconds_behind_reads(false), 1);
+}
+
+/* A wait of an hour ends 20 ms after the first sweep. */
+static double longest_after_attach(enum activity activity)
+{
+	struct state_builder *builder = builder_new();
+
+	builder_see_waiter(builder, 1, 2, WAITER, 0)->unblamed_seconds = 3600;
+	builder_see(builder, 2, activity, "~nanosleep < fetch")->age_seconds = 3600;
+	builder_sweep(builder, 0);
+	builder_lock_wait(builder, 1, THE_LOCK, WAITER, 20 * MS)->time.longest_ns = 3600 * SECOND;
+	builder_sweep(builder, SECOND);
+	return find_lock(builder_snapshot(builder), THE_LOCK)->longest_ended_seconds;
+}
+
+TEST(the_time_before_the_attach_counts_only_if_the_holder_was_seen)
+{
+	assert_near(longest_after_attach(ACTIVITY_UNKNOWN), 0.02);
+	assert_near(longest_after_attach(ACTIVITY_SLEEPING), 3600);
 }

@@ -1,8 +1,8 @@
 /* The records of process states and totals, for the files that keep them. */
 #pragma once
 
-#include "aggregate/process_state.h"
-#include "aggregate/timeline.h"
+#include "aggregate/snapshot.h"
+#include "model/event.h"
 #include "model/lock_site.h"
 
 #define MAX_THREADS 32768
@@ -23,8 +23,6 @@ struct thread_record {
 	/* Its blocked time as it left the kernel, and the part that has been given a kind. */
 	uint64_t expected_ns;
 	uint64_t explained_ns;
-	/* Its latest wait that a sweep found to be a follower's, and so idle to its end. */
-	uint32_t following_wait;
 };
 
 /* A call for a lock that the lock probe saw. */
@@ -40,12 +38,12 @@ struct lock_record {
 	uint64_t used_at;
 	struct stack *waiter_stack; /* the latest */
 
-	/* Set while its holders wait for work in the function that takes it. */
-	struct stack *leader;
-	bool was_voted_on;
-	bool lost_last_vote;
-	uint64_t led_until;
-	unsigned int followers; /* at the latest sweep */
+	/* As their namesakes in struct lock_snapshot. */
+	struct hold_split recent_holds;
+	struct stack *idle_holder;
+	uint64_t idle_at;
+	bool is_held_up;
+	pid_t busy_holder; /* whom the latest sweep found holding it, and not waiting for work */
 
 	/*
 	 * Whom the latest sweep that could tell found holding it, and when it last changed hands.
@@ -79,6 +77,11 @@ struct lock_sums {
 	uint64_t brief_ns;
 	uint64_t brief_waits;
 	struct blame_counter blamed;
+	struct durations durations;
+	struct hold_split holds;
+	double held_up_seconds;
+	uint64_t longest_held_up_ns;
+	thread_id longest_held_up_thread;
 	double hold_weights[ACTIVITY_COUNT];
 	remote_addr inner_lock;
 	thread_id longest_thread;
@@ -133,6 +136,7 @@ struct process_state {
 	pid_t parent_pid;
 	uint32_t job;
 	double born_at; /* in seconds, on the clock of the times below */
+	uint64_t first_seen_at;
 	uint64_t seen_at;
 	uint64_t swept_at;
 	bool exited;
@@ -150,7 +154,6 @@ struct process_state {
 	GArray *events; /* struct process_event; NULL unless it keeps them */
 };
 
-struct thread_record *thread_record_new(thread_id id);
 void thread_record_unref(void *thread);
 
 /* Each finds or adds one. */
@@ -173,55 +176,3 @@ static inline struct lock_record *process_state_lock(const struct process_state 
 {
 	return g_hash_table_lookup(process_state->locks, NUMBER_KEY(address));
 }
-
-/* In add_resolved.c. */
-void add_resolved(struct process_state *process_state, const struct resolved_events *resolved);
-
-/* In followers.c. `thread_states` has those of the resolved events, by thread. */
-void find_leaders(struct process_state *process_state, const struct resolved_events *resolved,
-		  GHashTable *thread_states);
-bool is_follower(const struct lock_record *lock, const struct stack *waiter);
-/* The same, or the thread's `wait`, which has ended, was a follower's at the last sweep. */
-bool is_following(const struct thread_record *thread, const struct lock_record *lock, uint32_t wait,
-		  const struct stack *waiter);
-
-/* The threads inside the function from which a waiter asked for its lock, less its waiters. */
-struct company {
-	unsigned int count;
-	unsigned int idle_count;	 /* that wait for work */
-	const struct thread_state *only; /* if there is just one */
-	const struct thread_state *idle;
-};
-
-/* In company.c. `companies` keeps one sweep's searches, each of which goes through every thread. */
-GHashTable *companies_new(void);
-struct company company_of(GHashTable *companies, GHashTable *thread_states,
-			  const struct thread_state *waiter);
-
-/* In open_waits.c. */
-GHashTable *tracked_waits_new(void);
-void note_holders(struct process_state *process_state, GHashTable *thread_states);
-void track_open_waits(struct process_state *process_state, const struct resolved_events *resolved,
-		      GHashTable *thread_states);
-
-/* In lines.c. */
-GHashTable *line_sums_new(void);
-void process_state_add_lines(struct process_state *process_state,
-			     const struct resolved_events *resolved);
-void totals_add_lines(struct totals *totals, const struct totals *more);
-void describe_lines(struct process_snapshot *process, const struct totals *totals);
-
-/* In timeline_events.c. */
-struct timeline_events *timeline_events_new(void);
-void timeline_events_free(struct timeline_events *timeline_events);
-void timeline_events_add_span(struct process_state *process_state, const struct timed_span *timed,
-			      uint64_t now);
-void timeline_events_add_open_holds(struct process_state *process_state);
-
-/* In acquisitions.c. */
-void add_acquisition(struct process_state *process_state, const struct acquisition *acquisition);
-void add_lock_probe_result(struct process_state *process_state,
-			   const struct lock_probe_result *news);
-/* Sets `taken_at` and `acquisitions_per_second`, and says in `limits` what the probe missed. */
-void describe_acquisitions(struct process_snapshot *process,
-			   const struct process_state *process_state, const struct totals *totals);
