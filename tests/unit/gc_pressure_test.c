@@ -9,7 +9,7 @@ static void add_gc_wait(struct scene *scene, thread_id thread, const char *stack
 /* Two busy threads, the first of which asks for every collection. */
 static struct scene *paused(double seconds, double of_seconds)
 {
-	struct scene *scene = scene_new(3, of_seconds);
+	struct scene *scene = scene_in("jvm", 3, of_seconds);
 	struct process_facts *facts = &scene->process->facts;
 
 	facts->collector = (struct collector){"G1", .heap_limit_bytes = 64 << 20};
@@ -140,7 +140,7 @@ TEST(one_long_pause_makes_no_long_wait)
 
 static struct scene *ruby_collecting(double seconds)
 {
-	struct scene *scene = scene_new(1, 10);
+	struct scene *scene = scene_in("ruby", 1, 10);
 	struct gc_sums *sums = &scene->process->facts.heap.sums;
 
 	*sums = (struct gc_sums){{900, 12}, .seconds = seconds};

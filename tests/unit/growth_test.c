@@ -229,7 +229,7 @@ TEST(a_month_of_history_stays_small)
 
 static struct scene *leaking(void)
 {
-	struct scene *scene = scene_new(3, 10);
+	struct scene *scene = scene_in("ruby", 3, 10);
 
 	scene->options.is_unasked = true;
 	scene->process->facts.heap.history = heap_history_ref(

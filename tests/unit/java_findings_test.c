@@ -1,13 +1,5 @@
 #include "scene.h"
 
-static struct scene *java_scene(unsigned int threads)
-{
-	struct scene *scene = scene_new(threads, 10);
-
-	scene->process->facts.runtime = "jvm";
-	return scene;
-}
-
 static struct lock_snapshot *java_lock(struct scene *scene, remote_addr address, const char *type,
 				       const char *name)
 {
@@ -30,7 +22,7 @@ static void contend_in(struct scene *scene, thread_id waiter, remote_addr addres
 
 TEST(locks_of_a_common_class_are_told_apart_by_where_they_are_taken)
 {
-	struct scene *scene = java_scene(3);
+	struct scene *scene = scene_in("jvm", 3, 10);
 
 	contend_in(scene, 1, LOCK_A, "Cache.get");
 	contend_in(scene, 2, LOCK_B, "Log.write");
@@ -43,7 +35,7 @@ TEST(locks_of_a_common_class_are_told_apart_by_where_they_are_taken)
 
 TEST(those_taken_in_one_method_are_one_finding)
 {
-	struct scene *scene = java_scene(3);
+	struct scene *scene = scene_in("jvm", 3, 10);
 
 	contend_in(scene, 1, LOCK_A, "Cache.get@Cache.java:10");
 	contend_in(scene, 2, LOCK_B, "Cache.get@Cache.java:20");
@@ -52,7 +44,7 @@ TEST(those_taken_in_one_method_are_one_finding)
 
 TEST(the_evidence_of_that_finding_covers_all_its_locks)
 {
-	struct scene *scene = java_scene(3);
+	struct scene *scene = scene_in("jvm", 3, 10);
 
 	contend_in(scene, 1, LOCK_A, "Cache.get");
 	contend_in(scene, 2, LOCK_B, "Cache.get");
@@ -72,7 +64,7 @@ TEST(the_evidence_of_that_finding_covers_all_its_locks)
 
 TEST(an_initialiser_anywhere_in_a_cycle_decides_the_advice)
 {
-	struct scene *scene = java_scene(2);
+	struct scene *scene = scene_in("jvm", 2, 10);
 
 	scene_stick(scene, 1, LOCK_A, 2, 5);
 	scene_stick(scene, 2, LOCK_B, 1, 5);
@@ -85,7 +77,7 @@ TEST(an_initialiser_anywhere_in_a_cycle_decides_the_advice)
 
 static struct scene *orphan_named(const char *name)
 {
-	struct scene *scene = java_scene(1);
+	struct scene *scene = scene_in("jvm", 1, 10);
 	struct open_wait *wait = scene_stick(scene, 1, LOCK_A, 0, 5);
 
 	wait->holder = (struct holder){.status = HOLDER_EXITED};

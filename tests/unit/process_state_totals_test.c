@@ -56,8 +56,10 @@ static void assert_threads_add_up(const struct process_snapshot *now,
 		for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++) {
 			seconds += thread->wait_seconds[kind];
 			/* A longer window may find that a lock has a leader, or had none. */
-			assert_true(!earlier || kind == WAIT_LOCK || kind == WAIT_IDLE || kind == WAIT_CPU ||
-				    thread->wait_seconds[kind] >= earlier->wait_seconds[kind] - 1e-9);
+			assert_true(!earlier || kind == WAIT_LOCK || kind == WAIT_IDLE ||
+				    kind == WAIT_CPU ||
+				    thread->wait_seconds[kind] >=
+					    earlier->wait_seconds[kind] - 1e-9);
 		}
 		assert_near(seconds, seconds_from_ns(lived_ns[thread->id]));
 		all += seconds;

@@ -12,6 +12,14 @@ struct scene *scene_new(unsigned int threads, double seconds)
 	return scene;
 }
 
+struct scene *scene_in(const char *runtime, unsigned int threads, double seconds)
+{
+	struct scene *scene = scene_new(threads, seconds);
+
+	scene->process->facts.runtime = runtime;
+	return scene;
+}
+
 void scene_add_process(struct scene *scene, unsigned int threads)
 {
 	struct process_snapshot *process = process_snapshot_new();

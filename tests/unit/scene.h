@@ -26,6 +26,8 @@ struct scene {
 
 /* One process, whose threads are numbered from 1 and have done nothing yet. */
 struct scene *scene_new(unsigned int threads, double seconds);
+/* The same, in a managed runtime. */
+struct scene *scene_in(const char *runtime, unsigned int threads, double seconds);
 void scene_add_process(struct scene *scene, unsigned int threads);
 
 struct thread_snapshot *scene_thread(struct scene *scene, thread_id id);

@@ -32,7 +32,7 @@ static const json_t *tids_in_transaction(const struct scene *scene)
 
 static bool is_pointed_out(const char *stack)
 {
-	struct scene *scene = scene_new(2, 10);
+	struct scene *scene = scene_in("ruby", 2, 10);
 
 	stand_at(scene_stick(scene, 1, LOCK_A, 2, 5), stack);
 	assert_findings(scene, "long_wait");
@@ -72,7 +72,7 @@ TEST(a_wait_for_the_connection_comes_before_the_transaction)
 
 TEST(only_the_waiters_inside_are_counted)
 {
-	struct scene *scene = scene_new(4, 10);
+	struct scene *scene = scene_in("ruby", 4, 10);
 
 	stand_at(scene_stick(scene, 1, LOCK_A, 2, 5), WORK RAILS_6);
 	scene_stick(scene, 2, LOCK_B, 1, 5);
@@ -80,13 +80,13 @@ TEST(only_the_waiters_inside_are_counted)
 	assert_findings(scene, "deadlock");
 	assert_text(scoped(json_dumps(tids_in_transaction(scene), 0), free), "[101, 103]");
 	assert_contains(scene_finding(scene, 0)->summary,
-			"; 2 stuck threads are inside an ActiveRecord transaction.");
+			". 2 stuck threads are inside an ActiveRecord transaction.");
 	assert_contains(scene_finding(scene, 0)->advice, "database locks");
 }
 
 TEST(a_passing_wait_is_not_stuck)
 {
-	struct scene *scene = scene_new(3, 10);
+	struct scene *scene = scene_in("ruby", 3, 10);
 
 	scene_stick(scene, 1, LOCK_A, 3, 5);
 

@@ -84,7 +84,7 @@ static bool has_idle_twin(const struct sweep_threads *threads, const struct thre
 	return count_up(counts, holder->of.stack->hash, 0) > 1;
 }
 
-/* An executor's thread between two tasks has no frame but the JDK's. */
+/* An executor's thread between two tasks has no frame but its runtime's. */
 static bool is_between_tasks(const struct stack *stack)
 {
 	return stack->frames[stack->depth - 1]->is_java &&

@@ -1,4 +1,5 @@
 /* CPUs fight over one cache line, by false sharing or by true. */
+#include "analyze/advice.h"
 #include "analyze/cache_lines.h"
 #include "analyze/detector.h"
 #include "analyze/line_advice.h"
@@ -7,17 +8,6 @@
 
 #define MAX_NAMED_FIELDS 3
 #define MAX_NAMED_USERS 2
-
-/* Of the written ones, the first: unlike the costliest, it stays the same. */
-static const struct line_field *main_field(const struct line_snapshot *line)
-{
-	const struct line_field *found = NULL;
-
-	for_each_element(const struct line_field, field, line->facts.fields)
-		if (field->place.name && (!found || field->is_written > found->is_written))
-			found = field;
-	return found;
-}
 
 /* "stats.hits (offset 0) and stats.misses (offset 8)". With true sharing, only what is written. */
 static char *describe_fields(const struct line_snapshot *line)
@@ -93,7 +83,7 @@ static char *summarise(const struct finding *finding, const struct line_snapshot
 static struct finding *report(const struct graph *graph, const struct resource *root)
 {
 	const struct line_snapshot *line = root->line;
-	const struct line_field *field = main_field(line);
+	const struct line_field *field = line_main_field(line);
 	const struct frame *user = line_main_user(line);
 	struct finding *finding = report_line(
 		root, (struct subject){
@@ -109,8 +99,8 @@ static struct finding *report(const struct graph *graph, const struct resource *
 							    sharing_name(line_main_sharing(line)),
 							    "fields", fields_json(line)));
 	finding->summary = summarise(finding, line);
-	finding->advice = g_strdup(advise_on_line(finding, line_main_sharing(line),
-						  field && field->place.has_common_name));
+	finding->advice =
+		g_strdup(fix_for(finding, root, advise_on_line(finding, line_main_sharing(line))));
 	return finding;
 }
 

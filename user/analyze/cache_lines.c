@@ -24,6 +24,17 @@ bool is_costly_line(const struct process_snapshot *process, const struct line_sn
 	       line_cpu_share(process, line) >= MIN_CPU_SHARE;
 }
 
+/* Of the written ones, the first: unlike the costliest, it stays the same. */
+const struct line_field *line_main_field(const struct line_snapshot *line)
+{
+	const struct line_field *found = NULL;
+
+	for_each_element(const struct line_field, field, line->facts.fields)
+		if (field->place.name && (!found || field->is_written > found->is_written))
+			found = field;
+	return found;
+}
+
 static json_t *proofs_json(unsigned int proofs)
 {
 	static const char *const names[] = {"line_probe", "poll", "watchpoint", "pmu", "tick"};

@@ -3,6 +3,8 @@
 
 #include "analyze/graph.h"
 
+/* NULL if none has a name. */
+const struct line_field *line_main_field(const struct line_snapshot *line);
 bool is_costly_line(const struct process_snapshot *process, const struct line_snapshot *line);
 /* A finding with the line's writers, its stalled threads and its evidence, but no words. */
 struct finding *report_line(const struct resource *root, struct subject subject);

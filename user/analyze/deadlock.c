@@ -1,4 +1,5 @@
 /* Open waits that form a cycle. */
+#include "analyze/advice.h"
 #include "analyze/detector.h"
 
 /* In the summary. The evidence has them all. */
@@ -31,22 +32,11 @@ static void add_link(struct finding *finding, const struct open_wait *wait, GStr
 					tid_json(find_thread(process, wait->holder.thread))));
 }
 
-static bool is_in_ruby_lock(const struct stack *waiter)
-{
-	return waiter && (g_str_has_prefix(waiter->frames[0]->function, "Thread::Mutex#") ||
-			  g_str_has_prefix(waiter->frames[0]->function, "Monitor#"));
-}
-
 static const char *advise(const struct open_wait *start)
 {
 	if (start->holder.thread != start->thread)
 		return "Then make every thread take these locks in the same order, or release one "
 		       "before asking for the next.";
-	/* Within one Fiber, Ruby would have raised an error or let it in. */
-	if (is_in_ruby_lock(start->stack))
-		return "The lock belongs to another Fiber of this thread, as when an Enumerator's "
-		       "`next` is called with it held. Call that outside the lock, or iterate with "
-		       "`each`.";
 	return "Then release the lock before this call, or use a lock that the same thread may "
 	       "take twice.";
 }
@@ -75,7 +65,7 @@ static struct finding *report(const struct graph *graph, const struct resource *
 
 	finding->summary = g_strdup_printf("%s: %s.", hang, story->str);
 	finding->advice = g_strconcat("It will not recover: restart the process. ",
-				      java_deadlock_fix(finding, start) ?: advise(start), NULL);
+				      fix_for(finding, root, advise(start)), NULL);
 	return finding;
 }
 

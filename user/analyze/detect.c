@@ -1,22 +1,24 @@
 #include "analyze/detect.h"
 
+#include "analyze/advice.h"
 #include "analyze/detector.h"
 #include "analyze/edges.h"
 
 /* In any order: each looks at one resource, and none sees what another has found in its view. */
 static const struct detector *const DETECTORS[] = {
-	&cache_line_detector, &collection_detector,	 &cpu_starvation_detector,
-	&deadlock_detector,   &gvl_contention_detector,	 &lock_contention_detector,
-	&long_wait_detector,  &memory_growth_detector,	 &orphaned_lock_detector,
-	&pause_detector,      &pool_exhaustion_detector, &stalled_workers_detector,
-	&type_cache_detector,
+	&cache_line_detector,	   &cpu_starvation_detector,
+	&deadlock_detector,	   &gvl_contention_detector,
+	&lock_contention_detector, &long_wait_detector,
+	&orphaned_lock_detector,   &pool_exhaustion_detector,
+	&stalled_workers_detector, NULL,
 };
 
 /* Where several apply to one resource, the worst kind is also the most specific. */
-static void diagnose(const struct graph *graph, enum graph_view view, struct resource *resource)
+static void diagnose(const struct graph *graph, enum graph_view view, struct resource *resource,
+		     const struct detector *const *detectors)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(DETECTORS); i++) {
-		const struct detector *detector = DETECTORS[i];
+	for (; detectors && *detectors; detectors++) {
+		const struct detector *detector = *detectors;
 
 		if (detector->kind < resource->trouble &&
 		    (detector->resources & KIND_BIT(resource->id.kind)) &&
@@ -30,9 +32,14 @@ static void diagnose(const struct graph *graph, enum graph_view view, struct res
 static void find_roots(struct graph *graph, enum graph_view view)
 {
 	add_edges(graph, view);
-	for_each_pointer(struct resource, resource, graph->resources)
-		if (!resource->root)
-			diagnose(graph, view, resource);
+	for_each_pointer(struct resource, resource, graph->resources) {
+		if (resource->root)
+			continue;
+		diagnose(graph, view, resource, DETECTORS);
+		if (resource->process)
+			diagnose(graph, view, resource,
+				 advice_for(resource->process->facts.runtime)->detectors);
+	}
 	graph_follow(graph, view);
 }
 
@@ -48,9 +55,10 @@ GPtrArray *detect_all(const GPtrArray *processes, const struct detect_options *o
 			continue;
 
 		struct finding *finding = resource->detector->report(graph, resource);
+		const struct runtime_advice *advice = advice_for(finding->process->facts.runtime);
 
-		note_transactions(finding);
-		note_java(finding);
+		if (advice->annotate)
+			advice->annotate(finding, resource);
 		g_ptr_array_add(findings, finding);
 	}
 	graph_free(graph);

@@ -280,6 +280,19 @@ void finding_total(struct finding *finding)
 		finding->lost_seconds += waiter->seconds;
 }
 
+static void add_text(char **text, const char *more)
+{
+	g_autofree char *before = *text;
+
+	*text = g_strjoin(" ", before, more, NULL);
+}
+
+void finding_add_sentences(struct finding *finding, const char *summary, const char *advice)
+{
+	add_text(&finding->summary, summary);
+	add_text(&finding->advice, advice);
+}
+
 unsigned int count_threads(const GArray *participants)
 {
 	g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);

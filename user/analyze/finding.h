@@ -152,6 +152,9 @@ void finding_total(struct finding *finding);
  */
 void finding_blame(struct finding *finding, const GArray *culprits, double scale);
 
+/* Adds whole sentences to the summary and to the advice. Either may be NULL. */
+void finding_add_sentences(struct finding *finding, const char *summary, const char *advice);
+
 unsigned int count_threads(const GArray *participants);
 
 /* Null for a thread that has no tid. */

@@ -12,7 +12,7 @@
 enum graph_view {
 	VIEW_NOW,    /* the open waits, at the latest sweep */
 	VIEW_WINDOW, /* the totals */
-	VIEW_COUNT,
+	GRAPH_VIEW_COUNT,
 };
 
 enum edge_kind {
@@ -38,7 +38,7 @@ struct resource {
 	const struct line_snapshot *line;
 	const struct cpu_shortage *shortage;
 
-	struct edge edges[VIEW_COUNT];
+	struct edge edges[GRAPH_VIEW_COUNT];
 	/* On one lock of each cycle that cannot end: that cycle's wait for it. */
 	const struct open_wait *cycle;
 	/* On the first of the locks that are judged as one: all of them. Else NULL. */

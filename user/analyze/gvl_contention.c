@@ -1,4 +1,5 @@
-/* Threads that are ready to run Ruby lose a real share of their time to the GVL. */
+/* Threads that are ready to run lose a real share of their time to their runtime's global lock. */
+#include "analyze/advice.h"
 #include "analyze/detector.h"
 
 #include <string.h>
@@ -12,34 +13,40 @@ static char *advise(const struct finding *finding, const struct lock_snapshot *g
 {
 	const struct blame *top =
 		finding->blame->len ? &g_array_index(finding->blame, struct blame, 0) : NULL;
+	const struct runtime_advice *advice = advice_for(finding->process->facts.runtime);
+	const char *name = gvl->identity.name;
 
 	if (is_held_asleep(gvl))
 		return g_strdup_printf(
-			"%s calls C code that blocks without releasing the GVL, so every other "
-			"thread stands still. Have the extension release it "
-			"(rb_thread_call_without_gvl, or `blocking: true` in FFI), or move the "
+			"%s calls C code that blocks without releasing the %s, so every other "
+			"thread stands still. Have the extension release it (%s), or move the "
 			"call to another process. More threads will not help.",
-			top ? top->frame->function : "The holder");
+			top ? top->frame->function : "The holder", name,
+			advice->releasing_global_lock ?: "around the call");
 	if (!top)
-		return g_strdup(
-			"The code that holds the GVL was not seen. Find what runs Ruby for long "
-			"stretches, or run more processes, with fewer threads in each.");
+		return g_strdup_printf(
+			"The code that holds the %s was not seen. Find what runs %s for "
+			"long stretches, or run more processes, with fewer threads in each.",
+			name, advice->language);
 	if (top->seconds < MIN_HOG_SHARE * finding->lost_seconds)
-		return g_strdup("No one method stands out: this process has more Ruby to run than "
-				"one GVL allows. Run more processes, with fewer threads in each.");
+		return g_strdup_printf(
+			"No one method stands out: this process has more %s to run than "
+			"one %s allows. Run more processes, with fewer threads in each.",
+			advice->language, name);
 	if (!strcmp(top->frame->function, GARBAGE_COLLECTION_FRAME))
-		return g_strdup(
-			"The collector keeps the GVL while it runs. Allocate less in the "
-			"methods under it, or run more processes, with fewer threads in each.");
-	return g_strdup_printf("%s runs Ruby %s, and only one thread can at a time. "
+		return g_strdup_printf(
+			"The collector keeps the %s while it runs. Allocate less in the "
+			"methods under it, or run more processes, with fewer threads in each.",
+			name);
+	return g_strdup_printf("%s runs %s %s, and only one thread can at a time. "
 			       "Make it cheaper, cache it, or move it to a background job. More "
 			       "processes with fewer threads also help; more threads do not.",
-			       top->frame->function,
+			       top->frame->function, advice->language,
 			       2 * gvl->brief_seconds > gvl->wait_seconds ? "very often"
 									  : "for long stretches");
 }
 
-/* A Mutex that is slow for lack of the GVL is this finding's symptom, not a second cause. */
+/* A lock that is slow for lack of the global one is this finding's symptom, not a second cause. */
 static char *describe_mutexes(struct finding *finding, double seconds)
 {
 	g_autofree char *lost = words_duration(seconds);

@@ -1,4 +1,5 @@
 /* One wait for a lock that passed the threshold, whether or not it has ended. */
+#include "analyze/advice.h"
 #include "analyze/detector.h"
 
 /* By so much, one wait exceeds all that was lost only if part of it was not watched. */
@@ -24,21 +25,16 @@ static char *describe_holder(const struct process_snapshot *process, const struc
 			       activity ?: "", place ? " in " : "", place ?: "");
 }
 
-static void describe_stuck(struct finding *finding, const struct lock_snapshot *lock,
-			   const struct open_wait *oldest)
+static void describe_stuck(struct finding *finding, const struct resource *root)
 {
+	const struct lock_snapshot *lock = root->lock;
+	const struct open_wait *oldest = lock->oldest_wait;
 	g_autofree char *hang = describe_hang(finding);
 	g_autofree char *what = describe_lock(lock);
 	g_autofree char *holder = describe_holder(finding->process, oldest);
 
 	finding->summary = g_strdup_printf("%s behind %s, %s.", hang, what, holder);
-	finding->advice = g_strconcat(
-		advise_on_hold(oldest->holder_activity),
-		oldest->holder.place == PLACE_NO_BLOCK
-			? " It is in no synchronize block for this lock: if none of its frames is "
-			  "going to unlock it, the lock has leaked, and only a restart helps."
-			: "",
-		NULL);
+	finding->advice = g_strdup(fix_for(finding, root, advise_on_hold(oldest->holder_activity)));
 	if (oldest->holder.status != HOLDER_UNKNOWN)
 		return;
 	finding->holder_unknown = oldest->holder.unknown_reason;
@@ -68,16 +64,17 @@ static void describe_possible_deadlock(struct finding *finding, const struct loc
 		what, other);
 	finding->advice = g_strconcat("If these threads take the locks in opposite orders, restart "
 				      "the process and make them agree on one.",
-				      is_java_lock(finding->process, lock)
+				      !is_native_lock(lock)
 					      ? NULL
 					      : " Error-checking mutexes "
 						"record their owners, and would let waitwho tell.",
 				      NULL);
 }
 
-static void describe_past(struct finding *finding, const struct lock_snapshot *lock,
-			  thread_id thread, double seconds)
+static void describe_past(struct finding *finding, const struct resource *root, thread_id thread,
+			  double seconds)
 {
+	const struct lock_snapshot *lock = root->lock;
 	g_autofree char *waiter = describe_thread(finding->process, thread);
 	g_autofree char *longest = words_duration(seconds);
 	g_autofree char *what = describe_lock(lock);
@@ -88,7 +85,7 @@ static void describe_past(struct finding *finding, const struct lock_snapshot *l
 	finding->summary =
 		g_strdup_printf("%s waited %s for %s; %s, %s%s.", waiter, longest, what,
 				began_earlier ? "in the time watched" : "in all", loss, blame);
-	finding->advice = g_strconcat(advise_on_hold(lock->hold_activity),
+	finding->advice = g_strconcat(fix_for(finding, root, advise_on_hold(lock->hold_activity)),
 				      " If such waits are normal here, raise --long-wait.", NULL);
 }
 
@@ -105,11 +102,11 @@ static struct finding *report(const struct graph *graph, const struct resource *
 	if (peer)
 		describe_possible_deadlock(finding, lock, peer);
 	else if (is_stuck(graph, root))
-		describe_stuck(finding, lock, oldest);
+		describe_stuck(finding, root);
 	else if (is_open && oldest->age_seconds > lock->longest_ended_seconds)
-		describe_past(finding, lock, oldest->thread, oldest->age_seconds);
+		describe_past(finding, root, oldest->thread, oldest->age_seconds);
 	else
-		describe_past(finding, lock, lock->longest_ended_thread,
+		describe_past(finding, root, lock->longest_ended_thread,
 			      lock->longest_ended_seconds);
 	return finding;
 }

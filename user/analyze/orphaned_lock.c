@@ -1,4 +1,5 @@
 /* A lock with stuck waiters, whose holder is never going to release it. */
+#include "analyze/advice.h"
 #include "analyze/detector.h"
 
 enum orphan_reason {
@@ -19,39 +20,14 @@ static const struct {
 			   "behind by a fork with the lock still held."},
 	[ORPHAN_LEFT_BLOCK] =
 		{"holder_left_block", "has left the code that took it",
-		 "Unless that thread goes back to a Fiber or an Enumerator that has it, nothing",
+		 "Unless that thread goes back to the suspended code that has it, nothing",
 		 "Then find where that thread leaves the lock held: a missing unlock, "
-		 "or a Fiber or Enumerator that is suspended inside it."},
+		 "or a coroutine that is suspended inside it."},
 	[ORPHAN_IDLE] = {"holder_waiting_for_work", "is back waiting for work",
 			 "Unless that thread is waiting for a reply, nothing",
 			 "Then find the early return or exception that skips the unlock, and "
-			 "release the lock on every path: with a scoped guard, or in Ruby with "
-			 "synchronize."},
+			 "release the lock on every path: with a scoped guard."},
 };
-
-static const char OLD_MONITOR_FIX[] =
-	"The likely cause is Ruby bug 17669: on 2.5 and 2.6, Timeout or Thread#raise can interrupt "
-	"a Monitor between its lock and its ensure. Upgrade Ruby; until then, let a timeout end "
-	"the process "
-	"rather than raise in a thread.";
-
-static bool has_bug_17669(const struct process_snapshot *process, const struct lock_snapshot *lock)
-{
-	const char *version = process->facts.runtime_version;
-
-	return version && g_str_equal(process->facts.runtime, "ruby") &&
-	       g_str_equal(lock->identity.type, "monitor") &&
-	       (g_str_has_prefix(version, "2.5.") || g_str_has_prefix(version, "2.6."));
-}
-
-static const char *fix_for(const struct process_snapshot *process, const struct lock_snapshot *lock,
-			   enum orphan_reason reason)
-{
-	if (is_java_lock(process, lock))
-		return "Then find the return or the exception that skips unlock(), and call it in "
-		       "the finally clause of a try that begins right after lock().";
-	return has_bug_17669(process, lock) ? OLD_MONITOR_FIX : REASONS[reason].fix;
-}
 
 /* A living holder gets as long as any other to finish, in case it only looks idle. */
 static enum orphan_reason reason_for(const struct open_wait *wait, double long_wait_seconds)
@@ -131,7 +107,7 @@ static struct finding *report(const struct graph *graph, const struct resource *
 					   holder, REASONS[reason].holder);
 	finding->advice =
 		g_strconcat(REASONS[reason].outlook, " will release it: restart the process. ",
-			    fix_for(process, lock, reason), NULL);
+			    fix_for(finding, root, REASONS[reason].fix), NULL);
 	finding->is_presumed = reason != ORPHAN_EXITED;
 	json_object_set_new(finding->evidence, "reason", json_string(REASONS[reason].name));
 	return finding;

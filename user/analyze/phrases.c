@@ -2,6 +2,14 @@
 
 #include "base/words.h"
 
+bool is_native_lock(const struct lock_snapshot *lock)
+{
+	const struct lock_identity *identity = &lock->identity;
+
+	return g_str_equal(identity->type, "mutex") ||
+	       (g_str_equal(identity->type, "rwlock") && !identity->has_common_name);
+}
+
 bool is_class_init(const struct lock_snapshot *lock)
 {
 	return g_str_equal(lock->identity.type, "class_init");

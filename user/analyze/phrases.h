@@ -21,4 +21,6 @@ const char *main_allocator(const struct finding *finding);
 /* A static sentence on what to do about a holder that is doing this. */
 const char *advise_on_hold(enum activity activity);
 
+/* Of the C library's kinds, which a managed program has too, in its native code. */
+bool is_native_lock(const struct lock_snapshot *lock);
 bool is_class_init(const struct lock_snapshot *lock);

@@ -15,6 +15,9 @@ enum resource_kind {
 	RESOURCE_CPU_LIMIT,
 };
 
+/* For a set of the kinds of any enum. */
+#define KIND_BIT(kind) (1U << (kind))
+
 /* The scope of a resource that belongs to no one process. */
 #define MACHINE_SCOPE 0
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "analyze/advice.h"
+
 struct exposition {
 	GString *out;
 	const GArray *workloads;
@@ -75,14 +77,11 @@ static void write_labelled(const struct exposition *exposition, const struct wor
 /* Where a kind cannot occur, its series would be zero for ever. */
 static bool can_wait(const struct workload *workload, enum wait_kind kind)
 {
-	bool is_ruby = !strcmp(workload->labels.runtime, "ruby");
-	bool is_jvm = !strcmp(workload->labels.runtime, "jvm");
+	const unsigned int of_runtimes =
+		KIND_BIT(WAIT_GVL) | KIND_BIT(WAIT_POOL) | KIND_BIT(WAIT_AWAIT) | KIND_BIT(WAIT_GC);
 
-	if (workload->wait_seconds[kind] > 0)
-		return true;
-	if (kind == WAIT_POOL || kind == WAIT_AWAIT)
-		return is_ruby || is_jvm;
-	return kind == WAIT_GVL ? is_ruby : kind != WAIT_GC || is_jvm;
+	return workload->wait_seconds[kind] > 0 ||
+	       (KIND_BIT(kind) & (~of_runtimes | advice_for(workload->labels.runtime)->wait_kinds));
 }
 
 static void write_by_kind(const struct exposition *exposition,

@@ -1,7 +1,6 @@
-/* A thread that is stuck inside an ActiveRecord transaction holds up the database too. */
-#include "analyze/detector.h"
+#include "runtime/ruby/advice/transactions.h"
 
-#include <string.h>
+#include "base/words.h"
 
 #define ADAPTERS "ActiveRecord::ConnectionAdapters::"
 
@@ -35,16 +34,13 @@ static bool is_in_transaction(const struct stack *stack)
 
 static void describe_transactions(struct finding *finding, unsigned int count)
 {
-	g_autofree char *summary = finding->summary, *advice = finding->advice;
 	g_autofree char *threads = words_count(count, "stuck thread");
+	g_autofree char *sentence = g_strdup_printf("%s %s inside an ActiveRecord transaction.",
+						    threads, count == 1 ? "is" : "are");
 
-	finding->summary = g_strdup_printf("%.*s; %s %s inside an ActiveRecord transaction.",
-					   (int)strlen(summary) - 1, summary, threads,
-					   count == 1 ? "is" : "are");
-	finding->advice = g_strconcat(advice,
-				      " An open transaction keeps the database locks that it has "
-				      "taken, so other processes may be stuck behind this one.",
-				      NULL);
+	finding_add_sentences(finding, sentence,
+			      "An open transaction keeps the database locks that it has taken, so "
+			      "other processes may be stuck behind this one.");
 }
 
 void note_transactions(struct finding *finding)

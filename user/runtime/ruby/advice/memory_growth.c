@@ -1,6 +1,6 @@
 /* What survives collection keeps growing, and no hang explains it. heap/growth.c decides that it
  * does. */
-#include "analyze/detector.h"
+#include "runtime/ruby/advice/detectors.h"
 
 #include <math.h>
 #include <string.h>
@@ -250,5 +250,5 @@ static struct finding *report(const struct graph *graph, const struct resource *
 	return finding;
 }
 
-const struct detector memory_growth_detector = {
+const struct detector ruby_memory_growth_detector = {
 	FINDING_MEMORY_GROWTH, KIND_BIT(RESOURCE_MEMORY), {[VIEW_WINDOW] = keeps_growing}, report};

@@ -1,6 +1,6 @@
 /* A Java class is checked against several interfaces in turn, and each check rewrites its cache. */
 #include "analyze/cache_lines.h"
-#include "analyze/detector.h"
+#include "runtime/jvm/advice/detectors.h"
 
 #define UNKNOWN_CLASS "(unknown)"
 #define MAX_NAMED_CLASSES 2
@@ -100,7 +100,7 @@ static bool keeps_flipping(const struct graph *graph, const struct resource *res
 	       is_costly_line(resource->process, resource->line);
 }
 
-const struct detector type_cache_detector = {FINDING_SECONDARY_SUPER_CACHE,
-					     KIND_BIT(RESOURCE_CACHE_LINE),
-					     {[VIEW_WINDOW] = keeps_flipping},
-					     report};
+const struct detector jvm_type_cache_detector = {FINDING_SECONDARY_SUPER_CACHE,
+						 KIND_BIT(RESOURCE_CACHE_LINE),
+						 {[VIEW_WINDOW] = keeps_flipping},
+						 report};

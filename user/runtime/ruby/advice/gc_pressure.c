@@ -1,5 +1,5 @@
 /* Ruby's collector, which runs on whichever thread allocates, takes a real share of the time. */
-#include "analyze/detector.h"
+#include "runtime/ruby/advice/detectors.h"
 
 #include <string.h>
 
@@ -147,5 +147,5 @@ static struct finding *report(const struct graph *graph, const struct resource *
 	return finding;
 }
 
-const struct detector collection_detector = {
+const struct detector ruby_gc_pressure_detector = {
 	FINDING_GC_PRESSURE, KIND_BIT(RESOURCE_COLLECTOR), {[VIEW_WINDOW] = collects_much}, report};

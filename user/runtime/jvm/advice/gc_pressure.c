@@ -1,5 +1,5 @@
 /* Collections, and other pauses of the whole program, take a real share of a JVM's time. */
-#include "analyze/detector.h"
+#include "runtime/jvm/advice/detectors.h"
 
 /* G1 sizes the heap so as to pause for up to a tenth of the time, so that much is by design. */
 static const double MIN_PAUSED_SHARE = 0.15;
@@ -165,5 +165,5 @@ static struct finding *report(const struct graph *graph, const struct resource *
 	return finding;
 }
 
-const struct detector pause_detector = {
+const struct detector jvm_gc_pressure_detector = {
 	FINDING_GC_PRESSURE, KIND_BIT(RESOURCE_COLLECTOR), {[VIEW_WINDOW] = pauses_much}, report};

@@ -1,0 +1,32 @@
+/*
+ * What a runtime adds to the findings. Each has its own in runtime/NAME/advice/, which needs no
+ * live process, and so works in a replay and on every processor.
+ */
+#pragma once
+
+#include "analyze/graph.h"
+
+struct runtime_advice {
+	const char *runtime;
+	/* Besides those that any program has: the KIND_BIT of each enum wait_kind. */
+	unsigned int wait_kinds;
+	const char *language; /* completes "the method runs …" */
+	/* With a global lock: how C code releases it before a blocking call. Else NULL. */
+	const char *releasing_global_lock;
+
+	/* The rest may be NULL. */
+
+	/* For the findings that only it has. The list ends with NULL. */
+	const struct detector *const *detectors;
+	/* A static text on the lasting fix, in place of the general one; or NULL if that fits. */
+	const char *(*fix)(const struct finding *finding, const struct resource *root);
+	/* Adds evidence, and whole sentences by finding_add_sentences, to a finished finding. */
+	void (*annotate)(struct finding *finding, const struct resource *root);
+};
+
+/* Never NULL: native code, and a runtime that is not known, get the general advice. */
+const struct runtime_advice *advice_for(const char *runtime);
+
+/* The fix that the finding's runtime has for it, or else `general`. */
+const char *fix_for(const struct finding *finding, const struct resource *root,
+		    const char *general);

@@ -1,0 +1,23 @@
+/* The list of the runtimes' advice. */
+#include "analyze/advice.h"
+
+#include "runtime/jvm/advice/advice.h"
+#include "runtime/ruby/advice/advice.h"
+
+const struct runtime_advice *advice_for(const char *runtime)
+{
+	static const struct runtime_advice *const all[] = {&ruby_advice, &jvm_advice};
+	static const struct runtime_advice general = {.language = "interpreted code"};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
+		if (g_str_equal(all[i]->runtime, runtime))
+			return all[i];
+	return &general;
+}
+
+const char *fix_for(const struct finding *finding, const struct resource *root, const char *general)
+{
+	const struct runtime_advice *advice = advice_for(finding->process->facts.runtime);
+
+	return (advice->fix ? advice->fix(finding, root) : NULL) ?: general;
+}
