@@ -267,6 +267,7 @@ TEST(state_that_a_library_hides_gets_its_own_advice)
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		struct scene *scene = fought_in(cases[i][0], NULL);
 
+		scene->process->facts.runtime = strstr(cases[i][0], ".java") ? "jvm" : "native";
 		assert_findings(scene, "cache_line_contention");
 		assert_contains(scene_finding(scene, 0)->advice, cases[i][1]);
 	}

@@ -33,7 +33,7 @@ static struct diary *diary_new(void)
 {
 	struct diary *diary = g_new(struct diary, 1);
 
-	*diary = (struct diary){tracker_new(30, note, diary), .events = g_string_new("")};
+	*diary = (struct diary){tracker_new(20, note, diary), .events = g_string_new("")};
 	return scoped(diary, diary_free);
 }
 

@@ -4,10 +4,13 @@
 
 /* Reused pids can form a cycle. */
 #define MAX_GENERATIONS 64
+/* A job with a descendant this young is taken to have started the processes that are younger. */
+static const double YOUNG_SECONDS = 10;
 
 struct job_use {
 	double running_seconds;
 	unsigned int cpus; /* that it may run on, at most */
+	bool starts_processes;
 };
 
 /* One that ended before it was read has no cgroup, and is taken to have its parent's. */
@@ -51,6 +54,7 @@ static void add_use(GHashTable *uses, GHashTable *sets, uint32_t job,
 		g_hash_table_insert(uses, NUMBER_KEY(job), use);
 	}
 	use->running_seconds += process->running_seconds;
+	use->starts_processes |= process->id != job && process->age_seconds < YOUNG_SECONDS;
 	if (process->running_seconds > 0 &&
 	    g_hash_table_add(sets,
 			     NUMBER_KEY(hash_mix(hash_mix(job, facts->cpus), facts->cpu_set))))
@@ -61,11 +65,13 @@ static void add_use(GHashTable *uses, GHashTable *sets, uint32_t job,
 static double own_share(const struct job_use *use, const struct snapshot *snapshot)
 {
 	double busy_seconds = use->cpus * snapshot->duration_seconds;
+	double own_seconds = use->running_seconds +
+			     (use->starts_processes ? snapshot->unwatched_cpu_seconds : 0);
 
 	if (snapshot->machine_cpu_seconds > 0 &&
 	    (!use->cpus || snapshot->machine_cpu_seconds < busy_seconds))
 		busy_seconds = snapshot->machine_cpu_seconds;
-	return busy_seconds > 0 ? MIN(use->running_seconds / busy_seconds, 1) : 0;
+	return busy_seconds > 0 ? MIN(own_seconds / busy_seconds, 1) : 0;
 }
 
 void split_cpu_waits(const struct interval *interval)

@@ -215,6 +215,9 @@ struct snapshot {
 	uint64_t lost_events;
 	/* Of one interval: the CPU time that the machine spent on all but waitwho; 0 if unknown. */
 	double machine_cpu_seconds;
+	/* Where a whole node is watched: the part of that in processes that were too young to be.
+	 */
+	double unwatched_cpu_seconds;
 	GPtrArray *processes;	/* struct process_snapshot, in the order in which they were met */
 	GPtrArray *limits;	/* sentences that hold for the whole run */
 	GPtrArray *blind_spots; /* those of them that could hide a finding */

@@ -60,6 +60,7 @@ struct engine {
 	struct pmu_bursts pmu;
 	struct governor governor;
 	struct machine_cpu machine_cpu;
+	bool is_whole_node;
 	double cpu_seconds;	   /* its own, at the last interval */
 	double engine_cpu_seconds; /* the part that this thread used */
 	bool wants_detail;
@@ -140,6 +141,7 @@ struct engine *engine_start(struct engine_options options, GError **error)
 
 	*engine = (struct engine){
 		.options = options,
+		.is_whole_node = scope.whole_node,
 		.targets = targets_new(options.node, options.searches_lines, options.heap_walk,
 				       options.has_timeline),
 		.offered_pids = g_hash_table_new(NULL, NULL),
@@ -163,7 +165,7 @@ struct engine *engine_start(struct engine_options options, GError **error)
 							     : (struct pmu_events){0});
 	engine->started_at = monotonic_seconds();
 	engine->cpu_seconds = process_cpu_seconds();
-	machine_cpus_in_use(&engine->machine_cpu);
+	machine_cpu_start(&engine->machine_cpu);
 	if (has_group(&options))
 		add_newcomers(engine, roots, true);
 	if (engine->capture && sweep(engine, roots, false, error))
@@ -267,7 +269,6 @@ static void govern(struct engine *engine, double seconds)
 	double before = engine->cpu_seconds, engine_before = engine->engine_cpu_seconds;
 
 	engine->cpu_seconds = process_cpu_seconds();
-	machine_cpus_in_use(&engine->machine_cpu);
 	engine->engine_cpu_seconds = thread_cpu_seconds();
 	if (!engine->wants_detail) {
 		governor_add(&engine->governor, engine->cpu_seconds - before, seconds);
@@ -288,8 +289,8 @@ static void give_interval(struct engine *engine, bool is_last)
 	interval->snapshot->ended_at = g_get_real_time();
 	interval->was_interrupted = engine->was_interrupted;
 	interval->snapshot->duration_seconds = interval->at - engine->last_interval_at;
-	interval->snapshot->machine_cpu_seconds =
-		machine_cpus_in_use(&engine->machine_cpu) * interval->snapshot->duration_seconds;
+	note_machine_cpu(&engine->machine_cpu, engine->is_whole_node,
+			 interval->snapshot);
 	split_cpu_waits(interval);
 	engine->last_interval_at = interval->at;
 	engine->awaits_interval = false;

@@ -1,13 +1,14 @@
 /* How busy the machine's CPUs are with all but waitwho. */
 #pragma once
 
-#include "base/base.h"
+#include "aggregate/snapshot.h"
 
-/* Zero it before the first call. */
 struct machine_cpu {
 	double read_at;
-	double spare_seconds; /* by then: idle, or waitwho's own */
+	double spare_seconds; /* by then: idle, or waitwho's own; 0 if unknown */
 };
 
-/* The CPUs that were in use since the last call, on average; 0 if that is not known. */
-double machine_cpus_in_use(struct machine_cpu *last);
+void machine_cpu_start(struct machine_cpu *last);
+
+/* Sets an interval's `machine_cpu_seconds` and `unwatched_cpu_seconds`, once it has all else. */
+void note_machine_cpu(struct machine_cpu *last, bool is_whole_node, struct snapshot *interval);

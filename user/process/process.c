@@ -203,6 +203,16 @@ bool process_socket_is_tcp(const struct process *process, int descriptor)
 	return g_str_has_prefix(protocol, "TCP");
 }
 
+bool process_descriptor_is_fifo(const struct process *process, int descriptor)
+{
+	g_autofree char *link = g_strdup_printf("fd/%d", descriptor);
+	struct statx status;
+
+	/* Without asking a file server, which may be what the thread is waiting for. */
+	return !statx(process->thread_directory, link, AT_STATX_DONT_SYNC, STATX_TYPE, &status) &&
+	       S_ISFIFO(status.stx_mode);
+}
+
 char *process_read_proc(const struct process *process, const char *name)
 {
 	return read_file_in(process->directory, name);

@@ -104,5 +104,7 @@ char *process_read_proc(const struct process *process, const char *name);
 /* Where one of its links in /proc leads, or NULL. */
 char *process_read_link(const struct process *process, const char *name);
 
+bool process_descriptor_is_fifo(const struct process *process, int descriptor);
+
 /* `descriptor` must be a socket. */
 bool process_socket_is_tcp(const struct process *process, int descriptor);

@@ -20,6 +20,7 @@ struct sockets {
 	GArray *tcp;		  /* struct tcp_socket; NULL until it is read, like the next two */
 	GHashTable *tcp_by_inode; /* the same */
 	GHashTable *served_ports;
+	GArray *udp;		/* as `tcp` */
 	GHashTable *unix_roles; /* by inode; NULL until it is read */
 };
 
@@ -33,6 +34,7 @@ void sockets_free(struct sockets *sockets)
 	g_clear_pointer(&sockets->tcp, g_array_unref);
 	g_clear_pointer(&sockets->tcp_by_inode, g_hash_table_unref);
 	g_clear_pointer(&sockets->served_ports, g_hash_table_unref);
+	g_clear_pointer(&sockets->udp, g_array_unref);
 	g_clear_pointer(&sockets->unix_roles, g_hash_table_unref);
 	g_free(sockets);
 }
@@ -45,14 +47,15 @@ static uint64_t inode_of(const char *name)
 		       : 0;
 }
 
-static void add_tcp_file(struct sockets *sockets, const char *file)
+/* The tables of TCP and UDP have one format. */
+static void add_table(const struct sockets *sockets, const char *file, GArray *table)
 {
 	g_autofree char *text = process_read_proc(sockets->process, file);
 	struct tcp_socket socket;
 
 	for (char *line, *rest = text; (line = strsep(&rest, "\n"));)
 		if (tcp_socket_parse(line, &socket) && socket.inode)
-			g_array_append_val(sockets->tcp, socket);
+			g_array_append_val(table, socket);
 }
 
 static void read_tcp(struct sockets *sockets)
@@ -62,8 +65,8 @@ static void read_tcp(struct sockets *sockets)
 	sockets->tcp = array_new(sizeof(struct tcp_socket), NULL);
 	sockets->tcp_by_inode = g_hash_table_new(NULL, NULL);
 	sockets->served_ports = g_hash_table_new(NULL, NULL);
-	add_tcp_file(sockets, "net/tcp");
-	add_tcp_file(sockets, "net/tcp6");
+	add_table(sockets, "net/tcp", sockets->tcp);
+	add_table(sockets, "net/tcp6", sockets->tcp);
 	for_each_element(struct tcp_socket, socket, sockets->tcp) {
 		g_hash_table_insert(sockets->tcp_by_inode, NUMBER_KEY(socket->inode), socket);
 		if (socket->state == TCP_LISTEN)
@@ -130,6 +133,19 @@ char *socket_peer(struct sockets *sockets, const char *name)
 	const struct tcp_socket *tcp = find_tcp(sockets, name);
 
 	return tcp && tcp->remote.port ? tcp_end_text(&tcp->remote) : NULL;
+}
+
+bool socket_is_unconnected_udp(struct sockets *sockets, const char *name)
+{
+	if (!sockets->udp) {
+		sockets->udp = array_new(sizeof(struct tcp_socket), NULL);
+		add_table(sockets, "net/udp", sockets->udp);
+		add_table(sockets, "net/udp6", sockets->udp);
+	}
+	for_each_element(const struct tcp_socket, socket, sockets->udp)
+		if (socket->inode == inode_of(name))
+			return !socket->remote.port;
+	return false;
 }
 
 static GHashTable *early_tcp_sockets(const struct process *process)

@@ -26,6 +26,8 @@ enum socket_role socket_role(struct sockets *sockets, const char *name);
 /* The far end of a TCP connection, as "10.0.0.7:5432"; or NULL. */
 char *socket_peer(struct sockets *sockets, const char *name);
 
+bool socket_is_unconnected_udp(struct sockets *sockets, const char *name);
+
 /* What the TCP sockets among a process's first descriptors say of it. */
 struct own_sockets {
 	bool serves;		 /* it has a listener, or a connection from one */

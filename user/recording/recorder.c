@@ -198,6 +198,7 @@ void recorder_end_interval(struct recorder *recorder, const struct interval *int
 	saved->is_before_start = is_before_start;
 	saved->was_interrupted = interval->was_interrupted;
 	saved->machine_cpu_seconds = interval->snapshot->machine_cpu_seconds;
+	saved->unwatched_cpu_seconds = interval->snapshot->unwatched_cpu_seconds;
 	saved->lost_events = interval->snapshot->lost_events;
 	copy_text_list(codec, limits->limits, recorder->limits, &saved->n_limits, &saved->limits);
 	copy_text_list(codec, limits->blind_spots, recorder->blind_spots, &saved->n_blind_spots,

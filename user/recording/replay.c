@@ -191,6 +191,7 @@ static struct interval *complete_interval(struct replay *replay, Saved__Interval
 	interval->was_interrupted = saved->was_interrupted;
 	snapshot->duration_seconds = interval->at - replay->last_interval_at;
 	snapshot->machine_cpu_seconds = bounded(saved->machine_cpu_seconds, 0, MAX_SECONDS);
+	snapshot->unwatched_cpu_seconds = bounded(saved->unwatched_cpu_seconds, 0, MAX_SECONDS);
 	snapshot->lost_events = MIN(saved->lost_events, MAX_AMOUNT);
 	replay->last_interval_at = interval->at;
 	copy_text_list(replay->codec, snapshot->limits, 0, &saved->n_limits, &saved->limits);

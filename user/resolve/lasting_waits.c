@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "resolve/inputs.h"
 #include "runtime/native/syscalls.h"
 
 /* Telling what a socket is for is dear. So the daemon looks only at old waits, and seldom. */
@@ -11,8 +12,6 @@ static const double MIN_UNASKED_SECONDS = 10;
 #define UNASKED_GAP_NS 5000000000ULL
 #define MAX_LOOKS_PER_SWEEP 1024
 #define MAX_LISTED 1024
-/* pipe() returns the two lowest free descriptors. */
-#define NEARBY_DESCRIPTORS 8
 
 enum wait_use {
 	USE_WORK,   /* it is how the thread waits for work */
@@ -70,19 +69,6 @@ static bool may_be_hang(const struct thread_state *state)
 		return false;
 	return state->kind != WAIT_IDLE || state->activity == ACTIVITY_IO ||
 	       state->activity == ACTIVITY_WAITING_FOR_ROOM;
-}
-
-/* A pipe of which the process has both ends only wakes the thread up. */
-static bool has_other_end(const struct process *process, int descriptor, const char *name)
-{
-	for (int other = MAX(descriptor - NEARBY_DESCRIPTORS, 0);
-	     other - NEARBY_DESCRIPTORS <= descriptor && other < G_MAXINT; other++) {
-		g_autofree char *its = other == descriptor ? NULL : descriptor_name(process, other);
-
-		if (!g_strcmp0(its, name))
-			return true;
-	}
-	return false;
 }
 
 /* A side thread polls its parent's pipe in order to notice that the parent has died. */
@@ -181,7 +167,7 @@ static struct lasting_wait *follow(struct look *look, const struct swept_thread 
 static bool shows_life(const struct thread_state *state)
 {
 	return !state->is_waiting || state->age_seconds < LASTING_WAIT_SECONDS ||
-	       state->activity == ACTIVITY_WAITING_FOR_WORK;
+	       thread_waits_for_work(state);
 }
 
 static void list_wait(GArray *listed, const struct thread_state *state,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/resolved_events.h"
-#include "process/sockets.h"
+#include "resolve/inputs.h"
 #include "runtime/runtime.h"
 
 struct process_image {
@@ -13,6 +13,7 @@ struct process_image {
 	struct runtime managed;
 	struct process_facts facts;
 	unsigned int sweeps;
+	struct seen_pipes seen_pipes;
 	struct resolved_events *resolved; /* since the last sweep */
 	struct sockets *sockets;	  /* only while a sweep of a living process is resolved */
 };

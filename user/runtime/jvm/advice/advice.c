@@ -31,22 +31,23 @@ static const char *fix_line(const struct finding *finding, const struct line_sna
 	const struct frame *user = line_main_user(line);
 	/* The data is inside one of a library's objects, or an array. */
 	bool is_librarys = field && field->place.has_common_name;
+	bool is_true_sharing = line_main_sharing(line) == SHARING_TRUE;
 
+	if (is_true_sharing && stalls_inside(finding, "java.util.concurrent.locks."))
+		return LOCK_LINE_ADVICE;
+	if (is_true_sharing && stalls_inside(finding, "java.util.Random."))
+		return "The line is the seed of a Random that the threads share. Shard it: use "
+		       "ThreadLocalRandom.";
 	if (!is_librarys && !(user && user->is_java))
 		return NULL;
-	if (line_main_sharing(line) == SHARING_FALSE && is_librarys)
+	if (!is_true_sharing && is_librarys)
 		return "The threads use different data, so padding ends it: keep the elements that "
 		       "they write 128 bytes apart, or use a subclass with unused fields, or a "
 		       "LongAdder.";
-	if (line_main_sharing(line) == SHARING_FALSE)
+	if (!is_true_sharing)
 		return "The threads use different data, so padding ends it: keep 128 bytes between "
 		       "the fields that they write, as with @Contended and -XX:-RestrictContended, "
 		       "or count in a local variable.";
-	if (stalls_inside(finding, "java.util.concurrent.locks."))
-		return LOCK_LINE_ADVICE;
-	if (stalls_inside(finding, "java.util.Random."))
-		return "The line is the seed of a Random that the threads share. Shard it: use "
-		       "ThreadLocalRandom.";
 	if (has_one_writer(finding))
 		return NULL;
 	return "The threads use the same data, so padding cannot help. Shard it: use a LongAdder "

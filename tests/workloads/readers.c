@@ -1,0 +1,142 @@
+/*
+ * Workers queue on a mutex whose holder reads a descriptor. All variants have the same stacks, and
+ * only the descriptor tells an idle pool from a hang.
+ *
+ * Healthy:
+ *   pipe, fifo, eventfd, udp  where the jobs come from; a pipe by default
+ *   loaded                    a job arrives now and then, so the lead changes hands
+ *   fed                       a child process writes the jobs to the pipe
+ * Sick:
+ *   child   the holder reads the output of a child that never writes any
+ *   spawn   each holder starts a slow child, and reads its output
+ *   helper  each holder asks one slow child through a pipe, and reads its reply from another
+ */
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "workload.h"
+
+static const double JOB_GAP_SECONDS = 0.050;
+
+static pthread_mutex_t reader_lock;
+static int ends[2];
+static int questions[2];
+
+static void write_word(int descriptor)
+{
+	const uint64_t word = 1;
+
+	require(write(descriptor, &word, sizeof(word)) == sizeof(word), "write");
+}
+
+static void read_word(int descriptor)
+{
+	uint64_t word;
+
+	require(read(descriptor, &word, sizeof(word)) == sizeof(word), "read");
+}
+
+static NAMED void submit_jobs(void)
+{
+	do {
+		if (has_word("helper"))
+			read_word(questions[0]);
+		sleep_for(JOB_GAP_SECONDS);
+		write_word(ends[1]);
+	} while (!has_word("spawn"));
+}
+
+/* Only the child keeps the end that is written. */
+static void start_child(void)
+{
+	require(!pipe(ends), "pipe");
+	if (fork() == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		if (has_word("child"))
+			sleep_for_ever();
+		submit_jobs();
+		_exit(0);
+	}
+	close(ends[1]);
+}
+
+static void open_fifo(void)
+{
+	char folder[] = "/tmp/readers-XXXXXX";
+	int at = open(mkdtemp(folder), O_DIRECTORY);
+
+	require(!mkfifoat(at, "jobs", 0600), "mkfifoat");
+	ends[0] = ends[1] = openat(at, "jobs", O_RDWR);
+	require(!unlinkat(at, "jobs", 0) && !rmdir(folder), "unlinkat");
+}
+
+static void open_udp(void)
+{
+	struct sockaddr_in address = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+	socklen_t size = sizeof(address);
+
+	ends[0] = socket(AF_INET, SOCK_DGRAM, 0);
+	ends[1] = socket(AF_INET, SOCK_DGRAM, 0);
+	require(!bind(ends[0], (struct sockaddr *)&address, size), "bind");
+	require(!getsockname(ends[0], (struct sockaddr *)&address, &size), "getsockname");
+	require(!connect(ends[1], (struct sockaddr *)&address, size), "connect");
+}
+
+static void open_source(void)
+{
+	if (has_word("helper"))
+		require(!pipe(questions), "pipe");
+	if (has_word("fed") || has_word("child") || has_word("helper"))
+		start_child();
+	else if (has_word("fifo"))
+		open_fifo();
+	else if (has_word("udp"))
+		open_udp();
+	else if (has_word("eventfd"))
+		ends[0] = ends[1] = eventfd(0, 0);
+	else if (!has_word("spawn"))
+		require(!pipe(ends), "pipe");
+}
+
+static NAMED void read_next(void)
+{
+	pthread_mutex_lock(&reader_lock);
+	if (has_word("spawn"))
+		start_child();
+	if (has_word("helper"))
+		write_word(questions[1]);
+	read_word(ends[0]);
+	if (has_word("spawn"))
+		close(ends[0]);
+	pthread_mutex_unlock(&reader_lock);
+	KEEP_FRAME();
+}
+
+static NAMED void serve(void)
+{
+	for (;;) {
+		read_next();
+		/* The job itself, long enough for another worker to take the lock. */
+		sleep_for(0.002);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	workload_init(argc, argv, "pipe fifo eventfd udp loaded fed child spawn helper errorcheck");
+	signal(SIGCHLD, SIG_IGN);
+	mutex_init(&reader_lock);
+	open_source();
+	spawn_many("worker", 4, serve);
+	if (has_word("loaded"))
+		spawn("client", submit_jobs);
+	workload_hang(&reader_lock);
+}
