@@ -2,10 +2,14 @@
 
 Each function gets record.py's Recorder. A test reads a program's part with recordings.Run.
 """
+import subprocess
+import threading
 import time
+import urllib.request
 
+import cgroups
 import gateways
-from harness import RUBY
+from harness import RUBY, WAITWHO, WORKLOADS, bpf_objects
 from jetty_shop import Jetty
 from rails import Site
 from sidekiq import Sidekiq
@@ -16,6 +20,23 @@ $stdout.flush
 lock = Mutex.new
 turns = -> { loop { lock.synchronize { sleep 0.4 }; sleep 0.01 } }
 3.times.map { Thread.new { Thread.current.name = "same"; turns.() } }.each(&:join)
+"""
+APACHE = """
+ServerName localhost
+LoadModule mpm_prefork_module /usr/lib/apache2/modules/mod_mpm_prefork.so
+LoadModule authz_core_module /usr/lib/apache2/modules/mod_authz_core.so
+Listen 127.0.0.1:18081
+Listen 127.0.0.1:18082
+User nobody
+Group nogroup
+PidFile httpd.pid
+ErrorLog /dev/null
+DocumentRoot /usr/share/common-licenses
+"""
+MAKEFILE = f"""
+all: $(shell seq 1000)
+%:
+\t@cc -O2 -D_GNU_SOURCE -c -o /dev/null {WORKLOADS}/workload.c
 """
 
 
@@ -68,6 +89,66 @@ def jetty(lab):
     lab.watch({"Jetty": server}, 3)
 
 
+def apache(lab):
+    """Needs apache2-bin. The request must come between the attach and the first sweep's look."""
+    (lab.folder / "httpd.conf").write_text(APACHE)
+    server = lab.spawn(["/usr/sbin/apache2", "-d", lab.folder, "-f", "httpd.conf", "-DFOREGROUND"])
+    time.sleep(3)
+    profiler = lab.spawn([WAITWHO, "profile", "--pid", server.pid, "-d", "2s", "-o", lab.path])
+    while not any(kind == "link" for kind, _ in bpf_objects(profiler.pid)):
+        time.sleep(0.002)
+    urllib.request.urlopen("http://127.0.0.1:18081/BSD").close()
+    assert profiler.wait() == 0
+    lab.programs = {"Apache": {"pid": server.pid, "truth": None}}
+
+
+def crowd_the_cpus(lab, processes):
+    for _ in range(processes):
+        lab.spawn(["sh", "-c", "while :; do :; done"])
+
+
+def build(cores=None, others=0):
+    def record(lab):
+        cgroup = lab.enter_context(cgroups.cpu_limit(cores)) if cores else None
+        (lab.folder / "Makefile").write_text(MAKEFILE)
+        crowd_the_cpus(lab, others)
+        lab.watch({"make": lab.spawn(["make", "-rsj8", "-C", lab.folder], cgroup=cgroup,
+                                     env={"PATH": "/usr/bin", "MAKEFLAGS": ""})}, 3)
+
+    return record
+
+
+def compression(lab):
+    noise = lab.enter_context(open("/dev/urandom", "rb"))
+    xz = lab.spawn(["xz", "-T8", "-1"], stdin=noise, stdout=subprocess.DEVNULL)
+    time.sleep(1)
+    lab.watch({"xz": xz}, 2)
+
+
+def gvl_on_a_busy_machine(lab):
+    started = lab.start_all(["ruby/gvl"])
+    crowd_the_cpus(lab, 6)
+    lab.watch(started, 3)
+
+
+def rails_in_bursts(lab):
+    """Eighty-five requests a second, five at a time."""
+    site, done = Site(lab, lab.folder), threading.Event()
+
+    def ask():
+        while not done.wait(5 / 85 - time.time() % (5 / 85)):
+            urllib.request.urlopen(site.url + "/products?limit=30").close()
+
+    clients = [threading.Thread(target=ask) for _ in range(5)]
+    for client in clients:
+        client.start()
+    time.sleep(2)
+    lab.watch({"Rails": site}, 4)
+    done.set()
+    for client in clients:
+        client.join()
+
+
 RUNS = {
     "sleepers": sleepers,
     "stalls": stalls,
@@ -84,4 +165,11 @@ RUNS = {
     "sidekiq_loaded": sidekiq(4, StockJob=4),
     "sidekiq_heavy": sidekiq(4, StockJob=4, InvoiceJob=1),
     "jetty_loaded": jetty,
+    "apache": apache,
+    "build": build(),
+    "build_limited": build(cores=0.5),
+    "build_crowded": build(others=16),
+    "compression": compression,
+    "gvl_crowded": gvl_on_a_busy_machine,
+    "rails_bursts": rails_in_bursts,
 }

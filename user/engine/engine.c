@@ -289,8 +289,7 @@ static void give_interval(struct engine *engine, bool is_last)
 	interval->snapshot->ended_at = g_get_real_time();
 	interval->was_interrupted = engine->was_interrupted;
 	interval->snapshot->duration_seconds = interval->at - engine->last_interval_at;
-	note_machine_cpu(&engine->machine_cpu, engine->is_whole_node,
-			 interval->snapshot);
+	note_machine_cpu(&engine->machine_cpu, engine->is_whole_node, interval->snapshot);
 	split_cpu_waits(interval);
 	engine->last_interval_at = interval->at;
 	engine->awaits_interval = false;

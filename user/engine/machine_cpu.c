@@ -29,9 +29,11 @@ void note_machine_cpu(struct machine_cpu *last, bool is_whole_node, struct snaps
 	double cpus = (double)sysconf(_SC_NPROCESSORS_ONLN);
 	double spare_cpus = (last->spare_seconds - before.spare_seconds) / seconds;
 
-	interval->machine_cpu_seconds = CLAMP(cpus - spare_cpus, 0, cpus) * interval->duration_seconds;
+	interval->machine_cpu_seconds =
+		CLAMP(cpus - spare_cpus, 0, cpus) * interval->duration_seconds;
 	for_each_pointer(const struct process_snapshot, process, interval->processes)
 		watched_seconds += process->running_seconds;
 	if (is_whole_node)
-		interval->unwatched_cpu_seconds = MAX(interval->machine_cpu_seconds - watched_seconds, 0);
+		interval->unwatched_cpu_seconds =
+			MAX(interval->machine_cpu_seconds - watched_seconds, 0);
 }

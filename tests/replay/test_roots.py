@@ -1,0 +1,47 @@
+"""Each root gets one finding, with a chain that leads there. What has no root gets none."""
+import pytest
+
+from recordings import Run
+from report import functions, pids_hit
+
+
+@pytest.mark.parametrize("run, program", [("build", "make"), ("compression", "xz")])
+def test_work_that_fills_its_cpus_by_itself_is_said_to_be_cpu_bound(run, program):
+    report = Run(run).report()
+    assert report.summaries == []
+    [sentence] = report.data["cpu_bound"]
+    assert f"{program} (pid {Run(run).pid})" in sentence
+    assert "is CPU-bound" in " ".join(Run(run).render().split())
+
+
+@pytest.mark.parametrize("run, cause", [("build_limited", "cpu_limit"),
+                                        ("build_crowded", "run_queue")])
+def test_one_cause_of_starvation_is_one_finding_for_all_that_it_hits(run, cause):
+    report = Run(run).report()
+    finding = report.only("cpu_starvation")
+    assert finding["evidence"]["cause"] == cause
+    assert finding["evidence"]["processes"] == len(pids_hit(finding)) >= 8
+    assert report.data["cpu_bound"] == []
+
+
+def test_an_accept_mutex_that_changes_hands_just_after_the_attach_is_no_long_wait():
+    report = Run("apache").report()
+    assert any(process["wait_seconds"].get("lock") for process in report.processes)
+    assert report.data["verdict"] == "healthy"
+
+
+def test_a_chain_ends_at_the_holder_that_gets_the_blame():
+    run = Run("sleepers", "glibc/convoy")
+    finding = run.report().only("lock_contention")
+    waiter, holder = finding["chain"]
+    assert (waiter["tid"], waiter["waits_for"]) == (finding["waiters"][0]["tid"],
+                                                    finding["subject"])
+    assert (holder["pid"], holder["name"], holder["waits_for"]) == (run.pid, "slow", None)
+    assert finding["blame"][0]["function"] in functions(holder)
+
+
+def test_a_deadlocks_chain_goes_round_its_cycle():
+    finding = Run("sleepers", "glibc/deadlock bystanders").report().only("deadlock")
+    assert {hop["tid"] for hop in finding["chain"][-2:]} == {
+        link["tid"] for link in finding["evidence"]["cycle"]}
+    assert all(hop["waits_for"] for hop in finding["chain"])
