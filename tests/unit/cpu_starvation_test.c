@@ -154,6 +154,7 @@ TEST(a_lock_behind_a_starved_holder_is_not_contended)
 		struct scene *scene = starved(1, 2);
 
 		scene_contend(scene, 3, locks[i], 2, "update", 9);
+		scene_lock(scene, locks[i])->waits = 1000;
 		scene_lock(scene, locks[i])->starved_seconds = 8;
 
 		const struct finding *finding = assert_cause(scene, "run_queue");
@@ -167,13 +168,13 @@ TEST(a_lock_behind_a_starved_holder_is_not_contended)
 
 TEST(a_busy_machine_hides_no_hog_and_makes_none)
 {
-	struct scene *scene = starved(2, 2);
+	struct scene *scene = starved(9, 1);
 
 	scene_contend(scene, 3, THE_GVL, 2, "Report#build", 20);
-	scene_lock(scene, THE_GVL)->starved_seconds = 16;
-	assert_findings(scene, "gvl_contention cpu_starvation");
-	assert_contains(scene_finding(scene, 0)->summary, "Report#build");
-	/* With a CPU, each of these waits would have taken 4 ms. */
+	scene_lock(scene, THE_GVL)->starved_seconds = 18.5;
+	assert_findings(scene, "cpu_starvation gvl_contention");
+	assert_contains(scene_finding(scene, 1)->summary, "Report#build");
+	/* With a CPU, each of these waits would have taken 2 ms. */
 	scene_lock(scene, THE_GVL)->waits = 1000;
 	assert_findings(scene, "cpu_starvation");
 }

@@ -196,7 +196,7 @@ static struct edge main_edge(const struct linker *linker, const struct resource 
 	double in_pool = linker->exhausted_pool ? seconds_inside_pool(lock) : 0;
 
 	/* A pool that wakes all its waiters at each return makes them queue for its own lock. */
-	if (2 * in_pool > lock->wait_seconds)
+	if (linker->exhausted_pool && 2 * in_pool > lock->wait_seconds)
 		return pass_on(linker->exhausted_pool, EDGE_EFFECT, in_pool);
 	if (resource->id.kind != RESOURCE_LOCK)
 		return (struct edge){0};

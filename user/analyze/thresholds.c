@@ -110,15 +110,49 @@ static bool counts_brief_waits(const struct resource *resource, double seconds)
 		seconds >= MIN_QUEUE_LENGTH * process->watched_seconds);
 }
 
+/*
+ * A holder's stalls and a woken waiter's overlap, so `starved_seconds` may be too high. Whoever
+ * runs holds a global lock, so at least that part of its waiting was behind real work.
+ */
+static double unstarved_seconds(const struct resource *resource)
+{
+	const struct process_snapshot *process = resource->process;
+	double seconds = own_seconds(process, resource->lock), runnable = process->running_seconds;
+
+	if (resource->id.kind != RESOURCE_GLOBAL_LOCK || !is_mostly_starved(resource->lock))
+		return seconds;
+	for_each_element(const struct thread_snapshot, thread, process->threads)
+		runnable += thread->stalled_seconds;
+	return runnable > process->running_seconds
+		       ? MAX(seconds,
+			     resource->lock->wait_seconds * process->running_seconds / runnable)
+		       : seconds;
+}
+
+/* The waiting that is passed on to it counts as far as its own does. */
 static void add_loss(struct loss *sum, const struct resource *resource)
 {
-	const struct lock_snapshot *lock = resource->lock;
-	struct loss loss = {own_seconds(resource->process, lock), (double)lock->waits};
+	double seconds = unstarved_seconds(resource);
+	struct loss loss = {seconds, (double)resource->lock->waits};
 
-	if (loss.seconds > 0 && !counts_brief_waits(resource, loss.seconds))
-		loss = lasting_part(lock, loss.seconds);
-	sum->seconds += loss.seconds + resource->passed_on_seconds;
+	if (seconds > 0 && !counts_brief_waits(resource, seconds))
+		loss = lasting_part(resource->lock, seconds);
+	sum->seconds +=
+		seconds > 0 ? loss.seconds * (1 + resource->passed_on_seconds / seconds) : 0;
 	sum->waits += loss.waits;
+}
+
+/*
+ * A global lock changes hands by the clock, so more CPU would not shorten its queue. Its share is
+ * therefore of the time that would be left if nobody lacked a CPU.
+ */
+static double min_share(const struct resource *resource)
+{
+	const struct process_snapshot *process = resource->process;
+
+	if (resource->id.kind != RESOURCE_GLOBAL_LOCK || !is_mostly_starved(resource->lock))
+		return MIN_CONTENDED_SHARE;
+	return MIN_CONTENDED_SHARE * (1 - share_of_work(process, starved_seconds(process)));
 }
 
 bool is_contended(const struct resource *resource)
@@ -139,7 +173,7 @@ bool is_contended(const struct resource *resource)
 	bool is_busy = loss.seconds >= MIN_QUEUE_LENGTH * process->watched_seconds ||
 		       process->running_seconds >= MIN_BUSY_CPUS * process->watched_seconds;
 
-	return (!are_brief || is_busy) && is_real_share(process, loss.seconds, MIN_CONTENDED_SHARE);
+	return (!are_brief || is_busy) && is_real_share(process, loss.seconds, min_share(resource));
 }
 
 /* A pause of the whole program lengthens whatever wait it falls in. */
