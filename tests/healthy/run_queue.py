@@ -47,4 +47,6 @@ class RunQueue:
         waiters = finding.get("folded", {}).get("waiters", len(finding["waiters"]))
         # A holder's stall can cost each waiter as much.
         needed = max(evidence["own_seconds"], evidence["behind_holder_seconds"] / waiters)
-        return self.seconds(finding["pid"], start, end) >= MIN_CONFIRMED * needed
+        # A folded line does not list all the processes that the finding hits.
+        pids = self.latest if evidence["processes"] > 1 else [finding["pid"]]
+        return sum(self.seconds(pid, start, end) for pid in pids) >= MIN_CONFIRMED * needed
