@@ -130,6 +130,17 @@ TEST(the_waiting_behind_a_mutex_counts_for_the_gvl)
 	assert_findings(scene, "lock_contention");
 }
 
+TEST(a_mutex_behind_a_gvl_that_is_no_trouble_is_none_either)
+{
+	struct scene *scene = contended(THE_GVL, 10, 3, 5);
+
+	scene_lock(scene, THE_GVL)->brief_seconds = 3;
+	scene_contend(scene, 4, LOCK_A, 1, "Logger#write", 2);
+	assert_findings(scene, "lock_contention");
+	scene_lock(scene, LOCK_A)->behind_gvl_seconds = 1.4;
+	assert_findings(scene, "");
+}
+
 TEST(a_gvl_whose_holders_were_not_seen_is_not_said_to_have_no_hog)
 {
 	struct scene *scene = contended(THE_GVL, 10, 8, 10);

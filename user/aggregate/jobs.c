@@ -13,7 +13,7 @@ struct job_use {
 	bool starts_processes;
 };
 
-/* One that ended before it was read has no cgroup, and is taken to have its parent's. */
+/* One whose cgroup is not known is taken to have its parent's. */
 static uint32_t job_of(const struct process_snapshot *process, GHashTable *by_pid)
 {
 	uint64_t cgroup = process->facts.cgroup;
@@ -37,9 +37,14 @@ static void find_jobs(const struct interval *interval)
 	for_each_element(const struct update, update, interval->updates)
 		g_hash_table_insert(by_pid, NUMBER_KEY(update->process->pid),
 				    (void *)update->process);
-	for_each_element(const struct update, update, interval->updates)
-		if (update->totals)
-			update->process_state->job = job_of(update->process, by_pid);
+	for_each_element(const struct update, update, interval->updates) {
+		const struct process_snapshot *process = update->process;
+		uint32_t job = update->totals ? job_of(process, by_pid) : 0;
+
+		/* One that has exited keeps its job, though its parent may be gone first. */
+		if (job && (!process->exited || job != process->id || !update->process_state->job))
+			update->process_state->job = job;
+	}
 }
 
 /* Workers that are each pinned to their own CPUs add up. Those that share theirs count once. */

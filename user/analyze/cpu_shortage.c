@@ -47,7 +47,7 @@ static GArray *jobs_of(const GPtrArray *processes)
 		g_ptr_array_add(job->processes, process);
 		if (process->facts.throttled_seconds >
 		    MIN_THROTTLED_SHARE * process->watched_seconds)
-			job->throttled = process;
+			job->throttled = job->throttled ?: process;
 	}
 	return jobs;
 }

@@ -132,11 +132,15 @@ static double unstarved_seconds(const struct resource *resource)
 /* The waiting that is passed on to it counts as far as its own does. */
 static void add_loss(struct loss *sum, const struct resource *resource)
 {
-	double seconds = unstarved_seconds(resource);
-	struct loss loss = {seconds, (double)resource->lock->waits};
+	const struct lock_snapshot *lock = resource->lock;
+	/* What the global lock caused is judged there, even if it is too little for a finding. */
+	double seconds = MAX(unstarved_seconds(resource) -
+				     (is_behind_gvl(lock) ? lock->behind_gvl_seconds : 0),
+			     0);
+	struct loss loss = {seconds, (double)lock->waits};
 
 	if (seconds > 0 && !counts_brief_waits(resource, seconds))
-		loss = lasting_part(resource->lock, seconds);
+		loss = lasting_part(lock, seconds);
 	sum->seconds +=
 		seconds > 0 ? loss.seconds * (1 + resource->passed_on_seconds / seconds) : 0;
 	sum->waits += loss.waits;

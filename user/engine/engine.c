@@ -60,9 +60,9 @@ struct engine {
 	struct pmu_bursts pmu;
 	struct governor governor;
 	struct machine_cpu machine_cpu;
-	bool is_whole_node;
 	double cpu_seconds;	   /* its own, at the last interval */
 	double engine_cpu_seconds; /* the part that this thread used */
+	bool is_whole_node;
 	bool wants_detail;
 	bool was_interrupted;
 };

@@ -50,12 +50,24 @@ void identity_free(struct identity *identity)
 	g_free(identity);
 }
 
+/* On cgroup v1, a process that is exiting shows as being in the root. It has no executable then. */
+static void note_cgroup(struct process_image *image, const char *membership)
+{
+	if (image->facts.cgroup == g_str_hash(membership))
+		return;
+
+	g_autofree char *executable = process_read_link(image->context.process, "exe");
+
+	if (executable)
+		image->facts.cgroup = g_str_hash(membership);
+}
+
 static double throttled_seconds(const struct identity *identity)
 {
 	g_autofree char *membership = process_read_proc(identity->image->context.process, "cgroup");
 
 	if (membership)
-		identity->image->facts.cgroup = g_str_hash(membership);
+		note_cgroup(identity->image, membership);
 	return membership ? node_throttled_seconds(identity->node, membership) : 0;
 }
 
