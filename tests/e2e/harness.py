@@ -55,10 +55,11 @@ def wait_until(condition, what):
 
 def children_of(pid):
     children = []
-    for status in Path("/proc").glob("[0-9]*/status"):
+    # Path.glob raises if a process ends under it.
+    for other in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError):
-            if b"\nPPid:\t%d\n" % pid in status.read_bytes():
-                children.append(int(status.parent.name))
+            if b"\nPPid:\t%d\n" % pid in Path(f"/proc/{other}/status").read_bytes():
+                children.append(int(other))
     return children
 
 

@@ -16,10 +16,10 @@ IFF_NAPI = 0x10
 
 
 def find_pid(name_prefix):
-    for comm in Path("/proc").glob("[0-9]*/comm"):
+    for pid in filter(str.isdigit, os.listdir("/proc")):
         try:
-            if comm.read_bytes().startswith(name_prefix.encode()):
-                return comm.parent.name
+            if Path(f"/proc/{pid}/comm").read_bytes().startswith(name_prefix.encode()):
+                return pid
         except OSError:
             continue
     raise SystemExit(f"no thread is named {name_prefix}*")

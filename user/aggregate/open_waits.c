@@ -87,7 +87,7 @@ static bool has_idle_twin(const struct sweep_threads *threads, const struct thre
 /* An executor's thread between two tasks has no frame but its runtime's. */
 static bool is_between_tasks(const struct stack *stack)
 {
-	return stack->frames[stack->depth - 1]->is_java &&
+	return stack->frames[stack->depth - 1]->is_managed &&
 	       stack_own_frame(stack)->role == FRAME_RUNTIME;
 }
 

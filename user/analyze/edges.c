@@ -236,7 +236,7 @@ static bool is_the_locks(const struct line_snapshot *line, const struct lock_sna
 	    LINE_BYTES + 2 * LOCK_REACH)
 		return true;
 	for_each_element(const struct cost, waiter, lock->waiters)
-		if (user && user->is_java && stack_culprit(waiter->stack) &&
+		if (user && user->is_managed && stack_culprit(waiter->stack) &&
 		    frame_method(stack_culprit(waiter->stack)) == frame_method(user))
 			return true;
 	return false;

@@ -21,7 +21,7 @@ static gboolean is_same_frame(const void *left, const void *right)
 
 	return a == b || (a->address == b->address && a->function_id == b->function_id &&
 			  a->line == b->line && a->role == b->role && a->rule == b->rule &&
-			  a->is_in_loop == b->is_in_loop && a->is_java == b->is_java &&
+			  a->is_in_loop == b->is_in_loop && a->is_managed == b->is_managed &&
 			  a->lacks_lines == b->lacks_lines && a->unnamed == b->unnamed &&
 			  a->guessed == b->guessed && !strcmp(a->function, b->function) &&
 			  !g_strcmp0(a->nesting, b->nesting) && !g_strcmp0(a->path, b->path));
@@ -96,7 +96,7 @@ static void copy_frame(struct codec *codec, struct frame *own, Saved__Frame *sav
 	if (own->rule || saved->rule)
 		copy_frame_rule(codec, &own->rule, MESSAGE(rule));
 	COPY(own->is_in_loop, is_in_loop);
-	COPY(own->is_java, is_java);
+	COPY(own->is_managed, is_managed);
 	COPY(own->lacks_lines, lacks_lines);
 	COPY(own->unnamed, is_unnamed);
 	COPY(own->guessed, is_guessed);

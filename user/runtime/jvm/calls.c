@@ -50,9 +50,9 @@ enum activity jvm_activity_in(const struct stack *stack, enum activity activity)
 	for (size_t i = 0; stack && i < stack->depth; i++) {
 		const struct frame *frame = stack->frames[i];
 
-		if (frame->is_java && frame->role != FRAME_RUNTIME)
+		if (frame->is_managed && frame->role != FRAME_RUNTIME)
 			break;
-		for (size_t row = 0; frame->is_java && row < G_N_ELEMENTS(CALLS); row++)
+		for (size_t row = 0; frame->is_managed && row < G_N_ELEMENTS(CALLS); row++)
 			if (CALLS[row].seems == activity &&
 			    !fnmatch(CALLS[row].method, frame->function, 0))
 				return CALLS[row].is;

@@ -277,7 +277,7 @@ static struct frame *make_frame(const struct jvm_methods *methods, const struct 
 		.function = entry->function,
 		.path = entry->source,
 		.role = entry->role,
-		.is_java = true,
+		.is_managed = true,
 		.function_id = hash_mix(g_str_hash(entry->function), entry->signature_index),
 		.address = bci - UNKNOWN_BCI,
 	};

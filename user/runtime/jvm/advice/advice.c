@@ -38,7 +38,7 @@ static const char *fix_line(const struct finding *finding, const struct line_sna
 	if (is_true_sharing && stalls_inside(finding, "java.util.Random."))
 		return "The line is the seed of a Random that the threads share. Shard it: use "
 		       "ThreadLocalRandom.";
-	if (!is_librarys && !(user && user->is_java))
+	if (!is_librarys && !(user && user->is_managed))
 		return NULL;
 	if (!is_true_sharing && is_librarys)
 		return "The threads use different data, so padding ends it: keep the elements that "
