@@ -19,7 +19,7 @@ from harness import Lab, command_for  # noqa: E402
 PROCESSES = 200
 THREADS = 5000
 MANAGED = {"ruby/idle loaded": 20, "java/Idle -Xmx32m trickle": 2}
-LONGEST_DOZE_SECONDS = 30
+LONGEST_BACKOFF_SECONDS = 30
 MAX_CORE_PERCENT = 0.5
 MAX_RESIDENT_MIB = 64
 MAX_MAPS_MIB = 32
@@ -49,7 +49,7 @@ def measure(arguments, threads):
             shares = []
             for _ in range(arguments.rounds):
                 before = [server_cost.cpu_seconds(daemon.pid), time.monotonic()]
-                time.sleep(max(arguments.seconds, LONGEST_DOZE_SECONDS))
+                time.sleep(max(arguments.seconds, LONGEST_BACKOFF_SECONDS))
                 scrape = get(f"{address}/metrics")[0].decode()
                 shares.append(100 * (server_cost.cpu_seconds(daemon.pid) - before[0])
                               / (time.monotonic() - before[1]))

@@ -22,7 +22,7 @@ ROUNDS = 7
 SECONDS = 4
 # The workload, the probe that it arms, and the options that it needs.
 CASES = {
-    "the scheduler, the tick and the futex close-up": ("glibc/tail locks", "futex", []),
+    "the scheduler, the tick and the futex probe": ("glibc/tail locks", "futex", []),
     "the same, for nothing but system calls": ("glibc/tail calls", "sched", []),
     "the lock probe": ("ruby/tail", "rb_mutex_lock", []),
     "the line probe and watchpoints": ("glibc/tail lines", "line_probe", []),

@@ -1,4 +1,6 @@
 """What the tests of connection pools and of stalled workers share."""
+import collections
+
 from harness import BUILD, JAVA
 from remeasure import ACCURACY
 from report import functions
@@ -68,7 +70,11 @@ def check_holder(finding, method, doing):
     holder = finding["holders"][0]
     assert holder["name"].startswith("borrower-")
     assert any(function.endswith(method) for function in functions(holder)), functions(holder)
-    assert holder["doing"] == doing
+    # A look may catch a holder on its way into the wait, or out of it.
+    seconds = collections.Counter()
+    for holder in finding["holders"]:
+        seconds[holder.get("doing")] += holder["seconds"]
+    assert seconds.most_common(1)[0][0] == doing, seconds
 
 
 def check_idle_holders(finding):

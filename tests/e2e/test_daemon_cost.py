@@ -16,7 +16,7 @@ def sleepers_time(metrics):
             + metrics.total("waitwho_running_seconds_total", process="sleepers"))
 
 
-def wait_for_doze(daemon):
+def wait_for_backoff(daemon):
     """Returns a scrape of a sweep that added nothing to the sleepers' time."""
     after = daemon.wait_for_sweeps(1)
     for _ in range(40):
@@ -41,15 +41,15 @@ def node(module_lab):
     return daemon, sleepers, convoy, wait_for_reading(daemon)
 
 
-def test_a_quiet_process_dozes_and_keeps_its_gauges(node):
-    metrics = wait_for_doze(node[0])
+def test_a_quiet_process_is_backed_off_and_keeps_its_gauges(node):
+    metrics = wait_for_backoff(node[0])
     assert metrics.value("waitwho_threads", process="sleepers") == THREADS
     assert metrics.value("waitwho_shedding") == 0
 
 
 def test_it_loses_no_time(node):
     daemon, _, _, first = node
-    wait_for_doze(daemon)
+    wait_for_backoff(daemon)
     last = wait_for_reading(daemon)
     seconds = (sleepers_time(last) - sleepers_time(first)) / THREADS
     assert seconds == pytest.approx(last.value(SWEPT_AT) - first.value(SWEPT_AT), abs=0.7), ACCURACY
@@ -57,25 +57,25 @@ def test_it_loses_no_time(node):
 
 def test_a_profile_of_it_has_only_its_own_time(node):
     daemon, sleepers, _, _ = node
-    wait_for_doze(daemon)
+    wait_for_backoff(daemon)
     report = Report.parse(daemon.body(f"/profile?pid={sleepers.pid}&seconds=1&format=json"))
     assert report.waited("idle") / THREADS == pytest.approx(report.data["duration_seconds"],
                                                             abs=0.3), ACCURACY
 
 
-def test_trouble_wakes_a_dozing_process(node):
+def test_trouble_wakes_a_backed_off_process(node):
     daemon, _, convoy, _ = node
-    wait_for_doze(daemon)
+    wait_for_backoff(daemon)
     convoy.open_gate()
     assert daemon.wait_for_line(pid=convoy.pid, kind="lock_contention")["holders"]
 
 
-def test_over_its_budget_it_sheds_close_ups_but_not_findings(lab):
+def test_over_its_budget_it_sheds_probes_but_not_findings(lab):
     convoy = lab.start("glibc/convoy")
     frugal, usual = (Daemon(lab, "--pid", convoy.pid, "--cpu-budget", budget)
                      for budget in ("0.0001", " 100 % "))
     frugal.wait_for_line(kind="lock_contention")
-    usual.wait_for_metrics(lambda now: now.value("waitwho_close_up_seconds_total"), "a close-up")
+    usual.wait_for_metrics(lambda now: now.value("waitwho_close_up_seconds_total"), "a probe")
     metrics = frugal.metrics()
     assert metrics.value("waitwho_shedding") == 1
     assert metrics.value("waitwho_cpu_cost_ratio") > metrics.value("waitwho_cpu_budget_ratio")

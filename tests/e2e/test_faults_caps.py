@@ -1,6 +1,6 @@
 """Each of the kernel's tables at its cap: nothing wrong is reported, and the loss is shown.
 
-The ring and the tallies are in test_faults_load.py. Only the test with "ruby" in its name or id
+The ring and the counters are in test_faults_load.py. Only the test with "ruby" in its name or id
 runs on every Ruby.
 """
 import time

@@ -86,7 +86,7 @@ def test_threads_too_brief_to_sample_still_blame_their_function(lab):
 
 @pytest.fixture(scope="module")
 def overflow(module_lab):
-    """Both are stopped while the ring and the tallies fill, and then miss all that happens."""
+    """Both are stopped while the ring and the counters fill, and then miss all that happens."""
     lab = module_lab
     churn = lab.start_all(["glibc/churn threads flood", "glibc/churn futexes"], gated=True)
     parent, changeling = Shell(lab), Shell(lab)

@@ -58,7 +58,7 @@ def test_convoy_has_both_stacks_innermost_first(convoy):
     assert "pthread_mutex_lock" in source_line(WORKLOADS / "convoy.c", frame)
 
 
-def test_a_short_run_gets_a_futex_close_up(lab, libc):
+def test_a_short_run_gets_a_futex_probe(lab, libc):
     report = profile(lab.start(f"{libc}/convoy").pid)
     report.only("lock_contention")
     assert {"sched", "futex"} <= set(report.process["probes"])

@@ -1,4 +1,4 @@
-"""The kernel ends every close-up on time, whatever becomes of waitwho."""
+"""The kernel ends every on-demand probe on time, whatever becomes of waitwho."""
 import time
 from pathlib import Path
 
@@ -9,11 +9,11 @@ from faults import suspend
 from harness import children_of, wait_until
 from lines import needs_two_cpus
 
-LONGEST_CLOSE_UP_SECONDS = 0.7
+LONGEST_PROBE_SECONDS = 0.7
 
 
 def held_probes(profiler):
-    """What the children that hold close-ups have open, such as "anon_inode:[perf_event]"."""
+    """What the children that hold probes have open, such as "anon_inode:[perf_event]"."""
     held = set()
     for child in children_of(profiler.process.pid):
         try:
@@ -31,8 +31,8 @@ def check_disarmed(lab, workload, probe):
     while probe not in held_probes(profiler):
         assert time.monotonic() < deadline, "nothing was armed"
     suspend(profiler.process)
-    time.sleep(LONGEST_CLOSE_UP_SECONDS)
-    wait_until(lambda: not held_probes(profiler), "the close-up to end")
+    time.sleep(LONGEST_PROBE_SECONDS)
+    wait_until(lambda: not held_probes(profiler), "the probe to end")
 
 
 @pytest.mark.parametrize("workload, probe", [

@@ -5,17 +5,20 @@ import pytest
 
 from harness import Lab, profile
 
-HEALTHY = [*(f"glibc/readers {source}{load}" for source in ("pipe", "fifo", "eventfd", "udp")
-             for load in ("", " loaded")),
-           "musl/readers pipe", "musl/readers pipe loaded", "glibc/readers fed"]
-SICK = {"glibc/readers child": "long_wait", "glibc/readers spawn": "lock_contention",
-        "glibc/readers helper": "lock_contention"}
+HEALTHY = [*(f"glibc/readers {source}{load}" for load in ("", " loaded")
+             for source in ("pipe", "fifo", "eventfd", "udp", "unix", "pipe results")),
+           "musl/readers pipe", "musl/readers pipe loaded", "glibc/readers fed",
+           "glibc/readers fed results", "glibc/readers udp client loaded"]
+SICK = {"glibc/readers child": "long_wait", "glibc/readers unclosed": "long_wait",
+        "glibc/readers spawn": "lock_contention", "glibc/readers helper": "lock_contention"}
+UNCLEAR = [f"glibc/readers {words}"
+           for words in ("unfed", "pipe asks", "fifo asks", "eventfd asks", "udp client")]
 
 
 @pytest.fixture(scope="module")
 def reports():
     with Lab() as lab:
-        started = lab.start_all([*HEALTHY, *SICK])
+        started = lab.start_all([*HEALTHY, *SICK, *UNCLEAR])
         time.sleep(1)
         report = profile(*(workload.pid for workload in started.values()), seconds=6)
     return {name: report.about(workload.pid) for name, workload in started.items()}
@@ -24,6 +27,7 @@ def reports():
 @pytest.mark.parametrize("workload", HEALTHY)
 def test_a_leader_that_reads_its_jobs_has_idle_followers(reports, workload):
     assert reports[workload].summaries == []
+    assert reports[workload].process["unsure_because"] == []
     assert reports[workload].waited("lock") < 0.5
 
 
@@ -31,3 +35,10 @@ def test_a_leader_that_reads_its_jobs_has_idle_followers(reports, workload):
 def test_a_holder_that_reads_a_reply_is_to_blame(reports, workload):
     finding = reports[workload].only(SICK[workload])
     assert finding["blame"][0]["function"] in ("read_word", "read_next")
+
+
+@pytest.mark.parametrize("workload", UNCLEAR)
+def test_a_read_that_could_be_either_gets_no_alarm_and_no_all_clear(reports, workload):
+    assert reports[workload].summaries == []
+    [reason] = reports[workload].process["unsure_because"]
+    assert "holding a lock that is awaited by 3 threads" in reason

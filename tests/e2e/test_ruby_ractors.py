@@ -46,7 +46,7 @@ if SERIES >= (3, 3):
     @loads.busy
     def shared():
         with Lab() as lab:
-            # The workload outranks other processes, and roll calls that come late are coarse.
+            # The workload outranks other processes, and task polls that come late are coarse.
             lab.callback(os.setpriority, os.PRIO_PROCESS, 0, os.getpriority(os.PRIO_PROCESS, 0))
             os.setpriority(os.PRIO_PROCESS, 0, -15)
             return lab.measure("ruby/gvl_events mn", seconds=12)

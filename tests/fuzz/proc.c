@@ -54,7 +54,7 @@ HARNESS(cgroup)
 	struct cgroup_view *view = cgroup_view_new("/dev/null", "1:cpu:/\n0::/\n", 1);
 
 	target.text = contents;
-	cgroup_throttled_seconds(view, membership);
+	cgroup_throttling(view, membership);
 	cgroup_memory_limit(view, membership);
 	is_pod_membership(membership);
 	g_ptr_array_unref(container_ids(membership));

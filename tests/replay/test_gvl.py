@@ -28,3 +28,9 @@ def test_a_busy_machine_does_not_hide_the_hog():
     report = Run("gvl_crowded").report()
     assert len(report.of_kind("cpu_starvation")) == 1
     assert report.costliest("gvl_contention")["blame"][0]["function"] == "Report#build"
+
+
+def test_no_waiting_counts_for_both_the_hog_and_the_busy_machine():
+    findings = Run("gvl_crowded").report().findings
+    assert findings[0]["kind"] == "gvl_contention"
+    assert sum(finding["evidence"]["share"] for finding in findings) <= 1

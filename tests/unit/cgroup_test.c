@@ -11,8 +11,9 @@ static void put_v2_stat(const char *mount, const char *group, int seconds)
 /* As the host sees it, with cgroups of the same version. */
 static double throttled(const char *mount, const char *membership)
 {
-	return cgroup_throttled_seconds(
-		scoped(cgroup_view_new(mount, membership, 1), cgroup_view_free), membership);
+	return cgroup_throttling(scoped(cgroup_view_new(mount, membership, 1), cgroup_view_free),
+				 membership)
+		.seconds;
 }
 
 TEST(v2_sums_a_cgroup_and_its_ancestors)
@@ -60,8 +61,8 @@ TEST(from_a_cgroup_namespace_paths_start_at_its_root)
 	const struct cgroup_view *view =
 		scoped(cgroup_view_new(mount, "0::/\n", 77), cgroup_view_free);
 
-	assert_near(cgroup_throttled_seconds(view, "0::/../../theirs/c\n"), 3);
-	assert_near(cgroup_throttled_seconds(view, "0::/../../../init.scope\n"), 0);
+	assert_near(cgroup_throttling(view, "0::/../../theirs/c\n").seconds, 3);
+	assert_near(cgroup_throttling(view, "0::/../../../init.scope\n").seconds, 0);
 }
 
 TEST(its_own_limit_is_not_that_of_a_process_outside_the_mount)
@@ -70,10 +71,27 @@ TEST(its_own_limit_is_not_that_of_a_process_outside_the_mount)
 
 	put_file(mount, "cgroup.procs", "77\n");
 	put_v2_stat(mount, ".", 40);
-	assert_near(cgroup_throttled_seconds(
-			    scoped(cgroup_view_new(mount, "0::/\n", 77), cgroup_view_free),
-			    "0::/../../theirs/c\n"),
-		    0);
+	assert_near(
+		cgroup_throttling(scoped(cgroup_view_new(mount, "0::/\n", 77), cgroup_view_free),
+				  "0::/../../theirs/c\n")
+			.seconds,
+		0);
+}
+
+TEST(cgroups_under_one_limit_have_it_in_common)
+{
+	const char *mount = temporary_directory();
+	struct cgroup_view *view = scoped(cgroup_view_new(mount, "0::/\n", 1), cgroup_view_free);
+
+	put_v2_stat(mount, "pod", 5);
+	put_v2_stat(mount, "pod/a", 0);
+	put_v2_stat(mount, "pod/b", 1);
+	put_v2_stat(mount, "pod/c", 9);
+
+	uint64_t pods = cgroup_throttling(view, "0::/pod/a\n").limit;
+
+	assert_int_equal(cgroup_throttling(view, "0::/pod/b\n").limit, pods);
+	assert_int_not_equal(cgroup_throttling(view, "0::/pod/c\n").limit, pods);
 }
 
 TEST(missing_files_and_odd_lines_count_for_nothing)

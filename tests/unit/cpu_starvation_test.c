@@ -99,7 +99,7 @@ TEST(each_cgroups_limit_is_one_finding)
 	struct scene *scene = scene_new(1, 10);
 
 	for (int i = 0; i < 4; i++) {
-		add_starved(scene, 5)->facts.cgroup = 1 + i % 2;
+		add_starved(scene, 5)->facts.cpu_limit = 1 + i % 2;
 		scene->process->facts.throttled_seconds = 3;
 	}
 	assert_findings(scene, "cpu_starvation cpu_starvation");
@@ -172,8 +172,9 @@ TEST(a_busy_machine_hides_no_hog_and_makes_none)
 
 	scene_contend(scene, 3, THE_GVL, 2, "Report#build", 20);
 	scene_lock(scene, THE_GVL)->starved_seconds = 18.5;
-	assert_findings(scene, "cpu_starvation gvl_contention");
-	assert_contains(scene_finding(scene, 1)->summary, "Report#build");
+	assert_findings(scene, "gvl_contention cpu_starvation");
+	assert_contains(scene_finding(scene, 0)->summary, "Report#build");
+	assert_near(scene_finding(scene, 1)->lost_seconds, 9);
 	/* With a CPU, each of these waits would have taken 2 ms. */
 	scene_lock(scene, THE_GVL)->waits = 1000;
 	assert_findings(scene, "cpu_starvation");

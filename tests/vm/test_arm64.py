@@ -49,7 +49,7 @@ def test_a_rwlocks_writer_is_named_as_it_polls_a_connection(arm64):
     assert "I/O" in finding["summary"]
 
 
-def test_a_convoy_gets_a_futex_close_up(arm64):
+def test_a_convoy_gets_a_futex_probe(arm64):
     assert "futex" in arm64.report("convoys", "glibc-convoy").process["probes"]
 
 

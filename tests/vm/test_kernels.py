@@ -19,7 +19,7 @@ def test_convoy(guest, workload):
     check_slow_holder(guest.report("convoys", workload))
 
 
-def test_a_convoy_gets_a_futex_close_up(guest):
+def test_a_convoy_gets_a_futex_probe(guest):
     assert {"sched", "futex"} <= set(guest.report("convoys", "glibc-convoy").process["probes"])
 
 

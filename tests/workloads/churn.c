@@ -4,7 +4,7 @@
  *   forks    processes, every eighth of which runs another program
  *   threads  threads
  *   flood    enough threads to fill the ring buffer, which grows with the CPUs; or as many forks
- *   futexes  waits, each on an address of its own: more than there are tallies
+ *   futexes  waits, each on an address of its own: more than there are kernel counters
  *   steady   it rests between batches, and goes on until time is up
  */
 #include <stdatomic.h>

@@ -1,15 +1,21 @@
 /*
  * Workers queue on a mutex whose holder reads a descriptor. All variants have the same stacks, and
- * only the descriptor tells an idle pool from a hang.
+ * only what is read, and what the holder did before, tell an idle pool from a hang.
  *
  * Healthy:
- *   pipe, fifo, eventfd, udp  where the jobs come from; a pipe by default
- *   loaded                    a job arrives now and then, so the lead changes hands
- *   fed                       a child process writes the jobs to the pipe
+ *   pipe, fifo, eventfd, udp, unix  where the jobs come from; a pipe by default
+ *   loaded                          a job arrives now and then, so the lead changes hands
+ *   fed                             a child process writes the jobs to the pipe
+ *   results                         each job's result goes to a second pipe
  * Sick:
- *   child   the holder reads the output of a child that never writes any
- *   spawn   each holder starts a slow child, and reads its output
- *   helper  each holder asks one slow child through a pipe, and reads its reply from another
+ *   child     the holder reads the output of a child that never writes any
+ *   unclosed  the holder reads to the end of a child's output, but has kept the end that is written
+ *   spawn     each holder starts a slow child, and reads its output
+ *   helper    each holder asks one slow child through a pipe, and reads its reply from another
+ * Either, for all that can be seen:
+ *   unfed     a child process could write jobs to the pipe, and never does
+ *   asks      the holder asks through a second pipe, which nobody reads
+ *   client    with udp: its address is one that a client would have
  */
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -28,7 +34,7 @@ static const double JOB_GAP_SECONDS = 0.050;
 
 static pthread_mutex_t reader_lock;
 static int ends[2];
-static int questions[2];
+static int second_pipe[2];
 
 static void write_word(int descriptor)
 {
@@ -48,7 +54,7 @@ static NAMED void submit_jobs(void)
 {
 	do {
 		if (has_word("helper"))
-			read_word(questions[0]);
+			read_word(second_pipe[0]);
 		sleep_for(JOB_GAP_SECONDS);
 		write_word(ends[1]);
 	} while (!has_word("spawn"));
@@ -60,12 +66,14 @@ static void start_child(void)
 	require(!pipe(ends), "pipe");
 	if (fork() == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		if (has_word("child"))
+		if (has_word("child") || has_word("unfed"))
 			sleep_for_ever();
-		submit_jobs();
+		if (!has_word("unclosed"))
+			submit_jobs();
 		_exit(0);
 	}
-	close(ends[1]);
+	if (!has_word("unclosed"))
+		close(ends[1]);
 }
 
 static void open_fifo(void)
@@ -78,41 +86,51 @@ static void open_fifo(void)
 	require(!unlinkat(at, "jobs", 0) && !rmdir(folder), "unlinkat");
 }
 
-static void open_udp(void)
+/* The kernel chooses the port, or the name. */
+static void open_datagrams(sa_family_t family)
 {
-	struct sockaddr_in address = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+	struct sockaddr_in address = {family, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
 	socklen_t size = sizeof(address);
 
-	ends[0] = socket(AF_INET, SOCK_DGRAM, 0);
-	ends[1] = socket(AF_INET, SOCK_DGRAM, 0);
-	require(!bind(ends[0], (struct sockaddr *)&address, size), "bind");
+	if (has_word("client"))
+		address.sin_addr.s_addr = INADDR_ANY;
+	ends[0] = socket(family, SOCK_DGRAM, 0);
+	ends[1] = socket(family, SOCK_DGRAM, 0);
+	require(!bind(ends[0], (struct sockaddr *)&address,
+		      family == AF_UNIX ? sizeof(family) : size),
+		"bind");
 	require(!getsockname(ends[0], (struct sockaddr *)&address, &size), "getsockname");
 	require(!connect(ends[1], (struct sockaddr *)&address, size), "connect");
 }
 
+static bool holder_starts_child(void)
+{
+	return has_word("child") || has_word("unclosed") || has_word("spawn");
+}
+
 static void open_source(void)
 {
-	if (has_word("helper"))
-		require(!pipe(questions), "pipe");
-	if (has_word("fed") || has_word("child") || has_word("helper"))
+	if (has_word("helper") || has_word("asks") || has_word("results"))
+		require(!pipe(second_pipe), "pipe");
+	if (has_word("fed") || has_word("unfed") || has_word("helper"))
 		start_child();
 	else if (has_word("fifo"))
 		open_fifo();
-	else if (has_word("udp"))
-		open_udp();
+	else if (has_word("udp") || has_word("unix"))
+		open_datagrams(has_word("udp") ? AF_INET : AF_UNIX);
 	else if (has_word("eventfd"))
 		ends[0] = ends[1] = eventfd(0, 0);
-	else if (!has_word("spawn"))
+	else if (!holder_starts_child())
 		require(!pipe(ends), "pipe");
 }
 
 static NAMED void read_next(void)
 {
 	pthread_mutex_lock(&reader_lock);
-	if (has_word("spawn"))
+	if (holder_starts_child())
 		start_child();
-	if (has_word("helper"))
-		write_word(questions[1]);
+	if (has_word("helper") || has_word("asks"))
+		write_word(second_pipe[1]);
 	read_word(ends[0]);
 	if (has_word("spawn"))
 		close(ends[0]);
@@ -126,13 +144,18 @@ static NAMED void serve(void)
 		read_next();
 		/* The job itself, long enough for another worker to take the lock. */
 		sleep_for(0.002);
+		if (has_word("results"))
+			write_word(second_pipe[1]);
 	}
 }
 
 int main(int argc, char **argv)
 {
-	workload_init(argc, argv, "pipe fifo eventfd udp loaded fed child spawn helper errorcheck");
-	signal(SIGCHLD, SIG_IGN);
+	workload_init(argc, argv,
+		      "pipe fifo eventfd udp unix loaded fed results child unclosed spawn "
+		      "helper unfed asks client errorcheck");
+	if (has_word("spawn"))
+		signal(SIGCHLD, SIG_IGN);
 	mutex_init(&reader_lock);
 	open_source();
 	spawn_many("worker", 4, serve);

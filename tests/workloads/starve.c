@@ -5,6 +5,7 @@
  *   holder   a lock's holder needs that same CPU; run the default variant beside it
  *   single   one thread on that same CPU; run the variant beside itself
  *   bursts   thirty-two threads on one CPU wake together, for a moment each
+ *   rounds   eight threads on one CPU wake together, and keep it busy for half the time
  *   healthy  four threads share one CPU and hardly use it
  */
 #include <stdatomic.h>
@@ -39,16 +40,24 @@ static NAMED void light_loop(void)
 	}
 }
 
-static NAMED void burst_loop(void)
+static void work_each(double period, double seconds)
 {
-	const double period = 0.025;
-
 	while (workload_running()) {
 		double periods = now() / period;
 
 		sleep_for(((double)(long)periods + 1 - periods) * period);
-		crunch(0.00005);
+		crunch(seconds);
 	}
+}
+
+static NAMED void burst_loop(void)
+{
+	work_each(0.025, 0.00005);
+}
+
+static NAMED void round_loop(void)
+{
+	work_each(0.200, 0.012);
 }
 
 static NAMED void holder_loop(void)
@@ -78,7 +87,7 @@ static NAMED void waiter_loop(void)
 
 int main(int argc, char **argv)
 {
-	workload_init(argc, argv, "alone holder single bursts healthy");
+	workload_init(argc, argv, "alone holder single bursts rounds healthy");
 	workload_start();
 	if (has_word("alone")) {
 		spawn("busy-1", busy_loop);
@@ -91,6 +100,9 @@ int main(int argc, char **argv)
 	} else if (has_word("bursts")) {
 		pin_to_one_cpu();
 		spawn_many("burst", 32, burst_loop);
+	} else if (has_word("rounds")) {
+		pin_to_one_cpu();
+		spawn_many("busy", 8, round_loop);
 	} else {
 		pin_to_one_cpu();
 		spawn_many("busy", 4, has_word("healthy") ? light_loop : busy_loop);

@@ -4,13 +4,13 @@
 
 /* Reused pids can form a cycle. */
 #define MAX_GENERATIONS 64
-/* A job with a descendant this young is taken to have started the processes that are younger. */
+/* Jobs share the processes that are too young to watch as they do those that are this young. */
 static const double YOUNG_SECONDS = 10;
 
 struct job_use {
 	double running_seconds;
-	unsigned int cpus; /* that it may run on, at most */
-	bool starts_processes;
+	double busy_cpus; /* of those that it may run on, at most */
+	unsigned int young_processes;
 };
 
 /* One whose cgroup is not known is taken to have its parent's. */
@@ -59,22 +59,24 @@ static void add_use(GHashTable *uses, GHashTable *sets, uint32_t job,
 		g_hash_table_insert(uses, NUMBER_KEY(job), use);
 	}
 	use->running_seconds += process->running_seconds;
-	use->starts_processes |= process->id != job && process->age_seconds < YOUNG_SECONDS;
+	use->young_processes += process->id != job && process->age_seconds < YOUNG_SECONDS;
 	if (process->running_seconds > 0 &&
 	    g_hash_table_add(sets,
 			     NUMBER_KEY(hash_mix(hash_mix(job, facts->cpus), facts->cpu_set))))
-		use->cpus += facts->cpus;
+		use->busy_cpus += facts->busy_cpus > 0 ? facts->busy_cpus : facts->cpus;
 }
 
 /* Its CPUs can have been busy for no longer than the interval, nor than the whole machine was. */
-static double own_share(const struct job_use *use, const struct snapshot *snapshot)
+static double own_share(const struct job_use *use, const struct snapshot *snapshot,
+			unsigned int young_processes)
 {
-	double busy_seconds = use->cpus * snapshot->duration_seconds;
-	double own_seconds = use->running_seconds +
-			     (use->starts_processes ? snapshot->unwatched_cpu_seconds : 0);
+	double busy_seconds = use->busy_cpus * snapshot->duration_seconds;
+	double own_seconds = use->running_seconds + snapshot->unwatched_cpu_seconds *
+							    use->young_processes /
+							    MAX(young_processes, 1);
 
 	if (snapshot->machine_cpu_seconds > 0 &&
-	    (!use->cpus || snapshot->machine_cpu_seconds < busy_seconds))
+	    (busy_seconds <= 0 || snapshot->machine_cpu_seconds < busy_seconds))
 		busy_seconds = snapshot->machine_cpu_seconds;
 	return busy_seconds > 0 ? MIN(own_seconds / busy_seconds, 1) : 0;
 }
@@ -83,11 +85,14 @@ void split_cpu_waits(const struct interval *interval)
 {
 	g_autoptr(GHashTable) uses = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(GHashTable) sets = g_hash_table_new(NULL, NULL);
+	unsigned int young_processes = 0;
 
 	find_jobs(interval);
 	for_each_element(const struct update, update, interval->updates)
 		if (update->totals)
 			add_use(uses, sets, update->process_state->job, update->process);
+	for_each_value(const struct job_use, use, uses)
+		young_processes += use->young_processes;
 	for_each_element(const struct update, update, interval->updates) {
 		if (!update->totals)
 			continue;
@@ -95,7 +100,7 @@ void split_cpu_waits(const struct interval *interval)
 		double seconds = starved_seconds(update->process);
 		double share =
 			own_share(g_hash_table_lookup(uses, NUMBER_KEY(update->process_state->job)),
-				  interval->snapshot);
+				  interval->snapshot, young_processes);
 
 		update->totals->cpu_split =
 			(struct cpu_split){seconds * share, seconds * (1 - share)};

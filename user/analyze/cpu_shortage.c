@@ -73,7 +73,7 @@ static struct cpu_shortage cause_of(const struct job *job)
 
 	if (job->throttled)
 		return (struct cpu_shortage){SHORTAGE_LIMIT,
-					     .key = job->throttled->facts.cgroup ?: job->id};
+					     .key = job->throttled->facts.cpu_limit ?: job->id};
 	for_each_pointer(const struct process_snapshot, process, job->processes)
 		cpu_split_add(&split, process->cpu_split);
 	if (split.behind_own_job > MIN_OWN_SHARE * (split.behind_own_job + split.behind_others))
@@ -95,8 +95,7 @@ static void add_to(GArray *shortages, struct cpu_shortage cause, const GPtrArray
 	g_ptr_array_extend(shortage->processes, (GPtrArray *)processes, NULL, NULL);
 }
 
-/* A build's compilers may each live too briefly to lose much, so the job is judged as a whole too.
- */
+/* A build's compilers each live too briefly to lose much, so the job is judged as a whole too. */
 static void add_job(GArray *shortages, const struct job *job)
 {
 	g_autoptr(GPtrArray) hit = g_ptr_array_new();

@@ -6,8 +6,7 @@
 enum shortage_cause {
 	SHORTAGE_LIMIT,
 	SHORTAGE_OTHER_WORK,
-	SHORTAGE_OWN_WORK, /* their job fills its CPUs by itself: it is CPU-bound, and not starved
-			    */
+	SHORTAGE_OWN_WORK, /* their job fills its CPUs by itself, and so is not starved */
 };
 
 struct cpu_shortage {

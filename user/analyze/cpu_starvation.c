@@ -74,7 +74,9 @@ static void add_locks(const struct graph *graph, struct finding *finding,
 			graph_lock(graph, process, lock->identity.address)->root;
 		double part = lock->starved_seconds / lock->wait_seconds;
 
-		if (part <= 0 || (root && finding_severity(root->trouble) == SEVERITY_CRITICAL))
+		/* More CPU would end neither of these, so their own findings have that waiting. */
+		if (part <= 0 || (root && (finding_severity(root->trouble) == SEVERITY_CRITICAL ||
+					   root->id.kind == RESOURCE_GLOBAL_LOCK)))
 			continue;
 		participants_add_costs(finding->waiters, process, lock->waiters, part);
 		participants_add_costs(finding->holders, process, lock->holders, part);

@@ -82,6 +82,16 @@ static void doubt_lock_waits(struct doubts *doubts)
 					who, age, what));
 }
 
+/* Those that queue on a lock which this thread holds, and so count as idle. */
+static unsigned int followers_of(const struct process_snapshot *process,
+				 const struct thread_activity *wait)
+{
+	for_each_element(const struct idle_pool, pool, process->idle_pools)
+		if (wait->stack && stack_equal(pool->leader, wait->stack))
+			return pool->followers;
+	return 0;
+}
+
 static char *describe_blocked(const struct process_snapshot *process,
 			      const struct wait_group *group)
 {
@@ -98,10 +108,14 @@ static char *describe_blocked(const struct process_snapshot *process,
 			? "look for a lock that the program or its runtime implements, or for "
 			  "a file lock in /proc/locks"
 			: "find what should end the wait";
+	unsigned int followers = followers_of(process, first);
+	g_autofree char *threads = words_count(followers, "thread");
 
-	return g_strdup_printf("%s been blocked for at least %s, %s. That is a slow call, a hang, "
-			       "or how the program waits for work: watch for longer, and %s.",
-			       who, age, what, advice);
+	return g_strdup_printf(
+		"%s been blocked for at least %s, %s%s%s. That is a slow call, a hang, "
+		"or how the program waits for work: watch for longer, and %s.",
+		who, age, what, followers ? ", holding a lock that is awaited by " : "",
+		followers ? threads : "", advice);
 }
 
 /* Returns the time that it has thereby spoken for, of the kind `unknown`. */

@@ -1,4 +1,4 @@
-/* When waiting is long, or costly, enough to matter. docs/findings.md has the table. */
+/* When waiting is long, or costly, enough to matter. See docs/reference/thresholds.md. */
 #pragma once
 
 #include "analyze/graph.h"

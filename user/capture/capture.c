@@ -149,7 +149,7 @@ static bool load_and_attach(struct capture *capture, struct capture_scope scope,
 			      bpf_map__fd(bpf->maps.counter_tables), 0);
 
 	if (counters == MAP_FAILED)
-		return fail_to("map the tallies", error);
+		return fail_to("map the kernel counters", error);
 	capture->counters = counters;
 	bpf->bss->control.own_pid = getpid();
 	bpf->bss->control.whole_node = scope.whole_node;

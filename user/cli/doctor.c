@@ -99,7 +99,7 @@ static void check_probes(struct checkup *checkup)
 	bool has_futex = capture_arm_futex(capture, (uint32_t[MAX_FUTEX_PROBES]){0}, 1) == ARMED;
 
 	note(checkup, problem ? LIMITED : WORKS, "The cpu-clock tick", problem ? fix : NULL);
-	note(checkup, has_futex ? WORKS : LIMITED, "The futex close-up",
+	note(checkup, has_futex ? WORKS : LIMITED, "The futex probe",
 	     has_futex ? NULL
 		       : "Waits too short to sleep are not counted.\n"
 			 "It needs a kernel with the raw system call tracepoints.");

@@ -42,8 +42,10 @@ struct process_facts {
 				    */
 	remote_addr lock_function; /* for the lock probe; 0 if its runtime has none */
 	unsigned int cpus;	   /* that its busy threads may run on; 0 if unknown */
-	uint64_t cpu_set; /* equal for processes that may run on the same ones; 0 if unknown */
-	uint64_t cgroup;  /* equal for processes in the same cgroups; 0 if unknown */
+	double busy_cpus;	   /* of those, with anybody's work, if they are not all; else 0 */
+	uint64_t cpu_set;   /* equal for processes that may run on the same ones; 0 if unknown */
+	uint64_t cgroup;    /* equal for processes in the same cgroups; 0 if unknown */
+	uint64_t cpu_limit; /* equal for those that one limit throttles; 0 if unknown */
 	struct collector collector;
 	struct pause_sums pauses; /* in the time that the events or the snapshot cover */
 	uint64_t resident_bytes;  /* 0 if unknown */
@@ -150,7 +152,7 @@ struct thread_state {
 	double unblamed_seconds;
 	bool timed;
 	struct holder holder; /* if it waits for a lock */
-	bool reads_input;     /* with ACTIVITY_IO: from something that brings work, and no reply */
+	bool reads_input;     /* with ACTIVITY_IO: from something that may bring work */
 };
 
 static inline bool thread_waits_for_work(const struct thread_state *state)

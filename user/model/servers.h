@@ -28,7 +28,7 @@ struct pool_facts {
 	unsigned int unaccounted;
 	const char *why_unaccounted; /* a static sentence fragment */
 	GArray *holders;	     /* struct thread_activity */
-	GArray *uses;		     /* the same, from any sweep, one for each stack */
+	GArray *uses;		     /* from any sweep, one for each stack; a guess has no thread */
 	GArray *others;		     /* the working threads, if some holders were not found */
 };
 

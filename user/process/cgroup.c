@@ -183,18 +183,22 @@ static GPtrArray *lineage(const struct hierarchy *hierarchy, const char *members
 	return directories;
 }
 
-double cgroup_throttled_seconds(const struct cgroup_view *view, const char *membership)
+struct throttling cgroup_throttling(const struct cgroup_view *view, const char *membership)
 {
 	g_autoptr(GPtrArray) directories = lineage(&view->cpu, membership);
-	double seconds = 0;
+	struct throttling throttling = {0};
+	double most = 0;
 
 	for_each_pointer(const char, directory, directories) {
 		g_autofree char *stat = read_text_file(directory, "cpu.stat");
+		double seconds = number_after(stat, "\nthrottled_usec ") / G_USEC_PER_SEC +
+				 number_after(stat, "\nthrottled_time ") / NS_PER_SECOND;
 
-		seconds += number_after(stat, "\nthrottled_usec ") / G_USEC_PER_SEC +
-			   number_after(stat, "\nthrottled_time ") / NS_PER_SECOND;
+		throttling.seconds += seconds;
+		throttling.limit = seconds > most ? g_str_hash(directory) : throttling.limit;
+		most = MAX(most, seconds);
 	}
-	return seconds;
+	return throttling;
 }
 
 static double number_in(const char *directory, const char *name)

@@ -26,11 +26,16 @@ struct cgroup_view;
 struct cgroup_view *cgroup_view_new(const char *mount, const char *own_membership, pid_t own_pid);
 void cgroup_view_free(struct cgroup_view *view);
 
+struct throttling {
+	double seconds;
+	uint64_t limit; /* a hash of the cgroup that has throttled most; 0 if none has */
+};
+
 /*
- * The seconds for which CPU limits have throttled the cgroups that `membership`, the text of
- * /proc/PID/cgroup, names, and their ancestors.
+ * What CPU limits have throttled the cgroups that `membership`, the text of /proc/PID/cgroup,
+ * names, and their ancestors.
  */
-double cgroup_throttled_seconds(const struct cgroup_view *view, const char *membership);
+struct throttling cgroup_throttling(const struct cgroup_view *view, const char *membership);
 
 struct memory_limit {
 	double bytes;	   /* 0 if there is none */

@@ -22,6 +22,8 @@ struct node {
 	char *name;
 	char *pod_logs;
 	struct cgroup_view *cgroups;
+	unsigned int cpus;
+	struct cpu_load *cpu_load;
 	GMutex lock;	  /* guards the two below */
 	GHashTable *logs; /* struct log, by short id */
 	double next_listing_at;
@@ -46,6 +48,8 @@ struct node *node_new(const char *name, const char *pod_logs)
 		.name = name ? g_strdup(name) : g_ascii_strdown(g_get_host_name(), -1),
 		.pod_logs = g_strdup(pod_logs ?: DEFAULT_POD_LOGS),
 		.cgroups = cgroup_view_new(CGROUP_MOUNT, membership ?: "", getpid()),
+		.cpus = (unsigned int)sysconf(_SC_NPROCESSORS_ONLN),
+		.cpu_load = cpu_load_new(),
 		.logs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, log_free),
 	};
 	return node;
@@ -63,6 +67,7 @@ static void node_clear(void *data)
 	g_free(node->name);
 	g_free(node->pod_logs);
 	cgroup_view_free(node->cgroups);
+	cpu_load_free(node->cpu_load);
 	g_hash_table_unref(node->logs);
 }
 
@@ -131,14 +136,24 @@ struct container *node_container(struct node *node, const char *membership)
 	return container_ref(find_container(node, ids));
 }
 
-double node_throttled_seconds(const struct node *node, const char *membership)
+struct throttling node_throttling(const struct node *node, const char *membership)
 {
-	return cgroup_throttled_seconds(node->cgroups, membership);
+	return cgroup_throttling(node->cgroups, membership);
 }
 
 struct memory_limit node_memory_limit(const struct node *node, const char *membership)
 {
 	return cgroup_memory_limit(node->cgroups, membership);
+}
+
+unsigned int node_cpus(const struct node *node)
+{
+	return node->cpus;
+}
+
+double node_busy_cpus(const struct node *node, const cpu_set_t *cpus)
+{
+	return cpu_load_of(node->cpu_load, cpus);
 }
 
 GArray *node_pod_pids(struct node *node, const char *pod)

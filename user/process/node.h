@@ -6,6 +6,7 @@
 
 #include "model/container.h"
 #include "process/cgroup.h"
+#include "process/cpu_load.h"
 
 #define DEFAULT_POD_LOGS "/var/log/containers"
 /* A node runs a few hundred containers, and keeps a dead one's log for each. */
@@ -28,8 +29,13 @@ bool node_check_pod_logs(const struct node *node, GError **error);
 struct container *node_container(struct node *node, const char *membership);
 
 /* As their namesakes in cgroup.h. */
-double node_throttled_seconds(const struct node *node, const char *membership);
+struct throttling node_throttling(const struct node *node, const char *membership);
 struct memory_limit node_memory_limit(const struct node *node, const char *membership);
+
+/* Those that were online at the start. */
+unsigned int node_cpus(const struct node *node);
+/* As cpu_load_of. */
+double node_busy_cpus(const struct node *node, const cpu_set_t *cpus);
 
 /* The processes of `pod`, which is NAMESPACE/NAME, as a GArray of pid_t. It reads all of /proc. */
 GArray *node_pod_pids(struct node *node, const char *pod);

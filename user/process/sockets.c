@@ -11,6 +11,10 @@
 /* As /proc/net prints them. */
 #define UNIX_LISTENING "00010000"
 #define UNIX_STREAM "0001"
+#define UNIX_DATAGRAM "0002"
+
+/* The kernel gives a client a port from here on, by default. */
+#define FIRST_EPHEMERAL_PORT 32768
 
 /* A program opens its listeners, and a simple client its connection, early. */
 #define EARLY_DESCRIPTORS 64
@@ -21,7 +25,8 @@ struct sockets {
 	GHashTable *tcp_by_inode; /* the same */
 	GHashTable *served_ports;
 	GArray *udp;		/* as `tcp` */
-	GHashTable *unix_roles; /* by inode; NULL until it is read */
+	GHashTable *unix_roles; /* by inode; NULL until it is read, like the next */
+	GHashTable *unix_datagram_servers;
 };
 
 struct sockets *sockets_new(const struct process *process)
@@ -36,6 +41,7 @@ void sockets_free(struct sockets *sockets)
 	g_clear_pointer(&sockets->served_ports, g_hash_table_unref);
 	g_clear_pointer(&sockets->udp, g_array_unref);
 	g_clear_pointer(&sockets->unix_roles, g_hash_table_unref);
+	g_clear_pointer(&sockets->unix_datagram_servers, g_hash_table_unref);
 	g_free(sockets);
 }
 
@@ -96,11 +102,15 @@ static void set_role(GHashTable *roles, const char *inode, enum socket_role role
 }
 
 /* An accepted socket has its listener's path. */
-static GHashTable *read_unix_roles(const struct process *process)
+static void read_unix(struct sockets *sockets)
 {
-	GHashTable *roles = g_hash_table_new(NULL, NULL);
-	g_autofree char *text = process_read_proc(process, "net/unix");
+	if (sockets->unix_roles)
+		return;
 
+	GHashTable *roles = sockets->unix_roles = g_hash_table_new(NULL, NULL);
+	g_autofree char *text = process_read_proc(sockets->process, "net/unix");
+
+	sockets->unix_datagram_servers = g_hash_table_new(NULL, NULL);
 	for (char *line, *rest = text; (line = strsep(&rest, "\n"));) {
 		char flags[16], type[8], inode[24], path;
 		int fields =
@@ -110,8 +120,9 @@ static GHashTable *read_unix_roles(const struct process *process)
 			set_role(roles, inode, SOCKET_LISTENER);
 		else if (fields >= 3 && !strcmp(type, UNIX_STREAM))
 			set_role(roles, inode, fields > 3 ? SOCKET_ACCEPTED : SOCKET_LOCAL);
+		else if (fields > 3 && !strcmp(type, UNIX_DATAGRAM))
+			set_role(sockets->unix_datagram_servers, inode, SOCKET_LISTENER);
 	}
-	return roles;
 }
 
 enum socket_role socket_role(struct sockets *sockets, const char *name)
@@ -123,7 +134,7 @@ enum socket_role socket_role(struct sockets *sockets, const char *name)
 
 	if (tcp)
 		return tcp_role(sockets, tcp);
-	sockets->unix_roles = sockets->unix_roles ?: read_unix_roles(sockets->process);
+	read_unix(sockets);
 	return GPOINTER_TO_INT(
 		g_hash_table_lookup(sockets->unix_roles, NUMBER_KEY(inode_of(name))));
 }
@@ -135,7 +146,19 @@ char *socket_peer(struct sockets *sockets, const char *name)
 	return tcp && tcp->remote.port ? tcp_end_text(&tcp->remote) : NULL;
 }
 
-bool socket_is_unconnected_udp(struct sockets *sockets, const char *name)
+static enum datagram_role udp_role(const struct tcp_socket *socket)
+{
+	struct tcp_end any_ipv4 = tcp_end_of_ipv4((struct in_addr){INADDR_ANY}, 0);
+	bool has_any_address = IN6_IS_ADDR_UNSPECIFIED(&socket->local.address) ||
+			       IN6_ARE_ADDR_EQUAL(&socket->local.address, &any_ipv4.address);
+
+	if (socket->remote.port)
+		return DATAGRAM_OTHER;
+	return has_any_address && socket->local.port >= FIRST_EPHEMERAL_PORT ? DATAGRAM_UNCONNECTED
+									     : DATAGRAM_SERVER;
+}
+
+enum datagram_role datagram_role(struct sockets *sockets, const char *name)
 {
 	if (!sockets->udp) {
 		sockets->udp = array_new(sizeof(struct tcp_socket), NULL);
@@ -144,8 +167,11 @@ bool socket_is_unconnected_udp(struct sockets *sockets, const char *name)
 	}
 	for_each_element(const struct tcp_socket, socket, sockets->udp)
 		if (socket->inode == inode_of(name))
-			return !socket->remote.port;
-	return false;
+			return udp_role(socket);
+	read_unix(sockets);
+	return g_hash_table_contains(sockets->unix_datagram_servers, NUMBER_KEY(inode_of(name)))
+		       ? DATAGRAM_SERVER
+		       : DATAGRAM_OTHER;
 }
 
 static GHashTable *early_tcp_sockets(const struct process *process)

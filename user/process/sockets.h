@@ -1,4 +1,4 @@
-/* What each of a process's stream sockets is for, and where it leads. */
+/* What each of a process's sockets is for, and where it leads. */
 #pragma once
 
 #include "process/process.h"
@@ -26,7 +26,13 @@ enum socket_role socket_role(struct sockets *sockets, const char *name);
 /* The far end of a TCP connection, as "10.0.0.7:5432"; or NULL. */
 char *socket_peer(struct sockets *sockets, const char *name);
 
-bool socket_is_unconnected_udp(struct sockets *sockets, const char *name);
+enum datagram_role {
+	DATAGRAM_OTHER, /* it is connected, or no datagram socket */
+	DATAGRAM_SERVER,
+	DATAGRAM_UNCONNECTED, /* at an address that the kernel may have chosen, as for a client */
+};
+
+enum datagram_role datagram_role(struct sockets *sockets, const char *name);
 
 /* What the TCP sockets among a process's first descriptors say of it. */
 struct own_sockets {

@@ -89,6 +89,8 @@ void copy_facts(struct codec *codec, struct process_facts *own, Saved__Facts *sa
 	COPY(own->cpus, cpus);
 	COPY(own->cpu_set, cpu_set);
 	COPY(own->cgroup, cgroup);
+	COPY(own->cpu_limit, cpu_limit);
+	COPY_REAL(own->busy_cpus, busy_cpus, 0, own->cpus);
 	COPY_AMOUNT(own->resident_bytes, resident_bytes);
 	copy_pauses(codec, own, MESSAGE(pauses));
 	if (own->heap.is_read || own->heap.history || own->heap.sums.seconds > 0 || saved->heap)

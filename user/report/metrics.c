@@ -316,7 +316,7 @@ static void write_own(struct exposition *exposition, const struct own_metrics *o
 	write_single(exposition, "waitwho_cpu_budget_ratio",
 		     "The cost above which it sheds detail.", own->cpu_budget);
 	write_single(exposition, "waitwho_shedding",
-		     "Whether it has stopped its close-ups and keeps fewer stacks.",
+		     "Whether it has stopped its on-demand probes and keeps fewer stacks.",
 		     own->is_shedding);
 	write_single(exposition, "waitwho_last_sweep_timestamp_seconds",
 		     "When these figures were last brought up to date.", own->swept_at);

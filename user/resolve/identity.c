@@ -1,16 +1,13 @@
 #include "resolve/identity.h"
 
-#include <math.h>
-#include <sched.h>
 #include <string.h>
 
 #include "process/container_ids.h"
 #include "process/status.h"
+#include "resolve/cpu_facts.h"
 
 /* A library that is unloaded and replaced at the same address is noticed within this many. */
 #define SWEEPS_PER_REFRESH 5
-/* And a narrowed affinity within this many. */
-#define SWEEPS_PER_AFFINITY 30
 
 #define ASK_DOCTOR "See `waitwho doctor --pid PID`."
 
@@ -26,8 +23,7 @@ struct identity {
 	char *runtime_problem;			     /* a sentence for `limits` */
 	const struct unread_runtime *unread_runtime; /* NULL if it has a managed one */
 	unsigned int searched_changes; /* of the address space, at the last search for a runtime */
-	double throttled_so_far;
-	cpu_set_t busy_cpus;
+	struct cpu_facts cpu;
 };
 
 struct identity *identity_new(struct process_image *image, struct binary_cache *binaries,
@@ -48,27 +44,6 @@ void identity_free(struct identity *identity)
 {
 	g_free(identity->runtime_problem);
 	g_free(identity);
-}
-
-/* On cgroup v1, a process that is exiting shows as being in the root. It has no executable then. */
-static void note_cgroup(struct process_image *image, const char *membership)
-{
-	if (image->facts.cgroup == g_str_hash(membership))
-		return;
-
-	g_autofree char *executable = process_read_link(image->context.process, "exe");
-
-	if (executable)
-		image->facts.cgroup = g_str_hash(membership);
-}
-
-static double throttled_seconds(const struct identity *identity)
-{
-	g_autofree char *membership = process_read_proc(identity->image->context.process, "cgroup");
-
-	if (membership)
-		note_cgroup(identity->image, membership);
-	return membership ? node_throttled_seconds(identity->node, membership) : 0;
 }
 
 /* It needs no access to the process, so one that cannot be read still has its pod. */
@@ -119,7 +94,7 @@ static void open_process(struct identity *identity, const struct raw_events *raw
 	native_runtime.open(context, NULL, &identity->image->native.state);
 	identity->image->facts.name = process_executable_name(context->process);
 	identity->image->facts.analysis = ANALYSIS_FULL;
-	identity->throttled_so_far = throttled_seconds(identity);
+	cpu_facts_start(&identity->cpu, identity->image, identity->node);
 }
 
 static char *describe_problem(const struct runtime_ops *ops, const char *problem)
@@ -214,43 +189,6 @@ struct identity_changes identity_update(struct identity *identity, const struct 
 	return changes;
 }
 
-/* Threads may be pinned apart from their process, so ask those that want a CPU. */
-static void note_busy_cpus(struct identity *identity, const struct raw_events *raw)
-{
-	if (identity->image->sweeps % SWEEPS_PER_AFFINITY == 0)
-		CPU_ZERO(&identity->busy_cpus);
-	for_each_element(const struct raw_thread_state, raw_state, raw->raw_states) {
-		cpu_set_t allowed;
-
-		if (raw_state->phase != PHASE_BLOCKED &&
-		    !sched_getaffinity((pid_t)raw_state->who.tid, sizeof(allowed), &allowed))
-			CPU_OR(&identity->busy_cpus, &identity->busy_cpus, &allowed);
-	}
-	identity->image->facts.cpus =
-		(unsigned int)CPU_COUNT(&identity->busy_cpus) ?: identity->image->facts.cpus;
-	if (CPU_COUNT(&identity->busy_cpus)) {
-		g_autoptr(GBytes) set = g_bytes_new_static(&identity->busy_cpus, sizeof(cpu_set_t));
-
-		identity->image->facts.cpu_set = g_bytes_hash(set);
-	}
-}
-
-static void note_throttling(struct identity *identity, const struct raw_events *raw)
-{
-	/* It wanted no CPU, so whatever its cgroup lost meanwhile was lost by others. */
-	if (raw->backoff_end == BACKOFF_RAN_OUT) {
-		identity->throttled_so_far = INFINITY;
-		return;
-	}
-
-	double throttled = throttled_seconds(identity);
-
-	identity->image->facts.throttled_seconds = MAX(throttled - identity->throttled_so_far, 0);
-	/* A process that has just ended reads as 0. */
-	if (throttled > 0 || isinf(identity->throttled_so_far))
-		identity->throttled_so_far = throttled;
-}
-
 static void note_unread_code(const struct identity *identity, struct process_facts *facts)
 {
 	const GArray *modules = address_space_modules(identity->image->context.space);
@@ -292,8 +230,7 @@ void identity_report(struct identity *identity, const struct raw_events *raw)
 	facts->throttled_seconds = 0;
 	facts->pauses = (struct pause_sums){0};
 	if (identity->image->context.process && !raw->has_ended) {
-		note_throttling(identity, raw);
-		note_busy_cpus(identity, raw);
+		note_cpu_facts(&identity->cpu, identity->image, identity->node, raw);
 		if (process_has_run_out(identity->image->context.process))
 			process_facts_blind_spot(facts, "Watch again.",
 						 "Its structures took too long to read, so some "

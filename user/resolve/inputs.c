@@ -1,5 +1,6 @@
 #include "resolve/inputs.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "runtime/native/syscalls.h"
@@ -7,45 +8,134 @@
 /* pipe() returns the two lowest free descriptors. */
 #define NEARBY_DESCRIPTORS 8
 
-/* `pattern` may have a `*`. */
-static bool has_nearby(const struct process *process, int descriptor, int lowest,
-		       const char *pattern)
+struct read {
+	const struct process *process;
+	const struct raw_thread_state *thread;
+	int descriptor;
+	const char *name;
+	bool is_in_turns;
+};
+
+/* What a thread's counts of calls say of whether it has asked for what it reads. */
+enum question {
+	QUESTION_NONE,
+	QUESTION_OPEN,
+	QUESTION_POSSIBLE,
+};
+
+static GPtrArray *nearby_names(const struct process *process, int descriptor, int lowest)
 {
+	GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+
 	for (int other = MAX(descriptor - NEARBY_DESCRIPTORS, lowest);
 	     other - NEARBY_DESCRIPTORS <= descriptor && other < G_MAXINT; other++) {
-		g_autofree char *name =
-			other == descriptor ? NULL : descriptor_name(process, other);
+		char *name = other == descriptor ? NULL : descriptor_name(process, other);
 
-		if (name && g_pattern_match_simple(pattern, name))
-			return true;
+		if (name)
+			g_ptr_array_add(names, name);
 	}
-	return false;
+	return names;
 }
 
 bool has_other_end(const struct process *process, int descriptor, const char *name)
 {
-	return has_nearby(process, descriptor, 0, name);
+	g_autoptr(GPtrArray) names = nearby_names(process, descriptor, 0);
+
+	return g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL);
 }
 
-/* A child's output is read by one thread, once. Threads take turns only at a source of work. */
-static bool is_read_in_turns(struct seen_pipes *seen, const char *name, uint32_t reader)
+static bool is_pipe(const char *name)
+{
+	return g_str_has_prefix(name, "pipe:");
+}
+
+/* A reply needs a way to ask for it: another pipe or, beside an eventfd, another of those. */
+static bool has_second_channel(const struct read *read)
+{
+	g_autoptr(GPtrArray) names =
+		nearby_names(read->process, read->descriptor, STDERR_FILENO + 1);
+	bool is_anonymous = g_str_has_prefix(read->name, "anon_inode:");
+
+	for_each_pointer(const char, name, names)
+		if (strcmp(name, read->name) ? is_pipe(name) : is_anonymous)
+			return true;
+	return false;
+}
+
+/* A worker that writes one result for each job has as many writes as finished reads. */
+static enum question question_of(const struct read *read)
+{
+	if (!has_second_channel(read))
+		return QUESTION_NONE;
+
+	g_autofree char *file = g_strdup_printf("task/%u/io", read->thread->who.tid);
+	g_autofree char *counts = process_read_proc(read->process, file);
+	uint64_t reads = (uint64_t)number_after(counts, "syscr:");
+	uint64_t writes = (uint64_t)number_after(counts, "syscw:");
+
+	if (counts && (!writes || writes == reads))
+		return QUESTION_NONE;
+	return writes == reads + 1 ? QUESTION_OPEN : QUESTION_POSSIBLE;
+}
+
+/* Those that have exited count, until they are waited for. */
+static bool has_started_child(const struct read *read)
+{
+	g_autofree char *file = g_strdup_printf("task/%u/children", read->thread->who.tid);
+	g_autofree char *children = process_read_proc(read->process, file);
+
+	return children && *children;
+}
+
+/* A child's output is read by one thread, once. Threads take turns at a source that lasts. */
+static bool is_read_in_turns(struct seen_sources *seen, const char *name, uint32_t reader)
 {
 	guint hash = g_str_hash(name);
-	struct seen_pipe *pipe = &seen->slots[hash % REMEMBERED_PIPES];
+	struct seen_source *source = &seen->slots[hash % REMEMBERED_SOURCES];
 
-	if (pipe->name != hash)
-		*pipe = (struct seen_pipe){hash, reader, false};
-	pipe->has_other_readers |= pipe->reader != reader;
-	return pipe->has_other_readers;
+	if (source->name != hash)
+		*source = (struct seen_source){hash, reader, false};
+	source->has_other_readers |= source->reader != reader;
+	return source->has_other_readers;
 }
 
-/* With a second pipe beside it, the process asks on that one, and this one brings the replies. */
-static bool is_job_pipe(const struct process *process, struct seen_pipes *seen,
-			const struct raw_thread_state *thread, int descriptor, const char *name)
+/* Of an eventfd, a FIFO, or a pipe that the process itself can write to. */
+static enum read_purpose purpose_of_own(const struct read *read)
 {
-	return descriptor == STDIN_FILENO || has_other_end(process, descriptor, name) ||
-	       (is_read_in_turns(seen, name, thread->who.serial) &&
-		!has_nearby(process, descriptor, STDERR_FILENO + 1, "pipe:*"));
+	enum question question = question_of(read);
+
+	return question == QUESTION_NONE || (question == QUESTION_POSSIBLE && read->is_in_turns)
+		       ? READ_JOB
+		       : READ_UNKNOWN;
+}
+
+static enum read_purpose purpose_of_pipe(const struct read *read)
+{
+	if (read->descriptor == STDIN_FILENO)
+		return READ_JOB;
+	if (!read->is_in_turns && has_started_child(read))
+		return READ_REPLY;
+	if (has_other_end(read->process, read->descriptor, read->name))
+		return purpose_of_own(read);
+	if (question_of(read) != QUESTION_NONE)
+		return READ_REPLY;
+	return read->is_in_turns ? READ_JOB : READ_UNKNOWN;
+}
+
+static enum read_purpose purpose_of_socket(const struct read *read, struct sockets *sockets)
+{
+	/* A resolver polls for its answer, since that may never come. */
+	if (polls_or_accepts(&read->thread->cause) ||
+	    process_socket_is_tcp(read->process, read->descriptor))
+		return READ_REPLY;
+	switch (datagram_role(sockets, read->name)) {
+	case DATAGRAM_SERVER:
+		return READ_JOB;
+	case DATAGRAM_UNCONNECTED:
+		return read->is_in_turns ? READ_JOB : READ_UNKNOWN;
+	default:
+		return READ_REPLY;
+	}
 }
 
 /* A client polls its connection together with something that can interrupt it. */
@@ -58,22 +148,24 @@ static bool polls_only_one(const struct process *process, const struct raw_threa
 		call.arguments[1] == 1);
 }
 
-bool reads_input(const struct process *process, struct sockets *sockets, struct seen_pipes *seen,
-		 const struct raw_thread_state *thread)
+enum read_purpose purpose_of_read(const struct process *process, struct sockets *sockets,
+				  struct seen_sources *seen, const struct raw_thread_state *thread)
 {
 	int descriptor = awaited_descriptor(process, thread);
 	g_autofree char *name = descriptor < 0 ? NULL : descriptor_name(process, descriptor);
 
 	if (!name || awaits_output(process, thread) || !polls_only_one(process, thread))
-		return false;
-	if (g_str_has_prefix(name, "pipe:"))
-		return is_job_pipe(process, seen, thread, descriptor, name);
-	/* A resolver polls for its answer, since that may never come. */
+		return READ_REPLY;
+
+	const struct read read = {process, thread, descriptor, name,
+				  is_read_in_turns(seen, name, thread->who.serial)};
+
+	if (is_pipe(name))
+		return purpose_of_pipe(&read);
 	if (g_str_has_prefix(name, "socket:"))
-		return !polls_or_accepts(&thread->cause) &&
-		       !process_socket_is_tcp(process, descriptor) &&
-		       socket_is_unconnected_udp(sockets, name);
-	/* Eventfds, timers and their like only ever bring news. */
+		return purpose_of_socket(&read, sockets);
 	return g_str_has_prefix(name, "anon_inode:") ||
-	       process_descriptor_is_fifo(process, descriptor);
+			       process_descriptor_is_fifo(process, descriptor)
+		       ? purpose_of_own(&read)
+		       : READ_REPLY;
 }

@@ -135,12 +135,20 @@ bool is_likely_holder(const struct known_pool *pool, const struct stack *stack)
 	return false;
 }
 
-void note_likely_holder(struct known_pools *pools, thread_id thread, const struct stack *stack)
+void note_likely_holder(struct known_pools *pools, thread_id thread,
+			const struct thread_view *waiter, const struct stack *stack)
 {
 	for_each_value(struct known_pool, pool, pools->by_address) {
-		if (is_likely_holder(pool, stack)) {
-			pool->likely.thread = thread;
-			stack_replace(&pool->likely.stack, (struct stack *)stack);
-		}
+		if (!is_likely_holder(pool, stack))
+			continue;
+
+		struct wait_meaning meaning =
+			waiter ? ask_meaning(pools->image, waiter->cause)
+			       : (struct wait_meaning){.kind = WAIT_CPU,
+						       .activity = ACTIVITY_RUNNING};
+
+		pool->likely.thread = thread;
+		pool->likely_activity = frame_activity_of(stack, meaning.kind, meaning.activity);
+		stack_replace(&pool->likely.stack, (struct stack *)stack);
 	}
 }

@@ -8,8 +8,9 @@ struct known_pool {
 	struct pool_facts facts;
 	unsigned int unaccounted_before; /* at the look before the latest */
 	uint64_t unblamed_ns;
-	struct stack *asked_at;	       /* by its latest waiter */
-	struct attribution likely;     /* the latest sample of a thread that was past such a call */
+	struct stack *asked_at;	   /* by its latest waiter */
+	struct attribution likely; /* the latest sample of a thread that was past such a call */
+	enum frame_activity likely_activity;
 	unsigned int awaited_at_sweep; /* as a stack showed */
 };
 
@@ -34,5 +35,6 @@ void known_pools_expire(struct known_pools *pools);
 bool is_at_work(const struct stack *stack);
 /* True if it is inside the program's method from which a waiter asked, and is at work. */
 bool is_likely_holder(const struct known_pool *pool, const struct stack *stack);
-/* Takes in any thread's stack, in case it is a holder's. */
-void note_likely_holder(struct known_pools *pools, thread_id thread, const struct stack *stack);
+/* Takes in any thread's stack, in case it is a holder's. `waiter` is NULL if it was running. */
+void note_likely_holder(struct known_pools *pools, thread_id thread,
+			const struct thread_view *waiter, const struct stack *stack);

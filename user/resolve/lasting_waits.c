@@ -76,7 +76,6 @@ static enum wait_use use_of_pipe(const struct process_image *image,
 				 const struct swept_thread *thread, int descriptor,
 				 const char *name)
 {
-
 	bool is_side_poll =
 		thread->state->kind == WAIT_IDLE && (pid_t)thread->raw_state->who.tid != image->pid;
 	bool is_own = has_other_end(image->context.process, descriptor, name);
@@ -111,6 +110,16 @@ static enum wait_use use_of_input(const struct process_image *image,
 	}
 }
 
+/* Its followers count as idle either way, so this is all that stands against an all-clear. */
+static enum wait_use use_of_leaders_read(struct process_image *image,
+					 const struct swept_thread *thread)
+{
+	return purpose_of_read(image->context.process, image->sockets, &image->seen_sources,
+			       thread->raw_state) == READ_JOB
+		       ? USE_WORK
+		       : USE_RESULT;
+}
+
 static struct lasting_wait examine(const struct survey *survey, const struct swept_thread *thread)
 {
 	const struct process *process = survey->image->context.process;
@@ -133,6 +142,8 @@ static struct lasting_wait examine(const struct survey *survey, const struct swe
 
 	if (!may_be_hang(state) || request == WORK_IDLE || request == WORK_SERVICE || is_event_loop)
 		wait.use = USE_WORK;
+	else if (state->reads_input)
+		wait.use = use_of_leaders_read(survey->image, thread);
 	else if (!name && is_io && state->kind == WAIT_IDLE)
 		wait.use = USE_INPUT;
 	else if (name && request != WORK_REQUEST && !awaits_output(process, thread->raw_state))

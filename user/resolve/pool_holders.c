@@ -107,17 +107,33 @@ static bool is_seen_likely(const struct survey *survey, const struct known_pool 
 	       is_likely_holder(pool, state->of.stack);
 }
 
-/* Where the latest holder that was at work was seen or, for holds too brief to see, a likely one.
- */
-static struct stack *usual_place(const struct known_pool *pool)
+/* The number of uses, if none is there. */
+static guint index_of_use(const struct pool_facts *pool, const struct stack *stack)
+{
+	guint index = 0;
+
+	while (index < pool->uses->len &&
+	       !stack_equal(g_array_index(pool->uses, struct thread_activity, index).stack, stack))
+		index++;
+	return index;
+}
+
+/* Where the latest holder at work was seen or, for holds too brief to see, a likely one. */
+static struct stack *usual_place(struct known_pool *pool)
 {
 	for (guint i = pool->facts.uses->len; i-- > 0;) {
 		const struct thread_activity *use =
 			&g_array_index(pool->facts.uses, struct thread_activity, i);
 
-		if (use->frame_activity != FRAME_ACTIVITY_IDLE && is_at_work(use->stack))
+		if (use->thread && use->frame_activity != FRAME_ACTIVITY_IDLE &&
+		    is_at_work(use->stack))
 			return use->stack;
 	}
+	if (pool->likely.stack && pool->facts.uses->len < MAX_USES &&
+	    index_of_use(&pool->facts, pool->likely.stack) == pool->facts.uses->len)
+		activities_add(pool->facts.uses,
+			       &(struct thread_activity){.stack = pool->likely.stack,
+							 .frame_activity = pool->likely_activity});
 	return pool->likely.stack;
 }
 
@@ -125,14 +141,10 @@ static struct stack *usual_place(const struct known_pool *pool)
 static void note_use(const struct survey *survey, struct pool_facts *pool,
 		     const struct swept_thread *holder, struct thread_activity *thread_activity)
 {
-	guint index = 0;
-
-	while (index < pool->uses->len &&
-	       !stack_equal(g_array_index(pool->uses, struct thread_activity, index).stack,
-			    thread_activity->stack))
-		index++;
-
-	bool is_known = index < pool->uses->len;
+	guint index = index_of_use(pool, thread_activity->stack);
+	bool is_listed = index < pool->uses->len;
+	bool is_known =
+		is_listed && g_array_index(pool->uses, struct thread_activity, index).thread;
 	struct thread_activity use =
 		is_known ? g_array_index(pool->uses, struct thread_activity, index)
 			 : *thread_activity;
@@ -141,8 +153,8 @@ static void note_use(const struct survey *survey, struct pool_facts *pool,
 		find_peer(survey, holder, &use);
 	activities_add(pool->uses, &use);
 	thread_activity->frame_activity = use.frame_activity;
-	if (is_known || pool->uses->len > MAX_USES)
-		g_array_remove_index(pool->uses, is_known ? index : 0);
+	if (is_listed || pool->uses->len > MAX_USES)
+		g_array_remove_index(pool->uses, is_listed ? index : 0);
 	if (!is_known)
 		g_free(use.peer);
 }
@@ -182,7 +194,7 @@ static struct thread_activity finish_look(const struct survey *survey, struct kn
 
 /* A stack that is only likely has so little weight that it counts only if the thread has no other.
  */
-static void blame(const struct survey *survey, const struct known_pool *pool,
+static void blame(const struct survey *survey, struct known_pool *pool,
 		  const struct thread_activity *holder, uint64_t ns)
 {
 	*(struct blame_event *)array_add(survey->image->resolved->blames) =

@@ -13,7 +13,7 @@ struct process_image {
 	struct runtime managed;
 	struct process_facts facts;
 	unsigned int sweeps;
-	struct seen_pipes seen_pipes;
+	struct seen_sources seen_sources;
 	struct resolved_events *resolved; /* since the last sweep */
 	struct sockets *sockets;	  /* only while a sweep of a living process is resolved */
 };

@@ -31,14 +31,13 @@ void request_states_free(struct request_states *requests)
 remote_addr note_request_state(struct request_states *requests, thread_id thread,
 			       const struct thread_view *waiter, const struct stack *stack)
 {
-
 	const struct request_state request = stack_request_state(stack);
 
 	requests->is_server |= request.state || request.connection;
 	if (request.worker && !worker_rule(requests, thread))
 		g_hash_table_insert(requests->workers, NUMBER_KEY(thread),
 				    (void *)request.worker->rule);
-	note_likely_holder(requests->pools, thread, stack);
+	note_likely_holder(requests->pools, thread, waiter, stack);
 	return request.connection && waiter &&
 			       ask_meaning(requests->image, waiter->cause).kind == WAIT_IDLE
 		       ? learn_pool(requests->pools, waiter, stack, &request)

@@ -238,8 +238,9 @@ static void complete_holders(struct sweep *sweep, const struct raw_events *raw)
 			state->activity = ACTIVITY_WAITING_FOR_WORK;
 		if (state->activity == ACTIVITY_IO &&
 		    (is_holder || may_hold_ownerless_lock(sweep, waiters, state)))
-			state->reads_input = reads_input(image->context.process, image->sockets,
-							 &image->seen_pipes, raw_state);
+			state->reads_input =
+				purpose_of_read(image->context.process, image->sockets,
+						&image->seen_sources, raw_state) != READ_REPLY;
 	}
 }
 
