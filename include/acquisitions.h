@@ -22,4 +22,7 @@ struct owner_watch {
 	__u64 write_sp;
 	__u64 acquisition_ip; /* 0 after such a repeat */
 	__u64 was_undone;
+	__u64 is_held;
+	__u32 wait;	    /* the thread's latest, at its latest acquisition */
+	__u32 follows_wait; /* and that was for this lock */
 };

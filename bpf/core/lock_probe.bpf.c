@@ -14,10 +14,19 @@ struct {
 } owner_watches SEC(".maps");
 
 /*
- * Returns the lock if the write took it, and 0 if it let go. After a wait, a runtime may take the
- * lock, let go of it to check for interrupts and take it again, all in one stack frame: one
- * acquisition.
+ * After a wait, a runtime may take the lock, let go of it to check for interrupts and take it
+ * again. That shows as writes from one stack frame or, if a helper makes them, by the wait before.
  */
+static __always_inline bool is_taken_again(const struct owner_watch *watch,
+					   const struct watched_thread *thread, bool is_same_frame,
+					   __u64 ip)
+{
+	return watch->acquisition_ip &&
+	       ((is_same_frame && watch->was_undone && watch->acquisition_ip != ip) ||
+		(watch->follows_wait && watch->wait == thread->wait));
+}
+
+/* Returns the lock if the write took it, and otherwise 0. */
 static __always_inline __u64 count_write(const struct watched_thread *thread,
 					 const struct perf_context *context, __u64 sp, __u64 now)
 {
@@ -27,19 +36,22 @@ static __always_inline __u64 count_write(const struct watched_thread *thread,
 	if (!watch)
 		return 0;
 
-	bool is_same_frame = watch->write_sp == sp;
+	bool is_same_frame = watch->write_sp == sp, was_held = watch->is_held;
 
 	watch->hits++;
 	watch->write_sp = sp;
-	if (!read_user_word(key.word)) {
+	watch->is_held = read_user_word(key.word) != 0;
+	if (!watch->is_held)
 		watch->was_undone = is_same_frame;
+	if (!watch->is_held || was_held)
 		return 0;
-	}
-	if (is_same_frame && watch->was_undone && watch->acquisition_ip &&
-	    watch->acquisition_ip != context->ip) {
+	if (is_taken_again(watch, thread, is_same_frame, context->ip)) {
 		watch->acquisition_ip = 0;
 		return 0;
 	}
+	watch->follows_wait =
+		watch->wait != thread->wait && thread->other_cause.address == watch->lock;
+	watch->wait = thread->wait;
 	watch->acquisition_ip = context->ip;
 	if (!watch->acquisitions++)
 		watch->first_acquired_at = now;

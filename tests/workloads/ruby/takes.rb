@@ -38,10 +38,10 @@ class Mailer
   end
 end
 
-def repeat
+def repeat(pause = 0.005)
   while Workload.running?
     yield
-    sleep 0.005
+    sleep pause
   end
 end
 
@@ -54,7 +54,8 @@ end
 mailer = Mailer.new
 Workload.start
 began_at = Workload.now
-Workload.spawn_many("reader", 3) { repeat { mailer.peek } }
+# They pause for longer than the sender, so that each has one turn between two deliveries.
+Workload.spawn_many("reader", 3) { repeat(0.012) { mailer.peek } }
 Workload.spawn("counter") { take_free_lock } if Workload.word?("hot")
 Workload.spawn("sender") do
   3.times { mailer.deliver("a") }
