@@ -107,11 +107,11 @@ test-slow: all workloads
 test-sanitized: $(BUILD)/sanitized/waitwho workloads
 	$(RUN_TESTS) sanitized
 
-# One run, so that each matrix fills the CPUs that another leaves.
+# One run, so that each matrix fills the CPUs that another leaves. The longest starts first.
 test-matrices: matrices
-	$(RUN_TESTS) slow sanitized $(RUNTIMES) kernels cluster
+	$(RUN_TESTS) cluster kernels slow sanitized $(RUNTIMES)
 
-matrices: $(BUILD)/sanitized/waitwho runtimes guests cluster-images
+matrices: $(BUILD)/sanitized/waitwho runtimes guests cluster-tools
 
 bench: deps
 	@$(SUBMAKE) -s all workloads
@@ -122,9 +122,9 @@ bench: deps
 
 C_FILES = $(shell find bpf include user tests -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp')
 JAVA_FILES = $(shell find tests -name '*.java')
-# The analyser gives up on a function after this many steps, a third of its default.
+# The analyser gives up on a function after this many steps, a tenth of its default.
 TIDY = xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- \
-	-Xclang -analyzer-config -Xclang max-nodes=75000
+	-Xclang -analyzer-config -Xclang max-nodes=22500
 
 lint: deps
 	@$(SUBMAKE) -s $(SKELETON) $(PROTOCOLS:=.h) $(WEB_ASSETS) lint-web

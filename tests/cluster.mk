@@ -1,10 +1,9 @@
 # The image, the chart and the plugin, on a real cluster whose node is a guest.
 
-.PHONY: test-cluster cluster-images
-test-cluster: cluster-images
+.PHONY: test-cluster cluster-tools
+test-cluster: cluster-tools
 	BUILD=$(BUILD) tests/cluster/run.sh
 
-cluster-images: all workloads
+cluster-tools: all workloads
 	@deploy/install-deps.sh cluster
 	-apt-get update -qq
-	BUILD=$(BUILD) tests/cluster/prepare.sh

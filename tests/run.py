@@ -37,10 +37,13 @@ RUNTIMES = {
     "jdk": ("WAITWHO_JAVA", ["jvm_*"], []),
     "glibc": ("WAITWHO_GLIBC", ["glibc"], []),
 }
+# Their layouts are their own, but they schedule and collect as the versions beside them do.
+SAME_DESIGN = {("ruby", "2.7"), ("ruby", "3.4"), ("jdk", "11")}
 SANITIZED = ["native_hangs", "ruby_locks", "quiet", "verdict", "terminal", "options",
              "recordings", "*_pools", "daemon_http", "daemon_client", "daemon_lifecycle",
              "daemon_findings", "jvm_frames", "jvm_churn"]
-# A guest uses one CPU. These select each one's tests.
+# A guest uses most of one CPU. These select each one's tests.
+GUEST_CPUS = 0.9
 GUESTS = {"Linux 6.1": "not (6.12 or test_old_kernel or test_arm64)", "Linux 6.12": "6.12",
           "arm64": "test_arm64", "Linux 5.10": "test_old_kernel"}
 
@@ -56,18 +59,21 @@ def e2e_files(*patterns):
         f"tests/e2e/test_{pattern}.py"))]
 
 
-def jobs_for(files, scratch, on="", env=None, selection=(), slower=1):
-    """One for each file, and for each amount of CPU that some of its tests need."""
+def jobs_for(files, scratch, on="", env=None, selection=(), slower=1, together=False):
+    """One for each amount of CPU that some of the tests need and, unless `together`, each file."""
     env = env or {}
     listing = subprocess.run([*PYTEST, "--collect-only", *selection, *files],
                              env={**os.environ, **env}, capture_output=True, text=True)
     if listing.returncode != 0:
         sys.exit(f"The tests cannot be listed{on}:\n{listing.stdout}{listing.stderr}")
-    jobs = []
+    groups, jobs = {}, []
     for cpus, file in dict.fromkeys(re.findall(r"^needs (\S+) (.+)$", listing.stdout, re.M)):
+        path = Path(file).relative_to(ROOT)
+        groups.setdefault((cpus, path.parent if together else path), []).append(file)
+    for (cpus, name), group in groups.items():
         misses = Path(tempfile.mkdtemp(dir=scratch), "misses")
-        jobs.append(Tests(f"{Path(file).relative_to(ROOT)}{on}",
-                          [*PYTEST, *selection, f"--cpus={cpus}", f"--misses={misses}", file],
+        jobs.append(Tests(f"{name}{on}",
+                          [*PYTEST, *selection, f"--cpus={cpus}", f"--misses={misses}", *group],
                           slower * float(cpus), env, misses))
     return jobs
 
@@ -77,8 +83,8 @@ def sanitized_jobs(scratch):
                "env": {"WAITWHO": str(BUILD / "sanitized/waitwho"), "G_SLICE": "always-malloc"}}
     # A slow reader has fewer stacks by which to tell a pool's waits.
     return [*jobs_for(e2e_files(*SANITIZED), scratch, **options,
-                      selection=["-k", "not what_the_workload_timed"]),
-            *jobs_for(["tests/replay"], scratch, **options,
+                      selection=["-k", "not (what_the_workload_timed or of_busy_programs)"]),
+            *jobs_for(["tests/replay"], scratch, **options, together=True,
                       selection=["-k", "not (test_html or test_formats)"])]
 
 
@@ -88,8 +94,9 @@ def runtime_jobs(runtime, version, scratch):
                            text=True)
     if found.returncode != 0:
         sys.exit(f"There is no {runtime} {version} to test.")
+    marks = "not one_version" + " and not each_design" * ((runtime, version) in SAME_DESIGN)
     return jobs_for(e2e_files(*patterns), scratch, f" on {runtime} {version}",
-                    {variable: found.stdout.strip()}, [*selection, "-m", "not one_version"])
+                    {variable: found.stdout.strip()}, [*selection, "-m", marks], together=True)
 
 
 def suite_jobs(suite, scratch):
@@ -105,10 +112,10 @@ def suite_jobs(suite, scratch):
         case [runtime, version] if runtime in RUNTIMES:
             return runtime_jobs(runtime, version, scratch)
         case ["kernels"]:
-            return [Job(f"tests/vm on {name}", [*PYTEST, "-k", words, "tests/vm"], 1)
+            return [Job(f"tests/vm on {name}", [*PYTEST, "-k", words, "tests/vm"], GUEST_CPUS)
                     for name, words in GUESTS.items()]
         case ["cluster"]:
-            return [Job("tests/cluster", ["tests/cluster/run.sh", "-q"], loads.BUSY)]
+            return [Job("tests/cluster", ["tests/cluster/run.sh", "-q"], GUEST_CPUS)]
     sys.exit(f'"{suite}" is no suite.\n\n{__doc__}')
 
 

@@ -26,7 +26,7 @@ guests:
 test-vm: test-kernels
 
 arm64: $(ARM64_BUILD)/sysroot.done
-	$(MAKE) BUILD=$(ARM64_BUILD) CC=$(ARM64_TOOLS)gcc SYSROOT=$(ARM64_SYSROOT) all
+	$(MAKE) BUILD=$(ARM64_BUILD) CC=$(ARM64_TOOLS)gcc SYSROOT=$(ARM64_SYSROOT) CFLAGS=-O2 all
 
 arm64-workloads: $(MUSL_SPECS) $(ARM64_BUILD)/workloads/arm32/asleep
 	$(MAKE) -f tests/workloads.mk BUILD=$(ARM64_BUILD) CC='$(ARM64_WORKLOAD_CC)' \

@@ -33,7 +33,7 @@ build() {
 	local name=$1 file=$2
 
 	shift 2
-	buildah build --pull-never --layers --build-arg BASE=localhost/base --file "$file" \
+	buildah build --pull-never --build-arg BASE=localhost/base --file "$file" \
 		--tag "localhost/$name:test" "$@" >"$out/$name.log" 2>&1 || {
 		tail -n 40 "$out/$name.log" >&2
 		return 1
@@ -55,7 +55,7 @@ build_test_images() {
 	cp "$kubelet" "$context/kubelet"
 	cc -static -O2 -o "$context/pause" tests/cluster/pause.c
 	for stage in node shop pause; do
-		build $stage tests/cluster/Containerfile --target $stage "$context"
+		build $stage tests/cluster/Containerfile --layers --target $stage "$context"
 	done
 }
 

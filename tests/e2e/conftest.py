@@ -13,6 +13,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "applies(condition): deselected unless the condition holds")
     config.addinivalue_line("markers", "slow: `make test` leaves it to `make test-slow`")
     config.addinivalue_line("markers", "one_version: no version of a runtime can change its result")
+    config.addinivalue_line("markers", "each_design: only a runtime's design can, not its layout")
 
 
 def pytest_collection_modifyitems(config, items):

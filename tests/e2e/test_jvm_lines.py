@@ -48,6 +48,7 @@ def test_a_cache_that_two_threads_flip(lab, flags):
 
 
 @has_the_bug
+@pytest.mark.each_design
 def test_a_thread_that_only_reads_the_line_is_innocent(lab):
     finding = check_pollution(watch(lab, f"{SICK} reader"))
     assert names(finding["holders"]) == {"cashier-1"}
@@ -80,6 +81,7 @@ def test_one_thread_is_enough(lab):
         "java/Pollution absent", "java/Sharing padded",
         # These threads do fight, but over the compiler's own counters.
         "java/Pollution fixed -XX:TieredStopAtLevel=3"))])
+@pytest.mark.each_design
 def test_healthy_twin(lab, workload):
     report = watch(lab, workload)
     assert report.process["analysis"] == "full"

@@ -32,7 +32,7 @@ def check_runs(report, truth):
 
 
 @pytest.mark.parametrize("cause, generation, advice", [
-    ("allocation", "minor", "RUBY_GC_HEAP_FREE_SLOTS"),
+    pytest.param("allocation", "minor", "RUBY_GC_HEAP_FREE_SLOTS", marks=pytest.mark.each_design),
     ("malloc", "minor", "RUBY_GC_MALLOC_LIMIT"),
     ("explicit", "major", "GC.start")])
 @loads.busy

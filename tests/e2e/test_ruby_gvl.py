@@ -48,6 +48,7 @@ def test_gvl_wait_behind_one_hog(one_hog, thread):
 
 @pytest.mark.parametrize("thread", [*HANDLERS, *HOGS])
 @has_no_events
+@pytest.mark.each_design
 def test_gvl_wait_behind_two_hogs(two_hogs, thread):
     # A thread's own clock misses a wait within a nap's length, or after its last reading.
     check_gvl_wait(*two_hogs, thread, unseen=TIME_SLICE)
@@ -88,6 +89,7 @@ def test_a_waiter_shows_the_c_function_it_is_returning_from(one_hog):
 
 @pytest.mark.parametrize("thread", HOGS)
 @has_no_events
+@pytest.mark.each_design
 def test_two_hogs_share_the_blame(two_hogs, thread):
     report, truth = two_hogs
     finding = report.costliest("gvl_contention")

@@ -7,10 +7,11 @@ from remeasure import ACCURACY
 from rubies import SERIES, check_gvl_wait
 
 THREADS = ["napper", "consumer", "subscriber", "producer", "hog"]
+YJIT = pytest.param("yjit", marks=pytest.mark.each_design)
 HAS_YJIT = run([RUBY, "--yjit", "-e", "exit RubyVM::YJIT.enabled?"]).returncode == 0
 
 if SERIES >= (3, 2):
-    @pytest.fixture(scope="module", params=["", "yjit"] if HAS_YJIT else [""])
+    @pytest.fixture(scope="module", params=["", *[YJIT] * HAS_YJIT])
     @loads.busy
     def measured(request):
         with Lab() as lab:

@@ -29,7 +29,6 @@ def watch(workloads, *options):
 
 
 @pytest.fixture(scope="module")
-@loads.busy
 def by_default():
     return watch(["mutex", "monitor"])
 

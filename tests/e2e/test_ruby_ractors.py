@@ -35,6 +35,7 @@ if SERIES >= (3, 0):
         assert functions(finding["waiters"][0])[0] == "Thread::Mutex#lock"
 
     @loads.busy
+    @pytest.mark.each_design
     def test_ractors_that_compute_or_wait_for_a_message_raise_nothing(lab):
         report = profile(lab.start("ruby/ractors").pid, seconds=2)
         assert report.process["analysis"] == "full"
@@ -52,9 +53,11 @@ if SERIES >= (3, 3):
             return lab.measure("ruby/gvl_events mn", seconds=12)
 
     @pytest.mark.parametrize("thread", ["napper", "consumer", "subscriber", "producer", "hog"])
+    @pytest.mark.each_design
     def test_gvl_wait_of_an_mn_thread(shared, thread):
         check_gvl_wait(*shared, thread, error=0.1)
 
+    @pytest.mark.each_design
     def test_mn_threads_have_names_and_no_tids_and_their_hog_is_named(shared):
         report, _ = shared
         finding = report.costliest("gvl_contention")
