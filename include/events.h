@@ -34,6 +34,14 @@ struct thread_times {
 	__u64 burst_ns;	   /* stalled behind a brief burst of its process, also after a wake-up */
 };
 
+/* A thread's finished calls, as /proc/PID/io has them. Those of the socket interface are not. */
+struct io_counts {
+	__u64 are_known;
+	__u64 bytes_read;
+	__u64 reads;
+	__u64 writes;
+};
+
 struct raw_thread_state {
 	struct thread_identity who;
 	__u32 phase;
@@ -49,6 +57,7 @@ struct raw_thread_state {
 	__u32 wait;	   /* counts this thread's blocks */
 	__u64 wait_start;  /* survives timeouts and signals that only restart the wait */
 	__u64 unblamed_ns; /* since the lock last changed hands */
+	struct io_counts io;
 	struct user_regs regs;
 };
 
@@ -122,6 +131,7 @@ struct sample_header {
 	__u32 held_while_blocked; /* enum hold_block */
 	__u32 has_lock_bytes;
 	__u8 lock_bytes[LOCK_BYTES];
+	struct io_counts io;
 	struct user_regs regs;
 	__u32 runtime_size;
 	__u32 stack_size;

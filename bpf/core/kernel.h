@@ -97,6 +97,12 @@ struct thread_struct {
 	unsigned long fsbase;
 } RELOCATED;
 
+struct task_io_accounting {
+	__u64 rchar;
+	__u64 syscr;
+	__u64 syscw;
+} RELOCATED;
+
 struct task_struct {
 	unsigned int __state;
 	unsigned int flags;
@@ -116,6 +122,7 @@ struct task_struct {
 	struct files_struct *files;
 	struct mm_struct *mm;
 	struct bpf_local_storage *bpf_storage;
+	struct task_io_accounting ioac;
 	struct thread_struct thread;
 } RELOCATED;
 

@@ -89,6 +89,7 @@ __noinline int send_sample(struct watched_thread *thread, struct sample_request 
 				 !bpf_probe_read_user(header->lock_bytes, LOCK_BYTES,
 						      (void *)lock_slot(request->cause.address));
 	copy_user_regs(bpf_get_current_task_btf(), &header->regs);
+	copy_io_counts(bpf_get_current_task_btf(), &header->io);
 	header->runtime_size =
 		CALL_RUNTIME(copy_frames, runtime, &thread->runtime, &event->runtime);
 	header->stack_size = 0;

@@ -163,6 +163,14 @@ static __always_inline struct watched_thread *watched(struct task_struct *task)
 	return thread && READ_ONCE(thread->who.serial) ? thread : NULL;
 }
 
+static __always_inline void copy_io_counts(struct task_struct *task, struct io_counts *out)
+{
+	*out = (struct io_counts){};
+	if (bpf_core_field_exists(task->ioac.syscw))
+		*out = (struct io_counts){true, task->ioac.rchar, task->ioac.syscr,
+					  task->ioac.syscw};
+}
+
 /* The last eighth of the ring is kept for the starts and ends of processes. */
 static __always_inline bool ring_has_room(void)
 {

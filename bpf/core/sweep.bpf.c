@@ -273,6 +273,7 @@ int sweep(struct bpf_iter__task *context)
 	__builtin_memset(&raw_state, 0, sizeof(raw_state));
 	describe_thread(task, thread, now, &raw_state);
 	copy_user_regs(task, &raw_state.regs);
+	copy_io_counts(task, &raw_state.io);
 	if (raw_state.phase == PHASE_BLOCKED &&
 	    (is_on_cpu(task) || !count_open_wait(thread, &raw_state)))
 		raw_state.phase = PHASE_RUNNABLE;

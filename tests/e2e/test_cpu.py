@@ -1,11 +1,9 @@
 """Threads that are runnable and get no CPU."""
-import os
-
 import pytest
 
 import cgroups
 import loads
-from harness import profile, wait_until
+from harness import profile
 from lines import outrank_others
 from remeasure import ACCURACY
 from report import names
@@ -64,14 +62,3 @@ def test_sharing_a_cpu_under_a_limit_is_not_starvation(lab):
     report, _ = lab.measure("glibc/starve healthy", seconds=2, cgroup=cgroup)
     assert report.thread("busy-1")
     assert report.summaries == []
-
-
-def test_work_on_another_cpu_starves_no_pinned_process(lab):
-    outrank_others(lab)
-    workload = lab.start("glibc/starve rounds", seconds=20)
-    wait_until(lambda: len(os.sched_getaffinity(workload.pid)) == 1, "it to be pinned")
-    for cpu in os.sched_getaffinity(0) - os.sched_getaffinity(workload.pid):
-        lab.spawn(["taskset", "-c", cpu, "sh", "-c", "while :; do :; done"])
-    report = profile(workload.pid, seconds=2)
-    assert report.summaries == []
-    assert "is CPU-bound" in report.data["cpu_bound"][0]

@@ -8,17 +8,20 @@ from harness import Lab, profile
 HEALTHY = [*(f"glibc/readers {source}{load}" for load in ("", " loaded")
              for source in ("pipe", "fifo", "eventfd", "udp", "unix", "pipe results")),
            "musl/readers pipe", "musl/readers pipe loaded", "glibc/readers fed",
-           "glibc/readers fed results", "glibc/readers udp client loaded"]
+           "glibc/readers fed results", "glibc/readers pipe loaded fast",
+           "glibc/readers fed results fast"]
 SICK = {"glibc/readers child": "long_wait", "glibc/readers unclosed": "long_wait",
         "glibc/readers spawn": "lock_contention", "glibc/readers helper": "lock_contention"}
 UNCLEAR = [f"glibc/readers {words}"
-           for words in ("unfed", "pipe asks", "fifo asks", "eventfd asks", "udp client")]
+           for words in ("unfed", "pipe asks", "fifo asks", "eventfd asks", "eventfd signals",
+                         "udp client")]
+IN_TURNS = "glibc/readers udp client loaded"
 
 
 @pytest.fixture(scope="module")
 def reports():
     with Lab() as lab:
-        started = lab.start_all([*HEALTHY, *SICK, *UNCLEAR])
+        started = lab.start_all([*HEALTHY, *SICK, *UNCLEAR, IN_TURNS])
         time.sleep(1)
         report = profile(*(workload.pid for workload in started.values()), seconds=6)
     return {name: report.about(workload.pid) for name, workload in started.items()}
@@ -42,3 +45,9 @@ def test_a_read_that_could_be_either_gets_no_alarm_and_no_all_clear(reports, wor
     assert reports[workload].summaries == []
     [reason] = reports[workload].process["unsure_because"]
     assert "holding a lock that is awaited by 3 threads" in reason
+
+
+def test_so_does_a_clients_socket_that_threads_read_in_turns(reports):
+    assert reports[IN_TURNS].summaries == []
+    [reason] = reports[IN_TURNS].process["unsure_because"]
+    assert "take turns with a lock to read in read_" in reason

@@ -2,6 +2,7 @@
 
 Each function gets record.py's Recorder. A test reads a program's part with recordings.Run.
 """
+import os
 import subprocess
 import threading
 import time
@@ -125,6 +126,29 @@ def compression(lab):
     lab.watch({"xz": xz}, 2)
 
 
+def compressors(lab):
+    shell = lab.spawn(["sh", "-c", "for each in 1 2 3 4; do xz -1 </dev/urandom & done; wait"],
+                      stdout=subprocess.DEVNULL)
+    time.sleep(0.5)
+    lab.watch({"sh": shell}, 2)
+
+
+def pinned_beside_busy_cpus(lab):
+    started = lab.start_all(["glibc/starve rounds"])
+    time.sleep(0.5)
+    for cpu in os.sched_getaffinity(0) - os.sched_getaffinity(started["glibc/starve rounds"].pid):
+        lab.spawn(["taskset", "-c", cpu, "sh", "-c", "while :; do :; done"])
+    lab.watch(started, 2)
+
+
+def sorting(lab):
+    """Its threads merge with a lock held."""
+    lines = lab.folder / "lines"
+    subprocess.run(["shuf", "-i", "1-3000000", "-o", lines], check=True)
+    sort = lab.spawn(["sort", "--parallel=8", "-S", "1G", lines], stdout=subprocess.DEVNULL)
+    lab.watch({"sort": sort}, 20)
+
+
 def gvl_on_a_busy_machine(lab):
     started = lab.start_all(["ruby/gvl"])
     crowd_the_cpus(lab, 6)
@@ -170,6 +194,9 @@ RUNS = {
     "build_limited": build(cores=0.5),
     "build_crowded": build(others=16),
     "compression": compression,
+    "compressors": compressors,
+    "sorting": sorting,
+    "pinned": pinned_beside_busy_cpus,
     "gvl_crowded": gvl_on_a_busy_machine,
     "rails_bursts": rails_in_bursts,
 }

@@ -1,17 +1,26 @@
 """Each root gets one finding, with a chain that leads there. What has no root gets none."""
 import pytest
 
-from recordings import Run
+from harness import output_of, waitwho
+from recordings import Run, replay
 from report import functions, pids_hit
 
 
-@pytest.mark.parametrize("run, program", [("build", "make"), ("compression", "xz")])
+@pytest.mark.parametrize("run, program", [
+    ("build", "make"), ("compression", "xz"), ("sorting", "sort"), ("pinned", "starve")])
 def test_work_that_fills_its_cpus_by_itself_is_said_to_be_cpu_bound(run, program):
     report = Run(run).report()
     assert report.summaries == []
     [sentence] = report.data["cpu_bound"]
     assert f"{program} (pid {Run(run).pid})" in sentence
     assert "is CPU-bound" in " ".join(Run(run).render().split())
+
+
+def test_a_saved_part_of_a_job_is_still_cpu_bound(tmp_path):
+    run, part = Run("compressors"), tmp_path / "part.waitwho"
+    output_of(waitwho("report", run.path, "--pid", run.report().processes[-1]["pid"], "-o", part))
+    assert replay(part).summaries == []
+    assert replay(part).data["cpu_bound"]
 
 
 @pytest.mark.parametrize("run, cause", [("build_limited", "cpu_limit"),

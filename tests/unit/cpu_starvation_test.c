@@ -178,6 +178,10 @@ TEST(a_busy_machine_hides_no_hog_and_makes_none)
 	/* With a CPU, each of these waits would have taken 2 ms. */
 	scene_lock(scene, THE_GVL)->waits = 1000;
 	assert_findings(scene, "cpu_starvation");
+	/* Unless a few of them were long, behind a hog that runs only now and then. */
+	scene_lock(scene, THE_GVL)->durations.counts[duration_bucket(300000000)] = 45;
+	assert_findings(scene, "gvl_contention cpu_starvation");
+	assert_contains(scene_finding(scene, 1)->summary, "lengthens the waits for the");
 }
 
 TEST(a_lock_whose_holder_mostly_had_a_cpu_is_contended)

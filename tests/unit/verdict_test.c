@@ -139,6 +139,16 @@ TEST(a_wait_for_a_lock_that_is_half_way_to_a_finding)
 	assert_contains(reason(scene, 0), "a_lock");
 }
 
+TEST(a_wait_for_a_lock_that_fills_the_run_is_a_reason_whatever_long_wait_allows)
+{
+	struct scene *scene = scene_new(2, 3);
+
+	scene->options.long_wait_seconds = 60;
+	scene_stick(scene, 1, LOCK_A, 2, 4);
+	assert_findings(scene, "");
+	assert_int_equal(scene_judge(scene)->whole.verdict, VERDICT_UNSURE);
+}
+
 TEST(what_is_ignored_is_no_reason_either)
 {
 	struct scene *scene = scene_new(2, 10);

@@ -5,6 +5,7 @@
  * Healthy:
  *   pipe, fifo, eventfd, udp, unix  where the jobs come from; a pipe by default
  *   loaded                          a job arrives now and then, so the lead changes hands
+ *   fast                            with `loaded` or `fed`: thousands of jobs a second
  *   fed                             a child process writes the jobs to the pipe
  *   results                         each job's result goes to a second pipe
  * Sick:
@@ -15,10 +16,13 @@
  * Either, for all that can be seen:
  *   unfed     a child process could write jobs to the pipe, and never does
  *   asks      the holder asks through a second pipe, which nobody reads
+ *   signals   the holder asks a thread through a semaphore, which soon stops answering
  *   client    with udp: its address is one that a client would have
  */
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <poll.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -30,11 +34,15 @@
 
 #include "workload.h"
 
-static const double JOB_GAP_SECONDS = 0.050;
+#define WORKERS 4
+
+static double job_gap_seconds = 0.050;
+static double job_seconds = 0.002;
 
 static pthread_mutex_t reader_lock;
 static int ends[2];
 static int second_pipe[2];
+static sem_t asked;
 
 static void write_word(int descriptor)
 {
@@ -55,9 +63,17 @@ static NAMED void submit_jobs(void)
 	do {
 		if (has_word("helper"))
 			read_word(second_pipe[0]);
-		sleep_for(JOB_GAP_SECONDS);
+		sleep_for(job_gap_seconds);
 		write_word(ends[1]);
 	} while (!has_word("spawn"));
+}
+
+static NAMED void answer_for_a_while(void)
+{
+	for (int i = 0; i < WORKERS; i++) {
+		sem_wait(&asked);
+		write_word(ends[1]);
+	}
 }
 
 /* Only the child keeps the end that is written. */
@@ -131,6 +147,8 @@ static NAMED void read_next(void)
 		start_child();
 	if (has_word("helper") || has_word("asks"))
 		write_word(second_pipe[1]);
+	if (has_word("signals"))
+		sem_post(&asked);
 	read_word(ends[0]);
 	if (has_word("spawn"))
 		close(ends[0]);
@@ -138,12 +156,21 @@ static NAMED void read_next(void)
 	KEEP_FRAME();
 }
 
+/* In a poll of several descriptors, as an event loop would. */
+static NAMED void collect_results(void)
+{
+	struct pollfd watched[] = {{second_pipe[0], POLLIN, 0}, {.fd = -1}, {.fd = -1}};
+
+	while (poll(watched, 3, -1) > 0)
+		read_word(second_pipe[0]);
+}
+
 static NAMED void serve(void)
 {
 	for (;;) {
 		read_next();
 		/* The job itself, long enough for another worker to take the lock. */
-		sleep_for(0.002);
+		sleep_for(job_seconds);
 		if (has_word("results"))
 			write_word(second_pipe[1]);
 	}
@@ -152,13 +179,26 @@ static NAMED void serve(void)
 int main(int argc, char **argv)
 {
 	workload_init(argc, argv,
-		      "pipe fifo eventfd udp unix loaded fed results child unclosed spawn "
-		      "helper unfed asks client errorcheck");
+		      "pipe fifo eventfd udp unix loaded fast fed results child unclosed spawn "
+		      "helper unfed asks signals client errorcheck");
 	if (has_word("spawn"))
 		signal(SIGCHLD, SIG_IGN);
 	mutex_init(&reader_lock);
+	if (has_word("fast"))
+		job_gap_seconds = job_seconds = 0.0002;
 	open_source();
-	spawn_many("worker", 4, serve);
+	if (has_word("signals")) {
+		/* So that each worker has had a turn, and none is queued as the answers end. */
+		job_seconds = 0.2;
+		sem_init(&asked, 0, 0);
+		spawn("backend", answer_for_a_while);
+	}
+	for (int i = 0; i < WORKERS; i++) {
+		spawn("worker", serve);
+		sleep_for(job_seconds / WORKERS);
+	}
+	if (has_word("results"))
+		spawn("collector", collect_results);
 	if (has_word("loaded"))
 		spawn("client", submit_jobs);
 	workload_hang(&reader_lock);

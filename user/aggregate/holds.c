@@ -55,6 +55,10 @@ static void add_sample(struct observed *observed, const struct blame_event *samp
 	double seconds = sample->of.weight / NS_PER_SECOND;
 	bool is_at_site = stack_shares_lock_site(observed->lock->waiter_stack, sample->of.stack);
 
+	if (sample->reads_input && is_at_site) {
+		observed->split.input_looks = 1;
+		stack_replace(&observed->lock->idle_holder, sample->of.stack);
+	}
 	if (sample->activity == ACTIVITY_WAITING_FOR_WORK) {
 		add_idle(observed, NULL, sample->of.stack, seconds);
 	} else if (sample->activity == ACTIVITY_IO && is_at_site) {

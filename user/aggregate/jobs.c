@@ -106,3 +106,13 @@ void split_cpu_waits(const struct interval *interval)
 			(struct cpu_split){seconds * share, seconds * (1 - share)};
 	}
 }
+
+struct cpu_split cpu_split_of(const struct update *update)
+{
+	return update->totals ? update->totals->cpu_split : (struct cpu_split){0};
+}
+
+void set_cpu_split(const struct update *update, struct cpu_split split)
+{
+	update->totals->cpu_split = split;
+}

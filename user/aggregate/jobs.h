@@ -11,3 +11,7 @@
  * added, and the snapshot has its duration and `machine_cpu_seconds`.
  */
 void split_cpu_waits(const struct interval *interval);
+
+/* What that gave one process; and a way to overrule it, unless that is backed off. */
+struct cpu_split cpu_split_of(const struct update *update);
+void set_cpu_split(const struct update *update, struct cpu_split split);

@@ -9,7 +9,8 @@ struct sums {
 	double own;
 	double behind_holders;
 	double throttled;
-	double cpus; /* that the processes used */
+	const char *slowed_lock; /* a global one that has its own finding; or NULL */
+	double cpus;		 /* that the processes used */
 };
 
 /* A shortage has a resource only if it is somebody else's doing. */
@@ -53,11 +54,15 @@ static void describe(struct finding *finding, bool is_limit, const struct sums *
 	g_autofree char *loss = describe_loss(finding);
 	g_autofree char *holders = describe_holders(finding, sums->behind_holders);
 	g_autofree char *victims = describe_victims(finding->processes);
+	g_autofree char *slowed =
+		sums->slowed_lock ? g_strdup_printf(" It also lengthens the waits for the %s.",
+						    sums->slowed_lock)
+				  : g_strdup("");
 
 	finding->summary = g_strdup_printf(
-		"%s %s, while %s used %.2f CPUs%s.%s", loss,
+		"%s %s, while %s used %.2f CPUs%s.%s%s", loss,
 		is_limit ? "to a cgroup's CPU limit" : "in the run queue behind other processes",
-		is_alone ? "the process" : "their processes", sums->cpus, holders, victims);
+		is_alone ? "the process" : "their processes", sums->cpus, holders, slowed, victims);
 	finding->advice = g_strdup(
 		is_limit ? "Raise or remove the CPU limit, or run fewer busy threads so that they "
 			   "do "
@@ -74,6 +79,9 @@ static void add_locks(const struct graph *graph, struct finding *finding,
 			graph_lock(graph, process, lock->identity.address)->root;
 		double part = lock->starved_seconds / lock->wait_seconds;
 
+		if (root && root->id.kind == RESOURCE_GLOBAL_LOCK && root->lock == lock &&
+		    part > MIN_TOLD_SHARE)
+			sums->slowed_lock = lock->identity.name;
 		/* More CPU would end neither of these, so their own findings have that waiting. */
 		if (part <= 0 || (root && (finding_severity(root->trouble) == SEVERITY_CRITICAL ||
 					   root->id.kind == RESOURCE_GLOBAL_LOCK)))

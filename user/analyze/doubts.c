@@ -14,6 +14,8 @@ static const double MIN_UNKNOWN_SHARE = 0.10, MIN_SPINNING_SHARE = 0.25;
 static const double THROUGHOUT = 0.9;
 /* In multiples of --long-wait: a wait that began during a long run, and one for a lock. */
 static const double MANY_LONG_WAITS = 10, HALF_A_LONG_WAIT = 0.5;
+/* Whatever --long-wait allows, a wait that fills the run may never end. */
+static const double MIN_DOUBTED_SECONDS = 1;
 #define MAX_GROUPS 3
 
 struct doubts {
@@ -61,7 +63,8 @@ static void doubt_unreported_findings(struct doubts *doubts)
 static void doubt_lock_waits(struct doubts *doubts)
 {
 	const struct process_snapshot *process = doubts->process;
-	double threshold = HALF_A_LONG_WAIT * doubts->options->long_wait_seconds +
+	double threshold = MIN(HALF_A_LONG_WAIT * doubts->options->long_wait_seconds,
+			       MAX(process->watched_seconds, MIN_DOUBTED_SECONDS)) +
 			   process->longest_pause_seconds;
 	const struct open_wait *oldest = NULL;
 

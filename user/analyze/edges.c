@@ -7,6 +7,12 @@
 /* A lock's words lie within this of the address by which it is known. */
 #define LOCK_REACH 192ULL
 
+struct passed_waiting {
+	const struct resource *from;
+	struct resource *to;
+	double seconds;
+};
+
 /* What the edges of one process have in common. */
 struct linker {
 	struct graph *graph;
@@ -15,6 +21,7 @@ struct linker {
 	struct resource *exhausted_pool;
 	struct resource *ownerless_lock;
 	GHashTable *groups;  /* the first of each set of peers, by what they have in common */
+	GArray *passed;	     /* struct passed_waiting */
 	GHashTable *awaited; /* by thread: what it is stuck on or, failing that, holds up */
 };
 
@@ -182,10 +189,32 @@ static double seconds_inside_pool(const struct lock_snapshot *lock)
 	return seconds;
 }
 
-static struct edge pass_on(struct resource *to, enum edge_kind kind, double seconds)
+static struct edge pass_on(const struct linker *linker, const struct resource *from,
+			   struct resource *to, enum edge_kind kind, double seconds)
 {
-	to->passed_on_seconds += seconds;
+	*(struct passed_waiting *)array_add(linker->passed) =
+		(struct passed_waiting){from, to, seconds};
 	return (struct edge){to, .kind = kind};
+}
+
+/* What is passed on to a lock goes on with that lock's own waiting, and in the same part. */
+static void add_up_passed(const GArray *all)
+{
+	g_autoptr(GHashTable) by_source = g_hash_table_new(NULL, NULL);
+
+	for_each_element(struct passed_waiting, passed, all)
+		g_hash_table_insert(by_source, (void *)passed->from, passed);
+	for_each_element(const struct passed_waiting, first, all) {
+		const struct passed_waiting *step = first;
+		double seconds = first->seconds;
+
+		for (int hops = 0; step && step->to != first->from && hops < MAX_HOPS; hops++) {
+			step->to->passed_on_seconds += seconds;
+			step = g_hash_table_lookup(by_source, step->to);
+			if (step && step->seconds < step->from->lock->wait_seconds)
+				seconds *= step->seconds / step->from->lock->wait_seconds;
+		}
+	}
 }
 
 /* Where most of the lock's waiting goes, if not to its own holders' work. */
@@ -197,13 +226,15 @@ static struct edge main_edge(const struct linker *linker, const struct resource 
 
 	/* A pool that wakes all its waiters at each return makes them queue for its own lock. */
 	if (linker->exhausted_pool && 2 * in_pool > lock->wait_seconds)
-		return pass_on(linker->exhausted_pool, EDGE_EFFECT, in_pool);
+		return pass_on(linker, resource, linker->exhausted_pool, EDGE_EFFECT, in_pool);
 	if (resource->id.kind != RESOURCE_LOCK)
 		return (struct edge){0};
 	if (linker->global_lock && is_behind_gvl(lock))
-		return pass_on(linker->global_lock, EDGE_HOLDER, lock->behind_gvl_seconds);
+		return pass_on(linker, resource, linker->global_lock, EDGE_HOLDER,
+			       lock->behind_gvl_seconds);
 	if (inner && inner != resource && lock->hold_activity == ACTIVITY_LOCKING)
-		return pass_on(inner, EDGE_HOLDER, own_seconds(linker->process, lock));
+		return pass_on(linker, resource, inner, EDGE_HOLDER,
+			       own_seconds(linker->process, lock));
 	return (struct edge){0};
 }
 
@@ -281,6 +312,7 @@ static void link_window(struct linker *linker)
 		if (resource->id.kind == RESOURCE_LOCK && !has_long_wait(linker->graph, resource))
 			link_peers(linker, resource);
 	}
+	add_up_passed(linker->passed);
 	for_each_element(const struct line_snapshot, line, linker->process->lines)
 		link_line(linker, line);
 }
@@ -289,6 +321,7 @@ void add_edges(struct graph *graph, enum graph_view view)
 {
 	g_autoptr(GHashTable) groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) awaited = g_hash_table_new(NULL, NULL);
+	g_autoptr(GArray) passed = array_new(sizeof(struct passed_waiting), NULL);
 	struct linker linker = {0};
 
 	for_each_pointer(const struct resource, resource, graph->resources) {
@@ -296,8 +329,9 @@ void add_edges(struct graph *graph, enum graph_view view)
 			continue;
 		g_hash_table_remove_all(groups);
 		g_hash_table_remove_all(awaited);
+		g_array_set_size(passed, 0);
 		linker = (struct linker){graph, resource->process, .groups = groups,
-					 .awaited = awaited};
+					 .passed = passed, .awaited = awaited};
 		(view == VIEW_NOW ? link_now : link_window)(&linker);
 	}
 }

@@ -8,15 +8,35 @@
 /* What is left of a sum that was taken apart. */
 static const double ROUNDING_SECONDS = 1e-6;
 
+/* The kernel does not note a block as short as these waits, so a sample takes it for work. */
+static const double UNSAMPLED_MEAN_SECONDS = 0.001;
+/* A lock whose holders wait for jobs for this part of the time has room for more of them. */
+static const double MIN_READING_SHARE = 0.2;
+
+static bool runs_out_of_jobs(const struct process_snapshot *process,
+			     const struct lock_snapshot *lock)
+{
+	double seconds = 0;
+
+	if (lock->wait_seconds >= UNSAMPLED_MEAN_SECONDS * (double)lock->waits ||
+	    lock->holds.input_looks <= lock->holds.other_io_looks)
+		return false;
+	for_each_element(const struct cost, read, process->costs[COSTS_IO])
+		seconds += stack_shares_lock_site(lock->latest_waiter, read->stack) ? read->seconds
+										    : 0;
+	return seconds >= MIN_READING_SHARE * process->watched_seconds;
+}
+
 /* A sample does not show what a holder was reading, so that time goes by what the sweeps saw. */
-static bool has_leader(const struct lock_snapshot *lock)
+static bool has_leader(const struct process_snapshot *process, const struct lock_snapshot *lock)
 {
 	const struct hold_split *holds = &lock->holds;
 	double looks = holds->input_looks + holds->other_io_looks;
 	double idle = holds->idle_seconds +
 		      (looks > 0 ? holds->io_seconds * holds->input_looks / looks : 0);
 
-	return lock->idle_holder && 2 * idle > hold_split_seconds(*holds);
+	return lock->idle_holder &&
+	       (2 * idle > hold_split_seconds(*holds) || runs_out_of_jobs(process, lock));
 }
 
 /* A thread that wants the lock for other work is no follower. */
@@ -174,7 +194,7 @@ struct process_snapshot *count_followers_as_idle(struct process_snapshot *proces
 	struct waiting of_exited = {0};
 
 	for_each_element(struct lock_snapshot, lock, process->locks) {
-		if (!has_leader(lock))
+		if (!has_leader(process, lock))
 			continue;
 
 		struct idle_pool *pool = array_add(process->idle_pools);

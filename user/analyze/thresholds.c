@@ -78,6 +78,22 @@ struct loss {
 	double waits;
 };
 
+/* The least that the waits would cost which still outlast BRIEF_NS at `scale` times their length.
+ */
+static struct loss surely_lasting(const struct lock_snapshot *lock, double scale)
+{
+	struct loss loss = {0};
+
+	for (int bucket = 1; bucket < DURATION_BUCKETS; bucket++) {
+		double shortest = scale * seconds_from_ns(duration_bound_ns(bucket - 1));
+		double waits = (double)lock->durations.counts[bucket];
+
+		if (shortest >= seconds_from_ns(BRIEF_NS))
+			loss = (struct loss){loss.seconds + waits * shortest, loss.waits + waits};
+	}
+	return loss;
+}
+
 /*
  * Only the waits that would outlast BRIEF_NS if no holder lacked a CPU. Their number is exact, and
  * each is taken to shrink alike.
@@ -88,7 +104,7 @@ static struct loss lasting_part(const struct lock_snapshot *lock, double seconds
 			    (double)(lock->waits - MIN(lock->brief_waits, lock->waits))};
 
 	return is_mostly_starved(lock) && loss.seconds < loss.waits * seconds_from_ns(BRIEF_NS)
-		       ? (struct loss){0}
+		       ? surely_lasting(lock, seconds / lock->wait_seconds)
 		       : loss;
 }
 
@@ -141,8 +157,9 @@ static void add_loss(struct loss *sum, const struct resource *resource)
 
 	if (seconds > 0 && !counts_brief_waits(resource, seconds))
 		loss = lasting_part(lock, seconds);
-	sum->seconds +=
-		seconds > 0 ? loss.seconds * (1 + resource->passed_on_seconds / seconds) : 0;
+	if (seconds > 0)
+		sum->seconds +=
+			loss.seconds * (1 + resource->passed_on_seconds / lock->wait_seconds);
 	sum->waits += loss.waits;
 }
 
@@ -159,6 +176,19 @@ static double min_share(const struct resource *resource)
 	return MIN_CONTENDED_SHARE * (1 - share_of_work(process, starved_seconds(process)));
 }
 
+/* With the lock out of the way, its waiters would only join a longer queue for the CPUs. */
+static bool is_behind_own_work(const struct resource *resource, double seconds)
+{
+	if (!resource->peers || resource->process->cpu_split.behind_own_job < seconds)
+		return false;
+	for_each_pointer(const struct resource, peer, resource->peers)
+		if (peer->lock->hold_activity != ACTIVITY_RUNNING &&
+		    peer->lock->hold_activity != ACTIVITY_LOCKING &&
+		    peer->lock->hold_activity != ACTIVITY_UNKNOWN)
+			return false;
+	return true;
+}
+
 bool is_contended(const struct resource *resource)
 {
 	const struct process_snapshot *process = resource->process;
@@ -171,13 +201,14 @@ bool is_contended(const struct resource *resource)
 		add_loss(&loss, resource);
 	}
 
-	/* How long any other lock is held is not known, so its queue or its process must be busy.
-	 */
+	/* How long other locks are held is not known, so the queue or the process must be busy. */
 	bool are_brief = process->has_tasks || loss.seconds < BRIEF_MEAN_SECONDS * loss.waits;
 	bool is_busy = loss.seconds >= MIN_QUEUE_LENGTH * process->watched_seconds ||
 		       process->running_seconds >= MIN_BUSY_CPUS * process->watched_seconds;
 
-	return (!are_brief || is_busy) && is_real_share(process, loss.seconds, min_share(resource));
+	/* Many brief waits use up CPU time themselves, so a full CPU is no excuse for them. */
+	return (are_brief ? is_busy : !is_behind_own_work(resource, loss.seconds)) &&
+	       is_real_share(process, loss.seconds, min_share(resource));
 }
 
 /* A pause of the whole program lengthens whatever wait it falls in. */

@@ -103,6 +103,7 @@ struct blame_event {
 	struct blame_counter time;
 	bool is_hand_over_sample;
 	enum activity activity; /* for most of that hold */
+	bool reads_input; /* a holder at this place was sampled in a read that may bring work */
 	remote_addr inner_lock; /* that it waited for meanwhile, or 0 */
 };
 

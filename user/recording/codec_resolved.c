@@ -111,6 +111,7 @@ static void copy_blame(struct codec *codec, struct blame_event *own, Saved__Blam
 	COPY(own->is_hand_over_sample, is_hand_over_sample);
 	COPY_ACTIVITY(own->activity, activity);
 	COPY(own->inner_lock, inner_lock);
+	COPY(own->reads_input, reads_input);
 }
 
 static void copy_futex_calls(struct codec *codec, struct futex_calls *own, Saved__FutexCalls *saved)

@@ -1,5 +1,6 @@
 #include "recording/recorder.h"
 
+#include "aggregate/jobs.h"
 #include "recording/blocks.h"
 #include "recording/codec.h"
 
@@ -156,12 +157,17 @@ void recorder_add_process(struct recorder *recorder, const struct update *update
 	struct codec *codec = recorder->codec;
 	const struct process_start start =
 		process_state_start(update->process_state, update->totals);
+	const struct cpu_split split = cpu_split_of(update);
 	Saved__Process *saved = codec_new_message(codec, &saved__process__descriptor);
 
 	saved->id = codec->process = start.id;
 	saved->parent_pid = start.parent_pid;
 	saved->is_overdue = update->is_stale;
 	saved->is_last = update->is_last;
+	if (split.behind_own_job + split.behind_others > 0) {
+		MESSAGE(cpu_split)->behind_own_job_seconds = split.behind_own_job;
+		saved->cpu_split->behind_others_seconds = split.behind_others;
+	}
 	codec->thread_time = 0;
 	save_events(codec, update->events, saved);
 	if (g_hash_table_add(recorder->started, NUMBER_KEY(start.id))) {

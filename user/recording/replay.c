@@ -35,6 +35,7 @@ struct pending {
 	pid_t parent_pid;
 	bool is_stale;
 	bool is_last;
+	struct cpu_split cpu_split;
 };
 
 static void *allocate(void *data, size_t size)
@@ -156,6 +157,24 @@ static struct process_state *process_state_for(struct replay *replay, const Save
 	return process_state;
 }
 
+static struct cpu_split load_cpu_split(const Saved__CpuSplit *saved)
+{
+	return saved ? (struct cpu_split){bounded(saved->behind_own_job_seconds, 0, MAX_SECONDS),
+					  bounded(saved->behind_others_seconds, 0, MAX_SECONDS)}
+		     : (struct cpu_split){0};
+}
+
+/* The run that made the recording may have watched more of each job. */
+static void restore_cpu_splits(const struct interval *interval, const GArray *pending)
+{
+	for (guint i = 0; i < pending->len; i++) {
+		struct cpu_split split = g_array_index(pending, struct pending, i).cpu_split;
+
+		if (split.behind_own_job + split.behind_others > 0)
+			set_cpu_split(&g_array_index(interval->updates, struct update, i), split);
+	}
+}
+
 static void load_process(struct replay *replay, const Saved__Process *saved, GArray *pending)
 {
 	struct codec *codec = replay->codec;
@@ -173,9 +192,9 @@ static void load_process(struct replay *replay, const Saved__Process *saved, GAr
 		process_event_clear(&event);
 	}
 	if (!codec->is_invalid)
-		*(struct pending *)array_add(pending) =
-			(struct pending){process_state, saved->id, saved->parent_pid,
-					 saved->is_overdue, saved->is_last};
+		*(struct pending *)array_add(pending) = (struct pending){
+			process_state,	   saved->id,	   saved->parent_pid,
+			saved->is_overdue, saved->is_last, load_cpu_split(saved->cpu_split)};
 }
 
 static struct interval *complete_interval(struct replay *replay, Saved__Interval *saved,
@@ -203,6 +222,7 @@ static struct interval *complete_interval(struct replay *replay, Saved__Interval
 		process_state_set_parent(process->process_state, process->parent_pid);
 	}
 	split_cpu_waits(interval);
+	restore_cpu_splits(interval, pending);
 	for_each_element(const struct pending, process, pending) {
 		if (!process->is_last)
 			continue;

@@ -62,20 +62,24 @@ static bool has_second_channel(const struct read *read)
 	return false;
 }
 
+/* Then the child that it had may be gone, and its descriptor another pipe's. */
+static bool has_moved(const struct read *read)
+{
+	return process_thread_blocks(read->process, (pid_t)read->thread->who.tid) !=
+		       read->thread->blocks ||
+	       !process_thread_is_at(read->process, (pid_t)read->thread->who.tid,
+				     &read->thread->regs);
+}
+
 /* A worker that writes one result for each job has as many writes as finished reads. */
 static enum question question_of(const struct read *read)
 {
-	if (!has_second_channel(read))
-		return QUESTION_NONE;
+	const struct io_counts *io = &read->thread->io;
 
-	g_autofree char *file = g_strdup_printf("task/%u/io", read->thread->who.tid);
-	g_autofree char *counts = process_read_proc(read->process, file);
-	uint64_t reads = (uint64_t)number_after(counts, "syscr:");
-	uint64_t writes = (uint64_t)number_after(counts, "syscw:");
-
-	if (counts && (!writes || writes == reads))
+	if ((io->are_known && (!io->writes || io->writes == io->reads)) ||
+	    !has_second_channel(read))
 		return QUESTION_NONE;
-	return writes == reads + 1 ? QUESTION_OPEN : QUESTION_POSSIBLE;
+	return io->writes == io->reads + 1 ? QUESTION_OPEN : QUESTION_POSSIBLE;
 }
 
 /* Those that have exited count, until they are waited for. */
@@ -88,14 +92,20 @@ static bool has_started_child(const struct read *read)
 }
 
 /* A child's output is read by one thread, once. Threads take turns at a source that lasts. */
-static bool is_read_in_turns(struct seen_sources *seen, const char *name, uint32_t reader)
+static bool is_read_in_turns(struct seen_sources *seen, const char *name,
+			     const struct raw_thread_state *thread)
 {
 	guint hash = g_str_hash(name);
 	struct seen_source *source = &seen->slots[hash % REMEMBERED_SOURCES];
 
-	if (source->name != hash)
-		*source = (struct seen_source){hash, reader, false};
-	source->has_other_readers |= source->reader != reader;
+	if (source->name != hash) {
+		*source = (struct seen_source){.name = hash};
+		/* A sample may be older than what its descriptor stands for now. */
+		if (!thread->blocks)
+			return false;
+	}
+	source->reader = source->reader ?: thread->who.serial;
+	source->has_other_readers |= source->reader != thread->who.serial;
 	return source->has_other_readers;
 }
 
@@ -104,9 +114,9 @@ static enum read_purpose purpose_of_own(const struct read *read)
 {
 	enum question question = question_of(read);
 
-	return question == QUESTION_NONE || (question == QUESTION_POSSIBLE && read->is_in_turns)
-		       ? READ_JOB
-		       : READ_UNKNOWN;
+	if (question == QUESTION_NONE || (question == QUESTION_POSSIBLE && read->is_in_turns))
+		return READ_LIKELY_JOB;
+	return read->is_in_turns ? READ_UNKNOWN_IN_TURNS : READ_UNKNOWN;
 }
 
 static enum read_purpose purpose_of_pipe(const struct read *read)
@@ -119,7 +129,9 @@ static enum read_purpose purpose_of_pipe(const struct read *read)
 		return purpose_of_own(read);
 	if (question_of(read) != QUESTION_NONE)
 		return READ_REPLY;
-	return read->is_in_turns ? READ_JOB : READ_UNKNOWN;
+	if (read->is_in_turns)
+		return READ_JOB;
+	return has_moved(read) ? READ_REPLY : READ_UNKNOWN;
 }
 
 static enum read_purpose purpose_of_socket(const struct read *read, struct sockets *sockets)
@@ -132,7 +144,7 @@ static enum read_purpose purpose_of_socket(const struct read *read, struct socke
 	case DATAGRAM_SERVER:
 		return READ_JOB;
 	case DATAGRAM_UNCONNECTED:
-		return read->is_in_turns ? READ_JOB : READ_UNKNOWN;
+		return read->is_in_turns ? READ_UNKNOWN_IN_TURNS : READ_UNKNOWN;
 	default:
 		return READ_REPLY;
 	}
@@ -158,7 +170,7 @@ enum read_purpose purpose_of_read(const struct process *process, struct sockets 
 		return READ_REPLY;
 
 	const struct read read = {process, thread, descriptor, name,
-				  is_read_in_turns(seen, name, thread->who.serial)};
+				  is_read_in_turns(seen, name, thread)};
 
 	if (is_pipe(name))
 		return purpose_of_pipe(&read);

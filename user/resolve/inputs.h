@@ -18,10 +18,12 @@ struct seen_sources {
 enum read_purpose {
 	READ_REPLY, /* or it is no read at all */
 	READ_JOB,
-	READ_UNKNOWN, /* an idle pool and a hang would both look like this */
+	READ_LIKELY_JOB, /* from the process itself, which has other ways to ask for a reply */
+	READ_UNKNOWN,	 /* an idle pool and a hang would both look like this */
+	READ_UNKNOWN_IN_TURNS, /* and so would a busy pool and a slow peer */
 };
 
-/* For a thread that is blocked in I/O. */
+/* For a thread that is blocked in I/O or, if its `blocks` is 0, that was when it was sampled. */
 enum read_purpose purpose_of_read(const struct process *process, struct sockets *sockets,
 				  struct seen_sources *seen, const struct raw_thread_state *thread);
 

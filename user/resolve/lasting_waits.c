@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "model/lock_site.h"
 #include "resolve/inputs.h"
 #include "runtime/native/syscalls.h"
 
@@ -110,14 +111,36 @@ static enum wait_use use_of_input(const struct process_image *image,
 	}
 }
 
+/* A pool's followers were there before its leader. Those behind a hang come after the holder. */
+static bool has_older_follower(const struct survey *survey, const struct thread_state *leader)
+{
+	for_each_element(const struct swept_thread, other, survey->threads)
+		if (other->state->of.lock &&
+		    other->state->wait_start + BRIEF_NS < leader->wait_start &&
+		    stack_shares_lock_site(other->state->of.stack, leader->of.stack))
+			return true;
+	return false;
+}
+
 /* Its followers count as idle either way, so this is all that stands against an all-clear. */
-static enum wait_use use_of_leaders_read(struct process_image *image,
+static enum wait_use use_of_leaders_read(const struct survey *survey,
 					 const struct swept_thread *thread)
 {
-	return purpose_of_read(image->context.process, image->sockets, &image->seen_sources,
-			       thread->raw_state) == READ_JOB
-		       ? USE_WORK
-		       : USE_RESULT;
+	struct process_image *image = survey->image;
+	const struct process *process = image->context.process;
+	const struct io_counts *io = &thread->raw_state->io;
+
+	switch (purpose_of_read(process, image->sockets, &image->seen_sources, thread->raw_state)) {
+	case READ_JOB:
+		return USE_WORK;
+	case READ_LIKELY_JOB:
+		return (io->are_known && !io->bytes_read) ||
+				       has_older_follower(survey, thread->state)
+			       ? USE_WORK
+			       : USE_RESULT;
+	default:
+		return USE_RESULT;
+	}
 }
 
 static struct lasting_wait examine(const struct survey *survey, const struct swept_thread *thread)
@@ -143,7 +166,7 @@ static struct lasting_wait examine(const struct survey *survey, const struct swe
 	if (!may_be_hang(state) || request == WORK_IDLE || request == WORK_SERVICE || is_event_loop)
 		wait.use = USE_WORK;
 	else if (state->reads_input)
-		wait.use = use_of_leaders_read(survey->image, thread);
+		wait.use = use_of_leaders_read(survey, thread);
 	else if (!name && is_io && state->kind == WAIT_IDLE)
 		wait.use = USE_INPUT;
 	else if (name && request != WORK_REQUEST && !awaits_output(process, thread->raw_state))

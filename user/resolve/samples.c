@@ -1,6 +1,7 @@
 #include "resolve/samples.h"
 
 #include "model/lock_site.h"
+#include "resolve/leader_reads.h"
 
 #define MAX_LOSSY_STACKS 1024
 #define MAX_REFINED_HOLDS 1024
@@ -8,7 +9,7 @@
 static const double LOSSY_WEIGHT = 1e-3;
 
 struct sample_resolver {
-	const struct process_image *image;
+	struct process_image *image;
 	struct known_stacks *stacks;
 	const struct source_lines *lines;
 	struct request_states *requests;
@@ -16,7 +17,7 @@ struct sample_resolver {
 	GHashTable *refined_holds; /* enum activity, by the hash of the release */
 };
 
-struct sample_resolver *sample_resolver_new(const struct process_image *image,
+struct sample_resolver *sample_resolver_new(struct process_image *image,
 					    struct known_stacks *stacks,
 					    const struct source_lines *lines,
 					    struct request_states *requests)
@@ -122,7 +123,6 @@ static void read_holder_sample(struct sample_resolver *samples, const struct sam
 static void refine_sampled_wait(struct sample_resolver *samples, const struct thread_view *waiter,
 				struct known_wait *known)
 {
-
 	struct wait_cause cause = *waiter->cause;
 
 	if (refine_by_frames(samples->image, waiter, &cause)) {
@@ -165,6 +165,8 @@ static void read_sample(struct sample_resolver *samples, const struct sample *sa
 		known->pool = pool;
 		show_waiter(samples->image, &view, stack);
 		refine_sampled_wait(samples, &view, known);
+		if (stack && ask_meaning(samples->image, &header->cause).activity == ACTIVITY_IO)
+			note_sampled_read(samples->image, header, stack);
 		/* The runtime names the cause now: by the next sweep the process may be gone. */
 		if (ask_meaning(samples->image, &header->cause).kind != WAIT_IDLE)
 			note_fallback_stack(samples->stacks, header, stack);

@@ -7,7 +7,7 @@
 
 struct sample_resolver;
 
-struct sample_resolver *sample_resolver_new(const struct process_image *image,
+struct sample_resolver *sample_resolver_new(struct process_image *image,
 					    struct known_stacks *stacks,
 					    const struct source_lines *lines,
 					    struct request_states *requests);

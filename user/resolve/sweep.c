@@ -1,6 +1,6 @@
 #include "resolve/sweep.h"
 
-#include "model/lock_site.h"
+#include "resolve/leader_reads.h"
 #include "runtime/native/syscalls.h"
 
 /* A blocked thread stands still, so there is time to copy more than BPF does. */
@@ -18,16 +18,12 @@
 #define REQUEST_CHECK_NS 900000000
 #define OVERDUE_REQUEST_CHECK_NS 10000000000ULL
 
-/* Of threads that may hold a lock which records no owner. */
-#define MAX_INPUT_CHECKS 16
-
 struct sweep {
 	const struct inspector *inspector;
 	uint8_t *stack;
 	struct runtime_copy *runtime_copy;
 	unsigned int other_inspections;
 	unsigned int request_checks;
-	unsigned int input_checks;
 	GHashTable *holders; /* struct holder, by lock */
 };
 
@@ -192,31 +188,13 @@ static void describe(struct sweep *sweep, const struct raw_thread_state *raw_sta
 	stack_replace(&state->of.stack, running_stack(inspector->stacks, raw_state->who.serial));
 }
 
-/* Only a thread in the function that takes such a lock is worth the look at its descriptor. */
-static bool may_hold_ownerless_lock(struct sweep *sweep, GHashTable *waiters,
-				    const struct thread_state *state)
-{
-	for_each_value(const struct stack, waiter, waiters)
-		if (stack_shares_lock_site(waiter, state->of.stack))
-			return sweep->input_checks++ < MAX_INPUT_CHECKS;
-	return false;
-}
-
 /* Gives the threads that matter to a stuck lock the closer look that the cap may have denied. */
 static void complete_holders(struct sweep *sweep, const struct raw_events *raw)
 {
 	const struct inspector *inspector = sweep->inspector;
 	g_autoptr(GHashTable) holders = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) waiters = g_hash_table_new(NULL, NULL);
-	struct process_image *image = inspector->image;
 	bool any_unknown = false;
 
-	for_each_element(const struct thread_state, state, image->resolved->thread_states)
-		if (state->kind == WAIT_LOCK && state->of.stack &&
-		    state->holder.status == HOLDER_UNKNOWN &&
-		    g_hash_table_size(waiters) < MAX_INPUT_CHECKS)
-			g_hash_table_insert(waiters, NUMBER_KEY(state->of.stack->hash),
-					    state->of.stack);
 	for_each_value(const struct holder, holder, sweep->holders) {
 		g_hash_table_add(holders, NUMBER_KEY(holder->thread));
 		any_unknown |= holder->status == HOLDER_UNKNOWN;
@@ -236,12 +214,8 @@ static void complete_holders(struct sweep *sweep, const struct raw_events *raw)
 		}
 		if ((is_holder || any_unknown) && polls_listener(sweep, raw_state))
 			state->activity = ACTIVITY_WAITING_FOR_WORK;
-		if (state->activity == ACTIVITY_IO &&
-		    (is_holder || may_hold_ownerless_lock(sweep, waiters, state)))
-			state->reads_input =
-				purpose_of_read(image->context.process, image->sockets,
-						&image->seen_sources, raw_state) != READ_REPLY;
 	}
+	find_leader_reads(inspector->image, raw->raw_states, holders);
 }
 
 static void list_threads(const struct inspector *inspector, const struct raw_events *raw)
