@@ -28,7 +28,7 @@ healthy="postgresql postgresql-common nginx memcached libmemcached-tools nodejs 
 lint="clang-format clang-tidy shellcheck flake8 mypy eslint node-typescript"
 fuzz="libclang-rt-dev llvm"
 vm="qemu-system-x86 qemu-system-arm busybox cpio gcc-aarch64-linux-gnu"
-cluster="qemu-system-x86 busybox cpio buildah debootstrap kmod e2fsprogs openssl xz-utils"
+cluster="qemu-system-x86 busybox cpio buildah mmdebstrap kmod e2fsprogs openssl xz-utils"
 
 [ $# -gt 0 ] || set -- tests lint
 wanted=$build

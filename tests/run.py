@@ -37,13 +37,13 @@ RUNTIMES = {
     "jdk": ("WAITWHO_JAVA", ["jvm_*"], []),
     "glibc": ("WAITWHO_GLIBC", ["glibc"], []),
 }
-# Their layouts are their own, but they schedule and collect as the versions beside them do.
-SAME_DESIGN = {("ruby", "2.7"), ("ruby", "3.4"), ("jdk", "11")}
+# Their layouts are their own, but they schedule and collect as other tested versions do.
+SAME_DESIGN = {("ruby", "2.6"), ("ruby", "2.7"), ("ruby", "3.4"), ("jdk", "11")}
 SANITIZED = ["native_hangs", "ruby_locks", "quiet", "verdict", "terminal", "options",
              "recordings", "*_pools", "daemon_http", "daemon_client", "daemon_lifecycle",
              "daemon_findings", "jvm_frames", "jvm_churn"]
 # A guest uses most of one CPU. These select each one's tests.
-GUEST_CPUS = 0.9
+GUEST_CPUS = 0.75
 GUESTS = {"Linux 6.1": "not (6.12 or test_old_kernel or test_arm64)", "Linux 6.12": "6.12",
           "arm64": "test_arm64", "Linux 5.10": "test_old_kernel"}
 

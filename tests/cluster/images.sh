@@ -1,6 +1,6 @@
 #!/bin/bash
 # images.sh DIRECTORY KUBELET
-# Builds there the images, and the node's root file system, all on one debootstrap base. It needs
+# Builds there the images, and the node's root file system, all on one Debian base. It needs
 # Debian's mirror, but no registry. Run it in namespaces of its own.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -18,10 +18,9 @@ make_base() {
 	# shellcheck disable=SC2016 # apt expands it.
 	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
 	rm -rf "$TMPDIR/base"
-	debootstrap --variant=minbase bookworm "$TMPDIR/base" "$mirror" >"$out/debootstrap.log"
+	mmdebstrap --quiet --variant=minbase bookworm "$TMPDIR/base" "$mirror"
 	# As Debian's own image has them; these also spare each package a wait for the disk.
 	echo force-unsafe-io >"$TMPDIR/base/etc/dpkg/dpkg.cfg.d/unsafe-io"
-	rm -f "$TMPDIR"/base/var/cache/apt/archives/*.deb
 	container=$(buildah from scratch)
 	buildah add --quiet "$container" "$TMPDIR/base" / >/dev/null
 	buildah commit --quiet --rm "$container" localhost/base >/dev/null

@@ -15,9 +15,12 @@ pytestmark = needs_two_cpus
 KIND = "cache_line_contention"
 SOURCE = WORKLOADS / "sharing.c"
 SECONDS_METRIC = "waitwho_cache_line_cpu_seconds_total"
+slow = pytest.mark.slow
 
 
-@pytest.mark.parametrize("program", ["glibc/sharing", "musl/sharing", "glibc/sharing-unoptimised"])
+@pytest.mark.parametrize("program", [
+    "glibc/sharing", pytest.param("musl/sharing", marks=slow),
+    pytest.param("glibc/sharing-unoptimised", marks=slow)])
 def test_false_sharing(lab, program):
     report = watch(lab, program)
     finding = only(report, KIND)
@@ -63,6 +66,7 @@ def test_a_writer_that_never_stalls_is_found_and_its_reader_is_innocent(lab):
     assert innermost(finding["waiters"], "second") == {"check_limit"}
 
 
+@slow
 def test_a_line_that_takes_a_tenth_of_the_time(lab):
     finding = only(watch(lab, "glibc/sharing tenth", seconds=5), KIND)
     assert finding["subject"]["name"] == "requests_served"
@@ -78,8 +82,9 @@ def test_a_c_extension(lab):
 
 
 @pytest.mark.parametrize("workload", [
-    *(f"glibc/sharing {words}" for words in ("padded", "padded atomic", "read_only", "poll",
-                                             "queue", "one_cpu", "one_cpu true")),
+    *(f"glibc/sharing {words}" for words in ("padded", "padded atomic", "one_cpu")),
+    *(pytest.param(f"glibc/sharing {words}", marks=slow)
+      for words in ("read_only", "poll", "queue", "one_cpu true")),
     "ruby/sharing padded"])
 def test_healthy_twin(lab, workload):
     report = watch(lab, workload, seconds=1.5)
@@ -114,6 +119,7 @@ def test_a_process_that_maps_a_device_is_left_alone(lab):
     assert any("maps a device" in limit for limit in report.process["limits"])
 
 
+@slow
 def test_a_device_that_is_mapped_while_the_probe_is_armed_is_never_read(lab):
     workload = lab.start("glibc/sharing atomic late_device", 4, gated=True)
     profiler = lab.attach(workload.pid)

@@ -53,6 +53,7 @@ def test_the_finding_names_the_collector_and_who_allocates(sick):
     assert any("Garbage.compute" in functions(waiter) for waiter in finding["waiters"])
 
 
+@pytest.mark.each_design
 def test_the_healthy_twin_is_quiet_on_every_collector(lab):
     twins = [f"{SICK} calm small {flag}" for flag in jdks.COLLECTORS + CONCURRENT_COLLECTORS]
     for twin, (report, _) in lab.measure_all(twins, seconds=2).items():

@@ -48,6 +48,7 @@ def test_a_replay_of_hangs_is_the_live_report_in_every_format(lab, tmp_path):
 
 
 @loads.alone
+@pytest.mark.slow
 def test_and_of_busy_programs_but_for_their_shortest_waits(lab, tmp_path):
     started = lab.start_all([workload for name, scene in SCENES.items() if name != "hangs"
                              for workload in scene.findings])

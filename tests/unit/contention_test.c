@@ -207,25 +207,6 @@ TEST(a_lock_behind_another_is_not_counted_again_with_its_namesakes)
 	assert_contains(scene_finding(scene, 1)->summary, "1 thread lost 8");
 }
 
-static void nest(struct scene *scene, remote_addr outer, remote_addr inner)
-{
-	scene_lock(scene, outer)->hold_activity = ACTIVITY_LOCKING;
-	scene_lock(scene, outer)->inner_lock = inner;
-}
-
-TEST(waiting_is_passed_on_along_the_whole_chain)
-{
-	struct scene *scene = scene_new(4, 10);
-
-	scene_contend(scene, 1, LOCK_A, 2, "update_cache", 9);
-	scene_contend(scene, 2, LOCK_B, 3, "write_index", 5);
-	scene_contend(scene, 3, LOCK_C, 4, "flush", 3);
-	nest(scene, LOCK_A, LOCK_B);
-	nest(scene, LOCK_B, LOCK_C);
-	assert_findings(scene, "lock_contention");
-	assert_contains(scene_finding(scene, 0)->summary, "costs others 14 s more");
-}
-
 TEST(a_lock_costs_nothing_while_its_own_job_queues_for_longer_for_the_cpus)
 {
 	struct scene *scene = contended(LOCK_A, 10, 8, 20);

@@ -93,6 +93,7 @@ TEST(contention_is_followed_through_any_number_of_locks)
 	nest(scene, LOCK_B, LOCK_A);
 	assert_findings(scene, "lock_contention");
 	assert_text(chain_of(scene_finding(scene, 0)), "t1>c_lock t2>b_lock t3>a_lock t4");
+	assert_contains(scene_finding(scene, 0)->summary, "costs others 15 s more");
 	assert_text(only_blame(scene_finding(scene, 0))->frame->function, "rebuild");
 }
 

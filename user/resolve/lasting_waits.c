@@ -165,7 +165,7 @@ static struct lasting_wait examine(const struct survey *survey, const struct swe
 
 	if (!may_be_hang(state) || request == WORK_IDLE || request == WORK_SERVICE || is_event_loop)
 		wait.use = USE_WORK;
-	else if (state->reads_input)
+	else if (state->reads_input && thread->raw_state)
 		wait.use = use_of_leaders_read(survey, thread);
 	else if (!name && is_io && state->kind == WAIT_IDLE)
 		wait.use = USE_INPUT;
