@@ -12,7 +12,7 @@ import pytest
 WAITING = 0.0
 LIGHT = 0.2
 # It starts many programs, or keeps a CPU busy, but does not mind sharing that CPU.
-HEAVY = 0.7
+HEAVY = 0.75
 # It times a busy thread, which must have a CPU to itself, and waitwho beside it.
 BUSY = 1.05
 # It needs two CPUs at once, or judges who has them.

@@ -10,7 +10,6 @@ from daemon import Daemon
 from family import Shell
 from faults import check_deadlock, report_of, suspend, wait_for_deadlocks
 from harness import command_for, pid_list, profile
-from lines import outrank_others
 from remeasure import ACCURACY
 
 CPUS = loads.HEAVY
@@ -78,8 +77,8 @@ def test_a_storm_that_goes_on_is_not_followed_but_a_lasting_process_in_it_is(lab
     check_deadlock(report.about(sick))
 
 
+@loads.alone
 def test_threads_too_brief_to_sample_still_blame_their_function(lab):
-    outrank_others(lab)
     report = profile(lab.start("glibc/visitors").pid)
     blame = report.costliest("lock_contention")["blame"][0]
     assert blame["function"] == "update_table"

@@ -8,7 +8,8 @@ import pytest
 import cgroups
 import jdks
 import loads
-from harness import JAVA_CLASSES, command_for, output_of, profile, run
+from harness import JAVA_CLASSES, Lab, command_for, output_of, profile, run
+from lines import outrank_others
 from rails import check_quiet
 from report import functions, names
 
@@ -39,7 +40,9 @@ def start(lab, cases, words="", **options):
 def early(module_lab):
     started = start(module_lab, EARLY)
     # A monitor's waiter that parks again begins anew for BPF, once so many JVMs have been read.
-    report = profile(*(workload.pid for workload in started.values()), seconds=5)
+    with Lab() as lab:
+        outrank_others(lab)
+        report = profile(*(workload.pid for workload in started.values()), seconds=7)
     return {case: report.about(workload.pid) for case, workload in started.items()}
 
 

@@ -4,6 +4,7 @@ import time
 import pytest
 
 from harness import Lab, profile
+from lines import findings_of, only
 
 HEALTHY = [*(f"glibc/readers {source}{load}" for load in ("", " loaded")
              for source in ("pipe", "fifo", "eventfd", "udp", "unix", "pipe results")),
@@ -29,14 +30,14 @@ def reports():
 
 @pytest.mark.parametrize("workload", HEALTHY)
 def test_a_leader_that_reads_its_jobs_has_idle_followers(reports, workload):
-    assert reports[workload].summaries == []
+    assert findings_of(reports[workload]) == []
     assert reports[workload].process["unsure_because"] == []
     assert reports[workload].waited("lock") < 0.5
 
 
 @pytest.mark.parametrize("workload", SICK)
 def test_a_holder_that_reads_a_reply_is_to_blame(reports, workload):
-    finding = reports[workload].only(SICK[workload])
+    finding = only(reports[workload], SICK[workload])
     assert finding["blame"][0]["function"] in ("read_word", "read_next")
 
 
