@@ -27,7 +27,7 @@ static bool runs_out_of_jobs(const struct process_snapshot *process,
 	return seconds >= MIN_READING_SHARE * process->watched_seconds;
 }
 
-/* A sample does not show what a holder was reading, so that time goes by what the sweeps saw. */
+/* A hand-over does not show what was read, so that time goes by the reads that were seen. */
 static bool has_leader(const struct process_snapshot *process, const struct lock_snapshot *lock)
 {
 	const struct hold_split *holds = &lock->holds;

@@ -62,15 +62,6 @@ static bool has_second_channel(const struct read *read)
 	return false;
 }
 
-/* Then the child that it had may be gone, and its descriptor another pipe's. */
-static bool has_moved(const struct read *read)
-{
-	return process_thread_blocks(read->process, (pid_t)read->thread->who.tid) !=
-		       read->thread->blocks ||
-	       !process_thread_is_at(read->process, (pid_t)read->thread->who.tid,
-				     &read->thread->regs);
-}
-
 /* A worker that writes one result for each job has as many writes as finished reads. */
 static enum question question_of(const struct read *read)
 {
@@ -131,7 +122,8 @@ static enum read_purpose purpose_of_pipe(const struct read *read)
 		return READ_REPLY;
 	if (read->is_in_turns)
 		return READ_JOB;
-	return has_moved(read) ? READ_REPLY : READ_UNKNOWN;
+	/* Once it has moved on, its child may be gone, and its descriptor another pipe's. */
+	return is_in_same_wait(read->process, read->thread) ? READ_UNKNOWN : READ_REPLY;
 }
 
 static enum read_purpose purpose_of_socket(const struct read *read, struct sockets *sockets)

@@ -11,13 +11,6 @@
 #define UNCOUNTED_WAIT 0x80000000U
 #define CLIENT_POLL_SIZE 2
 
-static bool is_in_same_wait(const struct process *process, const struct raw_thread_state *raw_state)
-{
-	return raw_state->phase == PHASE_BLOCKED &&
-	       process_thread_blocks(process, (pid_t)raw_state->who.tid) == raw_state->blocks &&
-	       process_thread_is_at(process, (pid_t)raw_state->who.tid, &raw_state->regs);
-}
-
 /* Makes `raw_state` what a sweep would give now, as far as /proc tells. False if it is not blocked.
  */
 static bool renew_thread_state(const struct process *process, struct raw_thread_state *raw_state)

@@ -158,3 +158,10 @@ bool awaits_output(const struct process *process, const struct raw_thread_state 
 		return false;
 	}
 }
+
+bool is_in_same_wait(const struct process *process, const struct raw_thread_state *thread)
+{
+	return thread->phase == PHASE_BLOCKED &&
+	       process_thread_blocks(process, (pid_t)thread->who.tid) == thread->blocks &&
+	       process_thread_is_at(process, (pid_t)thread->who.tid, &thread->regs);
+}

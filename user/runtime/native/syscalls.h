@@ -19,3 +19,6 @@ bool awaits_output(const struct process *process, const struct raw_thread_state 
 
 /* For a call that only this processor makes: one that all have, and that waits for the same. */
 int common_syscall(int number);
+
+/* True if the thread was blocked, and has not run since. */
+bool is_in_same_wait(const struct process *process, const struct raw_thread_state *thread);
