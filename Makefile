@@ -22,7 +22,7 @@ LIBRARY_FLAGS = $(IN_SYSROOT) \
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DWAITWHO_VERSION='"$(VERSION)"' $(WARNINGS) \
 	-DPROCESSOR_$(PROCESSOR) -fsigned-char -Iinclude -Iuser -isystem $(BUILD) $(LIBRARY_FLAGS)
 HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong
-SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZERS := -Og -g -fno-var-tracking -fsanitize=address,undefined -fno-sanitize-recover=all
 LDLIBS = $(IN_SYSROOT) $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) $(LDLIBS_$(PROCESSOR)) -liberty -lm
 LDLIBS_x86_64 := -lZydis -lpfm
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -DPROCESSOR_$(PROCESSOR) -Iinclude \
@@ -59,7 +59,7 @@ FOR_ARM64 = $(subst -DPROCESSOR_$(PROCESSOR),-DPROCESSOR_arm64,$(1))
 SUBMAKE = $(MAKE) --no-print-directory -j$(shell nproc)
 
 .PHONY: all deps demo test unit-programs test-unit test-replay test-e2e test-slow test-sanitized \
-	test-matrices matrices bench lint format clean
+	test-matrices test-guests bench lint format clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -107,11 +107,13 @@ test-slow: all workloads
 test-sanitized: $(BUILD)/sanitized/waitwho workloads
 	$(RUN_TESTS) sanitized
 
-# One run, so that each matrix fills the CPUs that another leaves. The longest starts first.
-test-matrices: matrices
-	$(RUN_TESTS) cluster kernels slow sanitized $(RUNTIMES)
+# One run, so that each matrix fills the CPUs that another leaves.
+test-matrices: $(BUILD)/sanitized/waitwho workloads runtimes
+	$(RUN_TESTS) slow sanitized $(RUNTIMES)
 
-matrices: $(BUILD)/sanitized/waitwho runtimes guests cluster-tools
+# Apart from the matrices, whose timed tests an emulator would disturb.
+test-guests: guests cluster
+	$(RUN_TESTS) cluster kernels
 
 bench: deps
 	@$(SUBMAKE) -s all workloads
@@ -122,8 +124,10 @@ bench: deps
 
 C_FILES = $(shell find bpf include user tests -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp')
 JAVA_FILES = $(shell find tests -name '*.java')
-# The analyser gives up on a function after this many steps, a tenth of its default.
-TIDY = xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- \
+# The analyser gives up on a function after this many steps, a tenth of its default. Without
+# carets, clang prints no count of the warnings that it hid in system headers.
+TIDY = xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- -fno-caret-diagnostics \
+	-Wreserved-identifier \
 	-Xclang -analyzer-config -Xclang max-nodes=22500
 
 lint: deps
@@ -170,13 +174,21 @@ PROTOCOL_USERS := $(patsubst %.c,%.o,user/report/pprof.c $(wildcard user/recordi
 $(foreach variant,/ /sanitized/ /fuzz/,$(PROTOCOL_USERS:%=$(BUILD)$(variant)%)): $(PROTOCOLS:=.h)
 $(BUILD)/user/capture/capture.o $(BUILD)/sanitized/user/capture/capture.o: $(SKELETON)
 
-$(BUILD)/user/%.o: user/%.c
+# Parsing GLib's headers is a fifth of the work on most files, so it is done once.
+$(BUILD)/user/libraries.h.gch: VARIANT_FLAGS = $(HARDENING) $(CFLAGS)
+$(BUILD)/sanitized/libraries.h.gch: VARIANT_FLAGS = $(SANITIZERS)
+$(BUILD)/user/libraries.h.gch $(BUILD)/sanitized/libraries.h.gch:
 	@mkdir -p $(@D)
-	$(CC) $(USER_FLAGS) $(HARDENING) $(CFLAGS) -MMD -MP -c $< -o $@
+	printf '#include <%s.h>\n' glib math stdio string unistd >$(basename $@)
+	$(CC) $(USER_FLAGS) $(VARIANT_FLAGS) -x c-header $(basename $@) -o $@
 
-$(BUILD)/sanitized/%.o: %.c
+$(BUILD)/user/%.o: user/%.c | $(BUILD)/user/libraries.h.gch
 	@mkdir -p $(@D)
-	$(CC) $(USER_FLAGS) $(SANITIZERS) -MMD -MP -c $< -o $@
+	$(CC) $(USER_FLAGS) $(HARDENING) $(CFLAGS) -include $(BUILD)/user/libraries.h -MMD -MP -c $< -o $@
+
+$(BUILD)/sanitized/%.o: %.c | $(BUILD)/sanitized/libraries.h.gch
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(SANITIZERS) -include $(BUILD)/sanitized/libraries.h -MMD -MP -c $< -o $@
 
 $(BUILD)/sanitized-arm64/%.o: %.c
 	@mkdir -p $(@D)

@@ -1,9 +1,10 @@
 # The image, the chart and the plugin, on a real cluster whose node is a guest.
 
-.PHONY: test-cluster cluster-tools
-test-cluster: cluster-tools
+.PHONY: test-cluster cluster
+test-cluster: cluster
 	BUILD=$(BUILD) tests/cluster/run.sh
 
-cluster-tools: all workloads
+cluster: all workloads
 	@deploy/install-deps.sh cluster
 	-apt-get update -qq
+	BUILD=$(BUILD) tests/cluster/prepare.sh

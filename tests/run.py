@@ -121,6 +121,7 @@ def suite_jobs(suite, scratch):
 
 def measure_again(job):
     tests = job.misses.read_text().splitlines()
+    print(*(f"Missed its tolerance: {test}" for test in tests), sep="\n")
     return Job(f"{job.name}, measured again", [*PYTEST, *tests], loads.ALONE, job.env)
 
 
@@ -140,7 +141,7 @@ def main():
         failed = [*(job for job in failed if job not in missed),
                   *run_all(map(measure_again, missed))]
     if failed:
-        sys.exit("\n".join(f"Failed: {job.name}" for job in failed))
+        sys.exit("\n".join(f"Failed: {job.name}\n{job.output}" for job in failed))
 
 
 if __name__ == "__main__":

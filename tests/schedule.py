@@ -17,6 +17,8 @@ class Job:
     # With infinity, it runs alone.
     cpus: float
     env: dict = dataclasses.field(default_factory=dict)
+    # What it printed, once it has ended.
+    output: str = ""
 
 
 class Running:
@@ -36,12 +38,13 @@ class Running:
         return pid != 0
 
     def print_result(self):
-        """All at once, so that two jobs' lines do not mix."""
+        """All at once, so that two jobs' lines do not mix. The caller prints a failure's."""
         with self.output:
             self.output.seek(0)
-            text = self.output.read().decode(errors="replace")
+            self.job.output = self.output.read().decode(errors="replace")
         print(f"{self.job.name}: {time.monotonic() - self.began:.0f} s, "
-              f"{self.usage.ru_utime + self.usage.ru_stime:.0f} s of CPU", text, sep="\n", end="",
+              f"{self.usage.ru_utime + self.usage.ru_stime:.0f} s of CPU",
+              "did not pass\n" if self.process.returncode else self.job.output, sep="\n", end="",
               flush=True)
 
 

@@ -72,7 +72,7 @@ struct sock_common {
 } RELOCATED;
 
 struct sock {
-	struct sock_common __sk_common;
+	struct sock_common __sk_common; // NOLINT(*-reserved-identifier)
 } RELOCATED;
 
 struct socket {
@@ -104,7 +104,7 @@ struct task_io_accounting {
 } RELOCATED;
 
 struct task_struct {
-	unsigned int __state;
+	unsigned int __state; // NOLINT(*-reserved-identifier)
 	unsigned int flags;
 	int on_cpu;
 	int pid;

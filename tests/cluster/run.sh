@@ -1,11 +1,8 @@
 #!/bin/bash
-# Builds the images, and tests them where nothing has a route out or can outlive the tests.
+# Tests the images of `make cluster` where nothing has a route out or can outlive the tests.
 # Arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-
-# It fills every CPU, and other tests may be running.
-nice tests/cluster/prepare.sh
 
 tools=$(realpath -m "${BUILD:-build}/kubernetes")
 PATH=$PWD/deploy:$tools/bin:$PATH exec unshare --net --pid --fork --kill-child --mount-proc \

@@ -56,12 +56,17 @@ def test_the_metric_has_the_pods_labels(daemon):
     assert all(works for _, works in metrics.select("waitwho_feature_available"))
 
 
-def test_the_whole_node_is_read_in_spite_of_apparmor(daemon):
-    metrics = daemon.metrics()
-    assert {"systemd", "kubelet", "containerd", "pause"} <= metrics.label_values(
-        "waitwho_processes", "process", pod="")
-    assert metrics.value("waitwho_processes", pod=CALM_POD, process="ruby", analysis="full") == 1
-    assert metrics.total("waitwho_processes", analysis="unreadable") == 0
+def test_the_whole_node_is_read_in_spite_of_apparmor(cluster, daemon):
+    def reads_everything():
+        """A process that has just started, such as runc, has not been read yet."""
+        metrics = daemon.metrics()
+        on_node = metrics.label_values("waitwho_processes", "process", pod="")
+        return ({"systemd", "kubelet", "containerd", "pause"} <= on_node
+                and metrics.total("waitwho_processes", pod=CALM_POD, process="ruby",
+                                  analysis="full") == 1
+                and metrics.total("waitwho_processes", analysis="unreadable") == 0)
+
+    assert cluster.wait_until(reads_everything, "every process to be read")
 
 
 def test_an_alert_names_the_pod_the_lock_and_its_holder(cluster, daemon, lab, tmp_path):

@@ -55,7 +55,7 @@ def test_gc_pressure_gives_the_trigger_and_the_method(cause, generation, advice)
 @loads.busy
 @pytest.mark.one_version
 def test_the_tick_stands_in_for_a_clock_that_is_off():
-    report, truth = measure("explicit untimed", 2)
+    report, truth = measure("explicit untimed", 5)
     assert report.process["gc"]["is_sampled"] and report.of_kind("gc_pressure")
     assert report.process["gc"]["seconds"] == pytest.approx(truth["hook_seconds"], rel=0.05), \
         ACCURACY

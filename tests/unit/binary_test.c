@@ -14,8 +14,8 @@
 #define EXPORTED "_cmocka_run_group_tests"
 
 /* Declared here, since the linter may lack the sanitizers' headers. */
-void __lsan_disable(void); // NOLINT(bugprone-reserved-identifier)
-void __lsan_enable(void);  // NOLINT(bugprone-reserved-identifier)
+void __lsan_disable(void); // NOLINT(*-reserved-identifier)
+void __lsan_enable(void);  // NOLINT(*-reserved-identifier)
 
 struct image {
 	char *bytes;

@@ -3,7 +3,7 @@
 #include "capture/requirements.h"
 
 /* libpfm4 would declare an older perf_event_attr of its own. */
-#define __PERFMON_PERF_EVENT_H__ // NOLINT(bugprone-reserved-identifier)
+#define __PERFMON_PERF_EVENT_H__ // NOLINT(*-reserved-*identifier)
 #include <perfmon/pfmlib_perf_event.h>
 
 /* Primes keep no step with a loop. At 10 million transfers a second: 100 and 5,000 samples. */

@@ -50,8 +50,12 @@ profile gvl
 start java-convoy java/Convoy
 profile_for_long monitor
 
-start java-pauses java/Garbage explicit small
-profile_for_long pauses
+# Pauses depend on the JVM, so the oldest kernel stands for the others.
+case $(uname -r) in 6.1.*)
+	start java-pauses java/Garbage explicit small
+	profile_for_long pauses
+	;;
+esac
 
 start java-checks java/Pollution alone
 profile_for_long checks
