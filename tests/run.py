@@ -74,7 +74,7 @@ def jobs_for(files, scratch, on="", env=None, selection=(), slower=1, together=F
         misses = Path(tempfile.mkdtemp(dir=scratch), "misses")
         jobs.append(Tests(f"{name}{on}",
                           [*PYTEST, *selection, f"--cpus={cpus}", f"--misses={misses}", *group],
-                          slower * float(cpus), env, misses))
+                          slower * float(cpus), env, misses=misses))
     return jobs
 
 
