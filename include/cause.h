@@ -24,6 +24,8 @@ enum futex_shape {
 	SHAPE_READERS, /* glibc's readers, held back for a waiting writer */
 	SHAPE_FLAGGED, /* one of the top two bits says that there are waiters */
 	SHAPE_PI,
+	SHAPE_GUARD, /* libstdc++'s, of a static variable that is being initialised */
+	SHAPE_ONCE,  /* glibc's pthread_once, in progress */
 };
 
 enum cause_flag {

@@ -14,10 +14,11 @@ WORKLOAD_COMMON := $(addprefix $(WORKLOAD_SRC)/,workload.c workload.h ledger.c l
 WORKLOAD_C_FILES = $(filter %.c,$^)
 
 WORKLOAD_NAMES := pile_up convoy rwlock deadlock orphan long_wait hiccup idle followers starve with_pid \
-		  idioms reply prefork pulse crowd turns sharing readers
+		  idioms reply prefork pulse crowd turns sharing readers dead_ends starved_writer
 WORKLOAD_GLIBC := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static \
 		  std_mutex std_mutex-clang std_mutex-lto handoff sharing-unoptimised throng \
-		  sleepers churn deadlock-static moved visitors blocked tail
+		  sleepers churn deadlock-static moved visitors blocked tail \
+		  starved_writer-unoptimised $(addprefix initialisers,-static -clang -stripped) initialisers
 WORKLOAD_MUSL := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static
 
 .PHONY: workloads
@@ -62,14 +63,17 @@ $(WORKLOAD_OUT)/glibc/%-unoptimised: $(WORKLOAD_SRC)/%.c $(WORKLOAD_COMMON) | $(
 $(WORKLOAD_OUT)/glibc/workload.o: $(WORKLOAD_COMMON) | $(WORKLOAD_OUT)/glibc
 	$(CC) $(WORKLOAD_CFLAGS) -c -o $@ $(WORKLOAD_SRC)/workload.c
 
-$(WORKLOAD_OUT)/glibc/std_mutex: $(WORKLOAD_SRC)/std_mutex.cpp $(WORKLOAD_OUT)/glibc/workload.o
-	$(CXX) -std=gnu++17 $(WORKLOAD_FLAGS) -o $@ $^
+# $(1) ends the program's name, and $(2) is its compiler.
+define WORKLOAD_CXX_RULE
+$(WORKLOAD_OUT)/glibc/%$(1): $(WORKLOAD_SRC)/%.cpp $(WORKLOAD_OUT)/glibc/workload.o
+	$(2) -std=gnu++17 $(WORKLOAD_FLAGS) -o $$@ $$^
+endef
 
-$(WORKLOAD_OUT)/glibc/std_mutex-clang: $(WORKLOAD_SRC)/std_mutex.cpp $(WORKLOAD_OUT)/glibc/workload.o
-	$(CLANG) --driver-mode=g++ -std=gnu++17 $(WORKLOAD_FLAGS) -o $@ $^
-
-$(WORKLOAD_OUT)/glibc/std_mutex-lto: $(WORKLOAD_SRC)/std_mutex.cpp $(WORKLOAD_OUT)/glibc/workload.o
-	$(CXX) -std=gnu++17 $(WORKLOAD_FLAGS) -flto -o $@ $^
+$(eval $(call WORKLOAD_CXX_RULE,,$(CXX)))
+$(eval $(call WORKLOAD_CXX_RULE,-clang,$(CLANG) --driver-mode=g++))
+$(eval $(call WORKLOAD_CXX_RULE,-lto,$(CXX) -flto))
+$(eval $(call WORKLOAD_CXX_RULE,-static,$(CXX) -static))
+$(eval $(call WORKLOAD_CXX_RULE,-stripped,$(CXX) -s -static-libstdc++))
 
 # One set of classes runs on every JDK. Newer javacs warn that release 8 is old.
 WORKLOAD_RELEASE := 8

@@ -17,6 +17,10 @@
 /* glibc's rwlock: a writer has the lock, readers wait for it, and other readers are still in. */
 #define READERS_HELD_BACK 0x6
 #define READER_PHASE_MASK 0x7
+#define GUARD_PENDING_AND_AWAITED 0x10100
+/* The bits above these count forks. Few are allowed for, as a barrier's counter passes them too. */
+#define ONCE_IN_PROGRESS 0x1
+#define ONCE_FORK_BITS 0x1c
 #define TCP_LISTEN 10
 /* Client libraries poll their connection, and often a pipe that can interrupt them. */
 #define CLIENT_POLL_SIZE 2
@@ -47,6 +51,10 @@ static __always_inline __u8 futex_shape(__u32 command, __u32 value)
 		return SHAPE_FLAGGED;
 	if (command == FUTEX_WAIT_BITSET && (value & READER_PHASE_MASK) == READERS_HELD_BACK)
 		return SHAPE_READERS;
+	if (command == FUTEX_WAIT && value == GUARD_PENDING_AND_AWAITED)
+		return SHAPE_GUARD;
+	if (command == FUTEX_WAIT && (value & ~ONCE_FORK_BITS) == ONCE_IN_PROGRESS)
+		return SHAPE_ONCE;
 	return SHAPE_OTHER;
 }
 
@@ -61,6 +69,9 @@ static __always_inline void read_futex_cause(const struct pt_regs *regs, struct 
 	/* No private lock waits so, but a much used condition variable of glibc 2.41 does. */
 	if (cause->shape == SHAPE_FLAGGED && command == FUTEX_WAIT_BITSET &&
 	    (SYSCALL_ARG1(regs) & FUTEX_PRIVATE_FLAG))
+		cause->shape = SHAPE_OTHER;
+	if (cause->shape == SHAPE_ONCE &&
+	    (SYSCALL_ARG3(regs) || !(SYSCALL_ARG1(regs) & FUTEX_PRIVATE_FLAG)))
 		cause->shape = SHAPE_OTHER;
 	cause->address = cause->shape >= SHAPE_TWO ? SYSCALL_ARG0(regs) : 0;
 	cause->flags = (command == FUTEX_WAIT_BITSET ? CAUSE_BITSET : 0) |

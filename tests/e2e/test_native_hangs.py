@@ -15,10 +15,10 @@ IDLE_HOLDERS = ["glibc/orphan", "musl/orphan errorcheck"]
 SLOW_HOLDERS = [
     "glibc/long_wait sleep", "glibc/long_wait read", "glibc/long_wait poll",
     "glibc/long_wait wrlock", "musl/long_wait errorcheck", "musl/long_wait recursive read",
+    "glibc/long_wait rdlock", "musl/long_wait rdlock",
 ]
 UNKNOWN_HOLDERS = [
-    "glibc/long_wait rdlock", "musl/long_wait sleep", "musl/long_wait wrlock",
-    "musl/long_wait rdlock", "musl/deadlock self", "musl/orphan exited",
+    "musl/long_wait sleep", "musl/long_wait wrlock", "musl/deadlock self", "musl/orphan exited",
 ]
 HEALTHY = [
     "glibc/deadlock healthy", "musl/deadlock healthy errorcheck",
@@ -83,7 +83,7 @@ def test_orphan_whose_holder_waits_for_work(hangs, workload):
 @pytest.mark.parametrize("workload", SLOW_HOLDERS)
 def test_long_wait_names_the_holder(hangs, workload):
     finding = only_hang(hangs, workload, "long_wait")
-    assert finding["subject"]["name"] == ("cache_rwlock" if "wrlock" in workload else "cache_lock")
+    assert finding["subject"]["name"] == ("cache_rwlock" if "lock" in workload else "cache_lock")
     assert names(finding["waiters"]) == {"waiter-1", "waiter-2"}
     assert names(finding["holders"]) == {"holder"}
     assert "fetch_value" in functions(finding["holders"][0])

@@ -15,11 +15,13 @@ HARNESS(futex)
 
 	/* The kernel refuses a futex that is not aligned. */
 	cause.address = take_number(input, 1) * 4;
-	cause.shape = take_number(input, 1) % (SHAPE_PI + 1);
+	cause.shape = take_number(input, 1) % (SHAPE_ONCE + 1);
 	cause.flags = take_number(input, 1);
 	evidence.origin = take_number(input, 1) % (ORIGIN_STRIPPED_STATIC + 1);
 	evidence.libc = take_number(input, 1) % (LIBC_MUSL + 1);
 	evidence.bytes = take_number(input, 1) ? bytes : NULL;
+	evidence.is_static = cause.address & 0x100;
+	evidence.is_in_once = cause.address & 0x200;
 	take(input, bytes, sizeof(bytes));
 	g_hash_table_insert(threads, NUMBER_KEY(1), threads);
 	while (input->size) {
@@ -38,6 +40,7 @@ HARNESS(futex)
 	if (futex_is_lock(use)) {
 		futex_lock_address(use, &cause);
 		futex_owner(use, &cause, bytes, &reason);
+		futex_internal_owner(&cause, bytes);
 	}
 	stack_unref(stack);
 }

@@ -133,3 +133,29 @@ TEST(a_long_cycle_is_told_in_short_and_has_all_that_wait_behind_it)
 	assert_contains(finding->summary, "and so on round a cycle of 100.");
 	assert_lacks(finding->summary, "t50");
 }
+
+TEST(ownerless_locks_are_one_deadlock_once_no_thread_can_run)
+{
+	struct scene *scene = scene_new(2, 10);
+
+	scene_stick(scene, 1, LOCK_A, 0, 5);
+	scene_stick(scene, 2, LOCK_B, 0, 5);
+	assert_findings(scene, "long_wait");
+	wait_of(scene, 1)->holder.cannot_release = true;
+	wait_of(scene, 2)->holder.cannot_release = true;
+	assert_findings(scene, "deadlock");
+	assert_text(names_of(scene_finding(scene, 0)->waiters), "t1 t2");
+	assert_contains(scene_finding(scene, 0)->summary, "no thread can release it");
+}
+
+TEST(a_lone_childs_lock_is_from_the_fork_unless_a_signal_handler_wants_it)
+{
+	struct scene *scene = scene_new(1, 10);
+	struct open_wait *wait = scene_stick(scene, 1, LOCK_A, 0, 5);
+
+	wait->holder.cannot_release = wait->holder.is_inherited = true;
+	assert_findings(scene, "orphaned_lock");
+	stack_replace(&wait->stack, stack_of("~malloc < on_alarm < ~" SIGNAL_FRAME " < serve"));
+	assert_findings(scene, "deadlock");
+	assert_contains(scene_finding(scene, 0)->summary, "on_alarm, which interrupted serve");
+}

@@ -172,3 +172,24 @@ TEST(old_glibcs_condition_variables_have_no_bitset)
 	assert_int_equal(use_in("pthread_join", FUTEX_WAIT, TID), FUTEX_JOIN);
 	assert_int_equal(use_in("pthread_rwlock_wrlock", FUTEX_WAIT_PRIVATE, 0), FUTEX_UNDECIDED);
 }
+
+TEST(a_counter_that_passes_a_guards_value_is_no_guard)
+{
+	struct futex_wait *wait = futex_wait_on(LIBC_GLIBC, WORDS(0x10100), FUTEX_WAIT, 0x10100);
+
+	assert_int_equal(futex_use_at(wait, ""), FUTEX_JOIN);
+	wait->evidence.origin = ORIGIN_ELSEWHERE;
+	assert_int_equal(futex_use_at(wait, ""), FUTEX_BARE);
+	wait->evidence.is_static = true;
+	assert_int_equal(futex_use_at(wait, ""), FUTEX_STATIC_GUARD);
+}
+
+TEST(a_join_on_a_tid_that_looks_like_waiting_readers_is_a_join)
+{
+	struct futex_wait *wait = futex_wait_on(LIBC_GLIBC, WORDS(4006), FUTEX_WAIT_BITSET, 4006);
+
+	wait->cause.shape = SHAPE_READERS;
+	wait->cause.address = 0x1000;
+	assert_int_equal(futex_use_at(wait, "~libc.so.6+0x85 < main"), FUTEX_JOIN);
+	assert_int_equal(futex_use_at(wait, "~pthread_cond_wait < main"), FUTEX_CONDITION);
+}

@@ -8,6 +8,8 @@ static enum futex_shape shape_of(int command, uint32_t value)
 		return SHAPE_FLAGGED;
 	if (value == 2 || value == 3)
 		return value == 2 ? SHAPE_TWO : SHAPE_THREE;
+	if (command == FUTEX_WAIT && (value == 1 || value == 0x10100))
+		return value == 1 ? SHAPE_ONCE : SHAPE_GUARD;
 	return value ? SHAPE_OTHER : SHAPE_ZERO;
 }
 

@@ -1,8 +1,14 @@
 #include "aggregate/open_waits.h"
 
 #include "aggregate/company.h"
+#include "aggregate/reentry.h"
 
 #include <string.h>
+
+/* By then a holder that was only passing through the same code has let go. */
+static const double MIN_REENTRY_SECONDS = 0.5;
+/* At each sweep. Each goes through all the threads. */
+#define MAX_REENTRY_SEARCHES 16
 
 static void tracked_wait_free(void *data)
 {
@@ -44,7 +50,8 @@ static bool is_same_wait(const struct tracked_wait *tracked, const struct thread
 
 	return tracked->wait_start == state->wait_start && tracked->wait.lock == state->of.lock &&
 	       before->status == now->status && before->thread == now->thread &&
-	       before->recorded_tid == now->recorded_tid;
+	       before->recorded_tid == now->recorded_tid && before->joined == now->joined &&
+	       before->cannot_release == now->cannot_release;
 }
 
 /* The record from the last sweep if this is the same wait, else a fresh one. */
@@ -153,6 +160,20 @@ static void track_suspect(struct open_wait *wait, const struct sweep_threads *th
 	stack_replace(&wait->holder_stack, suspect ? suspect->of.stack : NULL);
 }
 
+/* The state, with the holder that its frames show if the lock records none. */
+static struct thread_state with_own_hold(const struct thread_state *state,
+					 GHashTable *thread_states, unsigned int *searches)
+{
+	struct thread_state known = *state;
+
+	if (state->holder.status == HOLDER_UNKNOWN && state->kind == WAIT_LOCK &&
+	    state->age_seconds >= MIN_REENTRY_SECONDS && stack_signal_handler(state->of.stack) &&
+	    (*searches)++ < MAX_REENTRY_SEARCHES && reenters_lock(state, thread_states))
+		known.holder =
+			(struct holder){HOLDER_ALIVE, PLACE_INSIDE, .thread = state->of.thread};
+	return known;
+}
+
 void track_open_waits(struct process_state *process_state, const struct resolved_events *resolved,
 		      GHashTable *thread_states)
 {
@@ -162,6 +183,7 @@ void track_open_waits(struct process_state *process_state, const struct resolved
 	g_autoptr(GHashTable) companies = companies_new();
 	const struct sweep_threads threads = {thread_states, stack_counts, companies, suspects};
 	uint64_t now = resolved->time;
+	unsigned int reentry_searches = 0;
 
 	process_state->open_waits = tracked_waits_new();
 	process_state->swept_at = now;
@@ -169,7 +191,10 @@ void track_open_waits(struct process_state *process_state, const struct resolved
 	memset(process_state->waiting, 0, sizeof(process_state->waiting));
 	for_each_value(struct lock_record, lock, process_state->locks)
 		lock->seen_holder.weight = 0;
-	for_each_value(const struct thread_state, state, thread_states) {
+	for_each_value(const struct thread_state, swept, thread_states) {
+		const struct thread_state known =
+			with_own_hold(swept, thread_states, &reentry_searches);
+		const struct thread_state *state = &known;
 		struct lock_record *lock = process_state_lock(process_state, state->of.lock);
 		struct thread_record *thread =
 			process_state_thread(process_state, state->of.thread);

@@ -263,9 +263,10 @@ const struct frame *line_main_user(const struct line_snapshot *line)
 const struct open_wait *holders_wait(const struct process_snapshot *process,
 				     const struct open_wait *wait)
 {
-	const struct open_wait *next = wait->holder.status == HOLDER_ALIVE
-					       ? find_open_wait(process, wait->holder.thread)
-					       : NULL;
+	const struct open_wait *next =
+		wait->holder.status == HOLDER_ALIVE
+			? find_open_wait(process, wait->holder.joined ?: wait->holder.thread)
+			: NULL;
 
 	return next && next->confirmed ? next : NULL;
 }
@@ -278,6 +279,11 @@ const struct frame *common_lock_site(const struct lock_snapshot *lock)
 		if (stack_lock_site(waiter->stack))
 			return stack_lock_site(waiter->stack);
 	return NULL;
+}
+
+bool is_held_by_readers(const struct lock_snapshot *lock)
+{
+	return lock->oldest_wait && lock->oldest_wait->holder.readers && lock->holders->len;
 }
 
 double starved_seconds(const struct process_snapshot *process)

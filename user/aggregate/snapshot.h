@@ -263,12 +263,15 @@ const struct open_wait *find_open_wait(const struct process_snapshot *process, t
 /* The set of `pids`, a GArray of pid_t, and of their descendants among the snapshot's processes. */
 GHashTable *family_of(const struct snapshot *snapshot, const GArray *pids);
 
-/* The confirmed wait in which the holder of `wait`'s lock is stuck in turn, or NULL. */
+/* The confirmed wait of the holder of `wait`'s lock, or of the thread that it joins; or NULL. */
 const struct open_wait *holders_wait(const struct process_snapshot *process,
 				     const struct open_wait *wait);
 
 /* For a lock whose name is a common class: where waiting for it costs most. Else NULL. */
 const struct frame *common_lock_site(const struct lock_snapshot *lock);
+
+/* True for a stuck rwlock whose readers were seen to be at work, and none of them stuck. */
+bool is_held_by_readers(const struct lock_snapshot *lock);
 
 /* What its threads lost for lack of a CPU: their own, or that of a lock's holder. */
 double starved_seconds(const struct process_snapshot *process);

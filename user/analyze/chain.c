@@ -67,6 +67,13 @@ static const struct resource *add_holder(struct finding *finding, const struct r
 	const struct cost *main = main_holder(finding, resource);
 	struct cost holder = {0};
 
+	if (edge && edge->wait && wait && wait->holder.joined == edge->wait->thread &&
+	    finding->chain->len < MAX_HOPS - 1)
+		add_hop(finding, find_actor(resource->process, wait->holder.thread),
+			wait->holder_stack,
+			(struct subject){"thread",
+					 .name = find_actor(resource->process, wait->holder.joined)
+							 .thread->name});
 	if (edge && edge->wait)
 		holder = (struct cost){edge->wait->stack, .thread = edge->wait->thread};
 	else if (wait)

@@ -44,8 +44,11 @@ static void link_ownerless(struct linker *linker, struct resource *resource)
 {
 	const struct open_wait *oldest = resource->lock->oldest_wait;
 
-	if (resource->id.kind != RESOURCE_LOCK || oldest->holder.status != HOLDER_UNKNOWN ||
-	    oldest->suspect || !is_stuck(linker->graph, resource))
+	if (resource->id.kind != RESOURCE_LOCK || oldest->holder.status != HOLDER_UNKNOWN)
+		return;
+	if (!oldest->holder.cannot_release &&
+	    (oldest->suspect || is_held_by_readers(resource->lock) ||
+	     !is_stuck(linker->graph, resource)))
 		return;
 	if (linker->ownerless_lock)
 		resource->edges[VIEW_NOW] =

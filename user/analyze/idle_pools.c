@@ -35,7 +35,7 @@ static bool has_leader(const struct process_snapshot *process, const struct lock
 	double idle = holds->idle_seconds +
 		      (looks > 0 ? holds->io_seconds * holds->input_looks / looks : 0);
 
-	return lock->idle_holder &&
+	return lock->idle_holder && !lock_is_initialiser(&lock->identity) &&
 	       (2 * idle > hold_split_seconds(*holds) || runs_out_of_jobs(process, lock));
 }
 

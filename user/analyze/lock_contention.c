@@ -100,7 +100,8 @@ static bool keeps_threads_waiting(const struct graph *graph, const struct resour
 	uint64_t waits = 0;
 
 	(void)graph;
-	if (!resource->peers)
+	/* Threads that start together wait for the same things to be set up, and only once. */
+	if (!resource->peers || lock_is_initialiser(&resource->lock->identity))
 		return false;
 	for_each_pointer(const struct resource, peer, resource->peers)
 		waits += peer->lock->waits;

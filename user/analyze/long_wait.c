@@ -5,6 +5,8 @@
 /* By so much, one wait exceeds all that was lost only if part of it was not watched. */
 static const double BEGAN_EARLIER_SECONDS = 0.05;
 
+#define READERS_IN_SUMMARY 3
+
 static char *describe_holder(const struct process_snapshot *process, const struct open_wait *wait)
 {
 	if (wait->holder.status == HOLDER_ELSEWHERE)
@@ -21,8 +23,66 @@ static char *describe_holder(const struct process_snapshot *process, const struc
 	 */
 	if (wait->holder_activity == ACTIVITY_WAITING_FOR_WORK)
 		activity = "waiting";
-	return g_strdup_printf("held by %s%s%s%s%s", holder, activity ? ", which is " : "",
-			       activity ?: "", place ? " in " : "", place ?: "");
+	return g_strdup_printf(
+		"%s by %s%s%s%s%s",
+		lock_is_initialiser(&find_lock(process, wait->lock)->identity) ? "run" : "held",
+		holder, activity ? ", which is " : "", activity ?: "", place ? " in " : "",
+		place ?: "");
+}
+
+static const char *advise(const struct lock_snapshot *lock, enum activity activity)
+{
+	return lock_is_initialiser(&lock->identity) ? "Every thread that needs it waits until it "
+						      "ends. Run it at start-up, before "
+						      "they do, or move the slow part out of it."
+						    : advise_on_hold(activity);
+}
+
+static const char *advise_on_unknown(const struct lock_snapshot *lock)
+{
+	const struct open_wait *oldest = lock->oldest_wait;
+
+	if (stack_signal_handler(oldest->stack))
+		return "It waits in a signal handler. If the code that the signal interrupted has "
+		       "the lock, only a restart helps: then take no lock in the handler.";
+	if (oldest->suspect || lock_is_initialiser(&lock->identity))
+		return advise(lock, ACTIVITY_UNKNOWN);
+	if (oldest->holder.readers)
+		return "Readers have it. Find those that keep it for long, or that overlap so that "
+		       "it is never free.";
+	return "Look for a thread that is busy with the lock held. If there is none, the lock "
+	       "has leaked or a waiter holds it itself, and only a restart helps.";
+}
+
+static void describe_readers(struct finding *finding, const struct lock_snapshot *lock)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+
+	for_each_element(const struct participant, holder, finding->holders)
+		if (g_hash_table_add(listed, (void *)holder->actor.thread))
+			g_ptr_array_add(names, thread_label(holder->actor.thread));
+
+	bool is_starved = names->len > 1;
+	g_autofree char *hang = describe_hang(finding);
+	g_autofree char *what = describe_lock(lock);
+	g_autofree char *readers = words_list(names, READERS_IN_SUMMARY);
+	g_autofree char *place = frame_describe(
+		finding->blame->len ? g_array_index(finding->blame, struct blame, 0).frame : NULL);
+
+	finding->summary = g_strdup_printf(
+		"%s behind %s, %s %s%s%s.", hang, what,
+		is_starved ? "starved by readers that never leave it free:" : "held for reading by",
+		readers, place ? ", in " : "", place ?: "");
+	finding->advice = g_strdup(
+		is_starved
+			? "New readers get in while a writer waits. Shorten the reads, or make "
+			  "the lock prefer writers: glibc has "
+			  "PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP. With std::shared_mutex or "
+			  "musl, make both sides pass through a mutex first, which a writer keeps."
+			: advise_on_hold(ACTIVITY_UNKNOWN));
+	json_object_set_new(finding->evidence, "readers",
+			    json_integer(lock->oldest_wait->holder.readers));
 }
 
 static void describe_stuck(struct finding *finding, const struct resource *root)
@@ -34,7 +94,10 @@ static void describe_stuck(struct finding *finding, const struct resource *root)
 	g_autofree char *holder = describe_holder(finding->process, oldest);
 
 	finding->summary = g_strdup_printf("%s behind %s, %s.", hang, what, holder);
-	finding->advice = g_strdup(fix_for(finding, root, advise_on_hold(oldest->holder_activity)));
+	finding->advice = g_strdup(fix_for(finding, root,
+					   oldest->holder.status == HOLDER_UNKNOWN
+						   ? advise_on_unknown(lock)
+						   : advise(lock, oldest->holder_activity)));
 	if (oldest->holder.status != HOLDER_UNKNOWN)
 		return;
 	finding->holder_unknown = oldest->holder.unknown_reason;
@@ -85,7 +148,7 @@ static void describe_past(struct finding *finding, const struct resource *root, 
 	finding->summary =
 		g_strdup_printf("%s waited %s for %s; %s, %s%s.", waiter, longest, what,
 				began_earlier ? "in the time watched" : "in all", loss, blame);
-	finding->advice = g_strconcat(fix_for(finding, root, advise_on_hold(lock->hold_activity)),
+	finding->advice = g_strconcat(fix_for(finding, root, advise(lock, lock->hold_activity)),
 				      " If such waits are normal here, raise --long-wait.", NULL);
 }
 
@@ -101,6 +164,8 @@ static struct finding *report(const struct graph *graph, const struct resource *
 	finding->is_over |= !is_open;
 	if (peer)
 		describe_possible_deadlock(finding, lock, peer);
+	else if (is_stuck(graph, root) && is_held_by_readers(lock))
+		describe_readers(finding, lock);
 	else if (is_stuck(graph, root))
 		describe_stuck(finding, root);
 	else if (is_open && oldest->age_seconds > lock->longest_ended_seconds)

@@ -5,6 +5,7 @@
 enum orphan_reason {
 	NOT_ORPHANED,
 	ORPHAN_EXITED,
+	ORPHAN_INHERITED,
 	ORPHAN_LEFT_BLOCK,
 	ORPHAN_IDLE,
 };
@@ -16,8 +17,12 @@ static const struct {
 	const char *fix;
 } REASONS[] = {
 	[ORPHAN_EXITED] = {"holder_exited", "has exited", "Nothing",
-			   "Then find the path on which that thread ends, is cancelled or is left "
-			   "behind by a fork with the lock still held."},
+			   "Then find the path on which that thread ends or is cancelled "
+			   "with the lock still held."},
+	[ORPHAN_INHERITED] = {"inherited_across_fork", NULL, "Nothing",
+			      "Then take the lock around the fork with pthread_atfork, and release "
+			      "it in both processes. Or fork before any thread starts, or let the "
+			      "child call only async-signal-safe functions until it calls exec."},
 	[ORPHAN_LEFT_BLOCK] =
 		{"holder_left_block", "has left the code that took it",
 		 "Unless that thread goes back to the suspended code that has it, nothing",
@@ -34,6 +39,8 @@ static enum orphan_reason reason_for(const struct open_wait *wait, double long_w
 {
 	if (!wait || !wait->confirmed)
 		return NOT_ORPHANED;
+	if (wait->holder.is_inherited && !wait->exited_holder)
+		return ORPHAN_INHERITED;
 	if (wait->holder.status == HOLDER_EXITED)
 		return ORPHAN_EXITED;
 	if (wait->holder.status != HOLDER_ALIVE || wait->age_seconds < long_wait_seconds)
@@ -77,11 +84,49 @@ static char *add_exited_holder(struct finding *finding, const struct resource *r
 	return describe_thread(finding->process, thread->id);
 }
 
+/* Completes "behind the mutex …". */
+static char *add_inheritance(struct finding *finding, const struct holder *holder)
+{
+	g_autofree char *name = g_utf8_make_valid(holder->name, -1);
+
+	finding->holder_unknown = "a fork copies a lock, but not the thread that holds it";
+	if (holder->parent_tid) {
+		json_object_update_new(finding->evidence,
+				       json_pack("{si ss si}", "holder_tid", holder->parent_tid,
+						 "holder_name", name, "holder_pid",
+						 holder->parent_pid));
+		return g_strdup_printf("which was inherited across a fork: \"%s\" (tid %d) of the "
+				       "parent, pid %d, held it at that moment",
+				       name, holder->parent_tid, holder->parent_pid);
+	}
+	if (!holder->recorded_tid)
+		return g_strdup("which was probably inherited across a fork: the parent has other "
+				"threads, and this process has none that could release it");
+	json_object_set_new(finding->evidence, "holder_tid", json_integer(holder->recorded_tid));
+	return g_strdup_printf("which was probably inherited across a fork: its holder, thread %d, "
+			       "is older than this process",
+			       holder->recorded_tid);
+}
+
+static char *add_cause(struct finding *finding, const struct resource *root,
+		       enum orphan_reason reason)
+{
+	const struct holder *holder = &root->lock->oldest_wait->holder;
+
+	if (reason == ORPHAN_INHERITED)
+		return add_inheritance(finding, holder);
+
+	g_autofree char *who = reason == ORPHAN_EXITED
+				       ? add_exited_holder(finding, root)
+				       : describe_thread(root->process, holder->thread);
+
+	return g_strdup_printf("whose holder, %s, %s", who, REASONS[reason].holder);
+}
+
 static struct finding *report(const struct graph *graph, const struct resource *root)
 {
 	const struct lock_snapshot *lock = root->lock;
 	const struct open_wait *oldest = lock->oldest_wait;
-	const struct process_snapshot *process = root->process;
 	enum orphan_reason reason = reason_for(oldest, graph->options->long_wait_seconds);
 	struct finding *finding = finding_of_lock(root);
 
@@ -94,21 +139,18 @@ static struct finding *report(const struct graph *graph, const struct resource *
 		add_open_wait(finding, &behind_holder, true);
 	}
 
-	g_autofree char *holder = reason == ORPHAN_EXITED
-					  ? add_exited_holder(finding, root)
-					  : describe_thread(process, oldest->holder.thread);
+	g_autofree char *cause = add_cause(finding, root, reason);
 
 	sum_up(finding, root);
 
 	g_autofree char *hang = describe_hang(finding);
 	g_autofree char *what = describe_lock(lock);
 
-	finding->summary = g_strdup_printf("%s behind %s, whose holder, %s, %s.", hang, what,
-					   holder, REASONS[reason].holder);
+	finding->summary = g_strdup_printf("%s behind %s, %s.", hang, what, cause);
 	finding->advice =
 		g_strconcat(REASONS[reason].outlook, " will release it: restart the process. ",
 			    fix_for(finding, root, REASONS[reason].fix), NULL);
-	finding->is_presumed = reason != ORPHAN_EXITED;
+	finding->is_presumed = reason != ORPHAN_EXITED && reason != ORPHAN_INHERITED;
 	json_object_set_new(finding->evidence, "reason", json_string(REASONS[reason].name));
 	return finding;
 }

@@ -2,6 +2,18 @@
 
 #include "base/words.h"
 
+static const struct {
+	const char *type;
+	const char *by_name;
+	const char *by_site;
+} INITIALISERS[] = {
+	{"static_init", "the initialiser of the static variable ",
+	 "the initialiser of a static variable in "},
+	{"once", "the one-time initialiser of ", "the one-time initialiser in "},
+	{"autoload", "the autoload of ", "an autoload in "},
+	{"require", "the require of ", "a require in "},
+};
+
 bool is_native_lock(const struct lock_snapshot *lock)
 {
 	const struct lock_identity *identity = &lock->identity;
@@ -24,6 +36,11 @@ char *describe_lock(const struct lock_snapshot *lock)
 		return g_strconcat("the ", identity->name, NULL);
 	if (is_class_init(lock))
 		return g_strdup_printf("the static initialiser of %s", identity->name);
+	for (size_t i = 0; i < G_N_ELEMENTS(INITIALISERS); i++)
+		if (g_str_equal(identity->type, INITIALISERS[i].type))
+			return g_strconcat(lock->named_by_site ? INITIALISERS[i].by_site
+							       : INITIALISERS[i].by_name,
+					   identity->name, NULL);
 	if (site)
 		return g_strdup_printf("the %s %s taken in %s", identity->type, identity->name,
 				       site->function);

@@ -163,3 +163,11 @@ struct stack *stack_outside(const struct stack *stack, const char *function)
 			frames = g_ptr_array_new();
 	return frames ? stack_new(frames) : NULL;
 }
+
+const struct frame *stack_signal_handler(const struct stack *stack)
+{
+	for (size_t i = 1; stack && i < stack->depth; i++)
+		if (!strcmp(stack->frames[i]->function, SIGNAL_FRAME))
+			return stack->frames[i - 1];
+	return NULL;
+}

@@ -5,6 +5,7 @@
 
 #define GARBAGE_COLLECTION_FRAME "(garbage collection)"
 #define PINNED_FRAME "(pinned to its carrier)"
+#define SIGNAL_FRAME "(signal)"
 #define LEFT_OUT_FRAME "(frames left out)"
 
 enum frame_role {
@@ -70,6 +71,9 @@ bool stack_equal(const struct stack *a, const struct stack *b);
 
 /* The frames that are outside the one of `function`; NULL if there is none. */
 struct stack *stack_outside(const struct stack *stack, const char *function);
+
+/* The function that handles the signal which the thread is in; NULL outside a handler. */
+const struct frame *stack_signal_handler(const struct stack *stack);
 
 /* An order that puts equal stacks side by side. */
 int stack_order(const struct stack *a, const struct stack *b);

@@ -63,6 +63,14 @@ const char *frame_activity_phrase(enum frame_activity frame_activity)
 	return FRAME_ACTIVITIES[frame_activity].phrase;
 }
 
+bool lock_is_initialiser(const struct lock_identity *lock)
+{
+	static const char *const types[] = {"class_init", "static_init", "once",
+					    "autoload",	  "require",	 NULL};
+
+	return g_strv_contains(types, lock->type);
+}
+
 static void lock_free(void *lock)
 {
 	g_free(((struct lock_identity *)lock)->name);

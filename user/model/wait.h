@@ -93,6 +93,16 @@ struct holder {
 	enum activity activity; /* if elsewhere */
 	const char *unknown_reason; /* a static sentence fragment */
 	char name[64]; /* if it has exited, and the lock has its name; may be cut mid-character */
+	thread_id joined; /* if alive: the thread whose end it waits for, with no timeout; or 0 */
+
+	/* If unknown. */
+	unsigned int readers; /* that have it */
+	bool cannot_release;  /* every thread waits for a lock or for another, with no timeout */
+
+	/* It was held at the fork that made this process. That is certain only with the two ids. */
+	bool is_inherited;
+	pid_t parent_pid; /* in waitwho's namespace, like the next */
+	pid_t parent_tid; /* of the holder, which has `name` */
 };
 
 struct lock_identity {
@@ -106,6 +116,9 @@ struct lock_identity {
 	unsigned int generation;
 	remote_addr owner_word; /* written as it is taken, and zeroed as it is released; or 0 */
 };
+
+/* True for one that is held once, while something is set up: a class, a variable or a file. */
+bool lock_is_initialiser(const struct lock_identity *lock);
 
 /* Per process. Past this, each table forgets the locks that matter least. */
 #define MAX_LOCKS 4096

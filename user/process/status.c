@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
 
 /* Fields of /proc/PID/stat, counted from the one after the name. */
@@ -12,7 +13,8 @@ enum {
 	FIELD_STATE = 0,
 	FIELD_FLAGS = 6,
 	FIELD_THREADS = 17,
-	FIELD_START = 19
+	FIELD_START = 19,
+	FIELD_STACK_START = 25
 };
 
 bool parse_process_stat(const char *text, struct process_status *out)
@@ -30,9 +32,12 @@ bool parse_process_stat(const char *text, struct process_status *out)
 	*out = (struct process_status){
 		.state = fields[FIELD_STATE][0],
 		.is_kernel_thread = g_ascii_strtoull(fields[FIELD_FLAGS], NULL, 10) & PF_KTHREAD,
+		.is_forked = g_ascii_strtoull(fields[FIELD_FLAGS], NULL, 10) & PF_FORKNOEXEC,
 		.threads = g_ascii_strtoull(fields[FIELD_THREADS], NULL, 10),
 		.start_ticks = g_ascii_strtoull(fields[FIELD_START], NULL, 10),
 	};
+	if (g_strv_length(fields) > FIELD_STACK_START)
+		out->stack_start = g_ascii_strtoull(fields[FIELD_STACK_START], NULL, 10);
 	return true;
 }
 
@@ -75,7 +80,7 @@ pid_t resolve_pid(pid_t id, GError **error)
 
 pid_t innermost_pid(pid_t pid)
 {
-	static const char label[] = "\nNStgid:";
+	static const char label[] = "\nNSpid:";
 	g_autofree char *details = read_proc(pid, "status");
 	char *ids = details ? strstr(details, label) : NULL;
 	pid_t innermost = 0;

@@ -7,8 +7,10 @@
 struct process_status {
 	char state;
 	bool is_kernel_thread;
+	bool is_forked; /* and has run no other program since */
 	unsigned int threads;
 	uint64_t start_ticks;
+	remote_addr stack_start; /* the top of its first thread's stack */
 };
 
 /* Parses the text of /proc/PID/stat. */
@@ -23,7 +25,7 @@ pid_t resolve_pid(pid_t id, GError **error);
 /* The contents of a file in /proc/`id`, or NULL. */
 char *read_proc(pid_t id, const char *name);
 
-/* The pid that a process has in its own pid namespace, or 0 if it is gone. */
+/* The id that a process or a thread has in its own pid namespace, or 0 if it is gone. */
 pid_t innermost_pid(pid_t pid);
 
 struct resource_use {

@@ -158,6 +158,12 @@ static void copy_holder(struct codec *codec, struct holder *own, Saved__Holder *
 	COPY_ACTIVITY(own->activity, activity);
 	copy_static_text(codec, &own->unknown_reason, &saved->unknown_reason);
 	copy_bytes(codec, own->name, sizeof(own->name) - 1, &saved->name);
+	COPY(own->joined, joined);
+	COPY(own->readers, readers);
+	COPY(own->cannot_release, cannot_release);
+	COPY(own->is_inherited, is_inherited);
+	COPY(own->parent_pid, parent_pid);
+	COPY(own->parent_tid, parent_tid);
 }
 
 static void copy_thread_state(struct codec *codec, struct thread_state *own,

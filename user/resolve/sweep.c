@@ -227,6 +227,7 @@ static void list_threads(const struct inspector *inspector, const struct raw_eve
 	for_each_element(const struct raw_thread_state, raw_state, raw->raw_states)
 		g_hash_table_insert(image->context.threads, NUMBER_KEY(raw_state->who.inner_tid),
 				    g_memdup2(raw_state, sizeof(*raw_state)));
+	image->native.ops->list_threads(image->native.state);
 	if (image->managed.ops)
 		image->managed.ops->list_threads(image->managed.state);
 }
@@ -331,4 +332,6 @@ void resolve_sweep(const struct inspector *inspector, const struct raw_events *r
 			 &(struct thread_view){.regs = &raw_state->regs});
 	}
 	complete_holders(&sweep, raw);
+	inspector->image->native.ops->add_blame(inspector->image->native.state,
+						inspector->image->resolved->blames);
 }

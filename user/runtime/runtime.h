@@ -229,6 +229,8 @@ struct runtime_ops {
 
 	/* Optional. A group that is there has all its members, but for `refine`. */
 
+	/* After a sweep: appends a struct blame_event for holders that no hand-over will show. */
+	void (*add_blame)(void *state, GArray *blames);
 	struct refine_ops refine;
 	const struct task_ops *tasks;
 	const struct server_ops *servers;
@@ -241,7 +243,7 @@ struct runtime {
 	void *state;
 };
 
-/* It has only `open`, `close`, `study_wait`, `explain`, `find_holder` and `add_frames`. */
+/* It lacks `thread_name`, `refine_cause`, `copy_frames` and `report`. */
 extern const struct runtime_ops native_runtime;
 
 /* The managed runtimes. The list ends with NULL. */

@@ -202,6 +202,14 @@ const struct module *address_space_code_at(struct address_space *space, remote_a
 	return module;
 }
 
+bool address_space_is_static(const struct address_space *space, remote_addr address)
+{
+	for_each_element(const struct module, module, space->modules)
+		if (module->binary && binary_covers(module->binary, address - module->bias))
+			return true;
+	return false;
+}
+
 struct data_place address_space_place(const struct address_space *space, remote_addr address,
 				      remote_addr user)
 {

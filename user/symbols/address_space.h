@@ -49,6 +49,9 @@ const GArray *address_space_modules(const struct address_space *space);
 /* The module whose code is at `address`, or NULL. */
 const struct module *address_space_code_at(struct address_space *space, remote_addr address);
 
+/* True if one of its files has that address, in its code or its variables. */
+bool address_space_is_static(const struct address_space *space, remote_addr address);
+
 /* The name of the variable at `address`, with an offset if it is inside one, or NULL. */
 char *address_space_variable_at(const struct address_space *space, remote_addr address);
 

@@ -154,6 +154,8 @@ static void read_segments(struct binary *binary, const GElf_Ehdr *header)
 			g_array_append_val(binary->segments, segment);
 		else if (segment.p_type == PT_GNU_EH_FRAME)
 			unwind_index = segment;
+		else if (segment.p_type == PT_DYNAMIC)
+			binary->dynamic = segment.p_vaddr;
 		else if (segment.p_type == PT_INTERP)
 			has_interpreter = true;
 	}

@@ -77,6 +77,9 @@ bool binary_is_runtime(const struct binary *binary);
 const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t address);
 const struct symbol *binary_find_symbol(const struct binary *binary, const char *name);
 
+/* The name of the function that its PLT calls through the pointer at `slot`, or NULL. */
+char *binary_import_at(const struct binary *binary, uint64_t slot);
+
 /* Where the function around `address` starts, by symbol or by unwind table. 0 if unknown. */
 uint64_t binary_function_start(const struct binary *binary, uint64_t address);
 

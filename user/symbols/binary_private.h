@@ -1,4 +1,4 @@
-/* The parts of a binary, for the two files that implement it. */
+/* The parts of a binary, for the files that implement it. */
 #pragma once
 
 #include "symbols/binary.h"
@@ -18,6 +18,7 @@ struct binary {
 	GArray *segments;	 /* GElf_Phdr, the loadable ones */
 	GArray *symbols;	 /* struct symbol */
 	GArray *function_starts; /* uint64_t, ascending, from the unwind table's index */
+	uint64_t dynamic;	 /* the address of its dynamic section, or 0 */
 	enum libc_family libc;
 	const struct unread_runtime *unread_runtime;
 	enum frame_role role;

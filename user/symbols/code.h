@@ -15,7 +15,7 @@ struct code_source {
  */
 bool code_follows_call(const struct code_source *code, remote_addr address, remote_addr *target);
 
-/* True where a signal's handler returns to, if no unwind table says so. It follows no call. */
+/* True where a signal's handler returns to. It follows no call. */
 bool code_ends_signal(const struct code_source *code, remote_addr address);
 
 /* True if the code at `address` only jumps through a pointer, like an entry of a PLT. */

@@ -1,10 +1,14 @@
 #include "symbols/code_path.h"
 
+#include <string.h>
+
 #include "symbols/instruction_x86_64.h"
 
 #define LONGEST_CALL 7
 #define DIRECT_CALL_BYTES 5
 #define WORD 8
+/* In a ucontext_t. */
+#define SIGNAL_REGS_OFFSET 40
 
 static bool decode(const struct code_source *code, remote_addr address, struct instruction *out)
 {
@@ -42,10 +46,12 @@ bool code_follows_call(const struct code_source *code, remote_addr address, remo
 
 bool code_ends_signal(const struct code_source *code, remote_addr address)
 {
-	/* Here the C libraries put a byte before it, for the table to cover. */
-	(void)code;
-	(void)address;
-	return false;
+	/* mov $SYS_rt_sigreturn, %rax; syscall */
+	static const uint8_t sigreturn[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
+	uint8_t bytes[sizeof(sigreturn)];
+
+	return code->read(code->context, address, bytes, sizeof(bytes)) == sizeof(bytes) &&
+	       !memcmp(bytes, sigreturn, sizeof(bytes));
 }
 
 bool code_is_trampoline(const struct code_source *code, remote_addr address)
@@ -157,7 +163,24 @@ static bool take_return(const struct code_source *code, const struct stack_copy 
 	state->regs[USER_PC] = 0;
 	state->interrupted = false;
 	pop(stack, state, &state->regs[USER_PC]);
-	return code_follows_call(code, state->regs[USER_PC], &target);
+	return code_follows_call(code, state->regs[USER_PC], &target) ||
+	       code_ends_signal(code, state->regs[USER_PC]);
+}
+
+/* musl has no unwind table for the code that a handler returns to. The frame has the registers. */
+static enum flow leave_signal(const struct stack_copy *stack, struct unwind_state *state)
+{
+	static const enum user_reg order[] = {USER_R8,	USER_R9,  USER_R10, USER_R11, USER_R12,
+					      USER_R13, USER_R14, USER_R15, USER_DI,  USER_SI,
+					      USER_FP,	USER_BX,  USER_DX,  USER_AX,  USER_CX,
+					      USER_SP,	USER_PC};
+	remote_addr saved = state->regs[USER_SP] + SIGNAL_REGS_OFFSET;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(order); i++)
+		if (!stack_copy_word(stack, saved + i * WORD, &state->regs[order[i]]))
+			return FLOW_LOST;
+	state->interrupted = true;
+	return FLOW_RETURNS;
 }
 
 enum flow follow_instruction(const struct code_source *code, const struct stack_copy *stack,
@@ -166,6 +189,8 @@ enum flow follow_instruction(const struct code_source *code, const struct stack_
 	uint64_t *counter = &path->state.regs[USER_PC];
 	struct instruction instruction;
 
+	if (path->state.interrupted && code_ends_signal(code, *counter))
+		return leave_signal(stack, &path->state);
 	if (!decode(code, *counter, &instruction))
 		return FLOW_LOST;
 	*counter += instruction.header.length;

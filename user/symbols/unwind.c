@@ -21,6 +21,15 @@ static void add_unreadable_frame(const struct module *module, remote_addr addres
 	g_ptr_array_add(frames, frame_new(&frame));
 }
 
+/* The code that a handler returns to has a name in few C libraries, and a telling one in none. */
+static void mark_signal(GPtrArray *frames, guint from)
+{
+	const struct frame signal = {.function = (char *)SIGNAL_FRAME, .role = FRAME_RUNTIME};
+
+	g_ptr_array_set_size(frames, (gint)from);
+	g_ptr_array_add(frames, frame_new(&signal));
+}
+
 static void mark_guessed(GPtrArray *frames, guint from)
 {
 	for (guint i = from; i < frames->len; i++) {
@@ -60,6 +69,14 @@ static void add_tail_caller(const struct code_source *code, const struct module 
 struct unwind_state unwind_stack(struct address_space *space, const struct user_regs *regs,
 				 const struct stack_copy *stack, GPtrArray *frames)
 {
+	return unwind_stack_with_registers(space, regs, stack, frames, NULL);
+}
+
+struct unwind_state unwind_stack_with_registers(struct address_space *space,
+						const struct user_regs *regs,
+						const struct stack_copy *stack, GPtrArray *frames,
+						GArray *states)
+{
 	const struct code_source code = {address_space_read_code, space};
 	const enum line_effort effort = address_space_line_effort(space);
 	struct unwind_state state = {.interrupted = true};
@@ -69,7 +86,12 @@ struct unwind_state unwind_stack(struct address_space *space, const struct user_
 	for (int depth = 0; depth < MAX_FRAMES && state.regs[USER_PC]; depth++) {
 		if (address_space_is_generated(space, state.regs[USER_PC]))
 			break;
-		state.interrupted |= code_ends_signal(&code, state.regs[USER_PC]);
+
+		bool ends_signal = code_ends_signal(&code, state.regs[USER_PC]);
+
+		state.interrupted |= ends_signal;
+		if (states)
+			g_array_append_val(states, state);
 
 		/* A return address may be the first of the next line, or of the next function. */
 		remote_addr address = state.regs[USER_PC] - !state.interrupted;
@@ -89,6 +111,8 @@ struct unwind_state unwind_stack(struct address_space *space, const struct user_
 		} else {
 			add_unreadable_frame(module, address, frames);
 		}
+		if (ends_signal)
+			mark_signal(frames, first);
 		if (guessed)
 			mark_guessed(frames, first);
 		if (result == STEP_NO_RULE && !state.lacks_stack_pointer)

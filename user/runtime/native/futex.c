@@ -33,6 +33,9 @@ enum {
 };
 
 #define GLIBC_KIND_BITS 0x3ffU
+#define GLIBC_WRITE_PHASE 1U
+#define GLIBC_READER_SHIFT 3
+#define MUSL_WRITER 0x7fffffffU
 #define MUSL_FILE_WAITERS 0x40000000U
 #define MUSL_SHARED 128U
 #define MUSL_TYPE_BITS 0xfU
@@ -106,11 +109,15 @@ static enum futex_use identify_glibc(const struct futex_evidence *evidence)
 
 	if (called_from(stack, "pthread_rwlock_"))
 		return FUTEX_GLIBC_RWLOCK;
+	/* A join waits on a tid, which may look like that too. */
+	if (only_looks_like_readers(evidence) && (evidence->cause->flags & CAUSE_SHARED) &&
+	    !is_in_condition_wait(stack))
+		return stack ? FUTEX_JOIN : FUTEX_UNDECIDED;
 	/* Up to 2.32 it makes that call itself, and with no bitset. */
 	if (is_made_in(evidence, "pthread_cond_wait") ||
 	    is_made_in(evidence, "pthread_cond_timedwait") || only_looks_like_readers(evidence))
 		return FUTEX_CONDITION;
-	if (called_from(stack, "pthread_barrier_") || called_from(stack, "pthread_once"))
+	if (called_from(stack, "pthread_barrier_"))
 		return FUTEX_JOIN;
 	if (called_from(stack, "lll_lock_wait_private"))
 		return FUTEX_GLIBC_INTERNAL;
@@ -207,7 +214,7 @@ static enum futex_use identify_by_shape(const struct wait_cause *cause)
 	return cause->shape == SHAPE_TWO && !is_aligned(cause) ? FUTEX_CONDITION : FUTEX_UNDECIDED;
 }
 
-enum futex_use identify_futex(const struct futex_evidence *evidence)
+static enum futex_use identify_usual(const struct futex_evidence *evidence)
 {
 	if (evidence->origin == ORIGIN_ELSEWHERE)
 		return FUTEX_BARE;
@@ -220,11 +227,36 @@ enum futex_use identify_futex(const struct futex_evidence *evidence)
 					       : identify_by_shape(evidence->cause);
 }
 
+static bool is_static_guard(const struct futex_evidence *evidence)
+{
+	return evidence->cause->shape == SHAPE_GUARD && evidence->is_static &&
+	       is_aligned(evidence->cause) && evidence->cause->flags == CAUSE_SHARED;
+}
+
+enum futex_use identify_futex(const struct futex_evidence *evidence)
+{
+	struct wait_cause cause = *evidence->cause;
+	struct futex_evidence plain = *evidence;
+
+	if (is_static_guard(evidence))
+		return FUTEX_STATIC_GUARD;
+	if (evidence->is_in_once && (cause.shape == SHAPE_ONCE || cause.shape == SHAPE_THREE))
+		return FUTEX_ONCE;
+	/* Any counter may pass those values. */
+	if (cause.shape == SHAPE_GUARD || cause.shape == SHAPE_ONCE) {
+		cause.shape = SHAPE_OTHER;
+		cause.address = 0;
+	}
+	plain.cause = &cause;
+	return identify_usual(&plain);
+}
+
 remote_addr futex_lock_address(enum futex_use use, const struct wait_cause *cause)
 {
 	if (use == FUTEX_GLIBC_RWLOCK && cause->shape != SHAPE_READERS)
 		return lock_slot(cause->address) - RWLOCK_PHASE_WORD;
-	return use == FUTEX_GLIBC_INTERNAL ? cause->address : lock_slot(cause->address);
+	return use == FUTEX_GLIBC_INTERNAL || use == FUTEX_ONCE ? cause->address
+								: lock_slot(cause->address);
 }
 
 pid_t futex_owner(enum futex_use use, const struct wait_cause *cause, const uint8_t *bytes,
@@ -245,8 +277,28 @@ pid_t futex_owner(enum futex_use use, const struct wait_cause *cause, const uint
 		*reason = "readers hold it, and a rwlock does not record its readers";
 	} else if (use == FUTEX_GLIBC_INTERNAL) {
 		*reason = "the C library's internal locks do not record a thread id";
+	} else if (use == FUTEX_STATIC_GUARD || use == FUTEX_ONCE) {
+		*reason = "the lock records no owner, and no thread was found in the initialiser";
 	} else {
 		*reason = "musl does not record the owner of a default mutex or of a rwlock";
 	}
 	return owner <= MAX_TID ? (pid_t)owner : 0;
+}
+
+uint64_t futex_internal_owner(const struct wait_cause *cause, const uint8_t *bytes)
+{
+	uint64_t owner;
+
+	memcpy(&owner, bytes + GLIBC_OWNER, sizeof(owner));
+	return is_aligned(cause) && word_at(cause, bytes, 0) && word_at(cause, bytes, GLIBC_COUNT)
+		       ? owner
+		       : 0;
+}
+
+unsigned int futex_readers(enum futex_use use, uint32_t word)
+{
+	if (use == FUTEX_MUSL_RWLOCK)
+		return (word & MUSL_WRITER) == MUSL_WRITER ? 0 : word & MUSL_WRITER;
+	return use == FUTEX_GLIBC_RWLOCK && !(word & GLIBC_WRITE_PHASE) ? word >> GLIBC_READER_SHIFT
+									: 0;
 }

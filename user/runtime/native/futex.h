@@ -17,6 +17,8 @@ enum futex_use {
 	FUTEX_OWNED_MUTEX, /* the word is the owner's tid: robust, PI, and musl's checked types */
 	FUTEX_MUSL_MUTEX,
 	FUTEX_MUSL_RWLOCK,
+	FUTEX_STATIC_GUARD, /* of a C++ function's static variable */
+	FUTEX_ONCE,
 };
 
 enum futex_origin {
@@ -33,6 +35,8 @@ struct futex_evidence {
 	const struct stack *stack; /* may be NULL */
 	const uint8_t *bytes;	   /* as in a sample; may be NULL */
 	GHashTable *threads;	   /* keyed by the tids that the process sees */
+	bool is_static;		   /* the word is among a file's variables; only with SHAPE_GUARD */
+	bool is_in_once;	   /* the call comes from pthread_once */
 };
 
 enum futex_use identify_futex(const struct futex_evidence *evidence);
@@ -54,3 +58,9 @@ remote_addr futex_lock_address(enum futex_use use, const struct wait_cause *caus
 /* The owner's tid as the lock records it, or OWNER_DIED. Else 0, with the reason. */
 pid_t futex_owner(enum futex_use use, const struct wait_cause *cause, const uint8_t *bytes,
 		  const char **reason);
+
+/* The owner's pthread_t, if the lock is a FILE's or another of glibc's that has one. Else any. */
+uint64_t futex_internal_owner(const struct wait_cause *cause, const uint8_t *bytes);
+
+/* How many readers have the rwlock that begins with `word`. */
+unsigned int futex_readers(enum futex_use use, uint32_t word);

@@ -1,11 +1,17 @@
 /* The runtime interface for native code, on glibc and musl. */
 #include <string.h>
 
+#include "process/status.h"
+#include "runtime/native/forks.h"
 #include "runtime/native/futex.h"
+#include "runtime/native/owners.h"
 #include "runtime/native/syscalls.h"
 #include "symbols/unwind.h"
 
 #define MAX_VERDICTS (4 * MAX_LOCKS)
+/* On arm64 a thread's pthread_t lies this little below its thread pointer. */
+#define PTHREAD_REACH 4096
+#define GUARD_PREFIX "guard variable for "
 
 struct native {
 	const struct runtime_context *context;
@@ -15,6 +21,10 @@ struct native {
 	 */
 	GHashTable *verdicts;
 	GHashTable *locks;
+	struct owners *owners;
+	struct forks *forks;
+	bool has_checked_threads; /* at this sweep */
+	bool are_all_stuck;
 };
 
 static enum runtime_match native_open(const struct runtime_context *context,
@@ -23,7 +33,8 @@ static enum runtime_match native_open(const struct runtime_context *context,
 	struct native *native = g_new(struct native, 1);
 
 	(void)facts;
-	*native = (struct native){context, g_hash_table_new(NULL, NULL), lock_table_new()};
+	*native = (struct native){context, g_hash_table_new(NULL, NULL), lock_table_new(),
+				  .owners = owners_new(context), .forks = forks_new(context)};
 	*state = native;
 	return RUNTIME_READY;
 }
@@ -34,7 +45,17 @@ static void native_close(void *state)
 
 	g_hash_table_unref(native->verdicts);
 	g_hash_table_unref(native->locks);
+	owners_free(native->owners);
+	forks_free(native->forks);
 	g_free(native);
+}
+
+static void native_list_threads(void *state)
+{
+	struct native *native = state;
+
+	native->has_checked_threads = false;
+	owners_begin_sweep(native->owners);
 }
 
 static void *verdict_key(const struct wait_cause *cause, remote_addr address)
@@ -87,7 +108,22 @@ static struct futex_evidence gather(const struct native *native, const struct wa
 		.function = function ? function->name : NULL,
 		.libc = module && module->binary ? binary_libc(module->binary) : LIBC_UNKNOWN,
 		.threads = native->context->threads,
+		.is_static = cause->shape == SHAPE_GUARD &&
+			     address_space_is_static(native->context->space, cause->address),
+		.is_in_once = cause->shape == SHAPE_ONCE && module &&
+			      is_once_code(module->binary, cause->site - module->bias),
 	};
+}
+
+/* musl's pthread_once makes its wait through a helper. */
+static bool is_called_by_once(const struct native *native, const struct wait_cause *cause,
+			      const struct stack *stack)
+{
+	const struct module *module = address_space_code_at(native->context->space, cause->site);
+
+	return module && cause->shape == SHAPE_THREE && stack && stack->depth > 1 &&
+	       stack->frames[1]->role == FRAME_RUNTIME &&
+	       is_once_code(module->binary, stack->frames[1]->address);
 }
 
 static void remember(struct native *native, const struct wait_cause *cause, remote_addr address,
@@ -112,6 +148,8 @@ static void native_study_wait(void *state, const struct thread_view *waiter,
 
 	evidence.stack = stack;
 	evidence.bytes = waiter->lock_bytes;
+	evidence.is_in_once |=
+		evidence.libc == LIBC_MUSL && is_called_by_once(native, cause, stack);
 
 	enum futex_use use = identify_futex(&evidence);
 	enum futex_use by_site = verdict(native, cause, 0);
@@ -120,7 +158,7 @@ static void native_study_wait(void *state, const struct thread_view *waiter,
 		return;
 	remember(native, cause, cause->address, use);
 	/* musl makes every kind of wait from one instruction, so its site proves nothing. */
-	if (evidence.libc == LIBC_GLIBC)
+	if (evidence.libc == LIBC_GLIBC && use != FUTEX_STATIC_GUARD)
 		remember(native, cause, 0,
 			 by_site == FUTEX_UNDECIDED || by_site == use ? use : FUTEX_BARE);
 }
@@ -139,20 +177,36 @@ static enum futex_use use_of(const struct native *native, const struct wait_caus
 	return identify_futex(&evidence);
 }
 
+static const char *type_of(enum futex_use use)
+{
+	if (use == FUTEX_STATIC_GUARD || use == FUTEX_ONCE)
+		return use == FUTEX_ONCE ? "once" : "static_init";
+	return use == FUTEX_GLIBC_RWLOCK || use == FUTEX_MUSL_RWLOCK ? "rwlock" : "mutex";
+}
+
+/* A guard goes by the variable that it guards. */
+static char *name_of(const struct native *native, remote_addr address)
+{
+	g_autofree char *name = address_space_variable_at(native->context->space, address);
+
+	return name && g_str_has_prefix(name, GUARD_PREFIX) ? g_strdup(name + strlen(GUARD_PREFIX))
+							    : g_steal_pointer(&name);
+}
+
 static const struct lock_identity *lock_of(struct native *native, enum futex_use use,
 					   const struct wait_cause *cause)
 {
 	remote_addr address = futex_lock_address(use, cause);
 	bool is_new = !g_hash_table_contains(native->locks, NUMBER_KEY(address));
-	bool is_rwlock = use == FUTEX_GLIBC_RWLOCK || use == FUTEX_MUSL_RWLOCK;
+
 	if (is_new && g_hash_table_size(native->locks) >= MAX_LOCKS)
 		g_hash_table_remove_all(native->locks);
 
 	struct lock_identity *lock =
-		lock_table_get(native->locks, address, WAIT_LOCK, is_rwlock ? "rwlock" : "mutex");
+		lock_table_get(native->locks, address, WAIT_LOCK, type_of(use));
 
 	if (is_new)
-		lock->name = address_space_variable_at(native->context->space, address);
+		lock->name = name_of(native, address);
 	return lock;
 }
 
@@ -203,47 +257,159 @@ static struct holder holder_elsewhere(const struct runtime_context *context, pid
 	return holder;
 }
 
+static bool is_in_untimed_futex(const struct raw_thread_state *thread)
+{
+	return thread->phase == PHASE_BLOCKED && thread->cause.class == CAUSE_FUTEX &&
+	       !(thread->cause.flags & CAUSE_TIMED);
+}
+
+/* glibc's pthread_join waits for the kernel to clear the id in the other thread's pthread_t. */
+static thread_id joined_by(const struct native *native, const struct raw_thread_state *thread)
+{
+	uint32_t tid;
+
+	if (!is_in_untimed_futex(thread) || !(thread->cause.flags & CAUSE_SHARED) ||
+	    !process_read(native->context->process, thread->regs.value[FIRST_ARGUMENT], &tid,
+			  sizeof(tid)))
+		return 0;
+
+	const struct raw_thread_state *joined =
+		g_hash_table_lookup(native->context->threads, NUMBER_KEY(tid));
+
+	return joined && joined->regs.thread_pointer - thread->regs.value[FIRST_ARGUMENT] +
+					       PTHREAD_REACH <
+				       2ULL * PTHREAD_REACH
+		       ? joined->who.serial
+		       : 0;
+}
+
+/* A signal handler may end a wait on a semaphore, and another process one on a shared futex. */
+static bool is_stuck_on_fellow(const struct native *native, const struct raw_thread_state *thread)
+{
+	if (!is_in_untimed_futex(thread) || thread->time < thread->wait_start + MIN_AGREEMENT_NS)
+		return false;
+
+	enum futex_use use = use_of(native, &thread->cause);
+
+	if (thread->cause.flags & CAUSE_SHARED)
+		return use == FUTEX_STATIC_GUARD || joined_by(native, thread);
+	return futex_is_lock(use) || use == FUTEX_JOIN;
+}
+
+static bool are_all_stuck(struct native *native)
+{
+	GHashTable *threads = native->context->threads;
+	struct process_status status;
+
+	if (native->has_checked_threads)
+		return native->are_all_stuck;
+	native->has_checked_threads = true;
+	native->are_all_stuck = false;
+	for_each_value(const struct raw_thread_state, thread, threads)
+		if (!is_stuck_on_fellow(native, thread))
+			return false;
+
+	/* A thread that is not watched may be the holder. */
+	g_autofree char *stat = process_read_proc(native->context->process, "stat");
+
+	native->are_all_stuck = stat && parse_process_stat(stat, &status) &&
+				status.threads == g_hash_table_size(threads);
+	return native->are_all_stuck;
+}
+
+static struct holder living_holder(const struct native *native,
+				   const struct raw_thread_state *thread, enum holder_place place)
+{
+	return (struct holder){HOLDER_ALIVE, place, thread->who.serial,
+			       .joined = joined_by(native, thread)};
+}
+
+static struct holder unrecorded_holder(struct native *native, enum futex_use use,
+				       const struct wait_cause *cause, const uint8_t *bytes,
+				       const char *reason)
+{
+	const struct runtime_context *context = native->context;
+	remote_addr lock = futex_lock_address(use, cause);
+	unsigned int readers = futex_readers(use, process_word(context->process, lock));
+	bool is_initialiser = use == FUTEX_STATIC_GUARD || use == FUTEX_ONCE;
+	thread_id found = readers || is_initialiser ? owners_find(native->owners, use, lock) : 0;
+	uint64_t pthread = use == FUTEX_GLIBC_INTERNAL ? futex_internal_owner(cause, bytes) : 0;
+
+	if (found || pthread) {
+		for_each_value(const struct raw_thread_state, thread, context->threads) {
+			if (thread->who.serial == found)
+				return living_holder(native, thread, PLACE_INSIDE);
+			if (pthread && thread->regs.thread_pointer - pthread < PTHREAD_REACH)
+				return living_holder(native, thread, PLACE_UNKNOWN);
+		}
+	}
+
+	bool cannot_release = are_all_stuck(native);
+
+	return (struct holder){
+		.unknown_reason = reason,
+		.readers = readers,
+		.cannot_release = cannot_release,
+		.is_inherited = cannot_release && g_hash_table_size(context->threads) == 1 &&
+				forks_left_threads_behind(native->forks),
+	};
+}
+
 static bool native_find_holder(void *state, const struct wait_cause *cause, struct holder *out)
 {
-	const struct native *native = state;
+	struct native *native = state;
 	const struct runtime_context *context = native->context;
 	uint8_t bytes[LOCK_BYTES];
+	const char *reason;
 
 	*out = (struct holder){.unknown_reason = "the lock's memory could not be read"};
 	if (cause->class != CAUSE_FUTEX ||
 	    !process_read(context->process, lock_slot(cause->address), bytes, sizeof(bytes)))
 		return true;
 
-	pid_t owner = futex_owner(use_of(native, cause), cause, bytes, &out->unknown_reason);
+	enum futex_use use = use_of(native, cause);
+	pid_t owner = futex_owner(use, cause, bytes, &reason);
 	const struct raw_thread_state *thread =
 		g_hash_table_lookup(context->threads, NUMBER_KEY(owner));
 
 	if (thread)
-		*out = (struct holder){.status = HOLDER_ALIVE, .thread = thread->who.serial};
+		*out = living_holder(native, thread, PLACE_UNKNOWN);
 	else if (owner == OWNER_DIED)
 		*out = (struct holder){.status = HOLDER_EXITED};
 	else if (owner && (cause->flags & CAUSE_SHARED))
 		*out = holder_elsewhere(context, owner);
 	else if (owner)
-		*out = (struct holder){.status = HOLDER_EXITED, .recorded_tid = owner};
+		*out = forks_missing_holder(native->forks, owner, cause->address);
+	else
+		*out = unrecorded_holder(native, use, cause, bytes, reason);
 	return true;
+}
+
+static void native_add_blame(void *state, GArray *blames)
+{
+	owners_blame_readers(((struct native *)state)->owners, blames);
 }
 
 static void native_add_frames(void *state, const struct thread_view *thread, GPtrArray *frames)
 {
 	const struct native *native = state;
 
-	if (thread->stack.size)
-		unwind_stack(native->context->space, thread->regs, &thread->stack, frames);
+	if (!thread->stack.size)
+		return;
+	unwind_stack(native->context->space, thread->regs, &thread->stack, frames);
+	if (thread->sampled_tid)
+		owners_study(native->owners, thread);
 }
 
 const struct runtime_ops native_runtime = {
 	.name = "native",
 	.open = native_open,
 	.close = native_close,
+	.list_threads = native_list_threads,
 	.study_wait = native_study_wait,
 	.explain = native_explain,
 	.refine.activity = native_refine_activity,
 	.find_holder = native_find_holder,
 	.add_frames = native_add_frames,
+	.add_blame = native_add_blame,
 };

@@ -1,0 +1,19 @@
+/* Whether a function is going to release a lock, by the code that it has yet to run. */
+#pragma once
+
+#include "runtime/runtime.h"
+
+struct unlock_search {
+	const struct runtime_context *context;
+	remote_addr lock;
+	bool is_static_guard;	    /* else it is a rwlock */
+	GHashTable *callees;	    /* a cache, made with g_direct_hash */
+	unsigned int *instructions; /* that may still be followed */
+};
+
+/*
+ * True if the code from `frame` on reaches the call that releases the lock, and cannot reach one
+ * that takes it first. Only x86-64's code is followed.
+ */
+bool frame_will_unlock(const struct unlock_search *search, const struct stack_copy *stack,
+		       const struct unwind_state *frame);
