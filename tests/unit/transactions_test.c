@@ -97,3 +97,58 @@ TEST(a_passing_wait_is_not_stuck)
 	assert_findings(scene, "long_wait");
 	assert_null(tids_in_transaction(scene));
 }
+
+#define SEQUEL "+Sequel::Database#_transaction < +Sequel::Database#transaction < Order#pay"
+#define PG "+PG::Connection#transaction < Order#pay"
+#define HTTP "~IO#wait_readable < +Net::HTTP#request < Gateway#charge < "
+
+TEST(sequels_and_the_drivers_transactions_count_too)
+{
+	assert_true(is_pointed_out(WORK SEQUEL));
+	assert_true(is_pointed_out(WORK PG));
+	assert_false(is_pointed_out(WORK "+Sequel::Database#remove_transaction < " SEQUEL));
+}
+
+static bool is_holder_pointed_out(const char *stack, enum activity activity)
+{
+	struct scene *scene = scene_in("ruby", 2, 10);
+	struct open_wait *wait = scene_stick(scene, 1, LOCK_A, 2, 5);
+
+	stack_replace(&wait->holder_stack, stack_of(stack));
+	wait->holder_activity = activity;
+	((struct cost *)array_add(scene_lock(scene, LOCK_A)->holders))->thread = 2;
+	for_each_element(struct cost, holder, scene_lock(scene, LOCK_A)->holders)
+		stack_replace(&holder->stack, wait->holder_stack);
+	assert_findings(scene, "long_wait");
+	return tids_in_transaction(scene) != NULL;
+}
+
+TEST(a_holder_counts_while_it_waits_for_anything_but_its_own_query)
+{
+	assert_true(is_holder_pointed_out(HTTP RAILS_5_0, ACTIVITY_IO));
+	assert_true(is_holder_pointed_out(HTTP "+PG::Result#each < " PG, ACTIVITY_IO));
+	assert_false(is_holder_pointed_out("Order#total < " RAILS_5_0, ACTIVITY_RUNNING));
+	assert_false(is_holder_pointed_out("~PG::Connection#exec < Order#save < " PG, ACTIVITY_IO));
+	assert_false(is_holder_pointed_out("~IO#wait_readable < +Other::Driver#read < " ADAPTERS
+					   "AbstractAdapter#log < Order#save < " RAILS_5_0,
+					   ACTIVITY_IO));
+}
+
+TEST(a_lock_inside_a_query_is_not_the_query)
+{
+	assert_true(is_pointed_out("~Monitor#enter < +Logger#add < " ADAPTERS
+				   "AbstractAdapter#log < " RAILS_5_0));
+}
+
+TEST(brief_waits_inside_transactions_are_pointed_out_together)
+{
+	struct scene *scene = scene_in("ruby", 2, 10);
+
+	scene_run(scene, 2, 8);
+	scene_contend(scene, 1, LOCK_A, 2, "Rates.refresh", 8);
+	for_each_element(struct cost, waiter, scene_lock(scene, LOCK_A)->waiters)
+		stack_replace(&waiter->stack, stack_of(WORK PG));
+	assert_findings(scene, "lock_contention");
+	assert_contains(scene_finding(scene, 0)->summary,
+			"1 thread waited inside a database transaction.");
+}
