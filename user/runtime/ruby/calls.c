@@ -48,15 +48,28 @@ static const char *const IO_CALLS[] = {
 	"Kernel?`",
 };
 
-struct wait_meaning ruby_call_meaning(const char *name, const struct wait_cause *cause)
+/* Its activity is unknown for any other method. */
+static struct wait_meaning meaning_by_name(const char *name, bool is_timed)
 {
 	for (size_t i = 0; name && i < G_N_ELEMENTS(IDLE_CALLS); i++)
 		if (!fnmatch(IDLE_CALLS[i].pattern, name, 0))
 			return (struct wait_meaning){.kind = WAIT_IDLE,
 						     .activity = IDLE_CALLS[i].activity,
-						     .timed = cause->flags & CAUSE_TIMED};
+						     .timed = is_timed};
 	for (size_t i = 0; name && i < G_N_ELEMENTS(IO_CALLS); i++)
 		if (!fnmatch(IO_CALLS[i], name, 0))
 			return (struct wait_meaning){.kind = WAIT_IO, .activity = ACTIVITY_IO};
-	return kernel_meaning(cause);
+	return (struct wait_meaning){.kind = WAIT_UNKNOWN};
+}
+
+struct wait_meaning ruby_call_meaning(const char *name, const struct wait_cause *cause)
+{
+	struct wait_meaning meaning = meaning_by_name(name, cause->flags & CAUSE_TIMED);
+
+	return meaning.activity ? meaning : kernel_meaning(cause);
+}
+
+bool ruby_call_is_known(const char *name)
+{
+	return meaning_by_name(name, false).activity != ACTIVITY_UNKNOWN;
 }

@@ -120,3 +120,19 @@ enum holder_place ruby_holder_place(const struct ruby_vm *vm, remote_addr holder
 
 	return frames ? place_among(vm, frames, mutex) : PLACE_UNKNOWN;
 }
+
+remote_addr ruby_joined_thread(const struct ruby_vm *vm, remote_addr thread)
+{
+	remote_addr context = ruby_word(vm, thread + vm->layout->shared.thread_ec);
+	struct ruby_raw_frame top;
+
+	if (!ruby_sleeps_for_ever(vm, thread) ||
+	    !ruby_read_frame(ruby_read_memory, (void *)vm->process,
+			     ruby_word(vm, context + offsetof(struct ruby_context, frame)), &top))
+		return 0;
+
+	remote_addr joined = top.iseq ? 0 : ruby_thread_of_object(vm, top.self);
+	g_autofree char *method = joined ? ruby_method_name(vm, top.method) : NULL;
+
+	return !g_strcmp0(method, "Thread#join") || !g_strcmp0(method, "Thread#value") ? joined : 0;
+}

@@ -13,3 +13,6 @@ enum holder_place ruby_holder_place(const struct ruby_vm *vm, remote_addr holder
 
 /* True if `object` is `mutex`, or the Monitor built on it. */
 bool ruby_is_lock_object(const struct ruby_vm *vm, ruby_value object, ruby_value mutex);
+
+/* The thread whose end `thread` waits for, with no timeout; or 0. */
+remote_addr ruby_joined_thread(const struct ruby_vm *vm, remote_addr thread);

@@ -10,6 +10,7 @@
 #include "runtime/ruby/frames.h"
 #include "runtime/ruby/heap.h"
 #include "runtime/ruby/heap_walk.h"
+#include "runtime/ruby/loading.h"
 #include "runtime/ruby/lock_names.h"
 #include "runtime/ruby/locks.h"
 #include "runtime/ruby/objects.h"
@@ -28,6 +29,8 @@
 /* The collector gives an address to another lock, or after a reload to other code. */
 #define SWEEPS_PER_LOCK_EXPIRY 30
 #define SWEEPS_PER_NAME_EXPIRY 300
+/* In place of the method of a lock that only frames show. */
+#define AUTOLOAD_SITE 1
 
 struct ruby {
 	const struct runtime_context *context;
@@ -200,7 +203,12 @@ static gboolean is_unnamed(void *address, void *lock, void *unused)
 /* BPF gives a Mutex's wait no site. */
 static bool is_share_lock(const struct wait_cause *cause)
 {
-	return cause->class == CAUSE_RUNTIME_LOCK && cause->site;
+	return cause->class == CAUSE_RUNTIME_LOCK && cause->site > AUTOLOAD_SITE;
+}
+
+static bool is_old_autoload(const struct wait_cause *cause)
+{
+	return cause->class == CAUSE_RUNTIME_LOCK && cause->site == AUTOLOAD_SITE;
 }
 
 static struct lock_identity *lock_of(struct ruby *ruby, const struct wait_cause *cause)
@@ -224,7 +232,27 @@ static struct lock_identity *lock_of(struct ruby *ruby, const struct wait_cause 
 				: "GVL of a Ractor");
 	if (!lock->name && is_share_lock(cause))
 		lock->name = g_strdup(SHARE_LOCK_CLASS);
+	if (is_old_autoload(cause))
+		lock->type = "autoload";
 	return lock;
+}
+
+/* Each file has a lock of its own, and their addresses are soon used again. */
+static bool study_loading(const struct ruby *ruby, const struct thread_view *waiter,
+			  struct lock_identity *lock)
+{
+	struct lock_identity found = {lock->address, WAIT_LOCK, .type = lock->type};
+
+	if (is_old_autoload(waiter->cause))
+		found.name = ruby_autoload_name(&ruby->vm, lock->address);
+	else if (!raw_stack(waiter) ||
+		 !ruby_name_loading_lock(&ruby->vm, raw_stack(waiter), waiter->regs->value[USER_SP],
+					 &found))
+		return false;
+	found.generation = lock_is_initialiser(lock) ? lock->generation : lock->generation + 1;
+	lock_identity_update(lock, &found);
+	g_free(found.name);
+	return true;
 }
 
 static void study_wait(void *state, const struct thread_view *waiter, const struct stack *stack)
@@ -232,7 +260,8 @@ static void study_wait(void *state, const struct thread_view *waiter, const stru
 	struct ruby *ruby = state;
 	struct lock_identity *lock = lock_of(ruby, waiter->cause);
 
-	if (!lock || lock->kind == WAIT_GVL || is_share_lock(waiter->cause))
+	if (!lock || lock->kind == WAIT_GVL || is_share_lock(waiter->cause) ||
+	    study_loading(ruby, waiter, lock))
 		return;
 	lock->owner_word = ruby_word(&ruby->vm, lock->address + RUBY_DATA_POINTER);
 
@@ -250,7 +279,8 @@ static void study_wait(void *state, const struct thread_view *waiter, const stru
 
 	ruby->naming_attempts--;
 	ruby_name_lock(&ruby->vm, raw_stack(waiter), &found);
-	if (found.name || !lock->name)
+	found.generation += lock_is_initialiser(lock);
+	if (found.name || !lock->name || lock_is_initialiser(lock))
 		lock_identity_update(lock, &found);
 	g_free(found.name);
 }
@@ -264,11 +294,34 @@ static const char *method_name(struct ruby *ruby, ruby_value method)
 	return name;
 }
 
+static bool refine_autoload(struct ruby *ruby, const struct thread_view *waiter,
+			    struct wait_cause *cause)
+{
+	const struct ruby_raw_stack *raw = raw_stack(waiter);
+
+	/* Reading a constant calls no method, unless it is one such as const_get. */
+	if (ruby_autoload_has_mutex(&ruby->vm) || !raw || !raw->depth ||
+	    cause->class != CAUSE_RUNTIME_CALL ||
+	    (!raw->frames[0].iseq && ruby_call_is_known(method_name(ruby, cause->site))))
+		return false;
+
+	remote_addr autoload =
+		ruby_awaited_autoload(&ruby->vm, raw->thread, waiter->regs->value[USER_SP]);
+
+	if (!autoload)
+		return false;
+	*cause = (struct wait_cause){autoload, AUTOLOAD_SITE, .class = CAUSE_RUNTIME_LOCK};
+	study_loading(ruby, &(struct thread_view){.cause = cause}, lock_of(ruby, cause));
+	return true;
+}
+
 static bool refine_by_frames(void *state, const struct thread_view *waiter,
 			     struct wait_cause *cause)
 {
 	const struct ruby_raw_stack *raw = raw_stack(waiter);
 
+	if (refine_autoload(state, waiter, cause))
+		return true;
 	if (raw && raw->depth && raw->thread == waiter->regs->thread_pointer &&
 	    cause->class == CAUSE_RUNTIME_CALL &&
 	    ruby_task_polls_for_work(&((struct ruby *)state)->vm, method_name(state, cause->site),
@@ -344,14 +397,17 @@ static remote_addr holder_of(const struct ruby *ruby, const struct wait_cause *c
 				       cause->address - vm->layout->shared.root_gvl_owner);
 	if (is_share_lock(cause))
 		return share_lock_holder(vm, ruby->threads, cause->address);
+	if (is_old_autoload(cause))
+		return ruby_autoload_thread(vm, cause->address);
 	return ruby_mutex_holder(vm, ruby->threads, cause->address);
 }
 
 static bool find_holder(void *state, const struct wait_cause *cause, struct holder *out)
 {
-	const struct ruby *ruby = state;
+	struct ruby *ruby = state;
+	const struct lock_identity *lock = lock_of(ruby, cause);
 
-	if (cause->class != CAUSE_GVL && cause->class != CAUSE_RUNTIME_LOCK)
+	if (!lock)
 		return false;
 
 	remote_addr holder = holder_of(ruby, cause);
@@ -362,11 +418,13 @@ static bool find_holder(void *state, const struct wait_cause *cause, struct hold
 								 ? "the lock names no living thread"
 								 : "the lock was changing hands"};
 	/* Rails takes and releases a ShareLock in separate calls, so no frame shows a leak. */
-	else if (cause->class == CAUSE_GVL || is_share_lock(cause))
+	else if (cause->class == CAUSE_GVL || is_share_lock(cause) || lock_is_initialiser(lock))
 		*out = (struct holder){HOLDER_ALIVE, PLACE_INSIDE, .thread = id};
 	else
 		*out = (struct holder){HOLDER_ALIVE, place_of(ruby, holder, cause->address),
 				       .thread = id};
+	if (id && cause->class != CAUSE_GVL)
+		out->joined = id_of(ruby, ruby_joined_thread(&ruby->vm, holder));
 	return true;
 }
 

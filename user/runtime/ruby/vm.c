@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define MAX_ROOTS 4096
+#define STATUS_STOPPED_FOR_EVER 2
 /* Also more frames than fit in a stack of Ruby's default size. */
 #define MAX_ENTRIES 16384
 
@@ -24,6 +25,19 @@ GArray *ruby_read_entries(const struct ruby_vm *vm, remote_addr address, size_t 
 uint64_t ruby_pthread_of(const struct ruby_vm *vm, remote_addr thread)
 {
 	return ruby_pthread(ruby_read_memory, (void *)vm->process, &vm->layout->shared, thread);
+}
+
+remote_addr ruby_thread_of_object(const struct ruby_vm *vm, ruby_value object)
+{
+	remote_addr thread = object ? ruby_word(vm, object + RUBY_DATA_POINTER) : 0;
+
+	return thread && ruby_word(vm, thread + vm->layout->thread_self) == object ? thread : 0;
+}
+
+bool ruby_sleeps_for_ever(const struct ruby_vm *vm, remote_addr thread)
+{
+	return (ruby_word(vm, thread + vm->layout->shared.thread_status) & RUBY_STATUS_MASK) ==
+	       STATUS_STOPPED_FOR_EVER;
 }
 
 remote_addr ruby_root_of_thread(const struct ruby_vm *vm, remote_addr thread)

@@ -32,6 +32,12 @@ GArray *ruby_read_entries(const struct ruby_vm *vm, remote_addr address, size_t 
 
 uint64_t ruby_pthread_of(const struct ruby_vm *vm, remote_addr thread);
 
+/* The rb_thread_t of a Thread; 0 for anything else. */
+remote_addr ruby_thread_of_object(const struct ruby_vm *vm, ruby_value object);
+
+/* True if it is in one of Ruby's own waits, with no timeout. */
+bool ruby_sleeps_for_ever(const struct ruby_vm *vm, remote_addr thread);
+
 remote_addr ruby_root_of_thread(const struct ruby_vm *vm, remote_addr thread);
 bool ruby_has_tasks(const struct ruby_vm *vm, remote_addr root);
 

@@ -4,6 +4,14 @@
 #include "runtime/ruby/advice/detectors.h"
 #include "runtime/ruby/advice/transactions.h"
 
+#define EAGER_LOAD "before any thread starts, as Rails' eager_load does"
+
+static bool is_loading_lock(const struct lock_snapshot *lock)
+{
+	return g_str_equal(lock->identity.type, "autoload") ||
+	       g_str_equal(lock->identity.type, "require");
+}
+
 static bool is_in_ruby_lock(const struct stack *waiter)
 {
 	return waiter && (g_str_has_prefix(waiter->frames[0]->function, "Thread::Mutex#") ||
@@ -47,8 +55,27 @@ static const char *fix_orphan(const struct resource *root)
 	       "lock on every path, as synchronize does.";
 }
 
+static bool has_loading_lock(const struct finding *finding, const struct open_wait *start)
+{
+	const struct open_wait *wait = start;
+
+	do {
+		if (is_loading_lock(find_lock(finding->process, wait->lock)))
+			return true;
+		wait = holders_wait(finding->process, wait);
+	} while (wait != start);
+	return false;
+}
+
 static const char *fix(const struct finding *finding, const struct resource *root)
 {
+	if (finding->kind == FINDING_DEADLOCK && has_loading_lock(finding, root->cycle))
+		return "Then load these files " EAGER_LOAD
+		       ". Or keep them from naming each other's "
+		       "constants, taking locks or waiting for threads while they load.";
+	if (finding->kind == FINDING_LONG_WAIT && is_loading_lock(root->lock))
+		return "Every thread that needs this file waits until it has loaded. Load "
+		       "it " EAGER_LOAD ", or move the slow work out of its top level.";
 	if (finding->kind == FINDING_DEADLOCK)
 		return fix_deadlock(root->cycle);
 	return finding->kind == FINDING_ORPHANED_LOCK ? fix_orphan(root) : NULL;
