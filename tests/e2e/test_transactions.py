@@ -5,7 +5,7 @@ from harness import Lab, profile
 from rails import APP
 from report import names
 
-PLACES = ["inside", "saving", "outside", "committed"]
+PLACES = ["inside", "saving", "outside", "committed", "holding"]
 
 
 @pytest.fixture(scope="module")
@@ -39,3 +39,9 @@ def test_twin_whose_transaction_is_over(hangs, place):
     assert "in_transaction" not in finding["evidence"]
     assert "ActiveRecord" not in finding["summary"]
     assert "database" not in finding["advice"]
+
+
+def test_a_holder_that_sleeps_in_a_transaction_is_pointed_out(hangs):
+    report, _ = hangs["holding"]
+    assert report.only("long_wait")["evidence"]["in_transaction"] == [
+        report.thread("refresher")["tid"]]

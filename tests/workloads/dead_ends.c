@@ -29,6 +29,7 @@ static pthread_mutex_t log_lock;
 static pthread_once_t log_opened = PTHREAD_ONCE_INIT;
 static sem_t lock_taken;
 
+// NOLINTBEGIN(bugprone-signal-handler): that is the fault
 static void nothing(void)
 {
 }
@@ -80,6 +81,8 @@ static NAMED void on_timer(int number)
 		write_log(nothing);
 	KEEP_FRAME();
 }
+
+// NOLINTEND(bugprone-signal-handler)
 
 static void interrupt(void)
 {

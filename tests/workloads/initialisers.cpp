@@ -34,6 +34,7 @@ static NAMED void quote()
 	sleep_for_ever();
 }
 
+// NOLINTBEGIN(misc-no-recursion): that is one of the faults
 static NAMED int read_tariffs()
 {
 	has_begun = true;
@@ -71,6 +72,8 @@ static NAMED int look_up(bool is_early)
 {
 	return tariff(is_early) + 1;
 }
+
+// NOLINTEND(misc-no-recursion)
 
 static NAMED void load()
 {

@@ -5,10 +5,11 @@
 #   saving     in a callback of `save`, which opens a transaction by itself
 #   committed  in an after_commit callback
 #   outside    after the block
+#   holding    likewise, but the holder sleeps inside a transaction of its own
 require "active_record"
 require_relative "../ruby/workload"
 
-Workload.init(%w[inside saving committed outside])
+Workload.init(%w[inside saving committed outside holding])
 RATES_LOCK = Mutex.new
 
 ActiveRecord::Base.establish_connection(adapter: "sqlite3", database: ":memory:")
@@ -33,7 +34,9 @@ def check_out
   look_up_rate
 end
 
-Workload.spawn("refresher") { refresh_rates }
+Workload.spawn("refresher") do
+  Workload.word?("holding") ? Order.transaction { refresh_rates } : refresh_rates
+end
 sleep 0.01 until RATES_LOCK.locked?
 Workload.spawn("browser") { look_up_rate }
 buyer = Workload.spawn("buyer") { check_out }

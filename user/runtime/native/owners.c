@@ -9,7 +9,7 @@
 #define MAX_LOOKS 4096
 /* At each sweep: about a tenth of a second's worth. What is left out gets its turn at the next. */
 #define INSTRUCTIONS_PER_SWEEP 131072
-#define INSTRUCTIONS_PER_STACK 16384U
+#define INSTRUCTIONS_PER_STACK 32768U
 #define STACKS_PER_SWEEP 256
 #define STACK_BYTES (64 << 10)
 /* The daemon samples each thread only now and then. */

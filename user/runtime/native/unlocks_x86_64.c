@@ -9,9 +9,11 @@
 #define MAX_STORES 16
 /* An initialiser may be inlined whole. A function that only wraps an unlock is short. */
 #define MAX_FRAME_INSTRUCTIONS 4096
-#define MAX_WRAPPER_INSTRUCTIONS 64
+#define MAX_WRAPPER_INSTRUCTIONS 256
 /* Unoptimised, std::shared_lock's destructor is five calls away from the C library. */
 #define MAX_WRAPPERS 6
+/* A wrapper is given an object that has the lock within this of its start. */
+#define MAX_OBJECT_BYTES (1 << 20)
 #define MAX_CALLEES 4096
 
 #define BIT(number) (1U << (number))
@@ -69,6 +71,7 @@ struct walk {
 	const struct unlock_search *search;
 	const struct stack_copy *stack;
 	unsigned int depth; /* of wrappers */
+	unsigned int *left; /* of the instructions that this function and its callees may take */
 };
 
 static unsigned int follow_function(const struct walk *walk, const struct path *start);
@@ -277,6 +280,17 @@ static enum callee callee_of(const struct unlock_search *search, remote_addr fro
 	return callee;
 }
 
+/* Its argument is a guard on the stack or the lock's object; or the outermost has none. */
+static bool may_be_wrapper(const struct walk *walk, const struct path *path)
+{
+	remote_addr argument = path->regs[USER_DI];
+
+	if (!argument)
+		return !walk->depth;
+	return walk->search->lock - argument < MAX_OBJECT_BYTES ||
+	       argument - path->regs[USER_SP] < MAX_OBJECT_BYTES;
+}
+
 /* Gives 0 for a call that never returns. */
 // NOLINTNEXTLINE(misc-no-recursion): at most MAX_WRAPPERS deep
 static unsigned int follow_call(const struct walk *walk, const struct path *path,
@@ -294,7 +308,7 @@ static unsigned int follow_call(const struct walk *walk, const struct path *path
 	if (is_given_lock && (callee == CALLEE_UNLOCK || search->is_static_guard))
 		return UNLOCKS;
 	if (search->is_static_guard || slot || !target || callee != CALLEE_OTHER ||
-	    walk->depth == MAX_WRAPPERS || (walk->depth && !path->regs[USER_DI]))
+	    walk->depth == MAX_WRAPPERS || !may_be_wrapper(walk, path))
 		return RETURNS;
 
 	struct path inner = *path;
@@ -302,9 +316,11 @@ static unsigned int follow_call(const struct walk *walk, const struct path *path
 	inner.regs[USER_PC] = target;
 	inner.regs[USER_SP] -= inner.regs[USER_SP] ? WORD : 0;
 
-	unsigned int outcomes =
-		follow_function(&(struct walk){search, walk->stack, walk->depth + 1}, &inner);
+	unsigned int allowed = MIN(*walk->left, MAX_WRAPPER_INSTRUCTIONS), left = allowed;
+	unsigned int outcomes = follow_function(
+		&(struct walk){search, walk->stack, walk->depth + 1, &left}, &inner);
 
+	*walk->left -= allowed - left;
 	return outcomes & ~RETURNS ?: RETURNS;
 }
 
@@ -392,17 +408,17 @@ static unsigned int follow_function(const struct walk *walk, const struct path *
 {
 	g_autoptr(GArray) branches = array_new(sizeof(struct path), NULL);
 	g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
-	unsigned int most = walk->depth ? MAX_WRAPPER_INSTRUCTIONS : MAX_FRAME_INSTRUCTIONS;
-	unsigned int *left = walk->search->instructions;
+	unsigned int *left = walk->left;
+	/* An initialiser always ends in the release. An unlock may depend on a flag. */
+	unsigned int refuting = walk->search->is_static_guard ? LOCKS | RETURNS : LOCKS;
 	unsigned int outcomes = 0;
 
 	g_array_append_val(branches, *start);
-	while (branches->len && !(outcomes & LOCKS)) {
+	while (branches->len && !(outcomes & refuting)) {
 		struct path path = g_array_index(branches, struct path, branches->len - 1);
 
 		g_array_set_size(branches, branches->len - 1);
-		while (*left && g_hash_table_size(visited) < most &&
-		       g_hash_table_add(visited, NUMBER_KEY(path.regs[USER_PC]))) {
+		while (*left && g_hash_table_add(visited, NUMBER_KEY(path.regs[USER_PC]))) {
 			--*left;
 			if (!step(walk, &path, branches, &outcomes))
 				break;
@@ -422,9 +438,9 @@ bool frame_will_unlock(const struct unlock_search *search, const struct stack_co
 	if (!frame->interrupted && is_past_function(search, start.regs[USER_PC]))
 		return false;
 
-	unsigned int outcomes = follow_function(&(struct walk){search, stack, 0}, &start);
+	unsigned int allowed = MIN(*search->instructions, MAX_FRAME_INSTRUCTIONS), left = allowed;
+	unsigned int outcomes = follow_function(&(struct walk){search, stack, 0, &left}, &start);
 
-	/* An initialiser always ends in the release. An unlock may depend on a flag. */
-	return *search->instructions &&
-	       (search->is_static_guard ? outcomes : outcomes & ~RETURNS) == UNLOCKS;
+	*search->instructions -= allowed - left;
+	return (search->is_static_guard ? outcomes : outcomes & ~RETURNS) == UNLOCKS;
 }

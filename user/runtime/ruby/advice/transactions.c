@@ -25,7 +25,7 @@ static const char *const QUERIES[] = {"PG::*",
 				      "SQLite3::*",
 				      "TinyTds::*",
 				      "OCI8*",
-				      ADAPTERS "AbstractAdapter#log",
+				      "ActiveRecord::*::AbstractAdapter#log",
 				      "Sequel::*#log_connection_yield",
 				      NULL};
 
