@@ -21,7 +21,16 @@ enum rate_limit {
 	RATE_LIMIT_SHEDDING = 4,
 };
 
+#define LOOP_HINTS 64
+
+/* The epoll set of a process's first thread, which BPF has not seen it poll. A sweep takes it. */
+struct loop_hint {
+	__u32 image;
+	__u32 epoll;
+};
+
 struct control {
+	struct loop_hint loop_hints[LOOP_HINTS]; /* by image */
 	__u32 own_pid;
 	__u32 epoch;
 	/* Makes a sweep look for the pids in `roots`, and for descendants of watched processes. */

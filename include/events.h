@@ -42,6 +42,27 @@ struct io_counts {
 	__u64 writes;
 };
 
+/* A shorter handler costs no client much, and the tick could not tell it from several. */
+#define MIN_ABSENCE_NS 100000000
+
+enum poll_call {
+	POLL_NONE,
+	POLL_EPOLL,
+	POLL_LIST, /* poll */
+	POLL_SETS, /* select */
+};
+
+/* Of a thread that has blocked in a poll of several descriptors, as an event loop does. */
+struct loop_times {
+	__u32 poll;	/* enum poll_call */
+	__u32 absences; /* that have ended, like the next */
+	__u64 away_ns;
+	__u64 longest_ns;  /* since the last sweep */
+	__u64 open_ns;	   /* only from the sweep */
+	__u64 argument;	   /* the call's first */
+	__u64 descriptors; /* with POLL_LIST */
+};
+
 struct raw_thread_state {
 	struct thread_identity who;
 	__u32 phase;
@@ -51,10 +72,12 @@ struct raw_thread_state {
 	__u64 parent_pid;
 	__u64 blocks; /* the kernel's count of its voluntary switches, read before all else */
 	char name[THREAD_NAME_BYTES];
+	struct loop_times loop;
 
 	/* Only while blocked. */
 	struct wait_cause cause;
-	__u32 wait;	   /* counts this thread's blocks */
+	__u32 wait; /* counts this thread's blocks */
+	__u32 is_uninterruptible;
 	__u64 wait_start;  /* survives timeouts and signals that only restart the wait */
 	__u64 unblamed_ns; /* since the lock last changed hands */
 	struct io_counts io;
@@ -99,6 +122,9 @@ struct span_event {
 	__u32 goes_on; /* the wait began earlier */
 };
 
+/* User space cannot read a moving stack, and a lock's holder may never block. */
+#define RUNNING_SAMPLE_INTERVAL_NS 250000000
+
 enum sample_reason {
 	SAMPLE_WAITER,	  /* as it blocks */
 	SAMPLE_HAND_OVER, /* as it wakes a lock's next waiter */
@@ -129,7 +155,8 @@ struct sample_header {
 	/* What a holder was blocked on for most of its hold, if `held_while_blocked`. */
 	struct wait_cause holder_cause;
 	__u32 held_while_blocked; /* enum hold_block */
-	__u32 has_lock_bytes;
+	__u16 has_lock_bytes;
+	__u16 is_away; /* from its poll: blocking, or running for half of MIN_ABSENCE_NS */
 	__u8 lock_bytes[LOCK_BYTES];
 	struct io_counts io;
 	struct user_regs regs;

@@ -14,10 +14,10 @@ WORKLOAD_COMMON := $(addprefix $(WORKLOAD_SRC)/,workload.c workload.h ledger.c l
 WORKLOAD_C_FILES = $(filter %.c,$^)
 
 WORKLOAD_NAMES := pile_up convoy rwlock deadlock orphan long_wait hiccup idle followers starve with_pid \
-		  idioms reply prefork pulse crowd turns sharing readers dead_ends starved_writer
+		  idioms reply prefork pulse crowd turns sharing readers dead_ends starved_writer stuck
 WORKLOAD_GLIBC := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static \
 		  std_mutex std_mutex-clang std_mutex-lto handoff sharing-unoptimised throng \
-		  sleepers churn deadlock-static moved visitors blocked tail \
+		  sleepers churn deadlock-static moved visitors blocked tail loop \
 		  starved_writer-unoptimised $(addprefix initialisers,-static -clang -stripped) initialisers
 WORKLOAD_MUSL := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static
 

@@ -55,6 +55,7 @@ static __always_inline long current_syscall(const struct pt_regs *regs)
 #define SYSCALL_ARG3(saved) ((saved)->regs[3])
 #define FUNCTION_ARG0(saved) ((saved)->regs[0])
 #define PROGRAM_COUNTER(saved) ((saved)->pc)
+#define IS_EPOLL_WAIT(syscall) ((syscall) == __NR_epoll_pwait)
 #define IS_POLL(syscall) ((syscall) == __NR_ppoll)
 #define IS_SELECT(syscall) ((syscall) == __NR_pselect6)
 

@@ -16,6 +16,7 @@
 #define TASK_STOPPED_OR_TRACED 0xc
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_WAKING 0x200
+#define TASK_NOLOAD 0x400
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
 
@@ -50,6 +51,7 @@ struct sched_entity {
 } RELOCATED;
 
 struct sched_info {
+	unsigned long long run_delay;
 	unsigned long long last_arrival;
 } RELOCATED;
 
@@ -82,6 +84,18 @@ struct socket {
 
 struct file {
 	void *private_data;
+} RELOCATED;
+
+struct list_head {
+	struct list_head *next;
+} RELOCATED;
+
+struct eventpoll {
+	struct list_head rdllist;
+} RELOCATED;
+
+struct page_frag {
+	__u32 offset;
 } RELOCATED;
 
 struct fdtable {
@@ -123,6 +137,7 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct bpf_local_storage *bpf_storage;
 	struct task_io_accounting ioac;
+	struct page_frag task_frag;
 	struct thread_struct thread;
 } RELOCATED;
 

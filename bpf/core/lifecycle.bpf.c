@@ -86,6 +86,7 @@ int on_exec(__u64 *arguments)
 	bpf_map_delete_elem(&runtimes, &previous_image);
 	read_identity(task, register_process(task) ?: previous_image, &thread->who);
 	thread->runtime = (struct runtime_thread){};
+	thread->loop = (struct loop_state){};
 	announce(EVENT_EXEC, task, thread, previous_image);
 	return 0;
 }

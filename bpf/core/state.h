@@ -63,6 +63,16 @@ struct runtime_thread {
 	union runtime_thread_state own;
 };
 
+struct loop_state {
+	struct loop_times times;
+	__u64 left_at;	 /* 0 from a block in its poll until it is next seen outside */
+	__u64 run_delay; /* its totals then, like the next */
+	__u64 preempted_ns;
+	__u64 file;	     /* of its epoll set */
+	__u64 mark;	     /* changes if it may have polled */
+	__u64 stack_pointer; /* in its poll */
+};
+
 struct watched_thread {
 	struct thread_identity who; /* its serial is set last: until then the state is not ready */
 	__u32 phase;
@@ -113,6 +123,7 @@ struct watched_thread {
 	__u64 topic_kept_at[TOPIC_COUNT];
 	__u32 wait_at_futex_entry;
 	__u32 native_as_of; /* control.runtime_changes, when it was last found to have none */
+	struct loop_state loop;
 	struct runtime_thread runtime;
 };
 

@@ -1,4 +1,5 @@
 /* The sweep: starts watching targets, counts the waits still open, and lists every thread. */
+#include "core/event_loop.h"
 #include "core/gvl_requeues.h"
 #include "core/identity.h"
 #include "core/syscall_cause.h"
@@ -82,6 +83,8 @@ static __always_inline void adopt_wait(struct task_struct *task, struct watched_
 
 	read_cause(task, regs, task->__state, &thread->cause);
 	describe_poll(task, regs, false, &thread->cause);
+	if (is_own_poll(task, thread))
+		enter_poll(task, thread);
 	thread->wait++;
 	thread->blocked_at = now;
 	thread->cpu_time_at_switch_out = task->se.sum_exec_runtime;
@@ -237,7 +240,8 @@ static __always_inline bool can_skip(const struct watched_thread *thread)
 static __always_inline bool is_settled(const struct watched_thread *thread,
 				       const struct raw_thread_state *listed)
 {
-	return listed->phase == PHASE_BLOCKED && !thread->has_gvl_requeue && !thread->held_gvl &&
+	return listed->phase == PHASE_BLOCKED && !listed->loop.open_ns &&
+	       !thread->has_gvl_requeue && !thread->held_gvl &&
 	       !CALL_THREAD_RUNTIME(is_followed, thread) &&
 	       (!listed->cause.address ||
 		elapsed(listed->wait_start, listed->time) > LASTING_LOCK_WAIT_NS);
@@ -274,6 +278,10 @@ int sweep(struct bpf_iter__task *context)
 	describe_thread(task, thread, now, &raw_state);
 	copy_user_regs(task, &raw_state.regs);
 	copy_io_counts(task, &raw_state.io);
+	describe_loop(task, thread, &raw_state);
+	raw_state.is_uninterruptible =
+		(READ_ONCE(task->__state) & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) ==
+		TASK_UNINTERRUPTIBLE;
 	if (raw_state.phase == PHASE_BLOCKED &&
 	    (is_on_cpu(task) || !count_open_wait(thread, &raw_state)))
 		raw_state.phase = PHASE_RUNNABLE;

@@ -1,6 +1,7 @@
 /* Times every stretch that a watched thread spends off its CPU. */
 #include "core/switch.h"
 #include "core/bursts.h"
+#include "core/event_loop.h"
 #include "core/hold.h"
 #include "core/sample.h"
 #include "core/syscall_cause.h"
@@ -101,6 +102,13 @@ static __always_inline __u64 start_of_wait(struct watched_thread *thread, __u64 
 	return chain->start;
 }
 
+/* Not inlined, to keep its reads off the stack under a sample. */
+static __noinline void follow_loop(struct task_struct *task, struct watched_thread *thread,
+				   __u64 now)
+{
+	note_loop_block(task, thread, now);
+}
+
 /* Not inlined, to keep its frame off the stack under a switch-in. */
 static __noinline void switch_out(struct task_struct *task, struct watched_thread *thread,
 				  bool preempted, __u64 now)
@@ -149,6 +157,8 @@ static __noinline void switch_out(struct task_struct *task, struct watched_threa
 			thread->carried_ns = 0;
 		thread->is_detour =
 			is_on_mutex && view.cause.class != CAUSE_FUTEX && thread->wait_start == now;
+		if (thread->loop.times.poll || is_any_poll(view.cause.syscall))
+			follow_loop(task, thread, now);
 		if (!view.is_dull)
 			sample_waiter(thread, view.cause.address && join_queue(thread, now), now);
 		if (view.silent_gvl)

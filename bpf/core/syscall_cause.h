@@ -100,15 +100,20 @@ static __always_inline void read_cause(struct task_struct *task, const struct pt
 	}
 }
 
-static __always_inline bool is_listener(struct task_struct *task, __u32 descriptor)
+static __always_inline struct file *file_at(struct task_struct *task, __u32 descriptor)
 {
 	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
 	struct file *file = NULL;
 
 	if (descriptor >= BPF_CORE_READ(table, max_fds))
-		return false;
+		return NULL;
 	bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + descriptor);
+	return file;
+}
 
+static __always_inline bool is_listener(struct task_struct *task, __u32 descriptor)
+{
+	struct file *file = file_at(task, descriptor);
 	struct socket *socket = BPF_CORE_READ(file, private_data);
 
 	return file && BPF_CORE_READ(socket, file) == file &&

@@ -1,13 +1,11 @@
 /* The tick: what the GVL's holder is running, now and then any thread's stack, and cache lines. */
+#include "core/event_loop.h"
 #include "core/hand_over.h"
 #include "core/line_search.h"
 #include "core/saved_regs.h"
 #include "core/switch.h"
 #include "lines.h"
 #include "runtimes/dispatch.h"
-
-/* User space cannot read a moving stack, and a lock's holder may never block. */
-#define RUNNING_SAMPLE_INTERVAL_NS 250000000
 
 static __always_inline __u64 tick_ns(void)
 {
@@ -97,6 +95,14 @@ __noinline int count_collection(struct watched_thread *thread)
 	return 1;
 }
 
+/* Not inlined, to keep its reads off the stack under a sample. */
+static __noinline void follow_running_loop(struct watched_thread *thread, __u64 now)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	look_for_poll(task, thread, is_any_poll(current_syscall(saved_regs(task))), now);
+}
+
 /* Watchpoints share it, since each program costs the verifier another pass over the sampling. */
 SEC("perf_event")
 int on_tick(struct perf_context *context)
@@ -114,6 +120,8 @@ int on_tick(struct perf_context *context)
 	__u64 now = bpf_ktime_get_ns();
 
 	make_up_switch_in(bpf_get_current_task_btf(), thread, now);
+	if (thread->loop.times.poll)
+		follow_running_loop(thread, now);
 	/* In the kernel, the saved registers are those of a system call. */
 	if (SEARCHES_LINES && control.searches_lines &&
 	    context->ip == PROGRAM_COUNTER(saved_regs(bpf_get_current_task_btf())))

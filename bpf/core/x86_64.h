@@ -34,6 +34,7 @@ static __always_inline long current_syscall(const struct pt_regs *regs)
 #define SYSCALL_ARG3(regs) ((regs)->r10)
 #define FUNCTION_ARG0(regs) ((regs)->di)
 #define PROGRAM_COUNTER(regs) ((regs)->ip)
+#define IS_EPOLL_WAIT(syscall) ((syscall) == __NR_epoll_wait || (syscall) == __NR_epoll_pwait)
 #define IS_POLL(syscall) ((syscall) == __NR_poll || (syscall) == __NR_ppoll)
 #define IS_SELECT(syscall) ((syscall) == __NR_select || (syscall) == __NR_pselect6)
 

@@ -44,7 +44,10 @@ _waitwho_value() {
 	-d | --duration) _waitwho_offer '10s 30s 1m 5m' ;;
 	--cpu-budget) _waitwho_offer '1% 5% 10% 50%' ;;
 	--long-wait) _waitwho_offer '100ms 500ms 1s 5s' ;;
-	--format) _waitwho_offer 'text json folded pprof html trace recording' ;;
+	--format)
+		_waitwho_offer 'text json'
+		[[ ${COMP_WORDS[1]} == dump ]] || _waitwho_offer 'text json folded pprof html trace recording'
+		;;
 	--view) _waitwho_offer 'waiters holders' ;;
 	--fail-on) _waitwho_offer 'unsure warning critical' ;;
 	--mutex-probe | --heap-walk) _waitwho_offer 'auto on off' ;;
@@ -58,7 +61,7 @@ _waitwho_value() {
 	--ignore)
 		_waitwho_offer 'deadlock orphaned_lock stalled_workers long_wait lock_contention
 			gvl_contention pool_exhaustion cpu_starvation gc_pressure memory_growth
-			cache_line_contention secondary_super_cache'
+			cache_line_contention secondary_super_cache stuck_threads blocked_event_loop'
 		;;
 	*) return 1 ;;
 	esac
@@ -78,7 +81,7 @@ _waitwho() {
 	done
 	_init_completion -s -n : || return
 	if ((cword == 1)); then
-		_waitwho_offer 'profile report daemon doctor help --help --version'
+		_waitwho_offer 'profile dump report daemon doctor help --help --version'
 		return
 	fi
 	if _waitwho_value "$prev" || [[ $split == true ]]; then
@@ -86,13 +89,14 @@ _waitwho() {
 	fi
 	case ${words[1]} in
 	profile) _waitwho_offer "$shared --pod --duration --format --view --output --fail-on --daemon" ;;
+	dump) _waitwho_offer '--pid --cgroup --pod --format --node --pod-logs --help' ;;
 	report)
 		_waitwho_offer '--pid --format --view --output --fail-on --long-wait --ignore --help'
 		[[ $cur == -* ]] || { COMPREPLY=() && _filedir waitwho; }
 		;;
 	daemon) _waitwho_offer "$shared --listen --cpu-budget --finding-names" ;;
 	doctor) _waitwho_offer '--pid --help' ;;
-	help) _waitwho_offer 'profile report daemon doctor' ;;
+	help) _waitwho_offer 'profile dump report daemon doctor' ;;
 	esac
 }
 

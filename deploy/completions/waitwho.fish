@@ -46,35 +46,37 @@ function __waitwho_pods
 end
 
 set -l first -c waitwho -n 'test (count (commandline -opc)) = 1'
-set -l everywhere -c waitwho -n '__waitwho_in profile report daemon doctor'
+set -l everywhere -c waitwho -n '__waitwho_in profile dump report daemon doctor'
 set -l shared -c waitwho -n '__waitwho_in profile daemon'
+set -l targeting -c waitwho -n '__waitwho_in profile dump daemon'
 set -l profile -c waitwho -n '__waitwho_in profile'
 set -l judging -c waitwho -n '__waitwho_in profile report daemon'
 set -l reporting -c waitwho -n '__waitwho_in profile report'
 set -l findings deadlock orphaned_lock stalled_workers long_wait lock_contention gvl_contention \
     pool_exhaustion cpu_starvation gc_pressure memory_growth cache_line_contention \
-    secondary_super_cache
+    secondary_super_cache stuck_threads blocked_event_loop
 
 complete -c waitwho -f
 complete -c waitwho -n __waitwho_starts_command -a '(__waitwho_command)'
 
 complete $first -a profile -d 'Watch processes for a while, and report who held them up'
+complete $first -a dump -d 'Show every thread now, and what it waits for'
 complete $first -a report -d 'Report on a saved run'
 complete -c waitwho -n '__waitwho_in report' -F
 complete $first -a daemon -d 'Watch all the time; log findings and serve metrics'
 complete $first -a doctor -d 'Say what works on this machine, and how to fix the rest'
 complete $first -a help -d "Show a command's options"
-complete -c waitwho -n '__waitwho_in help' -a 'profile report daemon doctor'
+complete -c waitwho -n '__waitwho_in help' -a 'profile dump report daemon doctor'
 complete $first -l help -d 'Show the commands'
 complete $first -l version -d 'Show the version'
 
 complete $everywhere -s p -l pid -xa '(__waitwho_pids)' -d 'Running processes'
 complete $everywhere -s h -l help -d 'Show the options'
 
-complete $shared -l cgroup -xa '(__waitwho_cgroups)' -d 'The processes in a cgroup and below it'
+complete $targeting -l cgroup -xa '(__waitwho_cgroups)' -d 'The processes in a cgroup and below it'
 complete $shared -l token-file -rF -d "The daemon's bearer token"
-complete $shared -l node -xa '$hostname' -d "The node's name on findings in pods"
-complete $shared -l pod-logs -xa '(__fish_complete_directories (__waitwho_value))' \
+complete $targeting -l node -xa '$hostname' -d "The node's name on findings in pods"
+complete $targeting -l pod-logs -xa '(__fish_complete_directories (__waitwho_value))' \
     -d "The kubelet's directory of container logs"
 complete $judging -l long-wait -xa '100ms 500ms 1s 5s' -d 'How long one wait for a lock may last'
 complete $judging -l ignore -xa "$findings" -d 'Leave out a finding'
@@ -82,7 +84,9 @@ complete $shared -l mutex-probe -xa 'auto on off' -d 'Find where Ruby locks are 
 complete $shared -l cache-lines -xa 'on off' -d 'Look for contended cache lines'
 complete $shared -l heap-walk -xa 'auto on off' -d "Count a growing Ruby heap's objects"
 
-complete $profile -l pod -xa '(__waitwho_pods)' -d 'The containers of a pod on this node'
+complete -c waitwho -n '__waitwho_in profile dump' -l pod -xa '(__waitwho_pods)' \
+    -d 'The containers of a pod on this node'
+complete -c waitwho -n '__waitwho_in dump' -l format -xa 'text json' -d "The dump's format"
 complete $profile -s d -l duration -xa '10s 30s 1m 5m' -d 'How long to watch'
 complete $reporting -l format -xa 'text json folded pprof html trace recording' \
     -d "The report's format"

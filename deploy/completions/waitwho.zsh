@@ -35,6 +35,7 @@ _waitwho() {
 	local curcontext=$curcontext
 	local -a subcommands=(
 		'profile:watch processes for a while, and report who held them up'
+		'dump:show every thread now, and what it waits for'
 		'report:report on a saved run'
 		'daemon:watch all the time; log findings and serve metrics'
 		'doctor:say what works on this machine, and how to fix the rest'
@@ -43,7 +44,7 @@ _waitwho() {
 	local -a findings=(
 		deadlock orphaned_lock stalled_workers long_wait lock_contention gvl_contention
 		pool_exhaustion cpu_starvation gc_pressure memory_growth cache_line_contention
-		secondary_super_cache
+		secondary_super_cache stuck_threads blocked_event_loop
 	)
 	local -a everywhere=(
 		'(--cgroup --pod)*'{-p+,--pid=}'[running processes, with their descendants]:pid:_waitwho_pids'
@@ -59,13 +60,17 @@ _waitwho() {
 		'*'{-o+,--output=}'[write the report there]:file:_files'
 		'--fail-on=[exit with 3 at this level or worse]:level:(unsure warning critical)'
 	)
-	local -a shared=(
+	local -a targeting=(
 		$everywhere
-		$judging
 		'(-p --pid --pod)--cgroup=[the processes in a cgroup and below it]:cgroup:_waitwho_cgroups'
-		"--token-file=[the daemon's bearer token]:file:_files"
 		"--node=[the node's name on findings in pods]:name:($HOST)"
 		"--pod-logs=[the kubelet's directory of container logs]:directory:_directories"
+	)
+	local pod='(-p --pid --cgroup)--pod=[the containers of a pod on this node]:pod:_waitwho_pods'
+	local -a shared=(
+		$targeting
+		$judging
+		"--token-file=[the daemon's bearer token]:file:_files"
 		'--mutex-probe=[find where Ruby locks are taken]:mode:(auto on off)'
 		'--cache-lines=[look for contended cache lines]:mode:(on off)'
 		'--heap-walk=[count the objects of a growing Ruby heap]:mode:(auto on off)'
@@ -90,10 +95,12 @@ _waitwho() {
 			_normal
 			return
 		fi
-		_arguments $shared $reporting \
-			'(-p --pid --cgroup)--pod=[the containers of a pod on this node]:pod:_waitwho_pods' \
+		_arguments $shared $reporting $pod \
 			'(-d --duration)'{-d+,--duration=}'[how long to watch]:time:(10s 30s 1m 5m)' \
 			'--daemon=[ask a running daemon]:address:(localhost)'
+		;;
+	dump)
+		_arguments $targeting $pod "--format=[the dump's format]:format:(text json)"
 		;;
 	report)
 		_arguments $everywhere $judging $reporting '1:recording:_files -g "*.waitwho"'
@@ -107,7 +114,7 @@ _waitwho() {
 		_arguments $everywhere
 		;;
 	help)
-		_arguments '1:command:(profile report daemon doctor)'
+		_arguments '1:command:(profile dump report daemon doctor)'
 		;;
 	esac
 }

@@ -96,6 +96,36 @@ groups:
           culprit: *culprit
           runbook_url: docs/runbook.md#waitwholongwait
 
+      - alert: WaitwhoStuckThreads
+        expr: last_over_time(waitwho_open_findings{finding="stuck_threads"}[2m]) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.process }} on {{ $labels.instance }}
+            {{- with $labels.pod }} ({{ $labels.namespace }}/{{ . }}/{{ $labels.container }}){{ end }}
+            has stuck threads
+          description: >-
+            waitwho's log has their stacks, and what they wait for.
+          culprit: *culprit
+          runbook_url: docs/runbook.md#waitwhostuckthreads
+
+      - alert: WaitwhoBlockedEventLoop
+        expr: last_over_time(waitwho_open_findings{finding="blocked_event_loop"}[2m]) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.process }} on {{ $labels.instance }}
+            {{- with $labels.pod }} ({{ $labels.namespace }}/{{ . }}/{{ $labels.container }}){{ end }}
+            has a blocked event loop
+          description: >-
+            waitwho's log says for how long it stays away, and in what.
+          culprit: *culprit
+          runbook_url: docs/runbook.md#waitwhoblockedeventloop
+
       - alert: WaitwhoLockContention
         expr: last_over_time(waitwho_open_findings{finding="lock_contention"}[2m]) > 0
         for: 5m

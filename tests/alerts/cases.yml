@@ -153,6 +153,46 @@ tests:
               culprit: Puma
               runbook_url: docs/runbook.md#waitwhostalledworkers
 
+  - name: stuck_threads fires once it has been open for 5 minutes
+    interval: 15s
+    input_series:
+      - series: 'waitwho_open_findings{job="waitwho",instance="a:1",process="app",runtime="ruby",finding="stuck_threads"}'
+        values: 0x3 1x30 0x20
+    alert_rule_test:
+      - {eval_time: 5m45s, alertname: WaitwhoStuckThreads}
+      - eval_time: 6m
+        alertname: WaitwhoStuckThreads
+        exp_alerts:
+          - exp_labels:
+              {severity: warning, job: waitwho, instance: "a:1", process: app, runtime: ruby,
+               finding: stuck_threads}
+            exp_annotations:
+              summary: app on a:1 has stuck threads
+              description: waitwho's log has their stacks, and what they wait for.
+              culprit: See waitwho's log.
+              runbook_url: docs/runbook.md#waitwhostuckthreads
+      - {eval_time: 11m, alertname: WaitwhoStuckThreads}
+
+  - name: blocked_event_loop fires once it has been open for 5 minutes
+    interval: 15s
+    input_series:
+      - series: 'waitwho_open_findings{job="waitwho",instance="a:1",process="app",runtime="ruby",finding="blocked_event_loop"}'
+        values: 0x3 1x30 0x20
+    alert_rule_test:
+      - {eval_time: 5m45s, alertname: WaitwhoBlockedEventLoop}
+      - eval_time: 6m
+        alertname: WaitwhoBlockedEventLoop
+        exp_alerts:
+          - exp_labels:
+              {severity: warning, job: waitwho, instance: "a:1", process: app, runtime: ruby,
+               finding: blocked_event_loop}
+            exp_annotations:
+              summary: app on a:1 has a blocked event loop
+              description: waitwho's log says for how long it stays away, and in what.
+              culprit: See waitwho's log.
+              runbook_url: docs/runbook.md#waitwhoblockedeventloop
+      - {eval_time: 11m, alertname: WaitwhoBlockedEventLoop}
+
   - name: a hang in a pod names the pod
     interval: 15s
     input_series:

@@ -98,10 +98,10 @@ def java(lab, directory, server):
                                     classpath, f"{server}Gateway"])
 
 
-def stalled_sidekiq(lab, directory):
+def stalled_sidekiq(lab, directory, spare=0):
     redis = Redis(lab, directory)
-    redis.push("WebhookJob", WORKERS + 2)
-    sidekiq = Gateway(lab, directory, ["sidekiq", "--concurrency", WORKERS, "--require",
+    redis.push("WebhookJob", WORKERS if spare else WORKERS + 2)
+    sidekiq = Gateway(lab, directory, ["sidekiq", "--concurrency", WORKERS + spare, "--require",
                                        APPS / "jobs.rb"],
                       "ready for jobs", REDIS_URL=f"redis://127.0.0.1:{redis.port}")
     wait_until(lambda: sidekiq.stuck == WORKERS, "every worker to block")

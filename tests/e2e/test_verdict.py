@@ -14,7 +14,7 @@ from harness import RUBY, Lab, command_for, output_of, pid_list, profile, run, w
 from profiles import go_pprof
 from report import Report
 
-BLOCKED = ["flock", "reply", "child", "full", "pipe", "circle", "retry"]
+BLOCKED = ["reply", "child", "pipe", "circle", "retry"]
 HEALTHY = [*(f"glibc/blocked {word}"
              for word in ("wake_up", "client", "udp", "event", "vacant", "chatty")),
            "glibc/idle pool", "musl/idle pool loaded", "glibc/followers accept",

@@ -42,7 +42,7 @@ def test_many_threads_still_fit_a_screen():
 def test_a_healthy_process_gets_where_the_time_went():
     text = Run("sleepers", "glibc/idle loaded").render()
     assert "No contention found" in text
-    assert "Where the threads' time went" in text
+    assert "Where the working time went" in text
     assert re.search(r"idle\s+(9\d|100)(\.\d)?%", text), text
     check_fits_a_screen(text)
 

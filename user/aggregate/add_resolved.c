@@ -228,6 +228,15 @@ static void add_futex_calls(struct process_state *process_state, const struct fu
 	futex->timed_out += calls->counts.timed_out;
 }
 
+static void add_absence(struct process_state *process_state, const struct loop_absence *absence)
+{
+	struct thread_sums *sums = interval_thread(process_state, absence->of.thread);
+
+	sums->longest_away_ns = MAX(sums->longest_away_ns, absence->longest_ns);
+	add_cost(process_state, process_state->totals->costs[COSTS_AWAY], &absence->of, absence->ns,
+		 absence->ended);
+}
+
 static void note_waiter_stack(struct process_state *process_state, const struct attribution *of)
 {
 	struct lock_record *lock = process_state_lock(process_state, of->lock);
@@ -313,6 +322,8 @@ void add_resolved(struct process_state *process_state, const struct resolved_eve
 		add_futex_calls(process_state, calls);
 	for_each_element(const struct acquisition, acquisition, resolved->acquisitions)
 		add_acquisition(process_state, acquisition);
+	for_each_element(const struct loop_absence, absence, resolved->absences)
+		add_absence(process_state, absence);
 	process_state_add_lines(process_state, resolved);
 	for_each_element(const struct collecting, collecting, resolved->collecting)
 		add_cost(process_state, process_state->totals->costs[COSTS_COLLECTING],

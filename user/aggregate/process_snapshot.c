@@ -33,6 +33,7 @@ static void add_thread(struct process_snapshot *process, const struct thread_sum
 		.exited = record->exited || process->exited,
 		.running_seconds = seconds_from_ns(sums->running_ns),
 		.stalled_seconds = seconds_from_ns(sums->stalled_ns),
+		.longest_away_seconds = seconds_from_ns(sums->longest_away_ns),
 	};
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
 		thread->wait_seconds[kind] = seconds_from_ns(sums->wait_ns[kind]);

@@ -61,6 +61,7 @@ struct thread_sums {
 	struct thread_record *thread;
 	uint64_t running_ns;
 	uint64_t stalled_ns;
+	uint64_t longest_away_ns;
 	uint64_t wait_ns[WAIT_KIND_COUNT];
 };
 

@@ -23,6 +23,7 @@ static void snapshot_clear(void *data)
 {
 	struct snapshot *snapshot = data;
 
+	g_free(snapshot->host);
 	g_ptr_array_unref(snapshot->processes);
 	g_ptr_array_unref(snapshot->limits);
 	g_ptr_array_unref(snapshot->blind_spots);
@@ -32,6 +33,11 @@ void snapshot_free(struct snapshot *snapshot)
 {
 	if (snapshot)
 		g_atomic_rc_box_release_full(snapshot, snapshot_clear);
+}
+
+void snapshot_set_host(struct snapshot *snapshot, const char *host)
+{
+	snapshot->host = host ? g_utf8_make_valid(host, -1) : NULL;
 }
 
 void snapshot_blind_spot(struct snapshot *snapshot, const char *limit)

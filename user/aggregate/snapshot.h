@@ -13,6 +13,7 @@ struct thread_snapshot {
 	double wait_seconds[WAIT_KIND_COUNT];
 	/* Its `cpu` wait, less the brief spells that any wake-up costs. */
 	double stalled_seconds;
+	double longest_away_seconds; /* of an event loop */
 };
 
 /* The waits of one kind that finished, by their whole length. */
@@ -172,6 +173,7 @@ enum cost_kind {
 	COSTS_PAUSED,
 	COSTS_ASKING_PAUSE, /* the part of that in pauses which the threads asked for */
 	COSTS_COLLECTING,   /* in collections that they ran themselves; sampled */
+	COSTS_AWAY,	    /* of event loops, in long stretches away from their polls */
 	COST_KIND_COUNT,
 };
 
@@ -212,6 +214,7 @@ struct process_snapshot {
 struct snapshot {
 	double duration_seconds;
 	int64_t ended_at; /* in microseconds since 1970 */
+	char *host;	  /* NULL if a recording does not say */
 	uint64_t lost_events;
 	/* Of one interval: the CPU time that the machine spent on all but waitwho; 0 if unknown. */
 	double machine_cpu_seconds;
@@ -227,6 +230,8 @@ struct snapshot *snapshot_new(void);
 struct snapshot *snapshot_ref(struct snapshot *snapshot);
 /* Drops one reference. Any thread may. */
 void snapshot_free(struct snapshot *snapshot);
+/* `host` may be any bytes, or NULL. */
+void snapshot_set_host(struct snapshot *snapshot, const char *host);
 /* Adds a limit that could hide a finding in any process, and so makes the verdict `unsure`. */
 void snapshot_blind_spot(struct snapshot *snapshot, const char *limit);
 /* Adds the limits and the blind spots that it does not have yet. */

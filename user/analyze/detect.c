@@ -3,6 +3,7 @@
 #include "analyze/advice.h"
 #include "analyze/detector.h"
 #include "analyze/edges.h"
+#include "analyze/unexplained.h"
 
 /* In any order: each looks at one resource, and none sees what another has found in its view. */
 static const struct detector *const DETECTORS[] = {
@@ -43,16 +44,15 @@ static void find_roots(struct graph *graph, enum graph_view view)
 	graph_follow(graph, view);
 }
 
-GPtrArray *detect_all(const GPtrArray *processes, const struct detect_options *options)
+/* From the resource at `first` on. */
+static void report_roots(const struct graph *graph, guint first, GPtrArray *findings)
 {
-	GPtrArray *findings = g_ptr_array_new_with_free_func(finding_free);
-	struct graph *graph = graph_new(processes, options);
+	for (guint i = first; i < graph->resources->len; i++) {
+		struct resource *resource = graph->resources->pdata[i];
 
-	find_roots(graph, VIEW_NOW);
-	find_roots(graph, VIEW_WINDOW);
-	for_each_pointer(const struct resource, resource, graph->resources) {
 		if (resource->root != resource)
 			continue;
+		resource->trouble = resource->detector->kind;
 
 		struct finding *finding = resource->detector->report(graph, resource);
 		const struct runtime_advice *advice = advice_for(finding->process->facts.runtime);
@@ -61,6 +61,30 @@ GPtrArray *detect_all(const GPtrArray *processes, const struct detect_options *o
 			advice->annotate(finding, resource);
 		g_ptr_array_add(findings, finding);
 	}
+}
+
+static void report_unexplained(struct graph *graph, const GPtrArray *processes,
+			       typeof(add_stuck_threads) *add_roots, GPtrArray *findings)
+{
+	struct explained *explained = explained_new(findings);
+	guint first = graph->resources->len;
+
+	for_each_pointer(const struct process_snapshot, process, processes)
+		add_roots(graph, process, explained);
+	explained_free(explained);
+	report_roots(graph, first, findings);
+}
+
+GPtrArray *detect_all(const GPtrArray *processes, const struct detect_options *options)
+{
+	GPtrArray *findings = g_ptr_array_new_with_free_func(finding_free);
+	struct graph *graph = graph_new(processes, options);
+
+	find_roots(graph, VIEW_NOW);
+	find_roots(graph, VIEW_WINDOW);
+	report_roots(graph, 0, findings);
+	report_unexplained(graph, processes, add_blocked_event_loops, findings);
+	report_unexplained(graph, processes, add_stuck_threads, findings);
 	graph_free(graph);
 	return findings;
 }

@@ -105,12 +105,10 @@ static char *describe_blocked(const struct process_snapshot *process,
 						  : g_strdup_printf("Thread %s has", thread);
 	g_autofree char *age = words_duration(group->youngest_seconds);
 	g_autofree char *what = describe_wait_group(group);
-	const char *advice =
-		first->peer ? "check the other end"
-		: first->frame_activity == FRAME_ACTIVITY_UNKNOWN
-			? "look for a lock that the program or its runtime implements, or for "
-			  "a file lock in /proc/locks"
-			: "find what should end the wait";
+	const char *advice = first->peer ? "check the other end"
+			     : first->frame_activity == FRAME_ACTIVITY_UNKNOWN && !first->object
+				     ? "look for a lock that the program or its runtime implements"
+				     : "find what should end the wait";
 	unsigned int followers = followers_of(process, first);
 	g_autofree char *threads = words_count(followers, "thread");
 

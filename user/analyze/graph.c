@@ -16,6 +16,7 @@ static void resource_free(void *data)
 {
 	struct resource *resource = data;
 
+	g_clear_pointer(&resource->waits, g_array_unref);
 	g_clear_pointer(&resource->peers, g_ptr_array_unref);
 	g_clear_pointer(&resource->members, g_ptr_array_unref);
 	g_free(resource);
@@ -117,6 +118,16 @@ static void join(struct resource *resource, struct resource *root, enum graph_vi
 	resource->depth = depth;
 	root->members = root->members ?: g_ptr_array_new();
 	g_ptr_array_add(root->members, resource);
+}
+
+struct resource *graph_add_root(struct graph *graph, const struct process_snapshot *process,
+				struct resource_id id, const struct detector *detector)
+{
+	struct resource *root = add(graph, process, id.kind, id.key);
+
+	root->detector = detector;
+	join(root, root, VIEW_NOW, 0);
+	return root;
 }
 
 /* A cycle has no last resource, so its worst trouble stands for it. */

@@ -37,6 +37,7 @@ struct resource {
 	const struct thread_pool_facts *thread_pool;
 	const struct line_snapshot *line;
 	const struct cpu_shortage *shortage;
+	GArray *waits; /* struct thread_activity, which borrow from the process */
 
 	struct edge edges[GRAPH_VIEW_COUNT];
 	/* On one lock of each cycle that cannot end: that cycle's wait for it. */
@@ -70,6 +71,10 @@ void graph_free(struct graph *graph);
 
 /* Gives each resource that lacks a root the one that its edges in `view` lead to. Linear. */
 void graph_follow(struct graph *graph, enum graph_view view);
+
+/* Adds one that is known to have the detector's trouble, and leads nowhere. */
+struct resource *graph_add_root(struct graph *graph, const struct process_snapshot *process,
+				struct resource_id id, const struct detector *detector);
 
 /* These return NULL if there is none. */
 struct resource *graph_find(const struct graph *graph, struct resource_id id);

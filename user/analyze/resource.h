@@ -8,6 +8,8 @@ enum resource_kind {
 	RESOURCE_GLOBAL_LOCK, /* which a thread needs in order to run its runtime's code */
 	RESOURCE_CONNECTION_POOL,
 	RESOURCE_THREAD_POOL,
+	RESOURCE_EVENT_LOOP,
+	RESOURCE_WAIT_OBJECT, /* a file, a pipe, a peer, a child, a queue or a device */
 	RESOURCE_COLLECTOR,
 	RESOURCE_MEMORY,
 	RESOURCE_CACHE_LINE,

@@ -1,12 +1,22 @@
 #include "analyze/wait_groups.h"
 
+#include "base/words.h"
+
 /* No more are ever shown, and the search among them stays short. */
 #define MAX_KINDS 64
+#define GROUPS_IN_SUMMARY 3
 
 static int largest_first(const void *a, const void *b)
 {
 	return descending(((const struct wait_group *)a)->threads,
 			  ((const struct wait_group *)b)->threads);
+}
+
+static bool is_same_object(const struct wait_object *a, const struct wait_object *b)
+{
+	return a && b ? a->kind == b->kind && a->is_output == b->is_output &&
+				(a->is_client || !g_strcmp0(a->name, b->name))
+		      : a == b;
 }
 
 static struct wait_group *group_for(GArray *groups, const struct thread_activity *waiter)
@@ -16,6 +26,7 @@ static struct wait_group *group_for(GArray *groups, const struct thread_activity
 	for_each_element(struct wait_group, group, groups)
 		if (group->first->frame_activity == waiter->frame_activity &&
 		    !g_strcmp0(group->first->peer, waiter->peer) &&
+		    is_same_object(group->first->object, waiter->object) &&
 		    (place && group->place ? frame_method(place) == frame_method(group->place)
 					   : place == group->place))
 			return group;
@@ -45,11 +56,52 @@ GArray *group_waits(const GArray *activities, unsigned int most)
 	return groups;
 }
 
+/* A call's frames say more than its socket or its event loop does. */
+static bool is_told_by_object(const struct thread_activity *wait)
+{
+	bool is_call = wait->frame_activity == FRAME_ACTIVITY_HTTP ||
+		       wait->frame_activity == FRAME_ACTIVITY_QUERY;
+
+	return wait->object && !(is_call && (wait->object->kind == OBJECT_SOCKET ||
+					     wait->object->kind == OBJECT_EVENTS));
+}
+
+char *describe_wait(const struct thread_activity *wait)
+{
+	if (is_told_by_object(wait))
+		return wait_object_phrase(wait->object);
+	return g_strconcat(frame_activity_phrase(wait->frame_activity), wait->peer ? " to " : "",
+			   wait->peer, NULL);
+}
+
 char *describe_wait_group(const struct wait_group *group)
 {
-	const struct thread_activity *first = group->first;
+	const struct wait_object *object = group->first->object;
+	g_autofree char *what = describe_wait(group->first);
 	g_autofree char *place = frame_describe(group->place);
+	bool needs_comma = is_told_by_object(group->first) && object->kind != OBJECT_SOCKET;
 
-	return g_strconcat(frame_activity_phrase(first->frame_activity), first->peer ? " to " : "",
-			   first->peer ?: "", place ? " in " : "", place ?: "", NULL);
+	return g_strconcat(what, !place ? "" : needs_comma ? ", in " : " in ", place, NULL);
+}
+
+char *describe_wait_groups(const GArray *groups, json_t *list)
+{
+	g_autoptr(GPtrArray) phrases = g_ptr_array_new_with_free_func(g_free);
+
+	for_each_element(const struct wait_group, group, groups) {
+		const struct thread_activity *first = group->first;
+		g_autofree char *place = frame_describe(group->place);
+		g_autofree char *what = describe_wait_group(group);
+		g_autofree char *object = is_told_by_object(first) ? describe_wait(first) : NULL;
+
+		json_array_append_new(list,
+				      json_pack("{ss si ss* ss* ss*}", "what",
+						frame_activity_name(first->frame_activity),
+						"threads", group->threads, "peer", first->peer,
+						"place", place, "detail", object));
+		g_ptr_array_add(phrases, groups->len > 1
+						 ? g_strdup_printf("%u %s", group->threads, what)
+						 : g_strdup(what));
+	}
+	return words_list(phrases, GROUPS_IN_SUMMARY);
 }

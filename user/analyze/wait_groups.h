@@ -13,5 +13,9 @@ struct wait_group {
 
 /* The `most` largest, largest first. They point into `activities`. */
 GArray *group_waits(const GArray *activities, unsigned int most);
+/* Completes "the thread is …", without its place. */
+char *describe_wait(const struct thread_activity *wait);
 /* "in an HTTP call to 10.0.0.7:80 in Shop#quote (shop.rb:7)". */
 char *describe_wait_group(const struct wait_group *group);
+/* The first few, with their counts. Appends each to `list`, as `evidence.stuck_on` has them. */
+char *describe_wait_groups(const GArray *groups, json_t *list);

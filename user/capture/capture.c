@@ -325,6 +325,12 @@ void capture_back_off(struct capture *capture, uint32_t image)
 	capture->bpf->bss->control.backed_off_images[image % BACKED_OFF_PLACES] = image;
 }
 
+void capture_hint_loop(struct capture *capture, uint32_t image, int epoll)
+{
+	capture->bpf->bss->control.loop_hints[image % LOOP_HINTS] =
+		(struct loop_hint){image, epoll};
+}
+
 void capture_set_min_age(struct capture *capture, double seconds)
 {
 	capture->bpf->bss->control.min_age_ns = (uint64_t)(seconds * NS_PER_SECOND);

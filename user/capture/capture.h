@@ -93,3 +93,6 @@ void capture_apply_requests(struct capture *capture, uint32_t image,
 struct watch_refusal capture_watch_refusal(struct capture *capture);
 
 struct losses capture_losses(const struct capture *capture);
+
+/* From the next sweep, the first thread counts as that epoll set's. */
+void capture_hint_loop(struct capture *capture, uint32_t image, int epoll);

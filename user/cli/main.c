@@ -10,6 +10,7 @@ static const char USAGE[] =
 	"\n"
 	"Usage:\n"
 	"  waitwho profile [OPTION...]   Watch processes for a while, and report who held them up\n"
+	"  waitwho dump PID              Show every thread now, and what it waits for\n"
 	"  waitwho report FILE.waitwho   Report on a run that `profile -o FILE.waitwho` has saved\n"
 	"  waitwho daemon [OPTION...]    Watch all the time; log findings and serve metrics\n"
 	"  waitwho doctor [--pid PID]    Say what works on this machine, and how to fix the rest\n"
@@ -48,6 +49,8 @@ static int run_command(char **arguments)
 
 	if (!strcmp(*arguments, "profile"))
 		return run_profile(arguments);
+	if (!strcmp(*arguments, "dump"))
+		return run_dump(arguments);
 	if (!strcmp(*arguments, "report"))
 		return run_report(arguments);
 	if (!strcmp(*arguments, "daemon"))
@@ -55,9 +58,8 @@ static int run_command(char **arguments)
 	if (!strcmp(*arguments, "doctor"))
 		return run_doctor(arguments);
 	fail(&error,
-	     "unknown command: %s\nThe commands are `profile`, `report`, `daemon` and `doctor`. "
-	     "See `waitwho "
-	     "--help`.",
+	     "unknown command: %s\nThe commands are `profile`, `dump`, `report`, `daemon` and "
+	     "`doctor`. See `waitwho --help`.",
 	     *arguments);
 	return complain(EXIT_WRONG_CALL, error);
 }

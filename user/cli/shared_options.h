@@ -55,9 +55,10 @@ struct shared_options {
 	"  -h, --help                 Show this help\n"                                            \
 	"\n"                                                                                       \
 	"Each option can also come from the environment: --long-wait from WAITWHO_LONG_WAIT.\n"    \
-	"Findings: deadlock, orphaned_lock, stalled_workers, long_wait, lock_contention,\n"        \
-	"          gvl_contention, pool_exhaustion, cpu_starvation, gc_pressure, memory_growth,\n" \
-	"          cache_line_contention, secondary_super_cache\n"
+	"Findings: deadlock, orphaned_lock, stalled_workers, stuck_threads, long_wait,\n"          \
+	"          blocked_event_loop, lock_contention, gvl_contention, pool_exhaustion,\n"        \
+	"          cpu_starvation, gc_pressure, memory_growth, cache_line_contention,\n"           \
+	"          secondary_super_cache\n"
 
 void shared_options_init(struct shared_options *options);
 void shared_options_clear(struct shared_options *options);

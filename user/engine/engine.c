@@ -156,6 +156,8 @@ struct engine *engine_start(struct engine_options options, GError **error)
 	const struct capture_sink sink = targets_sink(engine->targets);
 
 	engine_keep_events(engine, options.keeps_events);
+	if (options.is_dump)
+		targets_dump(engine->targets);
 	engine->capture = capture_open(&sink, scope, error);
 	if (engine->capture) {
 		engine_want_detail(engine, !options.is_continuous);
@@ -287,6 +289,7 @@ static void give_interval(struct engine *engine, bool is_last)
 	interval->sweep = engine->sweeps;
 	interval->at = engine->swept_at;
 	interval->snapshot->ended_at = g_get_real_time();
+	snapshot_set_host(interval->snapshot, node_name(engine->options.node));
 	interval->was_interrupted = engine->was_interrupted;
 	interval->snapshot->duration_seconds = interval->at - engine->last_interval_at;
 	note_machine_cpu(&engine->machine_cpu, engine->is_whole_node, interval->snapshot);
@@ -301,7 +304,7 @@ static void give_interval(struct engine *engine, bool is_last)
 	const struct plan wanted = plan(interval->snapshot, &engine->budget);
 	struct lock_probe_plan lock_plan = {0};
 
-	if (!is_shedding(engine) && !is_last) {
+	if (!is_shedding(engine) && !is_last && !engine->options.is_dump) {
 		start_burst(engine, &wanted);
 		pmu_bursts_steer(&engine->pmu, engine->targets, engine_elapsed(engine),
 				 engine->wants_detail);

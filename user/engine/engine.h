@@ -21,6 +21,7 @@ struct engine_options {
 	bool searches_lines;
 	bool has_timeline; /* of every process, from its first moment */
 	bool keeps_events; /* the same */
+	bool is_dump;	   /* it lists every thread, and arms no on-demand probe */
 	/* Called once the resolved events of a sweep are in. The interval lasts for the call. */
 	void (*on_interval)(void *context, const struct interval *interval);
 	void *context;

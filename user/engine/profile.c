@@ -218,6 +218,7 @@ static struct snapshot *take_snapshot(const struct profile *profile,
 
 	snapshot->duration_seconds = interval->at - profile->started_at;
 	snapshot->ended_at = interval->snapshot->ended_at;
+	snapshot_set_host(snapshot, interval->snapshot->host);
 	snapshot->lost_events = profile->lost_events;
 	for_each_pointer(const struct member, member, profile->members)
 		if (member->process)

@@ -24,6 +24,9 @@ void targets_end_sweep(struct targets *targets);
 /* Looks at tasks more often. */
 void targets_want_detail(struct targets *targets, bool wants_detail);
 
+/* Has each sweep list every thread with its stack. */
+void targets_dump(struct targets *targets);
+
 /* Has each interval's updates carry their events. */
 void targets_keep_events(struct targets *targets, bool keeps);
 

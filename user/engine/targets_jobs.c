@@ -18,6 +18,11 @@ void targets_want_detail(struct targets *targets, bool wants_detail)
 	targets->wants_detail = wants_detail;
 }
 
+void targets_dump(struct targets *targets)
+{
+	targets->is_dump = true;
+}
+
 void targets_shed(struct targets *targets, bool sheds)
 {
 	targets->is_shedding = sheds;
@@ -56,6 +61,8 @@ static void finish_job(const struct targets *targets, struct job *job, struct ca
 	if (SEARCHES_LINES && !target->has_ended)
 		capture_apply_requests(capture, target->image,
 				       resolver_line_requests(target->resolver));
+	if (job->resolved && resolver_loop_hint(target->resolver) >= 0)
+		capture_hint_loop(capture, target->image, resolver_loop_hint(target->resolver));
 	if (job->resolved) {
 		job->resolved->image = target->image;
 		job->resolved->is_current = !job->raw->has_ended && job->raw->raw_states->len;
@@ -103,6 +110,7 @@ static void start_job(struct targets *targets, struct target *target, double now
 	raw->has_ended = target->has_ended;
 	raw->is_last = targets->is_ending;
 	raw->wants_detail = targets->wants_detail;
+	raw->is_dump = targets->is_dump;
 	raw->has_finding = g_hash_table_contains(targets->with_findings, NUMBER_KEY(target->image));
 	raw->is_shedding = targets->is_shedding;
 	raw->has_timeline = has_timeline(targets, target);

@@ -50,6 +50,7 @@ struct targets {
 	double counted_blocked_at;
 	bool is_shedding;
 	bool wants_detail;
+	bool is_dump;
 	bool searches_lines;
 	bool is_ending;
 	bool all_have_timeline;

@@ -21,12 +21,15 @@ void process_facts_init(struct process_facts *facts)
 void process_facts_clear(struct process_facts *facts)
 {
 	g_free(facts->name);
+	g_free(facts->title);
 	g_free(facts->runtime_version);
 	container_unref(facts->container);
 	heap_history_unref(facts->heap.history);
 	heap_survey_unref(facts->heap.survey);
 	server_facts_unref(facts->servers);
 	g_clear_pointer(&facts->lasting_waits, g_array_unref);
+	g_clear_pointer(&facts->all_threads, g_array_unref);
+	g_clear_pointer(&facts->event_loops, g_array_unref);
 	g_clear_pointer(&facts->limits, g_ptr_array_unref);
 	g_clear_pointer(&facts->blind_spots, g_ptr_array_unref);
 }
@@ -45,6 +48,7 @@ void process_facts_copy(struct process_facts *to, const struct process_facts *fr
 	process_facts_clear(to);
 	*to = *from;
 	to->name = g_strdup(from->name);
+	to->title = g_strdup(from->title);
 	to->runtime_version = g_strdup(from->runtime_version);
 	container_ref(to->container);
 	heap_history_ref(to->heap.history);
@@ -52,6 +56,10 @@ void process_facts_copy(struct process_facts *to, const struct process_facts *fr
 	server_facts_ref(to->servers);
 	if (to->lasting_waits)
 		g_array_ref(to->lasting_waits);
+	if (to->all_threads)
+		g_array_ref(to->all_threads);
+	if (to->event_loops)
+		g_array_ref(to->event_loops);
 	to->limits = copy_sentences(from->limits);
 	to->blind_spots = copy_sentences(from->blind_spots);
 }
@@ -116,6 +124,7 @@ struct resolved_events *resolved_events_new(void)
 		.acquisitions = array_new(sizeof(struct acquisition), attribution_clear),
 		.running = array_new(sizeof(struct attribution), attribution_clear),
 		.collecting = array_new(sizeof(struct collecting), attribution_clear),
+		.absences = array_new(sizeof(struct loop_absence), attribution_clear),
 		.tasks = array_new(sizeof(struct task_time), NULL),
 		.thread_states = array_new(sizeof(struct thread_state), attribution_clear),
 		.lines = g_hash_table_new_full(NULL, NULL, NULL, line_free),
@@ -144,6 +153,7 @@ static void resolved_events_clear(void *data)
 	g_array_unref(resolved->acquisitions);
 	g_array_unref(resolved->running);
 	g_array_unref(resolved->collecting);
+	g_array_unref(resolved->absences);
 	g_array_unref(resolved->tasks);
 	g_array_unref(resolved->thread_states);
 	g_hash_table_unref(resolved->lines);

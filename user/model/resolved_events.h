@@ -30,6 +30,7 @@ struct heap_facts {
 
 struct process_facts {
 	char *name;	     /* the executable's; NULL if that could not be read */
+	char *title;	     /* as people know it, if that is by another name; else NULL */
 	const char *runtime; /* static */
 	char *runtime_version;
 	struct container *container; /* NULL outside a pod */
@@ -52,6 +53,9 @@ struct process_facts {
 	struct heap_facts heap;
 	struct server_facts *servers; /* may be NULL, like the next */
 	GArray *lasting_waits; /* struct thread_activity, shared: not for work, a lock or a pool */
+	GArray *all_threads;   /* the same, only for a dump */
+	/* The same for each event loop that was lately seen away. Its age is 0 if it is back. */
+	GArray *event_loops;
 };
 
 /* Adds a valid copy of `bytes` to a list of limits, unless it is there or the list is full. */
@@ -124,6 +128,14 @@ struct collecting {
 	uint64_t ns;
 };
 
+/* An event loop's long stretches away from its poll, or a sample of its stack in one. */
+struct loop_absence {
+	struct attribution of;
+	uint64_t ns;
+	uint64_t longest_ns;
+	uint32_t ended;
+};
+
 /* A tick on a contended cache line, or a write to it. */
 struct line_cost {
 	struct attribution of;
@@ -176,6 +188,7 @@ struct resolved_events {
 	GArray *acquisitions;	  /* struct acquisition */
 	GArray *running;	  /* struct attribution, from the tick */
 	GArray *collecting;	  /* struct collecting */
+	GArray *absences;	  /* struct loop_absence */
 	GArray *tasks;		  /* struct task_time */
 	GArray *thread_states;	  /* struct thread_state */
 	GHashTable *lines;	  /* struct line_facts, by key */

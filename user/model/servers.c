@@ -1,11 +1,12 @@
 #include "model/servers.h"
 
-static void thread_activity_clear(void *data)
+void thread_activity_clear(void *data)
 {
 	struct thread_activity *thread_activity = data;
 
 	stack_unref(thread_activity->stack);
 	g_free(thread_activity->peer);
+	wait_object_unref(thread_activity->object);
 }
 
 GArray *activities_new(void)
@@ -19,6 +20,7 @@ void activities_add(GArray *activities, const struct thread_activity *model)
 
 	*added = *model;
 	stack_ref(added->stack);
+	wait_object_ref(added->object);
 	added->peer = g_strdup(model->peer);
 }
 

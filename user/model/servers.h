@@ -3,15 +3,23 @@
 
 #include "model/stack.h"
 #include "model/wait.h"
+#include "model/wait_object.h"
 
 /* A thread, and what it is doing there. */
 struct thread_activity {
 	thread_id thread;
 	struct stack *stack; /* may be NULL */
 	enum frame_activity frame_activity;
-	char *peer;	    /* of its socket: "10.0.0.7:5432"; may be NULL */
-	double age_seconds; /* of its wait, at least */
+	char *peer;		    /* of its socket: "10.0.0.7:5432"; may be NULL */
+	double age_seconds;	    /* of its wait, at least */
+	struct wait_object *object; /* may be NULL */
+	enum wait_kind kind;
+	bool has_timeout;
+	double usual_seconds;  /* the longest wait that has lately ended at this place */
+	unsigned int timeouts; /* in a row at this place; then its age is that of the first */
 };
+
+void thread_activity_clear(void *data);
 
 /* A GArray of struct thread_activity. */
 GArray *activities_new(void);

@@ -77,6 +77,11 @@ void node_unref(struct node *node)
 		g_atomic_rc_box_release_full(node, node_clear);
 }
 
+const char *node_name(const struct node *node)
+{
+	return node->name;
+}
+
 const char *node_pod_logs(const struct node *node)
 {
 	return node->pod_logs;

@@ -19,6 +19,8 @@ struct node *node_new(const char *name, const char *pod_logs);
 struct node *node_ref(struct node *node);
 void node_unref(struct node *node);
 
+const char *node_name(const struct node *node);
+
 /* The directory whose file names give the containers theirs. */
 const char *node_pod_logs(const struct node *node);
 

@@ -368,6 +368,18 @@ char *process_executable_name(const struct process *process)
 	return name ? g_utf8_make_valid(name, -1) : NULL;
 }
 
+char **process_first_arguments(const struct process *process, unsigned int count)
+{
+	auto_close int file = openat(process->thread_directory, "cmdline", O_RDONLY | O_CLOEXEC);
+	char bytes[PAGE_BYTES] = "";
+	char **words = g_new0(char *, count + 1);
+	ssize_t size = read(file, bytes, sizeof(bytes) - 1);
+
+	for (size_t i = 0, at = 0; i < count && (ssize_t)at < size; at += strlen(words[i++]) + 1)
+		words[i] = g_strdup(bytes + at);
+	return words;
+}
+
 bool process_thread_is_at(const struct process *process, pid_t tid, const struct user_regs *regs)
 {
 	g_autofree char *name = g_strdup_printf("task/%d/syscall", tid);

@@ -69,6 +69,9 @@ int process_open_path(const struct process *process, const char *path);
 /* The base name of the executable, or NULL. */
 char *process_executable_name(const struct process *process);
 
+/* At most `count`, from the command's own name on. They must not be shown: see resolve/title.c. */
+char **process_first_arguments(const struct process *process, unsigned int count);
+
 /* True if the thread is still blocked where `regs` had it, so that its stack stood still. */
 bool process_thread_is_at(const struct process *process, pid_t tid, const struct user_regs *regs);
 

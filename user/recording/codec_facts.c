@@ -25,6 +25,22 @@ static void copy_pauses(struct codec *codec, struct process_facts *own, Saved__P
 	COPY_AMOUNT(own->pauses.collections, collections);
 }
 
+static void copy_object(struct codec *codec, struct wait_object **object, Saved__WaitObject *saved)
+{
+	struct wait_object *own = *object = *object ?: wait_object_new(&(struct wait_object){0});
+
+	COPY_ENUM(own->kind, kind, OBJECT_KIND_COUNT - 1, SAVED__OBJECT_KIND__OBJECT_PAGE);
+	copy_text(codec, &own->name, &saved->name);
+	copy_text(codec, &own->call, &saved->call);
+	copy_text(codec, &own->kernel_function, &saved->kernel_function);
+	copy_text(codec, &own->device, &saved->device);
+	COPY(own->child, child);
+	COPY(own->is_output, is_output);
+	COPY(own->is_client, is_client);
+	COPY(own->may_guard_accept, may_guard_accept);
+	COPY(own->is_uninterruptible, is_uninterruptible);
+}
+
 static void copy_thread_activity(struct codec *codec, struct thread_activity *own,
 				 Saved__BusyThread *saved)
 {
@@ -33,6 +49,11 @@ static void copy_thread_activity(struct codec *codec, struct thread_activity *ow
 	COPY_FRAME_ACTIVITY(own->frame_activity, frame_activity);
 	copy_text(codec, &own->peer, &saved->peer);
 	COPY_SECONDS(own->age_seconds, age_seconds);
+	if (own->object || saved->object)
+		copy_object(codec, &own->object, MESSAGE(object));
+	COPY(own->has_timeout, has_timeout);
+	COPY_SECONDS(own->usual_seconds, usual_seconds);
+	COPY(own->timeouts, timeouts);
 }
 
 static void copy_pool(struct codec *codec, struct pool_facts *own, Saved__ConnectionPool *saved)
@@ -77,6 +98,7 @@ static void copy_servers(struct codec *codec, struct server_facts **servers, Sav
 void copy_facts(struct codec *codec, struct process_facts *own, Saved__Facts *saved)
 {
 	copy_text(codec, &own->name, &saved->name);
+	copy_text(codec, &own->title, &saved->title);
 	copy_static_text(codec, &own->runtime, &saved->runtime);
 	copy_text(codec, &own->runtime_version, &saved->runtime_version);
 	if (own->container || saved->container)
@@ -101,4 +123,8 @@ void copy_facts(struct codec *codec, struct process_facts *own, Saved__Facts *sa
 		own->lasting_waits = activities_new();
 	if (own->lasting_waits)
 		COPY_LIST(copy_thread_activity, own->lasting_waits, lasting_waits);
+	if (saved->n_event_loops)
+		own->event_loops = activities_new();
+	if (own->event_loops)
+		COPY_LIST(copy_thread_activity, own->event_loops, event_loops);
 }

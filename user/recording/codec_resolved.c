@@ -140,6 +140,14 @@ static void copy_collecting(struct codec *codec, struct collecting *own, Saved__
 	COPY_AMOUNT(own->ns, ns);
 }
 
+static void copy_absence(struct codec *codec, struct loop_absence *own, Saved__LoopAbsence *saved)
+{
+	COPY_ATTRIBUTION(own->of);
+	COPY_AMOUNT(own->ns, ns);
+	COPY_AMOUNT(own->longest_ns, longest_ns);
+	COPY(own->ended, ended);
+}
+
 static void copy_task(struct codec *codec, struct task_time *own, Saved__Task *saved)
 {
 	COPY(own->thread, thread);
@@ -326,6 +334,7 @@ void copy_resolved(struct codec *codec, struct resolved_events *own, Saved__Reso
 	COPY_LIST(copy_acquisition, own->acquisitions, acquisitions);
 	COPY_LIST(copy_running, own->running, running);
 	COPY_LIST(copy_collecting, own->collecting, collecting);
+	COPY_LIST(copy_absence, own->absences, absences);
 	COPY_LIST(copy_task, own->tasks, tasks);
 	COPY_LIST(copy_thread_state, own->thread_states, thread_states);
 	copy_lines(codec, own, saved);

@@ -201,6 +201,7 @@ void recorder_end_interval(struct recorder *recorder, const struct interval *int
 
 	saved->ended_at_seconds = recorder->last_interval_at = interval->at;
 	saved->ended_at_unix_microseconds = interval->snapshot->ended_at;
+	copy_text(codec, &interval->snapshot->host, &saved->host);
 	saved->is_before_start = is_before_start;
 	saved->was_interrupted = interval->was_interrupted;
 	saved->machine_cpu_seconds = interval->snapshot->machine_cpu_seconds;

@@ -207,6 +207,7 @@ static struct interval *complete_interval(struct replay *replay, Saved__Interval
 	interval->at =
 		MAX(bounded(saved->ended_at_seconds, 0, MAX_SECONDS), replay->last_interval_at);
 	snapshot->ended_at = CLAMP(saved->ended_at_unix_microseconds, 0, MAX_UNIX_MICROSECONDS);
+	copy_text(replay->codec, &snapshot->host, &saved->host);
 	interval->was_interrupted = saved->was_interrupted;
 	snapshot->duration_seconds = interval->at - replay->last_interval_at;
 	snapshot->machine_cpu_seconds = bounded(saved->machine_cpu_seconds, 0, MAX_SECONDS);

@@ -65,7 +65,7 @@ static json_t *threads_json(const GArray *threads)
 	return list;
 }
 
-static json_t *sentences_json(const GPtrArray *sentences)
+json_t *sentences_json(const GPtrArray *sentences)
 {
 	json_t *list = json_array();
 
@@ -140,19 +140,30 @@ static json_t *heap_json(const struct heap_facts *heap)
 	return entry;
 }
 
-static json_t *process_json(const struct process_snapshot *process)
+json_t *process_identity_json(const struct process_snapshot *process)
 {
 	const struct process_facts *facts = &process->facts;
 	json_t *entry =
-		json_pack("{si ss ss ss? ss sb so so so so so}", "pid", process->pid, "name",
-			  facts->name, "runtime", facts->runtime, "runtime_version",
-			  facts->runtime_version, "analysis", analysis_name(facts->analysis),
-			  "exited", process->exited, "probes", probes_json(process->probes),
-			  "running_seconds", seconds_json(process->running_seconds), "wait_seconds",
-			  waits_json(process->wait_seconds), "threads",
-			  threads_json(process->threads), "limits", sentences_json(facts->limits));
+		json_pack("{si ss ss ss ss? ss}", "pid", process->pid, "name", facts->name, "title",
+			  facts->title ?: facts->name, "runtime", facts->runtime, "runtime_version",
+			  facts->runtime_version, "analysis", analysis_name(facts->analysis));
 
 	add_container_json(entry, facts);
+	return entry;
+}
+
+static json_t *process_json(const struct process_snapshot *process)
+{
+	const struct process_facts *facts = &process->facts;
+	json_t *entry = process_identity_json(process);
+
+	json_object_update_new(entry,
+			       json_pack("{sb so so so so so}", "exited", process->exited, "probes",
+					 probes_json(process->probes), "running_seconds",
+					 seconds_json(process->running_seconds), "wait_seconds",
+					 waits_json(process->wait_seconds), "threads",
+					 threads_json(process->threads), "limits",
+					 sentences_json(facts->limits)));
 	if (facts->resident_bytes)
 		json_object_set_new(entry, "resident_bytes",
 				    json_integer((json_int_t)facts->resident_bytes));
@@ -184,10 +195,11 @@ void write_json_report(const struct report *report, GString *out)
 		with_verdict(json_pack("{si}", "schema", JSON_SCHEMA), &report->verdicts->whole);
 
 	json_object_update_new(
-		root, json_pack("{so sI so so so so}", "duration_seconds",
-				seconds_json(snapshot->duration_seconds), "lost_events",
-				(json_int_t)snapshot->lost_events, "findings", findings,
-				"processes", processes, "cpu_bound",
+		root, json_pack("{so ss? so sI so so so so}", "time",
+				timestamp_json(snapshot->ended_at), "host", snapshot->host,
+				"duration_seconds", seconds_json(snapshot->duration_seconds),
+				"lost_events", (json_int_t)snapshot->lost_events, "findings",
+				findings, "processes", processes, "cpu_bound",
 				sentences_json(report->verdicts->cpu_bound), "limits", limits));
 	write_json(root, 2, out);
 }

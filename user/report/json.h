@@ -31,6 +31,10 @@ json_t *seconds_json(double seconds);
 json_t *timestamp_json(int64_t microseconds);
 /* By kind. */
 json_t *waits_json(const double *wait_seconds);
+json_t *sentences_json(const GPtrArray *sentences);
+json_t *subject_json(const struct subject *subject);
+/* Its pid, its names, its runtime and its pod. */
+json_t *process_identity_json(const struct process_snapshot *process);
 json_t *stack_json(const struct stack *stack, const struct json_extent *extent);
 
 /* Adds the fields that a process has in a pod. */

@@ -55,7 +55,7 @@ static json_t *actor_json(struct actor actor)
 			 "pid", actor.process->pid, "process", actor.process->facts.name);
 }
 
-static json_t *subject_json(const struct subject *subject)
+json_t *subject_json(const struct subject *subject)
 {
 	return json_pack("{ss ss so?}", "kind", subject->kind, "name", subject->name, "address",
 			 subject->address ? json_sprintf("0x%" PRIx64, subject->address) : NULL);

@@ -14,6 +14,28 @@ char *describe_container(const struct process_facts *facts)
 		       : g_strdup("");
 }
 
+char *describe_process(const struct process_snapshot *process)
+{
+	const struct process_facts *facts = &process->facts;
+	g_autofree char *pod = describe_container(facts);
+
+	if (!facts->runtime_version)
+		return g_strdup_printf("%s, pid %d%s", facts->title ?: facts->name, process->pid,
+				       pod);
+	return g_strdup_printf("%s%s%s %s%s, pid %d%s", facts->title ?: "",
+			       facts->title ? " (" : "", facts->runtime, facts->runtime_version,
+			       facts->title ? ")" : "", process->pid, pod);
+}
+
+char *describe_moment(const struct snapshot *snapshot)
+{
+	g_autoptr(GDateTime) time =
+		g_date_time_new_from_unix_utc(snapshot->ended_at / G_USEC_PER_SEC);
+	g_autofree char *text = g_date_time_format(time, "%F %T UTC");
+
+	return g_strconcat(text, snapshot->host ? " on " : "", snapshot->host, NULL);
+}
+
 char *describe_run(const struct snapshot *snapshot)
 {
 	g_autofree char *duration = words_duration(snapshot->duration_seconds);
@@ -27,16 +49,12 @@ char *describe_run(const struct snapshot *snapshot)
 		all_exited &= process->exited;
 	}
 
-	const struct process_snapshot *first = snapshot->processes->pdata[0];
-	const char *version = first->facts.runtime_version;
-	g_autofree char *pod = describe_container(&first->facts);
+	g_autofree char *first = describe_process(snapshot->processes->pdata[0]);
 	g_autofree char *others = words_count(count - 1, "more process");
 	g_autofree char *threads = words_count(thread_count, "thread");
 
-	return g_strdup_printf("%s%s%s, pid %d%s%s%s, %s, watched for %s%s",
-			       version ? first->facts.runtime : first->facts.name,
-			       version ? " " : "", version ?: "", first->pid, pod,
-			       count > 1 ? " and " : "", count > 1 ? others : "", threads, duration,
+	return g_strdup_printf("%s%s%s, %s, watched for %s%s", first, count > 1 ? " and " : "",
+			       count > 1 ? others : "", threads, duration,
 			       all_exited ? ", until it exited" : "");
 }
 

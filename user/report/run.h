@@ -3,8 +3,14 @@
 
 #include "analyze/verdict.h"
 
-/* "ruby 3.3.6, pid 4242, 17 threads, watched for 10 s". */
+/* "Puma (ruby 3.3.6), pid 4242". */
+char *describe_process(const struct process_snapshot *process);
+
+/* The same, and ", 17 threads, watched for 10 s". */
 char *describe_run(const struct snapshot *snapshot);
+
+/* Its end: "2026-03-01 03:12:45 UTC on web-3". */
+char *describe_moment(const struct snapshot *snapshot);
 
 /* " (7 in container web of pod shop/web-0)", or an empty string. */
 char *describe_container(const struct process_facts *facts);

@@ -11,6 +11,8 @@
 #define MAX_TOP_METHODS 3
 #define MAX_IDLE_POOLS 2
 #define MAX_LIMITS 4
+/* A timer or a watchdog works for less of its time. */
+static const double MAX_IDLE_THREAD_SHARE = 0.01;
 
 struct time_share {
 	const char *name;
@@ -23,29 +25,56 @@ static int largest_first(const void *a, const void *b)
 			  ((const struct time_share *)b)->seconds);
 }
 
+/* Idle threads are counted, and are no part of the shares: a server has any number of them. */
+static void write_idle_threads(struct printer *printer, const struct snapshot *snapshot,
+			       double working)
+{
+	unsigned int threads = 0, idle = 0;
+
+	for_each_pointer(const struct process_snapshot, process, snapshot->processes) {
+		threads += process->threads->len;
+		for_each_element(const struct thread_snapshot, thread, process->threads)
+			idle += thread_working_seconds(thread) <
+				MAX_IDLE_THREAD_SHARE * thread->wait_seconds[WAIT_IDLE];
+	}
+
+	g_autofree char *time = words_duration(working);
+	g_autofree char *all = words_count(threads, "thread");
+
+	print_text(printer, INDENT, INK_DIM,
+		   "That is of %s, and leaves out idle time. Idle throughout: %u of %s.", time,
+		   idle, all);
+}
+
 static void write_time(struct printer *printer, const struct snapshot *snapshot)
 {
 	struct time_share shares[WAIT_KIND_COUNT + 1] = {[WAIT_KIND_COUNT] = {"running", 0}};
-	g_autoptr(GString) line = g_string_new("Where the threads' time went ");
+	g_autoptr(GString) line = g_string_new("Where the working time went ");
 	double total = 0;
 
 	for_each_pointer(const struct process_snapshot, process, snapshot->processes) {
 		for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++) {
 			shares[kind].name = wait_kind_name(kind);
-			shares[kind].seconds += process->wait_seconds[kind];
+			shares[kind].seconds += kind == WAIT_IDLE ? 0 : process->wait_seconds[kind];
 		}
 		shares[WAIT_KIND_COUNT].seconds += process->running_seconds;
-		total += working_seconds(process) + process->wait_seconds[WAIT_IDLE];
+		total += working_seconds(process);
 	}
-	if (total <= 0)
+	if (!snapshot->processes->len)
 		return;
+	print_blank(printer);
+	if (total <= MAX_IDLE_THREAD_SHARE * snapshot->duration_seconds) {
+		print_text(printer, 0, INK_PLAIN,
+			   "The threads' time was nearly all counted as idle.");
+		return;
+	}
 	qsort(shares, G_N_ELEMENTS(shares), sizeof(shares[0]), largest_first);
 	for (size_t i = 0; i < G_N_ELEMENTS(shares) && percent(shares[i].seconds / total) >= 0.5;
 	     i++)
 		g_string_append_printf(line, "   %s %.0f%%", shares[i].name,
 				       percent(shares[i].seconds / total));
-	print_blank(printer);
 	print_text(printer, 0, INK_PLAIN, "%s", line->str);
+	write_idle_threads(printer, snapshot, total);
 }
 
 static const struct process_snapshot *largest_heap(const struct snapshot *snapshot)
@@ -189,8 +218,10 @@ void write_text_report(const struct report *report, GString *out)
 {
 	struct printer printer = {out, report->colour};
 	g_autofree char *heading = describe_run(report->snapshot);
+	g_autofree char *moment = describe_moment(report->snapshot);
 
 	print_text(&printer, 0, INK_PLAIN, "%s", heading);
+	print_text(&printer, 0, INK_PLAIN, "Until %s", moment);
 	write_findings(&printer, report);
 	if (!report->findings->len)
 		write_verdict(&printer, &report->verdicts->whole);

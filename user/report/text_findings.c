@@ -15,7 +15,7 @@
 #define LINES_FOR_DETAIL 22
 #define LINES_FOR_SUMMARIES 38
 
-static void write_summary(struct printer *printer, const struct finding *finding, bool with_pid)
+void write_summary(struct printer *printer, const struct finding *finding, bool with_pid)
 {
 	bool is_critical = finding_severity(finding->kind) == SEVERITY_CRITICAL;
 	g_autofree char *where =
@@ -256,7 +256,9 @@ void write_findings(struct printer *printer, const struct report *report)
 			write_chain(printer, finding);
 			write_holders(printer, finding);
 			write_others(printer, finding);
-			write_waiters(printer, finding);
+			/* A loop holds up its clients, who are no threads. */
+			if (finding->kind != FINDING_BLOCKED_EVENT_LOOP)
+				write_waiters(printer, finding);
 			write_grown_classes(printer, finding);
 			print_blank(printer);
 		}

@@ -11,3 +11,6 @@
 
 /* As many as fit a screen, the worst in the most detail. */
 void write_findings(struct printer *printer, const struct report *report);
+
+/* A finding's first paragraph alone. */
+void write_summary(struct printer *printer, const struct finding *finding, bool with_pid);

@@ -12,6 +12,7 @@ struct known_wait {
 	bool refined;
 	bool inspected;
 	bool was_lock; /* then; a runtime with too many locks may forget */
+	bool is_away;  /* from the poll that its thread lives in */
 	bool poll_checked;
 	bool polls_listener;
 	struct wait_cause cause;

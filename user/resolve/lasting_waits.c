@@ -6,13 +6,17 @@
 
 #include "model/lock_site.h"
 #include "resolve/inputs.h"
+#include "resolve/wait_history.h"
+#include "resolve/wait_objects.h"
 #include "runtime/native/syscalls.h"
 
 /* Telling what a socket is for is dear. So the daemon looks only at old waits, and seldom. */
-static const double MIN_UNASKED_SECONDS = 10;
-#define UNASKED_GAP_NS 5000000000ULL
+static const double MIN_UNASKED_SECONDS = 4;
+#define UNASKED_GAP_NS 3000000000ULL
 #define MAX_LOOKS_PER_SWEEP 1024
 #define MAX_LISTED 1024
+/* Fewer may be chance. */
+#define MIN_TIMEOUTS 3
 
 enum wait_use {
 	USE_WORK,   /* it is how the thread waits for work */
@@ -23,17 +27,19 @@ enum wait_use {
 struct lasting_wait {
 	uint64_t wait_start;
 	enum wait_use use;
-	enum frame_activity frame_activity;
-	char *peer;
+	struct thread_activity activity; /* it owns what that points to */
+	uint64_t place;
 };
 
 struct lasting_waits {
 	GHashTable *by_thread;
+	struct wait_history *history;
 	uint64_t examined_at; /* when the latest of them was added */
 };
 
 struct look {
 	const struct survey *survey;
+	struct wait_history *history;
 	GHashTable *before, *now;
 	double min_seconds; /* of a wait that is examined now */
 	unsigned int count;
@@ -41,7 +47,7 @@ struct look {
 
 static void lasting_wait_free(void *wait)
 {
-	g_free(((struct lasting_wait *)wait)->peer);
+	thread_activity_clear(&((struct lasting_wait *)wait)->activity);
 	g_free(wait);
 }
 
@@ -52,24 +58,28 @@ static GHashTable *table_new(void)
 
 struct lasting_waits *lasting_waits_new(void)
 {
-	return g_memdup2(&(struct lasting_waits){.by_thread = table_new()},
+	return g_memdup2(&(struct lasting_waits){table_new(), .history = wait_history_new()},
 			 sizeof(struct lasting_waits));
 }
 
 void lasting_waits_free(struct lasting_waits *waits)
 {
 	g_hash_table_unref(waits->by_thread);
+	wait_history_free(waits->history);
 	g_free(waits);
 }
 
 /* The process state follows the waits for locks and pools. The GVL and a CPU come in the end. */
-static bool may_be_hang(const struct thread_state *state)
+static bool may_be_hang(const struct swept_thread *thread)
 {
+	const struct thread_state *state = thread->state;
+
 	if (!state->is_waiting || state->of.lock || state->kind == WAIT_CPU ||
 	    state->activity == ACTIVITY_STOPPED)
 		return false;
 	return state->kind != WAIT_IDLE || state->activity == ACTIVITY_IO ||
-	       state->activity == ACTIVITY_WAITING_FOR_ROOM;
+	       state->activity == ACTIVITY_WAITING_FOR_ROOM ||
+	       (thread->raw_state && thread->raw_state->is_uninterruptible);
 }
 
 /* A side thread polls its parent's pipe in order to notice that the parent has died. */
@@ -153,17 +163,21 @@ static struct lasting_wait examine(const struct survey *survey, const struct swe
 
 	enum work_kind request = stack_request_state(state->of.stack).state;
 	struct lasting_wait wait = {state->wait_start, USE_RESULT,
-				    .frame_activity = thread_activity_of(state).frame_activity};
+				    .activity = thread_activity_of(state)};
+	bool is_uninterruptible = thread->raw_state && thread->raw_state->is_uninterruptible;
 	bool is_io = state->kind == WAIT_IO || state->activity == ACTIVITY_IO;
 	int descriptor =
 		thread->raw_state && is_io ? awaited_descriptor(process, thread->raw_state) : -1;
 	g_autofree char *name = descriptor < 0 ? NULL : descriptor_name(process, descriptor);
 	/* A runtime may call an event loop's select I/O. idle_hangs.c looks for a client's. */
 	bool is_event_loop = !name && state->kind == WAIT_IO && request == WORK_NONE &&
-			     wait.frame_activity == FRAME_ACTIVITY_IO && thread->raw_state &&
-			     polls_or_accepts(&thread->raw_state->cause);
+			     wait.activity.frame_activity == FRAME_ACTIVITY_IO &&
+			     thread->raw_state && polls_or_accepts(&thread->raw_state->cause);
 
-	if (!may_be_hang(state) || request == WORK_IDLE || request == WORK_SERVICE || is_event_loop)
+	if (is_uninterruptible)
+		wait.use = USE_RESULT;
+	else if (!may_be_hang(thread) || request == WORK_IDLE || request == WORK_SERVICE ||
+		 is_event_loop)
 		wait.use = USE_WORK;
 	else if (state->reads_input && thread->raw_state)
 		wait.use = use_of_leaders_read(survey, thread);
@@ -171,12 +185,23 @@ static struct lasting_wait examine(const struct survey *survey, const struct swe
 		wait.use = USE_INPUT;
 	else if (name && request != WORK_REQUEST && !awaits_output(process, thread->raw_state))
 		wait.use = use_of_input(survey->image, thread, descriptor, name);
-	if (wait.use == USE_WORK || !name || !g_str_has_prefix(name, "socket:"))
-		return wait;
-	wait.peer = socket_peer(survey->image->sockets, name);
-	wait.frame_activity = wait.frame_activity == FRAME_ACTIVITY_IO ? FRAME_ACTIVITY_SOCKET
-								       : wait.frame_activity;
+	if (wait.use != USE_WORK)
+		find_peer(survey, thread, &wait.activity);
+	wait.activity.has_timeout |=
+		thread->raw_state && thread->raw_state->cause.flags & CAUSE_TIMED;
+	stack_ref(wait.activity.stack);
+	wait_object_ref(wait.activity.object);
 	return wait;
+}
+
+/* A thread that waits for work may well do so with a timeout. */
+static bool keeps_timing_out(const struct look *look, const struct lasting_wait *wait)
+{
+	const struct wait_object *object = wait->activity.object;
+
+	return wait->use == USE_RESULT && object && !object->is_client &&
+	       wait_history_at(look->history, wait->place).timeouts >= MIN_TIMEOUTS &&
+	       (object->is_output || stack_request_state(wait->activity.stack).state >= WORK_TASK);
 }
 
 /* Each wait is examined once. NULL if its turn has not come. */
@@ -184,13 +209,22 @@ static struct lasting_wait *follow(struct look *look, const struct swept_thread 
 {
 	void *id = NUMBER_KEY(thread->state->of.thread);
 	struct lasting_wait *wait = g_hash_table_lookup(look->before, id);
-	bool is_due = thread->state->age_seconds >= look->min_seconds;
+	bool is_candidate = may_be_hang(thread);
+	uint64_t place =
+		is_candidate ? wait_history_follow(look->history, look->survey, thread) : 0;
+	bool is_due = is_candidate &&
+		      (thread->state->age_seconds >= look->min_seconds ||
+		       (wait_history_at(look->history, place).timeouts >= MIN_TIMEOUTS - 1 &&
+			!(wait && wait->place == place)));
+	bool is_same = wait && is_candidate && wait->wait_start == thread->state->wait_start;
 
-	if (wait && wait->wait_start == thread->state->wait_start) {
+	if (is_same || (wait && (wait->place == place || !is_due) &&
+			wait_history_at(look->history, wait->place).timeouts >= MIN_TIMEOUTS - 1)) {
 		g_hash_table_steal(look->before, id);
 	} else if (is_due && look->count++ < MAX_LOOKS_PER_SWEEP) {
 		wait = g_new(struct lasting_wait, 1);
 		*wait = examine(look->survey, thread);
+		wait->place = wait_history_follow(look->history, look->survey, thread);
 	} else {
 		return NULL;
 	}
@@ -204,13 +238,26 @@ static bool shows_life(const struct thread_state *state)
 	       thread_waits_for_work(state);
 }
 
-static void list_wait(GArray *listed, const struct thread_state *state,
+static void list_wait(GArray *listed, const struct look *look, const struct thread_state *state,
 		      const struct lasting_wait *wait)
 {
+	struct place_history history = wait_history_at(look->history, wait->place);
+	struct thread_activity activity = wait->activity;
+	bool is_open = state->is_waiting && state->wait_start == wait->wait_start;
+
+	activity.usual_seconds = history.usual_seconds;
+	if (keeps_timing_out(look, wait)) {
+		activity.timeouts = history.timeouts;
+		activity.age_seconds = history.timeout_seconds;
+	} else if (is_open && state->age_seconds >= LASTING_WAIT_SECONDS) {
+		/* It may have gained its lines since. */
+		activity.stack = state->of.stack ?: activity.stack;
+		activity.age_seconds = state->age_seconds;
+	} else {
+		return;
+	}
 	if (listed->len < MAX_LISTED)
-		activities_add(listed, &(struct thread_activity){state->of.thread, state->of.stack,
-								 wait->frame_activity, wait->peer,
-								 state->age_seconds});
+		activities_add(listed, &activity);
 }
 
 void list_lasting_waits(struct lasting_waits *waits, const struct survey *survey)
@@ -220,7 +267,7 @@ void list_lasting_waits(struct lasting_waits *waits, const struct survey *survey
 	g_autoptr(GHashTable) before = waits->by_thread;
 	g_autoptr(GArray) inputs = activities_new();
 	GArray *listed = activities_new();
-	struct look look = {survey, before, table_new(),
+	struct look look = {survey, waits->history, before, table_new(),
 			    .min_seconds = raw->wants_detail ? LASTING_WAIT_SECONDS
 					   : raw->sweep_time >= waits->examined_at + UNASKED_GAP_NS
 						   ? MIN_UNASKED_SECONDS
@@ -228,13 +275,14 @@ void list_lasting_waits(struct lasting_waits *waits, const struct survey *survey
 	bool has_life = false;
 
 	waits->by_thread = look.now;
+	wait_history_note_ends(waits->history, survey);
 	for_each_element(const struct swept_thread, thread, survey->threads) {
-		const struct lasting_wait *wait =
-			may_be_hang(thread->state) ? follow(&look, thread) : NULL;
+		const struct lasting_wait *wait = follow(&look, thread);
 
 		has_life |= shows_life(thread->state) || (wait && wait->use == USE_WORK);
 		if (wait && wait->use != USE_WORK)
-			list_wait(wait->use == USE_RESULT ? listed : inputs, thread->state, wait);
+			list_wait(wait->use == USE_RESULT ? listed : inputs, &look, thread->state,
+				  wait);
 	}
 	for_each_element(const struct thread_activity, input, inputs)
 		if (!has_life)
@@ -243,4 +291,22 @@ void list_lasting_waits(struct lasting_waits *waits, const struct survey *survey
 		waits->examined_at = raw->sweep_time;
 	g_clear_pointer(&facts->lasting_waits, g_array_unref);
 	facts->lasting_waits = listed;
+}
+
+void list_all_threads(const struct survey *survey)
+{
+	struct process_facts *facts = &survey->image->facts;
+
+	g_clear_pointer(&facts->all_threads, g_array_unref);
+	facts->all_threads = activities_new();
+	for_each_element(const struct swept_thread, thread, survey->threads) {
+		if (thread->raw_state)
+			look_closer(survey->inspector, thread->raw_state, thread->state);
+
+		struct thread_activity activity = thread_activity_of(thread->state);
+
+		find_peer(survey, thread, &activity);
+		activities_add(facts->all_threads, &activity);
+		g_free(activity.peer);
+	}
 }

@@ -10,3 +10,6 @@ void lasting_waits_free(struct lasting_waits *waits);
 
 /* Sets the facts' `lasting_waits`. */
 void list_lasting_waits(struct lasting_waits *waits, const struct survey *survey);
+
+/* Sets the process's `all_threads`. It reads every stack. */
+void list_all_threads(const struct survey *survey);

@@ -21,6 +21,7 @@ void process_image_init(struct process_image *image, pid_t pid, uint64_t start_n
 void process_image_clear(struct process_image *image)
 {
 	g_clear_pointer(&image->sampled_reads, g_array_unref);
+	g_clear_pointer(&image->objects, g_hash_table_unref);
 	if (image->managed.ops)
 		image->managed.ops->close(image->managed.state);
 	if (image->native.ops)

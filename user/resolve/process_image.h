@@ -15,6 +15,7 @@ struct process_image {
 	unsigned int sweeps;
 	struct seen_sources seen_sources;
 	GArray *sampled_reads; /* since the last sweep, as leader_reads.c keeps them; or NULL */
+	GHashTable *objects;   /* as wait_objects.c keeps them; or NULL */
 	struct resolved_events *resolved; /* since the last sweep */
 	struct sockets *sockets;	  /* only while a sweep of a living process is resolved */
 };

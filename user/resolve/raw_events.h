@@ -35,6 +35,7 @@ struct raw_events {
 	bool has_ended;	    /* by exit or exec: its pid may be another's now */
 	bool is_last;	    /* the report waits for it */
 	bool wants_detail;
+	bool is_dump;	  /* every thread is shown, idle or not */
 	bool has_finding; /* the latest interval gave it one, so its stacks will be shown */
 	bool is_shedding; /* the daemon is over its budget: no on-demand probes */
 	bool has_timeline;

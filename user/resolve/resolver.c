@@ -5,12 +5,14 @@
 #include "resolve/cache_lines_x86_64.h"
 #include "resolve/connection_pools.h"
 #include "resolve/counters.h"
+#include "resolve/event_loops.h"
 #include "resolve/identity.h"
 #include "resolve/idle_hangs.h"
 #include "resolve/lasting_waits.h"
 #include "resolve/samples.h"
 #include "resolve/task_poll.h"
 #include "resolve/thread_pools.h"
+#include "resolve/title.h"
 
 /* One that costs more is not also made at each sweep. */
 static const double CHEAP_TASK_POLL_SECONDS = 0.001;
@@ -36,6 +38,7 @@ struct resolver {
 	struct task_poll *task_poll;
 	struct thread_pools *thread_pools;
 	struct lasting_waits *lasting_waits;
+	struct event_loops *event_loops;
 	struct idle_hangs idle_hangs;
 	struct heap_watch *heap;
 	struct line_search *line_search;
@@ -61,6 +64,7 @@ static struct resolver *create(pid_t pid, uint64_t start_ns, struct resolver_sha
 	resolver->task_poll = task_poll_new(image, resolver->requests, resolver->splits);
 	resolver->thread_pools = thread_pools_new(resolver->requests);
 	resolver->lasting_waits = lasting_waits_new();
+	resolver->event_loops = event_loops_new();
 	resolver->heap = heap_watch_new(&image->managed, shared.walks, shared.node, start_ns);
 	resolver->line_search = SEARCHES_LINES ? line_search_new(&image->context) : NULL;
 	return resolver;
@@ -82,6 +86,7 @@ void resolver_free(struct resolver *resolver)
 	if (SEARCHES_LINES)
 		line_search_free(resolver->line_search);
 	heap_watch_free(resolver->heap);
+	event_loops_free(resolver->event_loops);
 	lasting_waits_free(resolver->lasting_waits);
 	thread_pools_free(resolver->thread_pools);
 	task_poll_free(resolver->task_poll);
@@ -105,6 +110,11 @@ const struct runtime_config *resolver_runtime_config(const struct resolver *reso
 const struct line_requests *resolver_line_requests(const struct resolver *resolver)
 {
 	return SEARCHES_LINES ? line_search_requests(resolver->line_search) : NULL;
+}
+
+int resolver_loop_hint(const struct resolver *resolver)
+{
+	return event_loops_hint(resolver->event_loops);
 }
 
 double resolver_task_poll_cost(const struct resolver *resolver)
@@ -141,6 +151,8 @@ static void survey_threads(struct resolver *resolver, const struct inspector *in
 	struct process_facts *facts = &resolver->image.facts;
 	struct survey survey = survey_begin(inspector, raw);
 
+	if (raw->is_dump)
+		list_all_threads(&survey);
 	if (is_server(resolver->requests)) {
 		struct server_facts *servers = server_facts_new();
 
@@ -152,6 +164,8 @@ static void survey_threads(struct resolver *resolver, const struct inspector *in
 	}
 	list_lasting_waits(resolver->lasting_waits, &survey);
 	list_idle_hangs(&resolver->idle_hangs, &survey);
+	survey_event_loops(resolver->event_loops, &survey);
+	note_title(&survey);
 	survey_end(&survey);
 }
 

@@ -33,3 +33,6 @@ double resolver_task_poll_cost(const struct resolver *resolver);
 
 /* For a fuzzer, which stands in for the runtime's BPF code. */
 const struct process_image *resolver_image(const struct resolver *resolver);
+
+/* As event_loops_hint. */
+int resolver_loop_hint(const struct resolver *resolver);

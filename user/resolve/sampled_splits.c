@@ -281,6 +281,12 @@ struct wait_meaning meaning_at(struct sampled_splits *splits, thread_id thread,
 {
 	struct wait_meaning meaning = ask_meaning(splits->image, cause);
 
+	/* A producer that waits for room is never idle. */
+	if (meaning.kind == WAIT_IDLE && !pool &&
+	    ask_activity(splits->image, &(struct thread_view){.cause = cause}, stack,
+			 meaning.activity) == ACTIVITY_WAITING_FOR_ROOM)
+		return (struct wait_meaning){WAIT_AWAIT, ACTIVITY_WAITING_FOR_ROOM,
+					     .timed = meaning.timed};
 	if (!is_server(splits->requests) || !depends_on_frames(meaning))
 		return meaning;
 	if (stack)

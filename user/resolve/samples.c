@@ -147,7 +147,8 @@ static void read_sample(struct sample_resolver *samples, const struct sample *sa
 	const struct thread_view view = view_of_sample(sample);
 	thread_id thread = header->who.serial;
 	enum line_effort effort = line_effort_for(
-		samples->lines, header->reason == SAMPLE_WAITER ? &header->cause : NULL);
+		samples->lines,
+		header->reason == SAMPLE_WAITER && !header->is_away ? &header->cause : NULL);
 	struct stack *stack = ask_stack(samples->image, &view, effort);
 	remote_addr pool = note_request_state(
 		samples->requests, thread, header->reason == SAMPLE_WAITER ? &view : NULL, stack);
@@ -163,6 +164,7 @@ static void read_sample(struct sample_resolver *samples, const struct sample *sa
 		known->line_effort = effort;
 		known->stands_for = (double)header->weight;
 		known->pool = pool;
+		known->is_away = header->is_away;
 		show_waiter(samples->image, &view, stack);
 		refine_sampled_wait(samples, &view, known);
 		if (stack && ask_meaning(samples->image, &header->cause).activity == ACTIVITY_IO)
@@ -186,6 +188,13 @@ static void read_sample(struct sample_resolver *samples, const struct sample *sa
 		*(struct attribution *)array_add(samples->image->resolved->running) =
 			(struct attribution){stack_ref(stack), thread, .weight = 1};
 	}
+	if (header->is_away && stack &&
+	    (header->reason == SAMPLE_RUNNING || header->reason == SAMPLE_GVL_HOLDER))
+		((struct loop_absence *)array_add(samples->image->resolved->absences))->of =
+			(struct attribution){stack_ref(stack), thread,
+					     .weight = header->reason == SAMPLE_RUNNING
+							       ? RUNNING_SAMPLE_INTERVAL_NS
+							       : TICK_NS};
 	if (header->reason == SAMPLE_RUNNING || header->reason == SAMPLE_GVL_HOLDER ||
 	    header->reason == SAMPLE_COLLECTING)
 		note_collecting_sample(samples, thread, stack);

@@ -64,6 +64,8 @@ void source_lines_update(struct source_lines *lines, const struct raw_events *ra
 		lines->has_trouble_until = lines->image->sweeps + SWEEPS_OF_INTEREST;
 	if (raw->has_sweep)
 		lines->caused_ns = 0;
+	if (raw->is_dump)
+		lines->has_trouble_until = lines->image->sweeps + SWEEPS_OF_INTEREST;
 	lines->is_profiled = raw->wants_detail;
 }
 

@@ -1,6 +1,6 @@
 #include "resolve/survey.h"
 
-#include "runtime/native/syscalls.h"
+#include "resolve/wait_objects.h"
 
 struct survey survey_begin(const struct inspector *inspector, const struct raw_events *raw)
 {
@@ -9,6 +9,7 @@ struct survey survey_begin(const struct inspector *inspector, const struct raw_e
 				array_new(sizeof(struct swept_thread), NULL),
 				g_hash_table_new(NULL, NULL)};
 
+	forget_ended_objects(inspector->image);
 	/* The tasks come after the threads. */
 	for (guint i = 0; i < states->len; i++)
 		*(struct swept_thread *)array_add(survey.threads) = (struct swept_thread){
@@ -32,23 +33,24 @@ void survey_end(struct survey *survey)
 struct thread_activity thread_activity_of(const struct thread_state *state)
 {
 	return (struct thread_activity){
-		state->of.thread, state->of.stack,
+		state->of.thread,
+		state->of.stack,
 		frame_activity_of(state->of.stack, state->kind, state->activity),
-		.age_seconds = state->age_seconds};
+		.age_seconds = state->age_seconds,
+		.kind = state->kind,
+		.has_timeout = state->timed};
 }
 
 void find_peer(const struct survey *survey, const struct swept_thread *thread,
 	       struct thread_activity *thread_activity)
 {
-	const struct process *process = survey->image->context.process;
-	bool is_in_io = thread->raw_state && thread->raw_state->phase == PHASE_BLOCKED &&
-			(thread->state->kind == WAIT_IO || thread->state->activity == ACTIVITY_IO);
-	int descriptor = is_in_io ? awaited_descriptor(process, thread->raw_state) : -1;
-	g_autofree char *socket = descriptor < 0 ? NULL : socket_name(process, descriptor);
+	struct wait_object *object =
+		wait_object_of(survey->image, thread->state, thread->raw_state);
 
-	if (!socket)
+	thread_activity->object = object;
+	if (!object || object->kind != OBJECT_SOCKET)
 		return;
-	thread_activity->peer = socket_peer(survey->image->sockets, socket);
+	thread_activity->peer = g_strdup(object->name);
 	if (thread_activity->frame_activity == FRAME_ACTIVITY_IO)
 		thread_activity->frame_activity = FRAME_ACTIVITY_SOCKET;
 }

@@ -25,6 +25,6 @@ struct survey survey_begin(const struct inspector *inspector, const struct raw_e
 void survey_end(struct survey *survey);
 
 struct thread_activity thread_activity_of(const struct thread_state *state);
-/* If the thread waits for a socket, says so, and sets a new string as its peer. */
+/* Lends it the thread's object. If that is a socket, says so, and sets a new string as its peer. */
 void find_peer(const struct survey *survey, const struct swept_thread *thread,
 	       struct thread_activity *thread_activity);

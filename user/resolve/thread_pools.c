@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "resolve/wait_objects.h"
+
 /* A pool's objects are read only for a worker that has waited this long. */
 static const double LASTING_SECONDS = 0.4;
 /* Of the longest wait that a worker has come out of. */
@@ -182,6 +184,7 @@ static struct thread_activity describe_worker(struct thread_pools *pools,
 	worker.frame_activity = pool_worker->awaits_own_queue ? FRAME_ACTIVITY_OWN_QUEUE
 							      : pool_worker->stuck->frame_activity;
 	worker.peer = pool_worker->stuck->peer;
+	worker.object = wait_object_of(survey->image, thread->state, thread->raw_state);
 	return worker;
 }
 

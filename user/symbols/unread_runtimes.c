@@ -29,7 +29,7 @@ static const struct unread_runtime RUNTIMES[] = {
 	{PYTHON, .symbol = "rpython_startup_code"},
 	{GO, .section = ".go.buildinfo"},
 	{GO, .section = ".gopclntab"},
-	{"JavaScript", "its promises and its event loop",
+	{"JavaScript", "its promises and its callbacks",
 	 "Take a diagnostic report, or attach its inspector.", .symbol = "napi_create_function"},
 	{"Erlang or Elixir", "its processes' waits", "Try observer or recon in a remote shell.",
 	 .symbol = "enif_make_atom"},

@@ -6,7 +6,7 @@ import { findingCard } from "./finding.js";
 import { memoryFigure } from "./memory.js";
 import { poolFigure } from "./pool.js";
 import { duration, percent } from "./words.js";
-import { stallFigure } from "./workers.js";
+import { stallFigure, stuckFigure } from "./workers.js";
 
 /** Anything smaller would be noise beside the first. */
 const MIN_SHARE = 0.05;
@@ -57,7 +57,8 @@ function stacks(card) {
     suspect && stackOf(`The only other thread in that function: "${suspect.name}"`, suspect.stack),
     ...other_threads.slice(0, MAX_OTHER_THREADS).map(({ name, stack }) =>
       stackOf(`Also at work: "${name}"`, stack)),
-    ...card.waiters.map(describe(card.evidence.writes ? "Stalled:" : "Waiting:")),
+    ...card.kind === "blocked_event_loop" ? [] :
+      card.waiters.map(describe(card.evidence.writes ? "Stalled:" : "Waiting:")),
   ];
 
   return parts.some(Boolean) && html("details", {},
@@ -73,5 +74,6 @@ export function cardOf(card) {
     card.evidence.curve && memoryFigure(card.evidence),
     card.kind === "pool_exhaustion" && poolFigure(card.evidence),
     card.kind === "stalled_workers" && stallFigure(card.evidence),
+    card.kind === "stuck_threads" && stuckFigure(card.evidence),
     stacks(card));
 }

@@ -44,6 +44,7 @@ interface StuckOn {
   threads: number;
   peer?: string | null;
   place?: string | null;
+  detail?: string;
 }
 
 interface ByteRange {
@@ -140,6 +141,7 @@ interface Judged {
 interface Profile extends Judged {
   heading: string;
   endedAt: string | null;
+  host: string | null;
   headline: string | null;
   time: SecondsByKind;
   cards: Card[];

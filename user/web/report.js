@@ -52,7 +52,7 @@ function pictures({ time: { idle = 0, ...work }, graphs, timeline, flames, limit
 
 /** @param {Profile} profile */
 function show(profile) {
-  const { cards, heading, endedAt, dropped } = profile;
+  const { cards, heading, endedAt, host, dropped } = profile;
   const save = location.protocol.startsWith("http") && saveButton(profile);
   const parts = pictures(profile);
   const links = parts.map(part =>
@@ -60,7 +60,8 @@ function show(profile) {
 
   mainElement().append(
     html("header", {},
-      html("h1", {}, "waitwho ", html("span", {}, heading, endedAt && `, at ${moment(endedAt)}`)),
+      html("h1", {}, "waitwho ", html("span", {}, heading, endedAt && `, at ${moment(endedAt)}`,
+        host && ` on ${host}`)),
       save),
     html("section", { id: "findings" }, verdictCard(profile), ...cards.map(cardOf),
       dropped.length > 0 && hint("Some detail was dropped to keep this file small: see the ",

@@ -16,9 +16,9 @@ const WAITS = new Map([
 ]);
 
 /** @param {StuckOn} stuck */
-function rowOf({ what, threads, peer, place }) {
+function rowOf({ what, threads, peer, place, detail }) {
   return [amount(threads),
-    html("span", {}, WAITS.get(what) || what.replace(/_/g, " "),
+    detail && !peer ? detail : html("span", {}, WAITS.get(what) || what.replace(/_/g, " "),
       peer && " to ", peer && html("code", {}, peer)),
     place && html("code", {}, place)];
 }
@@ -34,4 +34,10 @@ export function stallFigure({ workers, queued, stuck_on = [] }) {
       typeof queued === "number" && `, with ${queued ? counted(queued, "task") : "nothing"} queued`),
     table(["Workers", "Stuck on", "In"], rows.slice(0, MAX_ROWS).map(rowOf)),
     rest > 0 && hint(`And ${counted(rest, "more worker")}, stuck on other things.`));
+}
+
+/** @param {Evidence} evidence */
+export function stuckFigure({ stuck_on = [] }) {
+  return html("figure", { class: "stall" },
+    table(["Threads", "Stuck on", "In"], stuck_on.slice(0, MAX_ROWS).map(rowOf)));
 }

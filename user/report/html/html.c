@@ -62,7 +62,8 @@ void write_html_report(const struct report *report, GString *out)
 	note_limits(snapshot, limits);
 	write_report_page(
 		with_verdict(
-			json_pack("{ss so ss? so so so so so so so}", "heading", heading, "endedAt",
+			json_pack("{ss ss? so ss? so so so so so so so}", "heading", heading,
+				  "host", snapshot->host, "endedAt",
 				  timestamp_json(snapshot->ended_at), "headline",
 				  report->findings->len ? NULL : describe_verdict(whole->verdict),
 				  "time", time_json(snapshot), "cards", cards_json(report, dropped),

@@ -17,6 +17,17 @@ int awaited_descriptor(const struct process *process, const struct raw_thread_st
 /* True if it waits to write to that descriptor, or to connect it. */
 bool awaits_output(const struct process *process, const struct raw_thread_state *thread);
 
+/* These three take what common_syscall gives. The name is NULL unless it says what a wait is for.
+ */
+const char *syscall_name(int number);
+/* As its first argument. */
+bool takes_descriptor(int number);
+/* After a directory's descriptor. */
+bool takes_path(int number);
+
+/* The seconds from its start after which a blocked thread's poll or futex gives up; 0 if never. */
+double timeout_of(const struct process *process, const struct raw_thread_state *thread);
+
 /* For a call that only this processor makes: one that all have, and that waits for the same. */
 int common_syscall(int number);
 

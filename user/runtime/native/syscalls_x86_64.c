@@ -24,6 +24,8 @@ int common_syscall(int number)
 		return SYS_renameat;
 	case SYS_unlink:
 		return SYS_unlinkat;
+	case SYS_mkdir:
+		return SYS_mkdirat;
 	default:
 		return number;
 	}

@@ -23,8 +23,8 @@ const struct frame_rule RUBY_FRAME_RULES[] = {
 	{CONCURRENT_WORKER "#run_task", .role = RULE_TASK},
 	{"ActiveJob::Execution#perform_now", .role = RULE_REQUEST},
 
-	{"Unicorn::HttpServer#process_client", .role = RULE_REQUEST},
-	{"WEBrick::HTTPServer#service", .role = RULE_REQUEST},
+	{"Unicorn::HttpServer#process_client", RULE_REQUEST, .serves_clients = true},
+	{"WEBrick::HTTPServer#service", RULE_REQUEST, .serves_clients = true},
 
 	{ADAPTERS "ConnectionPool#acquire_connection", RULE_CONNECTION, .name = ACTIVE_RECORD},
 	{"ConnectionPool#checkout", RULE_CONNECTION, .name = "ConnectionPool"},

@@ -1,0 +1,164 @@
+/*
+ * Times how long a thread that blocks in a poll stays away from it.
+ *
+ * A poll that does not block reaches no hook. So an absence ends at any sign that there may have
+ * been one, and lasts only while the thread is blocked elsewhere or shows no such sign.
+ */
+#pragma once
+
+#include "core/state.h"
+#include "core/syscall_cause.h"
+
+#define NESTED_LOOP_BYTES 1024
+
+static __always_inline bool is_epoll(long syscall)
+{
+	return IS_EPOLL_WAIT(syscall) || syscall == __NR_epoll_pwait2;
+}
+
+static __always_inline bool is_any_poll(long syscall)
+{
+	return is_epoll(syscall) || IS_POLL(syscall) || IS_SELECT(syscall);
+}
+
+static __always_inline __u64 run_delay(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay : 0;
+}
+
+/* Less its time without a CPU. The kernel's count misses throttling, and ours a wake-up's delay. */
+static __always_inline __u64 time_away(struct task_struct *task,
+				       const struct watched_thread *thread, __u64 now)
+{
+	const struct loop_state *loop = &thread->loop;
+
+	return elapsed(later(elapsed(loop->run_delay, run_delay(task)),
+			     elapsed(loop->preempted_ns, thread->times.preempted_ns)),
+		       elapsed(READ_ONCE(loop->left_at) ?: now, now));
+}
+
+static __always_inline void end_absence(struct task_struct *task, struct watched_thread *thread,
+					__u64 now)
+{
+	struct loop_times *times = &thread->loop.times;
+	__u64 ns = time_away(task, thread, now);
+
+	if (ns >= MIN_ABSENCE_NS) {
+		times->away_ns += ns;
+		times->longest_ns = later(times->longest_ns, ns);
+		times->absences++;
+	}
+}
+
+/* An event stays first in the ready list until the next poll. Gives 0 if there is none. */
+static __always_inline __u64 first_ready_event(struct task_struct *task, __u32 descriptor)
+{
+	struct eventpoll *set = BPF_CORE_READ(file_at(task, descriptor), private_data);
+	struct list_head *first = BPF_CORE_READ(set, rdllist.next);
+
+	return first == __builtin_preserve_access_index(&set->rdllist) ? 0 : (__u64)first;
+}
+
+/* For the current thread, at a tick or as it blocks outside its poll. */
+static __always_inline void look_for_poll(struct task_struct *task, struct watched_thread *thread,
+					  bool is_polling, __u64 now)
+{
+	struct loop_state *loop = &thread->loop;
+	__u64 event =
+		loop->times.poll == POLL_EPOLL ? first_ready_event(task, loop->times.argument) : 1;
+	/* Each TCP send moves the task's page fragment. */
+	__u64 mark = mix(event, task->task_frag.offset);
+
+	if (bpf_core_field_exists(task->ioac.syscw))
+		mark = mix(mark, task->ioac.syscr + task->ioac.syscw);
+	if (!loop->left_at || !event || is_polling || mark != loop->mark) {
+		end_absence(task, thread, now);
+		loop->run_delay = run_delay(task);
+		loop->preempted_ns = thread->times.preempted_ns;
+		WRITE_ONCE(loop->left_at, now);
+	}
+	loop->mark = mark;
+}
+
+/*
+ * A handler may run a loop of its own, as to wait for a child. So a thread keeps its epoll set
+ * until that is closed, or until it polls from much further out in its stack.
+ */
+static __always_inline bool is_own_poll(struct task_struct *task,
+					const struct watched_thread *thread)
+{
+	const struct pt_regs *regs = saved_regs(task);
+	const struct loop_state *loop = &thread->loop;
+	const struct wait_cause *cause = &thread->cause;
+
+	if (!is_any_poll(cause->syscall) ||
+	    (cause->flags & (CAUSE_ONE_CONNECTION | CAUSE_NO_DESCRIPTOR)))
+		return false;
+	return loop->times.poll != POLL_EPOLL ||
+	       (is_epoll(cause->syscall) && (__u32)SYSCALL_ARG0(regs) == loop->times.argument) ||
+	       regs->sp > loop->stack_pointer + NESTED_LOOP_BYTES ||
+	       (__u64)file_at(task, loop->times.argument) != loop->file;
+}
+
+static __always_inline void enter_poll(struct task_struct *task, struct watched_thread *thread)
+{
+	const struct pt_regs *regs = saved_regs(task);
+	struct loop_state *loop = &thread->loop;
+	long syscall = thread->cause.syscall;
+
+	if (is_epoll(syscall) &&
+	    (loop->times.poll != POLL_EPOLL || (__u32)SYSCALL_ARG0(regs) != loop->times.argument))
+		loop->file = (__u64)file_at(task, SYSCALL_ARG0(regs));
+	loop->times.poll = is_epoll(syscall)  ? POLL_EPOLL
+			   : IS_POLL(syscall) ? POLL_LIST
+					      : POLL_SETS;
+	loop->times.argument = IS_POLL(syscall) ? SYSCALL_ARG0(regs) : (__u32)SYSCALL_ARG0(regs);
+	loop->times.descriptors = SYSCALL_ARG1(regs);
+	loop->stack_pointer = regs->sp;
+	WRITE_ONCE(loop->left_at, 0);
+}
+
+/* For the current thread, once it has its cause. */
+static __always_inline void note_loop_block(struct task_struct *task, struct watched_thread *thread,
+					    __u64 now)
+{
+	if (is_own_poll(task, thread)) {
+		end_absence(task, thread, now);
+		enter_poll(task, thread);
+	} else if (thread->cause.class == CAUSE_STOPPED) {
+		WRITE_ONCE(thread->loop.left_at, 0);
+	} else if (thread->loop.times.poll) {
+		look_for_poll(task, thread, false, now);
+	}
+}
+
+/* A loop that has been behind since before the attach never blocks in its poll. */
+static __always_inline void take_hint(struct task_struct *task, struct watched_thread *thread)
+{
+	struct loop_state *loop = &thread->loop;
+	__u64 place = thread->who.image % LOOP_HINTS;
+
+	barrier_var(place);
+	if (place >= LOOP_HINTS || control.loop_hints[place].image != thread->who.image)
+		return;
+	control.loop_hints[place].image = 0;
+	loop->times.argument = control.loop_hints[place].epoll;
+	loop->file = (__u64)file_at(task, loop->times.argument);
+	loop->stack_pointer = ~0ULL >> 1;
+	WRITE_ONCE(loop->times.poll, POLL_EPOLL);
+}
+
+/* For the sweep. */
+static __always_inline void describe_loop(struct task_struct *task, struct watched_thread *thread,
+					  struct raw_thread_state *raw_state)
+{
+	if (thread->who.tid == thread->who.pid)
+		take_hint(task, thread);
+	if (!thread->loop.times.poll)
+		return;
+	raw_state->loop = thread->loop.times;
+	thread->loop.times.longest_ns = 0;
+	raw_state->loop.open_ns = time_away(
+		task, thread,
+		raw_state->phase == PHASE_RUNNABLE ? READ_ONCE(thread->since) : raw_state->time);
+}

@@ -1,0 +1,298 @@
+/* Threads stay in, or keep timing out of, a wait that is not for work, a lock or a pool. */
+#include "analyze/detector.h"
+
+#include <math.h>
+
+#include "analyze/stuck_waits.h"
+#include "analyze/unexplained.h"
+#include "analyze/wait_groups.h"
+
+/* Of the longest wait that has lately ended at the same place. */
+static const double SLOWER_THAN_USUAL = 2;
+/* Of one thread's time. A consumer of slow jobs is at work all the time, and a timer hardly ever.
+ */
+static const double MIN_CONSUMER_SHARE = 0.2;
+#define MAX_GROUPS 8
+
+struct search {
+	struct graph *graph;
+	const struct process_snapshot *process;
+	const struct explained *explained;
+	GHashTable *found; /* the threads */
+};
+
+static const struct frame *place_of(const struct thread_activity *wait)
+{
+	return stack_culprit(wait->stack) ?: stack_own_frame(wait->stack);
+}
+
+static const char *subject_kind(const struct thread_activity *wait)
+{
+	if (wait->object && wait->object->kind != OBJECT_EVENTS)
+		return wait_object_kind_name(wait->object);
+	return frame_activity_name(wait->frame_activity);
+}
+
+/* What has no name of its own goes by the method that waits for it. */
+static const char *subject_name(const struct thread_activity *wait)
+{
+	const struct wait_object *object = wait->object;
+
+	if (object && (object->device || object->name))
+		return object->device ?: object->name;
+	return place_of(wait) ? place_of(wait)->function : subject_kind(wait);
+}
+
+static uint64_t key_of(const struct thread_activity *wait)
+{
+	return hash_mix(g_str_hash(subject_kind(wait)), g_str_hash(subject_name(wait)));
+}
+
+static bool has_lasted(const struct search *search, const struct thread_activity *wait,
+		       double long_waits)
+{
+	return wait->age_seconds >= MAX(long_waits * search->graph->options->long_wait_seconds,
+					SLOWER_THAN_USUAL * wait->usual_seconds) +
+					    search->process->longest_pause_seconds;
+}
+
+/* Those of `waits` that are stuck, as a GArray that borrows from them, by key. */
+static GHashTable *find_stuck(const struct search *search, const GPtrArray *waits,
+			      bool has_consumer)
+{
+	GHashTable *stuck = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
+	g_autoptr(GArray) ages = array_new(sizeof(struct stuck_ages), NULL);
+
+	for_each_pointer(const struct thread_activity, wait, waits) {
+		struct stuck_ages *its = array_add(ages);
+
+		*its = stuck_ages_of(search->process, wait, has_consumer, search->graph->options);
+		count_up(counts, key_of(wait), has_lasted(search, wait, its->together));
+	}
+	for (guint i = 0; i < waits->len; i++) {
+		const struct thread_activity *wait = waits->pdata[i];
+		const struct stuck_ages *its = &g_array_index(ages, struct stuck_ages, i);
+		void *key = NUMBER_KEY(key_of(wait));
+
+		if (!has_lasted(search, wait,
+				count_up(counts, key_of(wait), 0) >= its->company ? its->together
+										  : its->alone))
+			continue;
+		if (!g_hash_table_contains(stuck, key))
+			g_hash_table_insert(stuck, key, array_new(sizeof(*wait), NULL));
+		g_array_append_vals(g_hash_table_lookup(stuck, key), wait, 1);
+		g_hash_table_add(search->found, NUMBER_KEY(wait->thread));
+	}
+	return stuck;
+}
+
+static bool has_consumer(const struct search *search, const GPtrArray *producers)
+{
+	double seconds = 0;
+
+	for_each_element(const struct thread_snapshot, thread, search->process->threads)
+		if (!thread->exited &&
+		    !g_hash_table_contains(search->found, NUMBER_KEY(thread->id)))
+			seconds += thread_working_seconds(thread) - thread->wait_seconds[WAIT_CPU];
+	for_each_pointer(const struct thread_activity, producer, producers) {
+		const struct thread_snapshot *thread =
+			find_thread(search->process, producer->thread);
+
+		seconds -= thread_working_seconds(thread) - thread->wait_seconds[WAIT_CPU];
+	}
+	return seconds >= MIN_CONSUMER_SHARE * search->process->watched_seconds;
+}
+
+static double oldest_seconds(const GArray *waits)
+{
+	double seconds = 0;
+
+	for_each_element(const struct thread_activity, wait, waits)
+		seconds = MAX(seconds, wait->age_seconds);
+	return seconds;
+}
+
+/* A consumer stops before its queue fills. With several candidates, none is named. */
+static GArray *stuck_consumers(GHashTable *others, const GArray *producers)
+{
+	if (g_hash_table_size(others) != 1)
+		return NULL;
+	for_each_value(GArray, waits, others)
+		if (oldest_seconds(waits) >= oldest_seconds(producers) - 1)
+			return waits;
+	return NULL;
+}
+
+static const char *advise_on_object(const struct wait_object *object)
+{
+	if (object->is_uninterruptible && object->kind != OBJECT_CHILD)
+		return "Check the device or the file server behind it, and whether it is frozen, "
+		       "full "
+		       "or throttled. The process cannot be restarted until the kernel lets it go.";
+	switch (object->kind) {
+	case OBJECT_FILE_LOCK:
+		return "Find who has the lock with `lslocks`, and what that process is doing. Then "
+		       "ask for the lock with a timeout.";
+	case OBJECT_PIPE:
+		return object->is_output
+			       ? "Whatever should read the pipe does not. Check that process, and "
+				 "have it read all of a child's outputs at once."
+			       : "Check the process that should write to the pipe, and give the "
+				 "read a timeout.";
+	case OBJECT_QUEUE:
+		return "Nothing takes from the queue: its consumer has died or is stuck. Restart "
+		       "the "
+		       "process, and look in its log for the error that ended that thread.";
+	case OBJECT_CHILD:
+		return "Profile the child, or end it. Then give it a timeout.";
+	default:
+		return NULL;
+	}
+}
+
+static const char *advise(const struct thread_activity *wait)
+{
+	const char *advice = wait->object ? advise_on_object(wait->object) : NULL;
+
+	if (advice)
+		return advice;
+	if (wait->timeouts)
+		return "The other end does not answer: check it first. Then stop calling it for a "
+		       "while after a few timeouts.";
+	if (wait->peer || wait->frame_activity == FRAME_ACTIVITY_SOCKET ||
+	    wait->frame_activity == FRAME_ACTIVITY_HTTP ||
+	    wait->frame_activity == FRAME_ACTIVITY_QUERY)
+		return "The other end does not answer: check it first. Then give the call a "
+		       "timeout.";
+	return "Find what should end the wait, and why it has not. Give the wait a timeout.";
+}
+
+static char *describe_stuck(const struct process_snapshot *process, const GArray *waits,
+			    json_t *stuck_on)
+{
+	const struct thread_activity *first = &g_array_index(waits, struct thread_activity, 0);
+	g_autoptr(GArray) groups = group_waits(waits, MAX_GROUPS);
+	g_autofree char *what = describe_wait_groups(groups, stuck_on);
+	g_autofree char *thread = describe_thread(process, first->thread);
+	g_autofree char *who = waits->len > 1 ? g_strdup_printf("%u threads have", waits->len)
+					      : g_strdup_printf("Thread %s has", thread);
+	double youngest = INFINITY;
+
+	for_each_element(const struct thread_activity, wait, waits)
+		youngest = MIN(youngest, wait->age_seconds);
+
+	g_autofree char *age = words_duration(youngest);
+	const char *where = is_in_client_request(first) ? " in a request" : "";
+
+	if (first->timeouts)
+		return g_strdup_printf(
+			"%s kept timing out%s for at least %s, %u times in a row: %s.", who, where,
+			age, first->timeouts, what);
+	return g_strdup_printf("%s been stuck%s for at least %s: %s.", who, where, age, what);
+}
+
+static struct participant *add_participant(struct finding *finding, GArray *participants,
+					   const struct thread_activity *wait)
+{
+	struct participant *one =
+		participants_add(participants, finding->process, wait->thread, wait->stack,
+				 MIN(wait->age_seconds, finding->process->watched_seconds));
+
+	one->ongoing = !finding->process->exited;
+	one->age_seconds = wait->age_seconds;
+	one->frame_activity = wait->frame_activity;
+	return one;
+}
+
+/* The root's own waits come first, and any producers that are stuck behind them last. */
+static struct finding *report(const struct graph *graph, const struct resource *root)
+{
+	const struct thread_activity *first =
+		&g_array_index(root->waits, struct thread_activity, 0);
+	struct finding *finding = finding_of(
+		root, (struct subject){subject_kind(first), .name = subject_name(first)});
+	g_autoptr(GArray) own = array_new(sizeof(*first), NULL);
+	g_autoptr(GArray) behind = array_new(sizeof(*first), NULL);
+	g_autoptr(GArray) culprits = costs_new();
+	json_t *stuck_on = json_array();
+
+	(void)graph;
+	for_each_element(const struct thread_activity, wait, root->waits) {
+		g_array_append_vals(awaits_room(wait) == awaits_room(first) ? own : behind, wait,
+				    1);
+		add_participant(finding, finding->waiters, wait);
+	}
+	for_each_element(const struct thread_activity, wait, own) {
+		costs_add(culprits, wait->thread, wait->stack,
+			  MIN(wait->age_seconds, finding->process->watched_seconds));
+		if (behind->len)
+			add_participant(finding, finding->holders, wait);
+	}
+	sum_up(finding, root);
+	g_array_set_size(finding->blame, 0);
+	if (costs_total(culprits) > 0)
+		finding_blame(finding, culprits, finding->lost_seconds / costs_total(culprits));
+	finding->summary = describe_stuck(root->process, own, stuck_on);
+	finding->advice = g_strdup(advise(first));
+	if (behind->len) {
+		g_autofree char *rest = describe_stuck(root->process, behind, stuck_on);
+		g_autofree char *sentence =
+			g_strconcat("It is probably a queue's consumer. ", rest, NULL);
+
+		finding_add_sentences(finding, sentence, NULL);
+	}
+	json_object_update_new(finding->evidence,
+			       json_pack("{si si so}", "threads", root->waits->len, "timeouts",
+					 first->timeouts, "stuck_on", stuck_on));
+	return finding;
+}
+
+static const struct detector DETECTOR = {FINDING_STUCK_THREADS, .report = report};
+
+static void add_root(const struct search *search, GArray *waits)
+{
+	graph_add_root(
+		search->graph, search->process,
+		(struct resource_id){RESOURCE_WAIT_OBJECT, search->process->id,
+				     key_of(&g_array_index(waits, struct thread_activity, 0))},
+		&DETECTOR)
+		->waits = g_array_ref(waits);
+}
+
+void add_stuck_threads(struct graph *graph, const struct process_snapshot *process,
+		       const struct explained *explained)
+{
+	if (process->is_hidden || !process->facts.lasting_waits ||
+	    !process->facts.lasting_waits->len)
+		return;
+
+	g_autoptr(GHashTable) found = g_hash_table_new(NULL, NULL);
+	g_autoptr(GPtrArray) producers = g_ptr_array_new();
+	g_autoptr(GPtrArray) rest = g_ptr_array_new();
+	const struct search search = {graph, process, explained, found};
+
+	for_each_element(struct thread_activity, wait, process->facts.lasting_waits) {
+		const struct thread_snapshot *thread = find_thread(process, wait->thread);
+
+		if (thread && is_explained(explained, thread))
+			g_hash_table_add(found, NUMBER_KEY(wait->thread));
+		else if (thread)
+			g_ptr_array_add(awaits_room(wait) ? producers : rest, wait);
+	}
+
+	g_autoptr(GHashTable) others = find_stuck(&search, rest, false);
+	g_autoptr(GHashTable) queues =
+		find_stuck(&search, producers, has_consumer(&search, producers));
+
+	for_each_value(GArray, waits, queues) {
+		GArray *consumers = stuck_consumers(others, waits);
+
+		if (consumers)
+			g_array_append_vals(consumers, waits->data, waits->len);
+		else
+			add_root(&search, waits);
+	}
+	for_each_value(GArray, waits, others)
+		add_root(&search, waits);
+}

@@ -1,0 +1,137 @@
+/* docs/reference/thresholds.md has these as a table. */
+#include "analyze/stuck_waits.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "model/frame_rules.h"
+
+/* Nothing has moved for this long, where a wait is never for work. */
+static const double NO_PROGRESS = 5;
+/* One slow request is commoner than several. */
+static const double LONE_REQUEST = 10;
+/* Jobs may be slow, but one peer seldom leaves several without a byte for this long. */
+static const double SILENT_PEER = 10;
+#define SILENT_PEER_COMPANY 3
+/* Where only time tells a hang from slow jobs. */
+static const double SLOW_JOBS = 120, ONE_SLOW_JOB = 600;
+
+/* A library's call that waits for news, as a stream of events to a client does. */
+static const char *const SUBSCRIPTIONS[] = {"subscri", "blpop", "brpop", "xread", "notif"};
+
+static struct stuck_ages ages(double alone, double together, unsigned int company)
+{
+	return (struct stuck_ages){alone, together, company};
+}
+
+static struct stuck_ages never(void)
+{
+	return ages(INFINITY, INFINITY, 0);
+}
+
+bool awaits_room(const struct thread_activity *wait)
+{
+	return wait->object && wait->object->kind == OBJECT_QUEUE && wait->object->is_output;
+}
+
+bool is_in_client_request(const struct thread_activity *wait)
+{
+	const struct request_state request = stack_request_state(wait->stack);
+
+	return request.state == WORK_REQUEST &&
+	       (request.has_client || (request.worker && request.worker->rule->serves_clients));
+}
+
+static bool is_subscribed(const struct stack *stack)
+{
+	for (size_t i = 0; stack && i < stack->depth && stack->frames[i]->role != FRAME_OWN; i++)
+		for (size_t row = 0; row < G_N_ELEMENTS(SUBSCRIPTIONS); row++)
+			if (strcasestr(strpbrk(stack->frames[i]->function, "#.") ?: "",
+				       SUBSCRIPTIONS[row]) &&
+			    !strstr(stack->frames[i]->function, "instrument"))
+				return true;
+	return false;
+}
+
+static bool is_call(const struct thread_activity *wait)
+{
+	return wait->frame_activity == FRAME_ACTIVITY_HTTP ||
+	       wait->frame_activity == FRAME_ACTIVITY_QUERY;
+}
+
+static bool awaits_peer(const struct thread_activity *wait)
+{
+	return is_call(wait) ||
+	       (wait->object && wait->object->kind == OBJECT_SOCKET && !is_subscribed(wait->stack));
+}
+
+/* A long poll waits for a future or a latch too, but gives up by itself. */
+static bool awaits_thread(const struct thread_activity *wait)
+{
+	return !wait->has_timeout && !wait->object &&
+	       (wait->frame_activity == FRAME_ACTIVITY_FUTURE ||
+		wait->frame_activity == FRAME_ACTIVITY_LATCH ||
+		wait->frame_activity == FRAME_ACTIVITY_THREAD);
+}
+
+static bool awaits_program(const struct thread_activity *wait)
+{
+	enum object_kind kind = wait->object ? wait->object->kind : OBJECT_EVENTS;
+
+	return kind == OBJECT_CHILD || kind == OBJECT_PIPE || kind == OBJECT_FILE ||
+	       kind == OBJECT_SEMAPHORE;
+}
+
+static unsigned int live_threads(const struct process_snapshot *process)
+{
+	unsigned int count = 0;
+
+	for_each_element(const struct thread_snapshot, thread, process->threads)
+		count += !thread->exited;
+	return count;
+}
+
+/* Putting into something full, asking for a file lock and sleeping uninterruptibly. */
+static struct stuck_ages never_idle(const struct process_snapshot *process,
+				    const struct thread_activity *wait, bool has_consumer,
+				    const struct detect_options *options)
+{
+	const struct wait_object *object = wait->object;
+
+	if (object->is_uninterruptible || is_in_client_request(wait))
+		return ages(NO_PROGRESS, NO_PROGRESS, 1);
+	if (object->may_guard_accept)
+		return ages(INFINITY, NO_PROGRESS, 2);
+	if (awaits_room(wait) && has_consumer)
+		return ages(SLOW_JOBS, SLOW_JOBS, 1);
+	/* A pipeline's stage, as `yes` is, goes at its reader's pace, and holds up nobody. */
+	if (object->kind == OBJECT_PIPE && options->is_unasked && live_threads(process) == 1)
+		return ages(ONE_SLOW_JOB, ONE_SLOW_JOB, 1);
+	return ages(NO_PROGRESS, NO_PROGRESS, 1);
+}
+
+struct stuck_ages stuck_ages_of(const struct process_snapshot *process,
+				const struct thread_activity *wait, bool has_consumer,
+				const struct detect_options *options)
+{
+	const struct wait_object *object = wait->object;
+	enum work_kind work = stack_request_state(wait->stack).state;
+
+	/* A client may read or write as slowly as it likes. */
+	if (object && object->is_client)
+		return never();
+	if (object && (object->is_uninterruptible || object->kind == OBJECT_FILE_LOCK ||
+		       (object->is_output && object->kind != OBJECT_DEVICE)))
+		return never_idle(process, wait, has_consumer, options);
+	if (is_in_client_request(wait))
+		return awaits_peer(wait) || awaits_thread(wait) || awaits_program(wait)
+			       ? ages(LONE_REQUEST, NO_PROGRESS, 2)
+			       : never();
+	if ((work == WORK_REQUEST && awaits_peer(wait)) || (work == WORK_TASK && is_call(wait)))
+		return ages(ONE_SLOW_JOB, SILENT_PEER, SILENT_PEER_COMPANY);
+	if (work == WORK_REQUEST &&
+	    (awaits_thread(wait) ||
+	     (wait->frame_activity == FRAME_ACTIVITY_QUEUE && !wait->has_timeout)))
+		return ages(INFINITY, SLOW_JOBS, 2);
+	return never();
+}

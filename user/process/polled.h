@@ -1,0 +1,18 @@
+/* The descriptors that a target polls. Each call gives a GArray of at most MAX_POLLED ints. */
+#pragma once
+
+#include "process/process.h"
+
+#define MAX_POLLED 64
+
+/* This holds up the set's own thread for as long as a list of all its members takes. */
+GArray *epoll_members(const struct process *process, int epoll);
+
+/* Of an array of struct pollfd. */
+GArray *poll_members(const struct process *process, remote_addr array, uint32_t count);
+
+/* Of a set that is given to select, with its count. */
+GArray *select_members(const struct process *process, remote_addr set, uint32_t count);
+
+/* The epoll sets among the process's first descriptors. */
+GArray *epoll_sets(const struct process *process);

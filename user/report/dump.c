@@ -1,0 +1,110 @@
+#include "report/dump.h"
+
+#include "analyze/phrases.h"
+#include "analyze/wait_groups.h"
+
+static void dumped_clear(void *dumped)
+{
+	g_ptr_array_unref(((struct dumped_thread *)dumped)->holders);
+}
+
+static void add_holder(const struct process_snapshot *process, struct dumped_thread *dumped,
+		       thread_id id)
+{
+	const struct thread_snapshot *holder = find_thread(process, id);
+
+	if (holder && !g_ptr_array_find(dumped->holders, holder, NULL))
+		g_ptr_array_add(dumped->holders, (void *)holder);
+}
+
+static void add_lock(const struct process_snapshot *process, struct dumped_thread *dumped)
+{
+	const struct open_wait *wait = find_open_wait(process, dumped->thread->id);
+
+	if (!wait)
+		return;
+
+	const struct pool_facts *pool = find_pool(process->facts.servers, wait->lock);
+
+	dumped->lock = find_lock(process, wait->lock);
+	dumped->stack = dumped->stack ?: wait->stack;
+	if (pool) {
+		for_each_element(const struct thread_activity, holder, pool->holders)
+			add_holder(process, dumped, holder->thread);
+	} else if (wait->holder.status == HOLDER_ALIVE) {
+		add_holder(process, dumped, wait->holder.thread);
+	} else {
+		dumped->holder_unknown = wait->holder.status == HOLDER_EXITED
+						 ? "it has exited"
+						 : wait->holder.unknown_reason;
+	}
+}
+
+/* A thread that runs has the stack of its latest tick, which may have come after the sweep. */
+static const struct stack *running_at(const struct process_snapshot *process, thread_id thread)
+{
+	for_each_element(const struct cost, cost, process->costs[COSTS_RUNNING])
+		if (cost->thread == thread && cost->stack)
+			return cost->stack;
+	return NULL;
+}
+
+bool is_running(const struct dumped_thread *dumped)
+{
+	return dumped->activity->kind == WAIT_CPU;
+}
+
+static int rank_of(const struct dumped_thread *dumped)
+{
+	return dumped->activity->kind == WAIT_IDLE ? 0 : is_running(dumped) ? 1 : 2;
+}
+
+static int most_telling_first(const void *left, const void *right)
+{
+	const struct dumped_thread *a = left, *b = right;
+
+	return descending(rank_of(a), rank_of(b))
+		       ?: descending(a->activity->age_seconds, b->activity->age_seconds);
+}
+
+GArray *dump_threads(const struct process_snapshot *process)
+{
+	GArray *all = array_new(sizeof(struct dumped_thread), dumped_clear);
+
+	if (!process->facts.all_threads || process->exited)
+		return all;
+	for_each_element(const struct thread_activity, activity, process->facts.all_threads) {
+		const struct thread_snapshot *thread = find_thread(process, activity->thread);
+
+		if (!thread)
+			continue;
+
+		struct dumped_thread *dumped = array_add(all);
+
+		*dumped = (struct dumped_thread){thread, activity, activity->stack,
+						 .holders = g_ptr_array_new()};
+		add_lock(process, dumped);
+		if (is_running(dumped) && !dumped->stack)
+			dumped->stack = running_at(process, thread->id);
+	}
+	g_array_sort(all, most_telling_first);
+	return all;
+}
+
+char *describe_dumped(const struct dumped_thread *dumped)
+{
+	const struct thread_activity *activity = dumped->activity;
+	g_autofree char *lock = dumped->lock ? describe_lock(dumped->lock) : NULL;
+
+	if (lock)
+		return g_strconcat("waiting for ", lock, NULL);
+	if (activity->kind == WAIT_GC)
+		return g_strdup("paused by the runtime");
+	if (activity->kind == WAIT_GVL)
+		return g_strdup("waiting for the GVL");
+	if (activity->frame_activity == FRAME_ACTIVITY_IDLE && !activity->object)
+		return g_strdup("waiting for work, on a queue or a condition");
+	if (activity->frame_activity == FRAME_ACTIVITY_UNKNOWN && !activity->object)
+		return g_strdup("in a wait of an unknown kind");
+	return describe_wait(activity);
+}

@@ -1,0 +1,108 @@
+#include "resolve/loop_roles.h"
+
+#include <fnmatch.h>
+
+#include "process/polled.h"
+#include "runtime/native/syscalls.h"
+
+/* A JVM opens its libraries before its listener. */
+#define MAX_SEARCHED_DESCRIPTORS 1024
+
+/* Each is in a stack once for each loop that runs. */
+static const char *const LOOP_FUNCTIONS[] = {
+	"uv_run",
+	"*SyncProcessRunner*Run*", /* V8's frames may hide the loop that it is nested in */
+	"aeMain",
+	"event_base_loop",
+	"ev_run",
+	"ngx_process_events_and_timers",
+	"io.netty.channel.*.NioEventLoop.run",
+	"io.netty.channel.*.EpollEventLoop.run",
+	"io.netty.channel.SingleThreadIoEventLoop.run",
+};
+
+unsigned int count_loop_frames(const struct stack *stack)
+{
+	unsigned int count = 0;
+
+	for (size_t i = 0; stack && i < stack->depth; i++)
+		for (size_t row = 0; row < G_N_ELEMENTS(LOOP_FUNCTIONS); row++)
+			count += !fnmatch(LOOP_FUNCTIONS[row], stack->frames[i]->function, 0);
+	return count;
+}
+
+static enum socket_role role_at(const struct survey *survey, int descriptor)
+{
+	g_autofree char *name = socket_name(survey->image->context.process, descriptor);
+
+	return socket_role(survey->image->sockets, name);
+}
+
+static bool has_server_socket(const struct survey *survey)
+{
+	for (int descriptor = 0; descriptor < MAX_SEARCHED_DESCRIPTORS; descriptor++) {
+		enum socket_role role = role_at(survey, descriptor);
+
+		if (role == SOCKET_LISTENER || role == SOCKET_ACCEPTED)
+			return true;
+	}
+	return false;
+}
+
+/* A select overwrites its sets, so they are known only while the thread is in it. */
+static GArray *polled_by(const struct process *process, const struct raw_thread_state *thread)
+{
+	const struct loop_times *loop = &thread->loop;
+	struct blocked_call call = {0};
+
+	if (loop->poll == POLL_EPOLL)
+		return epoll_members(process, (int)loop->argument);
+	if (loop->poll == POLL_LIST)
+		return poll_members(process, loop->argument, loop->descriptors);
+
+	bool is_in_select = !loop->open_ns && polls_or_accepts(&thread->cause) &&
+			    process_thread_call(process, (pid_t)thread->who.tid, &call) &&
+			    call.number == thread->cause.syscall;
+
+	return select_members(process, call.arguments[1], is_in_select ? call.arguments[0] : 0);
+}
+
+static bool has_connections(const struct survey *survey, const GArray *polled, bool has_loop_frame)
+{
+	unsigned int listeners = 0, clients = 0;
+
+	for_each_element(const int, descriptor, polled) {
+		enum socket_role role = role_at(survey, *descriptor);
+
+		listeners += role == SOCKET_LISTENER;
+		clients += role == SOCKET_ACCEPTED;
+	}
+	return has_loop_frame ? clients || listeners : clients && clients + listeners > 1;
+}
+
+bool serves_connections(const struct survey *survey, const struct swept_thread *thread,
+			bool has_loop_frame)
+{
+	const struct loop_times *loop = &thread->raw_state->loop;
+	bool is_in_handlers_poll = !loop->open_ns && count_loop_frames(thread->state->of.stack) > 1;
+
+	if (has_loop_frame && (loop->poll != POLL_EPOLL || is_in_handlers_poll))
+		return has_server_socket(survey);
+
+	g_autoptr(GArray) polled = polled_by(survey->image->context.process, thread->raw_state);
+
+	return has_connections(survey, polled, has_loop_frame);
+}
+
+int find_serving_epoll(const struct survey *survey, bool has_loop_frame)
+{
+	g_autoptr(GArray) sets = epoll_sets(survey->image->context.process);
+
+	for_each_element(const int, set, sets) {
+		g_autoptr(GArray) members = epoll_members(survey->image->context.process, *set);
+
+		if (has_connections(survey, members, has_loop_frame))
+			return *set;
+	}
+	return -1;
+}
