@@ -19,7 +19,7 @@ static struct thread_pool_facts *stall(struct scene *scene, const char *stack,
 							 frame_activity == FRAME_ACTIVITY_SOCKET
 								 ? (char *)"10.0.0.7:80"
 								 : NULL,
-							 age_seconds});
+							 .age_seconds = age_seconds});
 	return thread_pool;
 }
 

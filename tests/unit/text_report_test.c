@@ -72,7 +72,7 @@ TEST(the_answer_comes_right_after_the_heading)
 	char **lines = scoped(g_strsplit(render(orphaned(), false), "\n", 0), g_strfreev);
 
 	assert_text(lines[0], "app, pid 4242, 15 threads, watched for 10 s");
-	assert_true(g_str_has_prefix(lines[2], "CRITICAL  Orphaned lock: 14 threads"));
+	assert_true(g_str_has_prefix(lines[3], "CRITICAL  Orphaned lock: 14 threads"));
 }
 
 TEST(threads_that_share_a_stack_are_folded)
@@ -82,7 +82,7 @@ TEST(threads_that_share_a_stack_are_folded)
 	assert_contains(text, "\"t1\", \"t2\" and 12 more");
 	assert_int_equal(occurrences(text, "app.c:20"), 1);
 	assert_contains(text, "Held by \"t15\" (tid 115)");
-	assert_contains(text, "lock 93%   idle 7%");
+	assert_contains(text, "lock 100%\n  That is of 140 s");
 	assert_fits_and_is_harmless(text);
 }
 
@@ -105,7 +105,7 @@ TEST(with_no_finding_it_says_so_and_where_the_time_went)
 	scene_run(scene, 1, 2.5);
 	scene_wait(scene, 1, WAIT_IDLE, 7.5);
 	assert_contains(render(scene, false), "No contention found");
-	assert_contains(render(scene, false), "idle 75%   running 25%");
+	assert_contains(render(scene, false), "running 100%\n  That is of 2.5 s");
 	assert_contains(render(scene, false), "compute");
 }
 

@@ -21,9 +21,9 @@ static void block(struct scene *scene, thread_id thread, double age_seconds)
 	GArray **waits = &scene->process->facts.lasting_waits;
 
 	*waits = *waits ?: activities_new();
-	activities_add(*waits,
-		       &(struct thread_activity){thread, stack_of(READ), FRAME_ACTIVITY_SOCKET,
-						 (char *)"10.0.0.7:80", age_seconds});
+	activities_add(*waits, &(struct thread_activity){
+				       thread, stack_of(READ), FRAME_ACTIVITY_SOCKET,
+				       (char *)"10.0.0.7:80", .age_seconds = age_seconds});
 }
 
 TEST(the_whole_is_its_worst_process_and_only_the_unsure_have_reasons)

@@ -63,12 +63,28 @@ static void add_loop(struct finding *finding, const struct thread_activity *loop
 	}
 }
 
+/* In a stripped program, a caller that has a name says more than an offset. */
+static const struct frame *named_culprit(const struct stack *stack)
+{
+	const struct frame *culprit = stack_culprit(stack);
+
+	for (size_t i = 0; culprit && culprit->unnamed && i < stack->depth; i++)
+		if (stack->frames[i]->role == culprit->role && !stack->frames[i]->unnamed)
+			return stack->frames[i];
+	return culprit;
+}
+
 /* What a sweep saw says most, unless the time went elsewhere. */
 static char *describe_cause(const struct finding *finding, const struct thread_activity *loop)
 {
 	const struct frame *culprit =
 		finding->blame->len ? g_array_index(finding->blame, struct blame, 0).frame : NULL;
-	const struct frame *seen = stack_culprit(loop->stack);
+	const struct frame *seen = named_culprit(loop->stack);
+
+	if (culprit && culprit->unnamed)
+		culprit =
+			named_culprit(g_array_index(finding->holders, struct participant, 0).stack);
+
 	g_autofree char *place = frame_describe(culprit);
 
 	if (!loop->stack || (culprit && (!seen || frame_method(seen) != frame_method(culprit))))

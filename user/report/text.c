@@ -63,9 +63,8 @@ static void write_time(struct printer *printer, const struct snapshot *snapshot)
 	if (!snapshot->processes->len)
 		return;
 	print_blank(printer);
-	if (total <= MAX_IDLE_THREAD_SHARE * snapshot->duration_seconds) {
-		print_text(printer, 0, INK_PLAIN,
-			   "The threads' time was nearly all counted as idle.");
+	if (total <= 0) {
+		print_text(printer, 0, INK_PLAIN, "All of the threads' time was idle.");
 		return;
 	}
 	qsort(shares, G_N_ELEMENTS(shares), sizeof(shares[0]), largest_first);
