@@ -43,7 +43,7 @@ def test_a_healthy_process_gets_where_the_time_went():
     text = Run("sleepers", "glibc/idle loaded").render()
     assert "No contention found" in text
     assert "Where the working time went" in text
-    assert re.search(r"idle\s+(9\d|100)(\.\d)?%", text), text
+    assert "Idle throughout: 6 of 6 threads" in text
     check_fits_a_screen(text)
 
 
