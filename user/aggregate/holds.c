@@ -1,6 +1,7 @@
 #include "aggregate/holds.h"
 
 #include "aggregate/company.h"
+#include "model/followers.h"
 
 /* Each sweep that sees a lock's holders leaves this much of the weight of those before it. */
 static const double RECENT_MEMORY = 0.75;
@@ -41,13 +42,19 @@ static struct observed *observe(const struct sweep *sweep, remote_addr address)
 }
 
 /* A holder that waits for work anywhere else has leaked the lock, which says nothing here. */
-static void add_idle(struct observed *observed, const struct stack *waiter, struct stack *holder,
-		     double seconds)
+static void add_idle(struct observed *observed, const struct stack *waiter,
+		     const struct attribution *holder, double seconds)
 {
-	if (!stack_shares_lock_site(waiter ?: observed->lock->waiter_stack, holder))
+	struct lock_record *lock = observed->lock;
+	struct leaders *leaders = &lock->leaders;
+
+	if (!may_follow(waiter ?: lock->waiter_stack, holder->stack))
 		return;
 	observed->split.idle_seconds += seconds;
-	stack_replace(&observed->lock->idle_holder, holder);
+	stack_replace(&lock->idle_holder, holder->stack);
+	leaders->paths |= stack_path_bits(waiter ?: lock->waiter_stack, holder->stack);
+	leaders->take_turns |= leaders->latest && leaders->latest != holder->thread;
+	leaders->latest = holder->thread;
 }
 
 static void add_sample(struct observed *observed, const struct blame_event *sample)
@@ -60,7 +67,7 @@ static void add_sample(struct observed *observed, const struct blame_event *samp
 		stack_replace(&observed->lock->idle_holder, sample->of.stack);
 	}
 	if (sample->activity == ACTIVITY_WAITING_FOR_WORK) {
-		add_idle(observed, NULL, sample->of.stack, seconds);
+		add_idle(observed, NULL, &sample->of, seconds);
 	} else if (sample->activity == ACTIVITY_IO && is_at_site) {
 		observed->split.io_seconds += seconds;
 		if (!observed->lock->idle_holder)
@@ -120,6 +127,12 @@ static void add_busy(const struct sweep *sweep, struct observed *observed, pid_t
 							     lock->handed_over_at != sweep->time));
 }
 
+static bool awaits_reply(const struct thread_state *holder, const struct thread_state *waiter)
+{
+	return stack_shares_lock_site(waiter->of.stack, holder->of.stack) &&
+	       !may_follow(waiter->of.stack, holder->of.stack);
+}
+
 static void add_look(const struct sweep *sweep, struct observed *observed,
 		     const struct thread_state *waiter)
 {
@@ -133,7 +146,7 @@ static void add_look(const struct sweep *sweep, struct observed *observed,
 	 */
 	if (waiter->holder.status == HOLDER_ELSEWHERE) {
 		if (waiter->holder.activity == ACTIVITY_WAITING_FOR_WORK)
-			add_idle(observed, waiter->of.stack, waiter->of.stack, seconds);
+			add_idle(observed, waiter->of.stack, &waiter->of, seconds);
 		else if (waiter->holder.activity != ACTIVITY_UNKNOWN)
 			add_busy(sweep, observed, waiter->holder.recorded_tid, waiter, 0);
 		return;
@@ -146,8 +159,10 @@ static void add_look(const struct sweep *sweep, struct observed *observed,
 	if (holder->activity == ACTIVITY_IO)
 		*(holder->reads_input ? &observed->split.input_looks
 				      : &observed->split.other_io_looks) = 1;
-	if (thread_waits_for_work(holder))
-		add_idle(observed, waiter->of.stack, holder->of.stack, seconds);
+	observed->lock->leaders.age_seconds =
+		holder->activity == ACTIVITY_WAITING_FOR_WORK ? holder->age_seconds : 0;
+	if (thread_waits_for_work(holder) && !awaits_reply(holder, waiter))
+		add_idle(observed, waiter->of.stack, &holder->of, seconds);
 	else if (holder->of.stack)
 		add_busy(sweep, observed, (pid_t)holder->of.thread, waiter, holder->age_seconds);
 }
@@ -193,6 +208,7 @@ static void carry_over(const GPtrArray *known, struct lock_record *lock)
 			continue;
 		lock->recent_holds = other->recent_holds;
 		lock->idle_at = other->idle_at;
+		lock->leaders = other->leaders;
 		stack_replace(&lock->idle_holder, other->idle_holder);
 	}
 }

@@ -204,6 +204,7 @@ static void add_present(struct lock_snapshot *lock, const struct lock_record *re
 	lock->unchanged_seconds = seconds_from_ns(now - MIN(record->handed_over_at, now));
 	hold_split_add(&lock->holds, record->recent_holds, 1);
 	lock->idle_holder = stack_ref(record->idle_holder);
+	lock->leaders = record->leaders;
 	lock->latest_waiter = stack_ref(record->waiter_stack);
 	lock->since_idle_seconds = seconds_from_ns(now - MIN(record->idle_at, now));
 	lock->is_held_up = record->is_held_up;

@@ -41,6 +41,7 @@ struct lock_record {
 	/* As their namesakes in struct lock_snapshot. */
 	struct hold_split recent_holds;
 	struct stack *idle_holder;
+	struct leaders leaders;
 	uint64_t idle_at;
 	bool is_held_up;
 	pid_t busy_holder; /* whom the latest sweep found holding it, and not waiting for work */

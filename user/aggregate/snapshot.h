@@ -41,6 +41,14 @@ static inline double hold_split_seconds(struct hold_split split)
 	return split.idle_seconds + split.io_seconds + split.busy_seconds;
 }
 
+/* The threads that have been seen to wait for work with one lock. */
+struct leaders {
+	uint64_t paths; /* of each, as stack_path_bits gives it */
+	thread_id latest;
+	double age_seconds; /* of its wait */
+	bool take_turns;
+};
+
 struct lock_snapshot {
 	struct lock_identity identity; /* always named */
 	bool named_by_site;
@@ -68,6 +76,7 @@ struct lock_snapshot {
 
 	struct hold_split holds;   /* with those of the last few sweeps, however short the window */
 	struct stack *idle_holder; /* the latest that waited for work or input with it; or NULL */
+	struct leaders leaders;
 	struct stack *latest_waiter;
 	double since_idle_seconds;
 	/* It is held up while one holder stays at anything but waiting for work, or has exited. */
@@ -114,6 +123,7 @@ struct idle_pool {
 	remote_addr lock;
 	struct stack *leader;
 	unsigned int followers; /* at the latest sweep */
+	bool is_in_doubt;	/* they may as well be stuck behind a wait for a reply */
 	GArray *costs;		/* struct cost: their waiting */
 };
 

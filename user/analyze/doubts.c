@@ -95,6 +95,24 @@ static unsigned int followers_of(const struct process_snapshot *process,
 	return 0;
 }
 
+static void doubt_idle_pools(struct doubts *doubts)
+{
+	for_each_element(const struct idle_pool, pool, doubts->process->idle_pools) {
+		if (!pool->is_in_doubt || !pool->followers)
+			continue;
+
+		g_autofree char *threads = words_count(pool->followers, "thread");
+		g_autofree char *place = frame_describe(stack_culprit(pool->leader));
+
+		g_ptr_array_add(
+			doubts->reasons,
+			g_strdup_printf("A lock is awaited by %s, and its holder waits in %s. "
+					"That is an idle pool if it waits for work, and a "
+					"hang if it waits for a reply: look at that code.",
+					threads, place ?: "the same function"));
+	}
+}
+
 static char *describe_blocked(const struct process_snapshot *process,
 			      const struct wait_group *group)
 {
@@ -231,6 +249,7 @@ void add_doubts(const struct process_snapshot *process, const struct detect_opti
 	    (facts->servers && facts->servers->thread_pools->len))
 		doubt_unreported_findings(&doubts);
 	doubt_lock_waits(&doubts);
+	doubt_idle_pools(&doubts);
 
 	double spoken_for = has_lasting_waits ? doubt_lasting_waits(&doubts) : 0;
 

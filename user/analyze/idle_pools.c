@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "model/followers.h"
 #include "model/lock_site.h"
 
 /* What is left of a sum that was taken apart. */
@@ -12,6 +13,11 @@ static const double ROUNDING_SECONDS = 1e-6;
 static const double UNSAMPLED_MEAN_SECONDS = 0.001;
 /* A lock whose holders wait for jobs for this part of the time has room for more of them. */
 static const double MIN_READING_SHARE = 0.2;
+
+/* A poll of a second with a lock held is usual, and whoever else needs that lock expects it. */
+static const double LONGEST_USUAL_POLL_SECONDS = 1.5;
+/* The workers of a new pool have all come by then. */
+static const double STARTING_SECONDS = 0.3;
 
 static bool runs_out_of_jobs(const struct process_snapshot *process,
 			     const struct lock_snapshot *lock)
@@ -42,7 +48,45 @@ static bool has_leader(const struct process_snapshot *process, const struct lock
 /* A thread that wants the lock for other work is no follower. */
 static bool follows(const struct lock_snapshot *lock, const struct stack *waiter)
 {
-	return stack_shares_lock_site(waiter ?: lock->latest_waiter, lock->idle_holder);
+	return may_follow(waiter ?: lock->latest_waiter, lock->idle_holder);
+}
+
+/* It wants the lock in the same function as the leaders, for a caller that none of them had. */
+static bool has_other_path(const struct lock_snapshot *lock, const struct open_wait *wait)
+{
+	uint64_t path = stack_path_bits(wait->stack, wait->stack);
+
+	return lock->leaders.paths && (path & ~lock->leaders.paths) &&
+	       lock->leaders.age_seconds >= LONGEST_USUAL_POLL_SECONDS;
+}
+
+/* A poll serves each caller for as long as that asks, so one that asks for long shuts others out.
+ */
+static bool is_shut_out(const struct lock_snapshot *lock, const struct open_wait *wait)
+{
+	return wait && wait->lock == lock->identity.address && has_other_path(lock, wait) &&
+	       wait->age_seconds >= LONGEST_USUAL_POLL_SECONDS &&
+	       leaders_wait(lock->idle_holder) == LEADER_POLLS;
+}
+
+/* Where no leader has been followed by another, those who came late may be waiting for a reply. */
+static bool is_in_doubt(const struct lock_snapshot *lock)
+{
+	const struct leaders *leaders = &lock->leaders;
+	unsigned int late = 0;
+	bool came_before = false;
+
+	if (lock->is_held_up || leaders_wait(lock->idle_holder) == LEADER_RECEIVES)
+		return false;
+	for_each_wait_for(wait, lock) {
+		if (has_other_path(lock, wait))
+			return true;
+		late += wait->age_seconds + STARTING_SECONDS < leaders->age_seconds;
+		came_before |= wait->age_seconds > leaders->age_seconds;
+	}
+	/* A runtime may keep waking one waiter, whose wait then looks as young as the watching. */
+	return late > 1 && !came_before && !leaders->take_turns &&
+	       leaders->age_seconds >= LONGEST_USUAL_POLL_SECONDS;
 }
 
 static void move(double *wait_seconds, double seconds, double runnable_seconds)
@@ -88,16 +132,19 @@ static void move_waiting(struct process_snapshot *process, struct lock_snapshot 
 	for_each_element(struct cost, waiter, lock->waiters) {
 		struct thread_snapshot *thread =
 			(struct thread_snapshot *)find_thread(process, waiter->thread);
-		double seconds = waiter->seconds * idle_part, part = seconds / lock->wait_seconds;
+		const struct open_wait *wait = find_open_wait(process, waiter->thread);
+		double kept = is_shut_out(lock, wait) ? MIN(wait->seconds, waiter->seconds) : 0;
+		double seconds = (waiter->seconds - kept) * idle_part;
+		double part = seconds / lock->wait_seconds;
 
-		if (!thread || !follows(lock, waiter->stack))
+		if (!thread || seconds <= 0 || !follows(lock, waiter->stack))
 			continue;
+		waiter->waits *= 1 - seconds / waiter->seconds;
 		move(thread->wait_seconds, seconds, part * lock->runnable_seconds);
 		move(process->wait_seconds, seconds, part * lock->runnable_seconds);
 		thread->stalled_seconds += part * lock->stalled_seconds;
 		costs_add(idle_costs, waiter->thread, waiter->stack, seconds);
 		waiter->seconds -= seconds;
-		waiter->waits *= 1 - idle_part;
 	}
 	remove_where(lock->waiters, is_spent);
 	costs_merge(lock->waiters);
@@ -111,7 +158,7 @@ static unsigned int move_open_waits(const struct lock_snapshot *lock, struct wai
 	for_each_wait_for(open, lock) {
 		struct open_wait *wait = (struct open_wait *)open;
 
-		if (!follows(lock, wait->stack))
+		if (!follows(lock, wait->stack) || is_shut_out(lock, wait))
 			continue;
 		if (lock->is_held_up) {
 			wait->age_seconds = MIN(wait->age_seconds, lock->since_idle_seconds);
@@ -134,7 +181,8 @@ static uint64_t part_of(uint64_t count, double part)
  */
 static void keep_rest(struct process_snapshot *process, struct lock_snapshot *lock)
 {
-	const struct open_wait *stuck = lock->is_held_up ? lock->oldest_wait : NULL;
+	const struct open_wait *stuck =
+		lock->is_held_up || is_shut_out(lock, lock->oldest_wait) ? lock->oldest_wait : NULL;
 	struct durations *durations = &process->durations[WAIT_LOCK];
 	double seconds = costs_total(lock->waiters), part = seconds / lock->wait_seconds;
 
@@ -198,12 +246,13 @@ struct process_snapshot *count_followers_as_idle(struct process_snapshot *proces
 			continue;
 
 		struct idle_pool *pool = array_add(process->idle_pools);
+		bool has_doubt = is_in_doubt(lock);
 
 		*pool = (struct idle_pool){
 			lock->identity.address, stack_ref(lock->idle_holder),
 			move_open_waits(lock, process->exited ? &of_exited
 							      : &process->waiting[WAIT_IDLE]),
-			costs_new()};
+			has_doubt, costs_new()};
 		move_waiting(process, lock, pool->costs);
 		keep_rest(process, lock);
 	}

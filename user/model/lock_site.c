@@ -38,7 +38,7 @@ static char *method_name(const char *function)
 	return g_strndup(start, end - start);
 }
 
-static bool matches(const struct frame *frame, const char *const *patterns)
+bool frame_is_named(const struct frame *frame, const char *const *patterns)
 {
 	g_autofree char *method = method_name(frame->function);
 	g_autofree char *lower = g_ascii_strdown(method, -1);
@@ -61,15 +61,16 @@ static bool is_guard(const struct frame *frame, bool of_release)
 	       g_str_has_suffix(method, "Guard");
 }
 
-static bool only_locks(const struct frame *frame)
+bool frame_only_locks(const struct frame *frame)
 {
-	return matches(frame, LOCKING) || matches(frame, BRACKETING) || is_guard(frame, false);
+	return frame_is_named(frame, LOCKING) || frame_is_named(frame, BRACKETING) ||
+	       is_guard(frame, false);
 }
 
 static bool only_unlocks(const struct frame *frame)
 {
-	return (matches(frame, UNLOCKING) && !matches(frame, COMPOUND)) ||
-	       matches(frame, BRACKETING) || is_guard(frame, true);
+	return (frame_is_named(frame, UNLOCKING) && !frame_is_named(frame, COMPOUND)) ||
+	       frame_is_named(frame, BRACKETING) || is_guard(frame, true);
 }
 
 /* In a static binary, the C library's own helpers look like the program's functions. */
@@ -91,7 +92,8 @@ static size_t find_site(const struct stack *waiter)
 	size_t first = first_caller(waiter);
 
 	for (size_t i = first; i < waiter->depth; i++)
-		if (waiter->frames[i]->role != FRAME_RUNTIME && !only_locks(waiter->frames[i]))
+		if (waiter->frames[i]->role != FRAME_RUNTIME &&
+		    !frame_only_locks(waiter->frames[i]))
 			return i;
 	return first;
 }
@@ -135,8 +137,8 @@ bool stack_shares_lock_site(const struct stack *waiter, const struct stack *othe
 		if (waiter->frames[site]->role != FRAME_UNSURE)
 			break;
 	}
-	if (site + 1 >= waiter->depth ||
-	    !(waiter->frames[site]->unnamed || matches(waiter->frames[site], PERHAPS_LOCKING)))
+	if (site + 1 >= waiter->depth || !(waiter->frames[site]->unnamed ||
+					   frame_is_named(waiter->frames[site], PERHAPS_LOCKING)))
 		return false;
 
 	/* A helper locks before its caller goes on to wait; a job is called after. */

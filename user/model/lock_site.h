@@ -9,6 +9,12 @@ const struct frame *stack_lock_site(const struct stack *waiter);
 /* True if `other` is inside the function from which `waiter` asked for its lock. */
 bool stack_shares_lock_site(const struct stack *waiter, const struct stack *other);
 
+/* True if the frame does nothing but take a lock, perhaps around a block. */
+bool frame_only_locks(const struct frame *frame);
+
+/* True if its method's name, in lower case, fits one of `patterns`, which ends with NULL. */
+bool frame_is_named(const struct frame *frame, const char *const *patterns);
+
 /* The program's own method that a holder is in, or NULL if it has only built-in frames. */
 const struct frame *stack_culprit(const struct stack *holder);
 
