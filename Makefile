@@ -44,7 +44,7 @@ PROTOCOLS := $(BUILD)/pprof.pb-c $(BUILD)/recording.pb-c
 PROTOCOL_OBJECTS := $(PROTOCOLS:=.o)
 
 # These replace parts of waitwho, so each is linked by itself. One program has all the others.
-UNIT_APART := jvm_hikari_test code_arm64_test
+UNIT_APART := jvm_pools_test code_arm64_test
 UNIT_TOGETHER := $(filter-out $(UNIT_APART:%=tests/unit/%.c),$(filter %_test.c,$(UNIT_SOURCES)))
 UNIT_TESTS := $(addprefix $(BUILD)/unit/,tests $(UNIT_APART))
 UNIT_SUPPORT := $(filter-out %_test.c,$(UNIT_SOURCES)) $(filter-out user/cli/main.c,$(USER_SOURCES))
@@ -201,14 +201,14 @@ $(BUILD)/sanitized/waitwho: $(USER_SOURCES:%.c=$(BUILD)/sanitized/%.o) $(PROTOCO
 	$(CC) $(SANITIZERS) $^ $(LDLIBS) -o $@
 
 $(BUILD)/unit/tests: $(UNIT_TOGETHER:%.c=$(BUILD)/sanitized/%.o)
-$(BUILD)/unit/jvm_hikari_test: $(BUILD)/sanitized/tests/unit/jvm_hikari_test.o
-$(BUILD)/unit/tests $(BUILD)/unit/jvm_hikari_test: $(UNIT_SUPPORT:%.c=$(BUILD)/sanitized/%.o) \
+$(BUILD)/unit/jvm_pools_test: $(BUILD)/sanitized/tests/unit/jvm_pools_test.o
+$(BUILD)/unit/tests $(BUILD)/unit/jvm_pools_test: $(UNIT_SUPPORT:%.c=$(BUILD)/sanitized/%.o) \
 		$(PROTOCOL_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZERS) $^ $(FAKED:%=-Wl,--wrap=%) $(LDLIBS) -lcmocka -o $@
 
-$(BUILD)/unit/jvm_hikari_test: FAKED := jvm_is_a jvm_object_at jvm_string_text \
-	jvm_references_in jvm_stack_references jvm_heap_epoch
+$(BUILD)/unit/jvm_pools_test: FAKED := jvm_is_a jvm_object_at jvm_string_text \
+	jvm_references_in jvm_stack_references jvm_heap_epoch jvm_class_of
 
 $(BUILD)/unit/code_arm64_test: $(ARM64_UNIT_OBJECTS) $(PROTOCOL_OBJECTS) $(patsubst %.c,$(BUILD)/sanitized/%.o, \
 		$(filter-out $(ARM64_UNWINDER) %/code_x86_64.c,$(UNIT_SUPPORT)))

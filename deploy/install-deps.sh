@@ -18,7 +18,7 @@ tests="$tests ruby-railties ruby-activerecord ruby-sqlite3 ruby-sidekiq redis-to
 tests="$tests default-jdk-headless libjetty9-java"
 # The pools and servers whose frames waitwho knows.
 tests="$tests ruby-connection-pool ruby-concurrent libhikaricp-java libtomcat10-embed-java
-	libjakarta-annotation-api-java"
+	libjakarta-annotation-api-java libcommons-dbcp2-java libhttpclient-java libhttpclient5-java"
 # A real project for javac to compile.
 tests="$tests openjdk-17-source"
 # What is installed is tried in each shell, and from a clone.

@@ -26,7 +26,7 @@ workloads: $(addprefix $(WORKLOAD_OUT)/glibc/,$(WORKLOAD_GLIBC)) \
 	   $(addprefix $(WORKLOAD_OUT)/musl/,$(WORKLOAD_MUSL)) \
 	   $(WORKLOAD_OUT)/glibc/extension.so $(WORKLOAD_OUT)/musl/extension.so \
 	   $(WORKLOAD_OUT)/java/Workload.class $(WORKLOAD_OUT)/jetty/Shop.class \
-	   $(WORKLOAD_OUT)/java/libframes.so $(WORKLOAD_OUT)/hikari/Ledger.class \
+	   $(WORKLOAD_OUT)/java/libframes.so $(WORKLOAD_OUT)/pools/Ledger.class \
 	   $(WORKLOAD_OUT)/gateway/Upstream.class $(WORKLOAD_OUT)/glibc/preempted.so \
 	   $(WORKLOAD_OUT)/impostor/libruby.so $(WORKLOAD_OUT)/impostor/libjvm.so
 
@@ -94,7 +94,9 @@ $(WORKLOAD_OUT)/impostor/%.so: $(WORKLOAD_SRC)/impostor.c
 
 JETTY_JARS := $(addprefix /usr/share/java/,jetty9-server.jar jetty9-util.jar jetty9-http.jar \
 	      jetty9-io.jar servlet-api.jar)
-HIKARI_JARS := $(addprefix /usr/share/java/,HikariCP.jar slf4j-api.jar slf4j-nop.jar)
+POOL_JARS := $(addprefix /usr/share/java/,HikariCP.jar slf4j-api.jar slf4j-nop.jar \
+	     commons-pool2.jar commons-dbcp2.jar commons-logging.jar commons-codec.jar \
+	     httpclient.jar httpcore.jar httpclient5.jar httpcore5.jar httpcore5-h2.jar)
 TOMCAT_JARS := $(addprefix /usr/share/java/,tomcat10-embed-core.jar jakarta-annotation-api.jar)
 
 # Compiles against the jars $(1), and leaves the class path in a file beside the classes.
@@ -109,9 +111,9 @@ $(WORKLOAD_OUT)/jetty/Shop.class: $(WORKLOAD_SRC)/jetty/Shop.java \
 		$(addprefix $(WORKLOAD_SRC)/java/,Workload.java Pollution.java)
 	$(call COMPILE_WITH_JARS,$(JETTY_JARS))
 
-$(WORKLOAD_OUT)/hikari/Ledger.class: $(wildcard $(WORKLOAD_SRC)/hikari/*.java) \
+$(WORKLOAD_OUT)/pools/Ledger.class: $(wildcard $(WORKLOAD_SRC)/pools/*.java) \
 		$(WORKLOAD_SRC)/java/Workload.java
-	$(call COMPILE_WITH_JARS,$(HIKARI_JARS))
+	$(call COMPILE_WITH_JARS,$(POOL_JARS))
 
 # Tomcat 10 needs Java 11.
 $(WORKLOAD_OUT)/gateway/Upstream.class: WORKLOAD_RELEASE := 11

@@ -6,8 +6,8 @@ from remeasure import ACCURACY
 from report import functions
 
 
-def with_hikari(*arguments):
-    classpath = (BUILD / "workloads/hikari/classpath").read_text().strip()
+def with_pools(*arguments):
+    classpath = (BUILD / "workloads/pools/classpath").read_text().strip()
     return [JAVA, "-Xmx32m", "-cp", classpath, *arguments]
 
 

@@ -7,7 +7,7 @@ import rubies
 from faults import check_deadlock, limits_of
 from harness import command_for, profile, profile_json
 from lines import findings_of
-from pools import finding_of, with_hikari
+from pools import finding_of, with_pools
 from report import names
 
 CPUS = loads.HEAVY
@@ -27,9 +27,9 @@ def watch_hangs(lab, commands):
 @pytest.fixture(scope="module")
 def pools(module_lab):
     return watch_hangs(module_lab, {
-        "many": with_hikari("Tenants", 120),
-        "countless": with_hikari("-Xmx64m", "Tenants", "countless", 120),
-        "huge hikari": with_hikari("Tenants", "huge", 120),
+        "many": with_pools("Tenants", 120),
+        "countless": with_pools("-Xmx64m", "Tenants", "countless", 120),
+        "huge hikari": with_pools("Tenants", "huge", 120),
         "huge record": command_for("ruby/record_pool huge")})
 
 

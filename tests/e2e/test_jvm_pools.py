@@ -4,7 +4,7 @@ import pytest
 import loads
 from harness import command_for
 from pools import (check_exhausted, check_holder, check_pool_wait, check_stalled_executor,
-                   check_suspected, watch, with_hikari)
+                   check_suspected, watch, with_pools)
 from rails import check_quiet
 from remeasure import ACCURACY
 from report import functions
@@ -19,9 +19,9 @@ TWINS = ["loops", "cached", "spare", "busy"]
 def runs(module_lab):
     executors = {word: command_for(f"java/Workers -Xmx32m {word}")
                  for word in (*STUCK, *TWINS, "own_queue scheduled")}
-    return watch(module_lab, {"starved": with_hikari("Ledger", 3),
-                              "roomy": with_hikari("Ledger", "roomy", 3)},
-                 {"field": with_hikari("Ledger", "field", 120), **executors})
+    return watch(module_lab, {"starved": with_pools("Ledger", 3),
+                              "roomy": with_pools("Ledger", "roomy", 3)},
+                 {"field": with_pools("Ledger", "field", 120), **executors})
 
 
 def test_pool_wait_is_what_the_workload_timed(runs):

@@ -3,11 +3,13 @@ import pytest
 
 import jdks
 from harness import profile
+from lines import only
 from rails import check_quiet
 from report import functions, names
 
 pytestmark = jdks.since(21)
-WORDS = ["pinned", "sleeper", "unmounted", "exited", "healthy", "slow"]
+WORDS = ["pinned", "sleeper", "unmounted", "exited", "healthy", "slow", "no_carrier",
+         "no_carrier held", "no_carrier held spare"]
 PINNED = "(pinned to its carrier)"
 
 
@@ -68,3 +70,19 @@ def test_the_thread_that_unblocks_them_is_idle(reports):
 
 def test_a_carrier_that_idles_while_its_thread_holds_a_lock_is_no_leader(reports):
     assert reports["slow"].waited("lock", "platform") > 2
+
+
+@pytest.mark.parametrize("word", ["no_carrier", "no_carrier held"])
+def test_carriers_that_are_all_pinned_behind_an_unmounted_thread_are_a_deadlock(reports, word):
+    report = reports[word]
+    finding = only(report, "deadlock")
+    assert names(finding["holders"]) == names(finding["waiters"]) == {"first", "second"}
+    assert set(finding["evidence"]["pinned_carriers"]) == {
+        report.thread(name)["tid"] for name in ("first", "second")}
+    for part in ('"first"', '"second"', "Virtual.report", "every carrier is pinned"):
+        assert part in finding["summary"]
+    assert "while pinned" in finding["advice"]
+
+
+def test_with_a_carrier_to_spare_the_holder_may_yet_run(reports):
+    assert names(only(reports["no_carrier held spare"], "long_wait")["waiters"]) == {"first"}

@@ -31,6 +31,16 @@ static const struct {
 	 "Take the lock first, and the connection after it."},
 };
 
+static bool is_semaphore(struct subject subject)
+{
+	return g_str_equal(subject.kind, "semaphore");
+}
+
+static const char *noun_for(const struct finding *finding)
+{
+	return is_semaphore(finding->subject) ? "permit" : "connection";
+}
+
 static const struct thread_activity *use_at(const struct pool_facts *pool,
 					    const struct stack *stack)
 {
@@ -70,8 +80,8 @@ static void describe_habits(const struct finding *finding, const struct pool_fac
 						 ? thread_label(holder->actor.thread)
 						 : frame_describe(stack_culprit(holder->stack));
 
-		g_string_append_printf(summary, " A connection is kept %s%s%s%s%s.", HABITS[i].kept,
-				       use->peer ? " to " : "", use->peer ?: "",
+		g_string_append_printf(summary, " A %s is kept %s%s%s%s%s.", noun_for(finding),
+				       HABITS[i].kept, use->peer ? " to " : "", use->peer ?: "",
 				       !where					       ? ""
 				       : holder->frame_activity == FRAME_ACTIVITY_IDLE ? ", "
 										       : ", in ",
@@ -92,7 +102,8 @@ static void describe_losses(struct finding *finding, const struct pool_facts *po
 	}
 	if (!pool->unaccounted)
 		return;
-	g_string_append_printf(summary, " No holder was found for %u.", pool->unaccounted);
+	g_string_append_printf(summary, " No holder was found for %u, which may have leaked.",
+			       pool->unaccounted);
 	finding->holder_unknown = pool->why_unaccounted;
 	for_each_element(const struct thread_activity, other, pool->others)
 		participants_add(finding->others, finding->process, other->thread, other->stack, 0)
@@ -103,10 +114,11 @@ static const char *general_advice(const struct finding *finding, const struct po
 {
 	if (!pool->is_counted)
 		return "Find what keeps the connections for so long, or make the pool larger.";
-	if (2 * pool->in_use <= pool->size && !finding->holders->len)
+	if (pool->size && 2 * pool->in_use <= pool->size && !finding->holders->len &&
+	    !is_semaphore(finding->subject))
 		return "The pool is not full, so it is slow to open connections: check that the "
-		       "database is reachable and accepts more.";
-	if (2 * pool->unaccounted > pool->in_use)
+		       "other end is reachable and accepts more.";
+	if (2 * pool->unaccounted > pool->in_use || (!pool->in_use && !finding->holders->len))
 		return "Look for a path that takes a connection and never returns it. If some have "
 		       "leaked, only a restart brings them back.";
 	if (find_habit(finding, FRAME_ACTIVITY_QUERY) || find_habit(finding, FRAME_ACTIVITY_SOCKET))
@@ -128,9 +140,11 @@ static void describe_herd(const struct finding *finding, GString *summary)
 			summary, " Once woken, they queue inside the pool for %s more.", lost);
 }
 
-static const char *why_no_holder(const struct pool_facts *pool)
+static const char *why_no_holder(const struct finding *finding, const struct pool_facts *pool)
 {
-	if (!pool->size)
+	if (is_semaphore(finding->subject))
+		return "no thread was seen with a permit";
+	if (!pool->size && !pool->is_counted)
 		return "the pool's objects could not be read";
 	if (pool->is_counted && !pool->in_use)
 		return "no connection was in use";
@@ -145,13 +159,13 @@ static void describe(struct finding *finding, const struct pool_facts *pool)
 		find_habit(finding, FRAME_ACTIVITY_IDLE) ? g_strdup("") : describe_blame(finding);
 	GString *summary = g_string_new(NULL), *advice = g_string_new(NULL);
 
-	g_string_printf(summary, "%s waiting for a connection from %s", loss,
+	g_string_printf(summary, "%s waiting for a %s from %s", loss, noun_for(finding),
 			finding->subject.name);
 	if (pool->size) {
 		g_string_append_printf(summary, ", a pool of %u", pool->size);
 		json_object_set_new(finding->evidence, "size", json_integer(pool->size));
 	}
-	if (pool->is_counted) {
+	if (pool->is_counted && (pool->size || pool->in_use)) {
 		g_string_append_printf(summary, " with %u in use", pool->in_use);
 		json_object_update_new(finding->evidence,
 				       json_pack("{si si si}", "in_use", pool->in_use,
@@ -160,12 +174,13 @@ static void describe(struct finding *finding, const struct pool_facts *pool)
 	}
 	g_string_append_printf(summary, "%s.", blame);
 	if (finding->holder_unknown)
-		finding->holder_unknown = why_no_holder(pool);
+		finding->holder_unknown = why_no_holder(finding, pool);
 	describe_herd(finding, summary);
 	describe_losses(finding, pool, summary, advice);
 	describe_habits(finding, pool, summary, advice);
 	if (!advice->len)
 		g_string_append(advice, general_advice(finding, pool));
+	g_string_replace(advice, "connection", noun_for(finding), 0);
 	finding->summary = g_string_free(summary, false);
 	finding->advice = g_string_free(advice, false);
 }
@@ -192,15 +207,30 @@ static struct finding *report(const struct graph *graph, const struct resource *
 	return finding;
 }
 
+/* Workers may take turns at a semaphore to wait for work, as others do at a lock. */
+static bool is_held_for_work(const struct pool_facts *pool)
+{
+	bool is_idle = false;
+
+	for_each_element(const struct thread_activity, use, pool->uses) {
+		if (use->frame_activity != FRAME_ACTIVITY_RUNNING &&
+		    use->frame_activity != FRAME_ACTIVITY_IDLE)
+			return false;
+		is_idle |= use->frame_activity == FRAME_ACTIVITY_IDLE;
+	}
+	return is_idle;
+}
+
 /* Its waiters time out and ask again, so even a pool that is stuck may show only in its totals. */
 static bool is_exhausted(const struct graph *graph, const struct resource *resource)
 {
 	const struct process_snapshot *process = resource->process;
 	const struct open_wait *oldest = resource->lock->oldest_wait;
+	const struct pool_facts *pool = find_pool(process->facts.servers, resource->id.key);
 	double stuck_seconds = STUCK_LONG_WAITS * graph->options->long_wait_seconds +
 			       process->longest_pause_seconds;
 
-	if (!find_pool(process->facts.servers, resource->id.key))
+	if (!pool || (is_semaphore(lock_subject(resource->lock)) && is_held_for_work(pool)))
 		return false;
 	return (oldest && oldest->confirmed && oldest->stack &&
 		oldest->age_seconds >= stuck_seconds) ||

@@ -29,6 +29,7 @@ struct frame_rule {
 	enum rule_role role;
 	const char *name;    /* of the server or the library; NULL for a plain executor */
 	bool serves_clients; /* someone waits for each request of this worker, or for this one */
+	bool lends_permits;  /* the pool is a semaphore */
 	enum frame_activity frame_activity;
 	struct thread_pool_fields
 		fields; /* of a worker; with none, its pool is the threads seen there */

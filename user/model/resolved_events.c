@@ -27,6 +27,7 @@ void process_facts_clear(struct process_facts *facts)
 	heap_history_unref(facts->heap.history);
 	heap_survey_unref(facts->heap.survey);
 	server_facts_unref(facts->servers);
+	g_clear_pointer(&facts->in_transaction, g_array_unref);
 	g_clear_pointer(&facts->lasting_waits, g_array_unref);
 	g_clear_pointer(&facts->all_threads, g_array_unref);
 	g_clear_pointer(&facts->event_loops, g_array_unref);
@@ -54,6 +55,8 @@ void process_facts_copy(struct process_facts *to, const struct process_facts *fr
 	heap_history_ref(to->heap.history);
 	heap_survey_ref(to->heap.survey);
 	server_facts_ref(to->servers);
+	if (to->in_transaction)
+		g_array_ref(to->in_transaction);
 	if (to->lasting_waits)
 		g_array_ref(to->lasting_waits);
 	if (to->all_threads)

@@ -52,6 +52,8 @@ struct process_facts {
 	uint64_t resident_bytes;  /* 0 if unknown */
 	struct heap_facts heap;
 	struct server_facts *servers; /* may be NULL, like the next */
+	GArray *in_transaction; /* thread_id, shared, or NULL: blocked with uncommitted work */
+	unsigned int pinned_carriers; /* 0 unless that is all that may run its tasks */
 	GArray *lasting_waits; /* struct thread_activity, shared: not for work, a lock or a pool */
 	GArray *all_threads;   /* the same, only for a dump */
 	/* The same for each event loop that was lately seen away. Its age is 0 if it is back. */

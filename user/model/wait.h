@@ -91,6 +91,7 @@ struct holder {
 	thread_id thread;	/* if alive */
 	pid_t recorded_tid;	/* if not: as the lock has it, in the target's namespace; or 0 */
 	enum activity activity; /* if elsewhere */
+	bool needs_carrier;	/* if unknown: the lock moves on only once a task gets one */
 	const char *unknown_reason; /* a static sentence fragment */
 	char name[64]; /* if it has exited, and the lock has its name; may be cut mid-character */
 	thread_id joined; /* if alive: the thread whose end it waits for, with no timeout; or 0 */

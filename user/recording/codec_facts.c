@@ -95,6 +95,18 @@ static void copy_servers(struct codec *codec, struct server_facts **servers, Sav
 	COPY(own->has_new_waits, has_new_waits);
 }
 
+static void copy_transactions(struct codec *codec, struct process_facts *own, Saved__Facts *saved)
+{
+	if (codec->is_saving && own->in_transaction) {
+		saved->n_in_transaction = own->in_transaction->len;
+		saved->in_transaction = (uint32_t *)(void *)own->in_transaction->data;
+	} else if (saved->n_in_transaction) {
+		own->in_transaction =
+			g_array_append_vals(array_new(sizeof(thread_id), NULL),
+					    saved->in_transaction, saved->n_in_transaction);
+	}
+}
+
 void copy_facts(struct codec *codec, struct process_facts *own, Saved__Facts *saved)
 {
 	copy_text(codec, &own->name, &saved->name);
@@ -108,6 +120,8 @@ void copy_facts(struct codec *codec, struct process_facts *own, Saved__Facts *sa
 	copy_text_list(codec, own->limits, 0, &saved->n_limits, &saved->limits);
 	copy_text_list(codec, own->blind_spots, 0, &saved->n_blind_spots, &saved->blind_spots);
 	COPY_SECONDS(own->throttled_seconds, throttled_seconds);
+	COPY(own->pinned_carriers, pinned_carriers);
+	copy_transactions(codec, own, saved);
 	COPY(own->cpus, cpus);
 	COPY(own->cpu_set, cpu_set);
 	COPY(own->cgroup, cgroup);

@@ -163,6 +163,7 @@ static void copy_holder(struct codec *codec, struct holder *own, Saved__Holder *
 	COPY_ENUM(own->place, place, PLACE_LEFT, SAVED__HOLDER_PLACE__PLACE_LEFT);
 	COPY(own->thread, thread);
 	COPY(own->recorded_tid, recorded_tid);
+	COPY(own->needs_carrier, needs_carrier);
 	COPY_ACTIVITY(own->activity, activity);
 	copy_static_text(codec, &own->unknown_reason, &saved->unknown_reason);
 	copy_bytes(codec, own->name, sizeof(own->name) - 1, &saved->name);

@@ -3,6 +3,8 @@
 #include "resolve/pool_holders.h"
 
 #define MAX_OTHERS 16
+/* For each pool and sweep. A wait that has been looked at once costs nothing more. */
+#define MAX_NEW_LOOKS 64
 
 /* A thread of no known pool that sleeps may be in the middle of its work. */
 static bool may_be_working(const struct thread_state *state)
@@ -30,6 +32,34 @@ static void list_others(const struct survey *survey, struct pool_facts *pool)
 	}
 }
 
+/* A thread that runs, or has moved on since the sweep, may have one that its stack does not show.
+ */
+static void find_holders_by_frames(const struct survey *survey, remote_addr pool,
+				   struct pool_state *found)
+{
+	const struct runtime *managed = &survey->image->managed;
+	unsigned int looks = 0, in_motion = 0;
+
+	for_each_value(const struct swept_thread, thread, survey->by_id) {
+		struct thread_state *state = thread->state;
+
+		if (found->size && found->holders->len == found->size)
+			break;
+		if (state->of.lock == pool ||
+		    (state->kind == WAIT_IDLE && state->activity == ACTIVITY_UNKNOWN))
+			continue;
+		if (!state->of.stack && thread->raw_state && found->waiters->len &&
+		    looks++ < MAX_NEW_LOOKS)
+			look_closer(survey->inspector, thread->raw_state, state);
+		if (state->of.stack &&
+		    managed->ops->servers->is_holders_stack(managed->state, pool, state->of.stack))
+			g_array_append_val(found->holders, state->of.thread);
+		else
+			in_motion += !state->of.stack || state->activity == ACTIVITY_RUNNING;
+	}
+	found->passing = MIN(in_motion, found->in_use - MIN(found->holders->len, found->in_use));
+}
+
 static void count_connections(struct known_pool *known, const struct pool_state *found,
 			      bool has_lasting_waiter)
 {
@@ -38,10 +68,10 @@ static void count_connections(struct known_pool *known, const struct pool_state 
 	unsigned int in_use = MAX(found->in_use, explained);
 
 	pool->size = found->size;
-	if (in_use < found->size && !has_lasting_waiter && !found->is_cut_short)
+	if ((in_use < found->size || !found->size) && !has_lasting_waiter && !found->is_cut_short)
 		return;
 	pool->is_counted = !found->is_cut_short;
-	pool->in_use = MIN(in_use, found->size);
+	pool->in_use = MIN(in_use, found->size ?: in_use);
 	pool->dead_holders = found->dead_holders;
 	/* One look may catch a connection between two hands. */
 	pool->unaccounted = MIN(in_use - explained, known->unaccounted_before);
@@ -67,6 +97,8 @@ static void read_pool(const struct survey *survey, struct known_pool *known)
 	}
 	if (!managed->ops->servers->read_pool(managed->state, pool->address, &found))
 		return;
+	if (found.has_holders_by_frames)
+		find_holders_by_frames(survey, pool->address, &found);
 	if (found.is_cut_short)
 		process_facts_limit(&survey->image->facts,
 				    "It has a pool of over %d connections. The holders of the "

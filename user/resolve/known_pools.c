@@ -77,7 +77,8 @@ remote_addr learn_pool(struct known_pools *pools, const struct thread_view *wait
 	if (address && !pool && g_hash_table_size(pools->by_address) < MAX_POOLS) {
 		pool = g_new0(struct known_pool, 1);
 		pool->identity = (struct lock_identity){
-			address, WAIT_POOL, "pool",
+			address, WAIT_POOL,
+			request->connection->rule->lends_permits ? "semaphore" : "pool",
 			.name = ops->name_pool(state, waiter, request->connection, address)};
 		pool_facts_init(&pool->facts);
 		pool->facts.address = address;

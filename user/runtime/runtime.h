@@ -129,13 +129,14 @@ struct heap_ops {
 struct pool_state {
 	const GArray *waiters; /* in: thread_id */
 	GArray *holders;       /* a thread_id for each connection whose holder is alive and known */
-	unsigned int size;
+	unsigned int size;     /* 0 if unknown */
 	unsigned int in_use;
 	bool is_cut_short; /* at MAX_CONNECTIONS, so the counts are too low */
 	unsigned int dead_holders;
 	unsigned int passing; /* in use with no holder found, but too briefly for that to mean
 				 anything */
 	const char *why_unaccounted; /* a static sentence fragment, about any other connection */
+	bool has_holders_by_frames; /* so `holders` is left to the caller, and `is_holders_stack` */
 };
 
 /* A pool of threads, as one of its workers leads to it. */
@@ -159,6 +160,8 @@ struct server_ops {
 	bool (*read_thread_pool)(void *state, const struct user_regs *worker,
 				 const struct request_state *request,
 				 struct thread_pool_state *out);
+	/* May be NULL if no pool `has_holders_by_frames`. */
+	bool (*is_holders_stack)(void *state, remote_addr pool, const struct stack *stack);
 };
 
 /* Where the kernel's cause, or BPF's, may not be the last word. Each may be NULL. */

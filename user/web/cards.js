@@ -72,7 +72,7 @@ export function cardOf(card) {
   return findingCard(card, card.chain && hint(`Chain: ${card.chain}`), culprits(card),
     card.evidence.writes && cacheLineFigure(card),
     card.evidence.curve && memoryFigure(card.evidence),
-    card.kind === "pool_exhaustion" && poolFigure(card.evidence),
+    card.kind === "pool_exhaustion" && poolFigure(card),
     card.kind === "stalled_workers" && stallFigure(card.evidence),
     card.kind === "stuck_threads" && stuckFigure(card.evidence),
     stacks(card));

@@ -27,8 +27,9 @@ function slot(state) {
   return html("i", { class: `slot ${state}` });
 }
 
-/** @param {Evidence} evidence */
-export function poolFigure(evidence) {
+/** @param {Card} card */
+export function poolFigure({ evidence, subject }) {
+  const noun = subject.name.startsWith("Semaphore") ? "permit" : "connection";
   const { size, in_use } = evidence;
 
   if (!size || size < 0) return null;
@@ -36,12 +37,12 @@ export function poolFigure(evidence) {
 
   const groups = groupsOf(evidence);
   const perBox = Math.ceil(sum(groups.map(({ count }) => count)) / MAX_BOXES);
-  const story = `${amount(in_use)} of ${counted(size, "connection")} taken`;
+  const story = `${amount(in_use)} of ${counted(size, noun)} taken`;
 
   return html("figure", { class: "pool" }, html("figcaption", {}, story),
     html("div", { class: "slots", "aria-hidden": "true" }, ...groups.flatMap(({ state, count }) =>
       Array.from({ length: Math.ceil(count / perBox) }, () => slot(state)))),
     html("ul", { class: "legend" }, ...groups.map(({ state, count, label }) =>
       html("li", {}, slot(state), `${amount(count)} ${label}`))),
-    perBox > 1 && hint(`A box stands for up to ${counted(perBox, "connection")}.`));
+    perBox > 1 && hint(`A box stands for up to ${counted(perBox, noun)}.`));
 }

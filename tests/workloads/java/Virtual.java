@@ -1,4 +1,5 @@
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
 
@@ -9,6 +10,8 @@ import java.util.concurrent.locks.ReentrantLock;
  * others. "unmounted": one sleeps off its carrier with a lock that a platform thread wants.
  * "exited": one ends with that lock. "healthy": many sleep and take the lock properly, among
  * collections. "slow": several sleep with the lock in turn, and a platform thread wants it too.
+ * "no_carrier": two are pinned behind a lock that is free, but whose first in line is unmounted.
+ * "no_carrier held": that one has the lock. With "spare", only one is pinned.
  */
 final class Virtual {
     private static final double FOR_EVER = 3600;
@@ -22,9 +25,16 @@ final class Virtual {
 
     static final class Visitor { static final Object SEEN = visit(); }
 
+    static final class FirstReport { static final Object SENT = report(); }
+
+    static final class SecondReport { static final Object SENT = report(); }
+
     public static void main(String[] arguments) throws Exception {
-        Workload.init(arguments, "pinned sleeper unmounted exited healthy slow");
-        if (Workload.hasWord("healthy")) {
+        Workload.init(
+                arguments, "pinned sleeper unmounted exited healthy slow no_carrier held spare");
+        if (Workload.hasWord("no_carrier")) {
+            takeUpCarriers();
+        } else if (Workload.hasWord("healthy")) {
             for (int i = 0; i < 50; i++) {
                 Workload.spawnVirtual("task-" + i, Virtual::behave);
             }
@@ -48,6 +58,33 @@ final class Virtual {
             Workload.spawn("platform", Virtual::visit);
         }
         Workload.hang();
+    }
+
+    private static void takeUpCarriers() throws ReflectiveOperationException {
+        Semaphore go = new Semaphore(0);
+        if (!Workload.hasWord("held")) {
+            lock.lock();
+        }
+        Workload.awaitBlocked(Workload.spawnVirtual("unmounted", () -> {
+            lock.lock();
+            go.acquire();
+            lock.unlock();
+        }));
+        Workload.awaitBlocked(Workload.spawnVirtual("first", () -> FirstReport.SENT.hashCode()));
+        if (Workload.hasWord("spare")) {
+            return;
+        }
+        Workload.awaitBlocked(Workload.spawnVirtual("second", () -> SecondReport.SENT.hashCode()));
+        go.release();
+        if (!Workload.hasWord("held")) {
+            lock.unlock();
+        }
+    }
+
+    private static Object report() {
+        lock.lock();
+        lock.unlock();
+        return lock;
     }
 
     private static Object keep() {

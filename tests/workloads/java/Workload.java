@@ -93,6 +93,12 @@ final class Workload {
         return (Thread) type.getMethod("start", Runnable.class).invoke(builder, orExit(body));
     }
 
+    static void awaitBlocked(Thread thread) {
+        while (thread.getState() == Thread.State.RUNNABLE) {
+            sleepFor(0.005);
+        }
+    }
+
     static void joinAll(Collection<Thread> threads) throws InterruptedException {
         for (Thread thread : threads) {
             thread.join();

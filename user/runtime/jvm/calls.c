@@ -52,6 +52,9 @@ enum activity jvm_activity_in(const struct stack *stack, enum activity activity)
 
 		if (frame->is_managed && frame->role != FRAME_RUNTIME)
 			break;
+		if (activity == ACTIVITY_JOINING && frame->rule &&
+		    frame->rule->frame_activity == FRAME_ACTIVITY_QUEUE)
+			return ACTIVITY_WAITING_FOR_ROOM;
 		for (size_t row = 0; frame->is_managed && row < G_N_ELEMENTS(CALLS); row++)
 			if (CALLS[row].seems == activity &&
 			    !fnmatch(CALLS[row].method, frame->function, 0))

@@ -60,6 +60,22 @@ static void find_hidden_flag(const struct finder *finder, struct method_layout *
 	layout->hidden_flag = jvm_constant(finder->structs, "Method::_hidden", HIDDEN_FLAG);
 }
 
+/* From JDK 22, fields and methods each have an `array` of their own `type`. */
+static struct link_layout find_links(const struct jvm_structs *structs, const char *array,
+				     const char *type)
+{
+	g_autofree char *index = g_strconcat(type, "::_cpool_index", NULL);
+	struct link_layout links = {jvm_offset(structs, array), true, jvm_size(structs, type),
+				    jvm_offset(structs, index)};
+
+	if (links.start == JVM_ABSENT)
+		links = (struct link_layout){
+			jvm_size(structs, "ConstantPoolCache"), false,
+			jvm_size(structs, "ConstantPoolCacheEntry"),
+			jvm_offset(structs, "ConstantPoolCacheEntry::_indices")};
+	return links.start < 0 || links.constant_index < 0 ? (struct link_layout){0} : links;
+}
+
 static void find_method_layout(struct finder *finder, struct method_layout *layout)
 {
 	*layout = (struct method_layout){
@@ -85,6 +101,13 @@ static void find_method_layout(struct finder *finder, struct method_layout *layo
 		.class_source_index = optional(finder, "InstanceKlass::_source_file_name_index"),
 		.counters = optional(finder, "Method::_method_counters"),
 		.class_methods = optional(finder, "InstanceKlass::_methods"),
+		.pool_classes = optional(finder, "ConstantPool::_resolved_klasses"),
+		.field_links =
+			find_links(finder->structs, "ConstantPoolCache::_resolved_field_entries",
+				   "ResolvedFieldEntry"),
+		.method_links =
+			find_links(finder->structs, "ConstantPoolCache::_resolved_method_entries",
+				   "ResolvedMethodEntry"),
 	};
 	find_hidden_flag(finder, layout);
 }

@@ -15,6 +15,14 @@ struct header_copy {
 	size_t size;
 };
 
+/* The entries of a constant pool's cache, which linked instructions refer to. */
+struct link_layout {
+	int start;     /* in the cache */
+	bool is_array; /* that has only a pointer to them */
+	int size;      /* not above 0 if this JVM does not say */
+	int constant_index;
+};
+
 struct method_layout {
 	int size;
 	struct member body; /* its ConstMethod */
@@ -31,6 +39,8 @@ struct method_layout {
 	int pool_size;
 	struct member pool_length, pool_cache, holder, pool_source_index;
 	struct member class_source_index, class_methods;
+	struct member pool_classes; /* absent in JDK 8 */
+	struct link_layout field_links, method_links;
 };
 
 struct code_layout {

@@ -18,6 +18,11 @@ static struct holder unknown(const char *reason)
 	return (struct holder){.unknown_reason = reason};
 }
 
+static struct holder unmounted(const char *reason)
+{
+	return (struct holder){.needs_carrier = true, .unknown_reason = reason};
+}
+
 static struct holder alive(const struct java_thread *thread, enum holder_place place)
 {
 	return thread ? (struct holder){HOLDER_ALIVE, place, .thread = thread->id}
@@ -115,8 +120,9 @@ static struct holder monitor_holder(const struct jvm_threads *threads, remote_ad
 		thread = search(threads, is_thread, owner) ?: search(threads, has_on_stack, owner);
 	if (!thread && has_ids &&
 	    owner == jvm_word(jvm_walk_of(vm), monitor, vm->config.offsets.monitor_owner))
-		return unknown("it is a virtual thread that is not on a carrier, or a thread that "
-			       "has just begun");
+		return unmounted(
+			"it is a virtual thread that is not on a carrier, or a thread that "
+			"has just begun");
 	return alive(thread, PLACE_INSIDE);
 }
 
@@ -166,7 +172,7 @@ static struct holder holder_of_owner(const struct jvm_threads *threads, remote_a
 
 	if (carrier)
 		return alive(carrier, PLACE_GUARDED);
-	return has_virtual_thread_ended(vm, owner) ? exited(threads, owner) : unknown(UNMOUNTED);
+	return has_virtual_thread_ended(vm, owner) ? exited(threads, owner) : unmounted(UNMOUNTED);
 }
 
 /* Where the synchronizer is now, by its first and its latest waiter. 0 unless they agree. */
@@ -255,6 +261,30 @@ static bool is_stuck_for_good(const struct jvm_threads *threads, const struct wa
 	return has_lasted;
 }
 
+/* A release wakes only the first in line, and nobody else tries until that one has had its turn. */
+static bool is_left_to_unmounted(const struct jvm_threads *threads, remote_addr lock)
+{
+	const struct jvm_vm *vm = threads->vm;
+	struct jvm_walk walk = jvm_walk_of(vm);
+	int state = jvm_field_offset(vm, jvm_klass_of(walk, lock), "state");
+
+	if (state == JVM_ABSENT || jvm_int(walk, lock, state))
+		return false;
+
+	remote_addr first = field_named(vm, field_named(vm, lock, "head"), "next");
+
+	return holder_of_owner(threads, field_named(vm, first, "waiter")).needs_carrier;
+}
+
+static bool has_pinned_waiter(const struct jvm_threads *threads, const struct wait_cause *cause)
+{
+	for_each_value(const struct java_thread, waiter, threads->by_pointer)
+		if (waiter->virtual_id && waiter->cause.address == cause->address &&
+		    jvm_has_lasted(waiter, threads->swept_at))
+			return true;
+	return false;
+}
+
 static struct holder synchronizer_holder(const struct jvm_threads *threads,
 					 const struct wait_cause *cause)
 {
@@ -270,6 +300,10 @@ static struct holder synchronizer_holder(const struct jvm_threads *threads,
 
 	remote_addr owner = jvm_field(walk, lock, vm->config.offsets.synchronizer_owner);
 
+	if (!owner && has_pinned_waiter(threads, cause) && is_left_to_unmounted(threads, lock))
+		return unmounted(
+			"it is free, and next in line is a virtual thread that is not on a "
+			"carrier");
 	if (!owner) {
 		g_autofree char *type = jvm_class_name(&vm->names, cause->site);
 

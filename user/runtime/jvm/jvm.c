@@ -5,17 +5,18 @@
 
 #include "runtime/jvm/attach.h"
 #include "runtime/jvm/calls.h"
-#include "runtime/jvm/hikari.h"
 #include "runtime/jvm/holders.h"
 #include "runtime/jvm/locks.h"
 #include "runtime/jvm/pinning.h"
 #include "runtime/jvm/places.h"
+#include "runtime/jvm/pools.h"
 #include "runtime/jvm/presence.h"
 #include "runtime/jvm/refine.h"
 #include "runtime/jvm/safepoints.h"
 #include "runtime/jvm/stacks.h"
 #include "runtime/jvm/super_caches.h"
 #include "runtime/jvm/thread_pools.h"
+#include "runtime/jvm/transactions.h"
 #include "runtimes/ids.h"
 #include "symbols/unwind.h"
 
@@ -30,7 +31,7 @@ struct jvm {
 	struct jvm_locks locks;
 	struct jvm_pinning pinning;
 	struct jvm_objects objects;
-	struct hikari hikari;
+	struct jvm_pools pools;
 	struct jvm_stacks *stacks; /* NULL if this JVM's frames cannot be read */
 	struct jvm_safepoints *safepoints;
 	struct jvm_super_caches *super_caches;
@@ -62,7 +63,7 @@ static enum runtime_match jvm_open(const struct runtime_context *context,
 	jvm_locks_init(&jvm->locks, &jvm->vm);
 	jvm_pinning_init(&jvm->pinning);
 	jvm_objects_init(&jvm->objects, &jvm->vm);
-	hikari_init(&jvm->hikari, &jvm->objects);
+	jvm_pools_init(&jvm->pools, &jvm->objects);
 	jvm->super_caches = jvm_super_caches_new(&jvm->vm, structs);
 	*state = jvm;
 	return RUNTIME_READY;
@@ -75,7 +76,7 @@ static void jvm_close(void *state)
 	jvm_threads_clear(&jvm->threads);
 	jvm_locks_clear(&jvm->locks);
 	jvm_pinning_clear(&jvm->pinning);
-	hikari_clear(&jvm->hikari);
+	jvm_pools_clear(&jvm->pools);
 	jvm_objects_clear(&jvm->objects);
 	jvm_stacks_free(jvm->stacks);
 	jvm_safepoints_free(jvm->safepoints);
@@ -109,6 +110,9 @@ static void report(void *state, struct process_facts *facts)
 	if (of_pauses)
 		process_facts_limit(facts, "%s", of_pauses);
 	jvm_describe_pinning(&jvm->pinning, facts);
+	jvm_describe_carriers(&jvm->objects, &jvm->threads, facts);
+	g_clear_pointer(&facts->in_transaction, g_array_unref);
+	facts->in_transaction = jvm_list_transactions(&jvm->objects, &jvm->threads);
 	if (jvm->vm.moving_collector)
 		process_facts_limit(facts,
 				    "%s moves objects while the program runs, so now and then a "
@@ -146,8 +150,11 @@ static bool refine_cause(void *state, const struct raw_thread_state *raw_state,
 static void study_wait(void *state, const struct thread_view *waiter, const struct stack *stack)
 {
 	const struct jvm *jvm = state;
+	struct java_thread *thread = jvm_thread_at(&jvm->threads, waiter->regs);
 
-	jvm_note_pinned(&jvm->pinning, jvm_thread_at(&jvm->threads, waiter->regs), stack);
+	jvm_note_pinned(&jvm->pinning, thread, stack);
+	if (thread && stack)
+		thread->is_outside_program = stack_own_frame(stack)->role != FRAME_OWN;
 }
 
 static enum activity activity_on(struct jvm *jvm, remote_addr klass)
@@ -253,27 +260,44 @@ static void add_frames(void *state, const struct thread_view *thread, GPtrArray 
 	jvm_mark_pinned(&jvm->pinning, thread, frames);
 }
 
+/* Only frames lead to a pool, so there is none where those cannot be read. */
+static struct jvm_semaphores *semaphores_of(const struct jvm *jvm)
+{
+	return jvm_stacks_semaphores(jvm->stacks);
+}
+
 static remote_addr awaited_pool(void *state, const struct thread_view *waiter,
 				const struct stack *stack, const struct frame *frame)
 {
+	struct jvm *jvm = state;
 	const struct stack_copy frames = jvm_java_frames(waiter);
 
-	(void)frame;
-	return hikari_pool_of(&((struct jvm *)state)->hikari, &frames, stack);
+	return frame->rule->lends_permits
+		       ? jvm_semaphore_at(semaphores_of(jvm), stack, frame)
+		       : jvm_pool_of(&jvm->pools, frame->rule->name, &frames, stack);
 }
 
 static char *name_pool(void *state, const struct thread_view *waiter, const struct frame *frame,
 		       remote_addr pool)
 {
-	(void)waiter, (void)frame;
-	return hikari_pool_name(&((const struct jvm *)state)->hikari, pool);
+	const struct jvm *jvm = state;
+
+	(void)waiter;
+	return g_strdup(frame->rule->lends_permits ? jvm_semaphore_name(semaphores_of(jvm), pool)
+						   : jvm_pool_name(&jvm->pools, pool));
 }
 
 static bool read_pool(void *state, remote_addr pool, struct pool_state *out)
 {
 	struct jvm *jvm = state;
 
-	return hikari_read_pool(&jvm->hikari, &jvm->threads, jvm->context->threads, pool, out);
+	return jvm_read_semaphore(semaphores_of(jvm), pool, out) ||
+	       jvm_read_pool(&jvm->pools, &jvm->threads, jvm->context->threads, pool, out);
+}
+
+static bool is_holders_stack(void *state, remote_addr pool, const struct stack *stack)
+{
+	return jvm_has_permit(semaphores_of(state), pool, stack);
 }
 
 static bool read_thread_pool(void *state, const struct user_regs *worker,
@@ -332,7 +356,8 @@ const struct runtime_ops jvm_runtime = {
 	.add_frames = add_frames,
 	.report = report,
 	.refine = {.needs_another_look = needs_another_look, .activity = refine_activity},
-	.servers = &(const struct server_ops){awaited_pool, name_pool, read_pool, read_thread_pool},
+	.servers = &(const struct server_ops){awaited_pool, name_pool, read_pool, read_thread_pool,
+					      is_holders_stack},
 	.cache_lines = &(const struct cache_line_ops){name_place, note_hot_access, poll_type_caches,
 						      name_cached_type},
 };

@@ -17,7 +17,6 @@
 
 struct entry {
 	struct java_method method; /* first, so that each leads to the other */
-	remote_addr pool;
 	uint16_t name_index;
 	uint16_t signature_index;
 	GBytes *lines;
@@ -38,7 +37,8 @@ struct jvm_methods {
 	const struct frame_layout *layout;
 	const struct jvm_names *names;
 	struct unloading *unloading;
-	GHashTable *entries; /* by address */
+	GHashTable *entries;   /* by address */
+	GHashTable *addresses; /* by function_id */
 	size_t line_bytes;
 	GHashTable *frames; /* by identity and bci, so that none can be stale */
 };
@@ -63,6 +63,7 @@ struct jvm_methods *jvm_methods_new(const struct frame_layout *layout,
 		.names = names,
 		.unloading = unloading,
 		.entries = g_hash_table_new_full(NULL, NULL, NULL, entry_free),
+		.addresses = g_hash_table_new(NULL, NULL),
 		.frames = g_hash_table_new_full(NULL, NULL, NULL, frame_unref),
 	};
 	return methods;
@@ -71,6 +72,7 @@ struct jvm_methods *jvm_methods_new(const struct frame_layout *layout,
 void jvm_methods_free(struct jvm_methods *methods)
 {
 	g_hash_table_unref(methods->entries);
+	g_hash_table_unref(methods->addresses);
 	g_hash_table_unref(methods->frames);
 	g_free(methods);
 }
@@ -129,12 +131,12 @@ static bool read_shape(const struct jvm_methods *methods, remote_addr address, s
 		.is_hidden = (member_of(&header, layout->flags) & layout->hidden_flag) ||
 			     (member_of(&body, layout->body_flags) & layout->hidden_body_flag),
 	};
-	out->pool = member_of(&body, layout->pool);
+	out->method.pool = member_of(&body, layout->pool);
 	out->name_index = member_of(&body, layout->name_index);
 	out->signature_index = member_of(&body, layout->signature_index);
 	out->lines = read_lines(methods, body_address, &body);
 
-	const uint64_t parts[] = {body_address,		 out->pool,
+	const uint64_t parts[] = {body_address,		 out->method.pool,
 				  out->name_index,	 out->signature_index,
 				  out->method.code_size, out->lines ? g_bytes_hash(out->lines) : 0};
 
@@ -160,12 +162,12 @@ static bool read_names(const struct jvm_methods *methods, struct entry *entry)
 	const struct process *process = methods->names->process;
 	struct header_copy pool;
 
-	if (!header_read(process, entry->pool, layout->pool_size, &pool))
+	if (!header_read(process, entry->method.pool, layout->pool_size, &pool))
 		return false;
 
 	remote_addr holder = member_of(&pool, layout->holder);
 	g_autofree char *class = jvm_class_name(methods->names, holder);
-	g_autofree char *name = pool_text(methods, entry->pool, &pool, entry->name_index);
+	g_autofree char *name = pool_text(methods, entry->method.pool, &pool, entry->name_index);
 	uint16_t source_index = member_of(&pool, layout->pool_source_index);
 
 	if (!class || !name || strpbrk(name, ".;[/"))
@@ -173,7 +175,8 @@ static bool read_names(const struct jvm_methods *methods, struct entry *entry)
 	if (layout->class_source_index.size)
 		source_index = process_word(process, holder + layout->class_source_index.offset);
 	entry->function = g_strconcat(class, ".", name, NULL);
-	entry->source = pool_text(methods, entry->pool, &pool, source_index);
+	entry->source = pool_text(methods, entry->method.pool, &pool, source_index);
+	entry->method.function = entry->function;
 	entry->method.holder = holder;
 	entry->role = jvm_class_role(class);
 	entry->method.pool_cache = member_of(&pool, layout->pool_cache);
@@ -183,15 +186,24 @@ static bool read_names(const struct jvm_methods *methods, struct entry *entry)
 	return true;
 }
 
+static uint64_t function_id_of(const struct entry *entry)
+{
+	return hash_mix(g_str_hash(entry->function), entry->signature_index);
+}
+
 static void keep(struct jvm_methods *methods, remote_addr address, struct entry *entry)
 {
 	if (g_hash_table_size(methods->entries) >= MAX_METHODS ||
+	    g_hash_table_size(methods->addresses) >= MAX_METHODS ||
 	    methods->line_bytes > MAX_CACHED_LINE_BYTES) {
 		g_hash_table_remove_all(methods->entries);
+		g_hash_table_remove_all(methods->addresses);
 		methods->line_bytes = 0;
 	}
 	methods->line_bytes += entry->lines ? g_bytes_get_size(entry->lines) : 0;
 	g_hash_table_insert(methods->entries, NUMBER_KEY(address), entry);
+	g_hash_table_insert(methods->addresses, NUMBER_KEY(function_id_of(entry)),
+			    NUMBER_KEY(address));
 }
 
 static bool is_same(const struct entry *a, const struct entry *b)
@@ -244,6 +256,20 @@ const struct java_method *jvm_method_at(struct jvm_methods *methods, remote_addr
 	return &entry->method;
 }
 
+const struct java_method *jvm_living_method(struct jvm_methods *methods, remote_addr address)
+{
+	return jvm_method_at(methods, address, (struct moment){moment_now(), true});
+}
+
+const struct java_method *jvm_method_of(struct jvm_methods *methods, const struct frame *frame)
+{
+	void *address = g_hash_table_lookup(methods->addresses, NUMBER_KEY(frame->function_id));
+	const struct java_method *method =
+		address ? jvm_living_method(methods, GPOINTER_TO_SIZE(address)) : NULL;
+
+	return method && g_str_has_prefix(method->function, frame->function) ? method : NULL;
+}
+
 /* Not parsed: an operand that passes for a jump back only makes a stall need more evidence. */
 static bool is_in_loop(const struct jvm_methods *methods, const struct java_method *method, int bci)
 {
@@ -278,7 +304,7 @@ static struct frame *make_frame(const struct jvm_methods *methods, const struct 
 		.path = entry->source,
 		.role = entry->role,
 		.is_managed = true,
-		.function_id = hash_mix(g_str_hash(entry->function), entry->signature_index),
+		.function_id = function_id_of(entry),
 		.address = bci - UNKNOWN_BCI,
 	};
 
@@ -335,8 +361,8 @@ int jvm_method_type_check(const struct jvm_methods *methods, const struct java_m
 
 	for (size_t bci = 0; bci + 2 < size; bci++)
 		if ((code[bci] == CHECKCAST || code[bci] == INSTANCEOF) &&
-		    is_class_entry(methods, ((const struct entry *)method)->pool,
-				   code[bci + 1] << 8 | code[bci + 2], klass))
+		    is_class_entry(methods, method->pool, code[bci + 1] << 8 | code[bci + 2],
+				   klass))
 			return (int)bci;
 	return UNKNOWN_BCI;
 }

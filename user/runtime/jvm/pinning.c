@@ -83,3 +83,40 @@ void jvm_describe_pinning(const struct jvm_pinning *pinning, struct process_fact
 				    place);
 	}
 }
+
+/* The scheduler starts carriers on demand, up to its parallelism, and none for a pinned one. */
+static unsigned int count_if_all_pinned(struct jvm_objects *objects,
+					const struct jvm_threads *threads)
+{
+	const struct java_thread *any = NULL;
+	unsigned int count = 0;
+
+	for_each_value(const struct java_thread, thread, threads->by_pointer) {
+		if (!thread->is_carrier)
+			continue;
+		if (!thread->virtual_id || !could_unmount(&thread->cause) ||
+		    !jvm_has_lasted(thread, threads->swept_at))
+			return 0;
+		any = thread;
+		count++;
+	}
+	if (!any)
+		return 0;
+
+	remote_addr carrier = jvm_root(jvm_walk_of(threads->vm), any->address,
+				       threads->vm->config.offsets.thread_object);
+	uint32_t parallelism = jvm_int_at(objects, carrier, "pool.parallelism");
+
+	return parallelism && count >= parallelism ? count : 0;
+}
+
+void jvm_describe_carriers(struct jvm_objects *objects, const struct jvm_threads *threads,
+			   struct process_facts *facts)
+{
+	facts->pinned_carriers = threads->has_carriers ? count_if_all_pinned(objects, threads) : 0;
+	if (facts->pinned_carriers)
+		process_facts_blind_spot(
+			facts, "See what the pinned threads wait for.",
+			"Every carrier was pinned, so no other virtual thread could "
+			"run.");
+}

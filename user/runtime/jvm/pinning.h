@@ -1,6 +1,7 @@
 /* Virtual threads that wait without leaving their carriers. */
 #pragma once
 
+#include "runtime/jvm/objects.h"
 #include "runtime/jvm/threads.h"
 
 #define MAX_PINNING_SITES 4
@@ -31,3 +32,7 @@ void jvm_count_pinned(struct jvm_pinning *pinning, const struct jvm_threads *thr
 
 /* Adds a limit for each place where sweeps keep finding carriers pinned. */
 void jvm_describe_pinning(const struct jvm_pinning *pinning, struct process_facts *facts);
+
+/* Sets `pinned_carriers`, and says so if no virtual thread can run. */
+void jvm_describe_carriers(struct jvm_objects *objects, const struct jvm_threads *threads,
+			   struct process_facts *facts);

@@ -8,7 +8,8 @@ static const char RUNTIME_PACKAGES[] =
 	"org.w3c.dom org.xml.sax ";
 
 static const char LIBRARY_PACKAGES[] =
-	"akka ch.qos.logback co.elastic com.alibaba.druid com.amazonaws com.azure com.codahale "
+	"akka ch.qos.logback co.elastic com.alibaba.druid com.amazonaws com.arjuna com.azure "
+	"com.codahale "
 	"com.datastax com.fasterxml com.github.benmanes com.google.common com.google.gson "
 	"com.google.inject com.google.protobuf com.hazelcast com.lmax com.mchange "
 	"com.microsoft.sqlserver com.mongodb com.mysql com.newrelic com.rabbitmq com.zaxxer "
@@ -16,8 +17,10 @@ static const char LIBRARY_PACKAGES[] =
 	"io.micrometer io.micronaut io.netty io.opentelemetry io.prometheus io.quarkus "
 	"io.reactivex io.smallrye io.undertow io.vertx jakarta javassist kotlinx net.bytebuddy "
 	"net.sf okhttp3 okio oracle org.apache org.aspectj org.bouncycastle org.eclipse "
-	"org.ehcache org.glassfish org.h2 org.hibernate org.hsqldb org.jboss org.jooq org.junit "
-	"org.mariadb org.mybatis org.postgresql org.quartz org.redisson org.slf4j "
+	"org.ehcache org.glassfish org.h2 org.hibernate org.hsqldb org.jboss org.jdbi "
+	"org.jetbrains.exposed "
+	"org.jooq org.junit org.mariadb org.mybatis org.postgresql org.quartz org.redisson "
+	"org.slf4j "
 	"org.springframework org.sqlite org.thymeleaf org.wildfly org.xnio reactor "
 	"redis.clients software.amazon ";
 

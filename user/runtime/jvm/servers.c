@@ -40,6 +40,17 @@ const struct frame_rule JVM_FRAME_RULES[] = {
 	{"j*.servlet.http.HttpServlet.service", RULE_REQUEST, .serves_clients = true},
 
 	{"com.zaxxer.hikari.pool.HikariPool.getConnection", RULE_CONNECTION, .name = "HikariCP"},
+	{"org.apache.*.pool*.impl.Generic*ObjectPool.borrowObject", RULE_CONNECTION,
+	 .name = "commons-pool"},
+	{"org.apache.http.pool.AbstractConnPool.getPoolEntryBlocking", RULE_CONNECTION,
+	 .name = "Apache HttpClient"},
+	{"org.apache.hc.client5.http.impl.io.PoolingHttpClientConnectionManager$?.get",
+	 RULE_CONNECTION, .name = "Apache HttpClient"},
+	{"org.apache.tomcat.jdbc.pool.ConnectionPool.borrowConnection", RULE_CONNECTION,
+	 .name = "Tomcat JDBC"},
+	{"com.mchange.v2.resourcepool.BasicResourcePool.awaitAvailable", RULE_CONNECTION,
+	 .name = "c3p0"},
+	{"com.alibaba.druid.pool.DruidDataSource.????Last", RULE_CONNECTION, .name = "Druid"},
 
 	{CONCURRENT "*Future*.get", RULE_CALL, .frame_activity = FRAME_ACTIVITY_FUTURE},
 	{CONCURRENT "CompletableFuture.join", RULE_CALL, .frame_activity = FRAME_ACTIVITY_FUTURE},
@@ -61,6 +72,10 @@ const struct frame_rule JVM_FRAME_RULES[] = {
 	{"okhttp3.*RealCall.execute", RULE_CALL, .frame_activity = FRAME_ACTIVITY_HTTP},
 	{"com.zaxxer.hikari.pool.Proxy*", RULE_CALL, .frame_activity = FRAME_ACTIVITY_QUERY},
 	{"com.zaxxer.hikari.pool.HikariProxy*", RULE_CALL, .frame_activity = FRAME_ACTIVITY_QUERY},
+	{"org.apache.*.dbcp*.Delegating*", RULE_CALL, .frame_activity = FRAME_ACTIVITY_QUERY},
+	{"*.jdbc*Statement*.execute*", RULE_CALL, .frame_activity = FRAME_ACTIVITY_QUERY},
+	{"*.jdbc*Connection*.commit", RULE_CALL, .frame_activity = FRAME_ACTIVITY_QUERY},
+	{"*.jdbc*ResultSet*.next", RULE_CALL, .frame_activity = FRAME_ACTIVITY_QUERY},
 
 	{"java.*.forEach*", .role = RULE_LOOP},
 	{0},

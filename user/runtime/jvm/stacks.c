@@ -14,6 +14,7 @@ struct jvm_stacks {
 	struct jvm_names names;
 	struct unloading unloading;
 	struct frame_decoder decoder;
+	struct jvm_semaphores *semaphores;
 	struct frame *left_out;
 	uint8_t window[WALK_WINDOW_BYTES];
 };
@@ -43,6 +44,8 @@ struct jvm_stacks *jvm_stacks_new(const struct runtime_context *context,
 	stacks->decoder = (struct frame_decoder){
 		process, &stacks->layout, code,
 		jvm_methods_new(&stacks->layout, &stacks->names, &stacks->unloading)};
+	stacks->semaphores = jvm_semaphores_new(
+		stacks->decoder.methods, (struct jvm_code){&stacks->names, &stacks->layout.method});
 	return g_steal_pointer(&stacks);
 }
 
@@ -50,10 +53,16 @@ void jvm_stacks_free(struct jvm_stacks *stacks)
 {
 	if (!stacks)
 		return;
+	jvm_semaphores_free(stacks->semaphores);
 	code_cache_free(stacks->decoder.code);
 	jvm_methods_free(stacks->decoder.methods);
 	frame_unref(stacks->left_out);
 	g_free(stacks);
+}
+
+struct jvm_semaphores *jvm_stacks_semaphores(const struct jvm_stacks *stacks)
+{
+	return stacks->semaphores;
 }
 
 static struct unwind_state unwind_natively(const struct jvm_stacks *stacks,
@@ -156,4 +165,5 @@ void jvm_add_frames(struct jvm_stacks *stacks, const struct thread_view *thread,
 	if (!is_at_native_lock(thread) && has_only_plumbing(frames))
 		g_ptr_array_set_size(frames, 0);
 	add_java_frames(stacks, java, end, frames);
+	jvm_mark_semaphore(stacks->semaphores, frames);
 }

@@ -1,8 +1,7 @@
 /* A Java thread's stack, from a copy of its machine stack. */
 #pragma once
 
-#include "runtime/jvm/structs.h"
-#include "runtime/runtime.h"
+#include "runtime/jvm/semaphores.h"
 
 struct jvm_stacks;
 
@@ -13,6 +12,9 @@ struct jvm_stacks;
 struct jvm_stacks *jvm_stacks_new(const struct runtime_context *context,
 				  const struct jvm_structs *structs);
 void jvm_stacks_free(struct jvm_stacks *stacks);
+
+/* Those that its stacks have been seen to wait for. */
+struct jvm_semaphores *jvm_stacks_semaphores(const struct jvm_stacks *stacks);
 
 /*
  * Appends the thread's Java frames to its native ones, and drops those that are the JVM's plumbing.

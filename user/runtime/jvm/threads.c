@@ -109,6 +109,7 @@ static struct java_thread *update_thread(struct jvm_threads *threads, GHashTable
 	thread->wait_start = raw_state->wait_start;
 	thread->cause = thread->is_blocked ? raw_state->cause : (struct wait_cause){0};
 	thread->was_checked = thread->is_doubtful = false;
+	thread->was_searched = thread->is_in_transaction = false;
 	thread->holder_read_at = 0;
 	return thread;
 }

@@ -25,6 +25,9 @@ struct java_thread {
 	bool is_doubtful;     /* a collection was in the way */
 	struct holder holder; /* of the lock that it waits for, when last read */
 	uint64_t holder_read_at;
+	bool is_outside_program; /* its latest stack had none of the program's frames */
+	bool was_searched;	 /* for a transaction, in this block */
+	bool is_in_transaction;
 	struct frame
 		*pinned_in; /* where it was last seen to block with a virtual thread; or NULL */
 };

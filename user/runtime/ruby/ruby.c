@@ -551,7 +551,8 @@ const struct runtime_ops ruby_runtime = {
 	.report = report,
 	.refine.by_frames = refine_by_frames,
 	.tasks = &(const struct task_ops){list_tasks},
-	.servers = &(const struct server_ops){awaited_pool, name_pool, read_pool, read_thread_pool},
+	.servers = &(const struct server_ops){awaited_pool, name_pool, read_pool, read_thread_pool,
+					      NULL},
 	.heap = &(const struct heap_ops){read_counters, ruby_explain_reason, walk_heap, weigh},
 
 };

@@ -4,6 +4,8 @@
 #include "analyze/cache_lines.h"
 #include "analyze/line_advice.h"
 #include "runtime/jvm/advice/detectors.h"
+#include "runtime/jvm/advice/jdbc_transactions.h"
+#include "runtime/jvm/advice/pinned_carriers.h"
 
 static const char *fix_deadlock(const struct resource *root)
 {
@@ -72,46 +74,19 @@ static const char *fix(const struct finding *finding, const struct resource *roo
 	return NULL;
 }
 
-static bool is_pinned(const struct stack *stack)
+static void annotate(struct finding *finding, const struct resource *root)
 {
-	return stack && g_str_equal(stack->frames[0]->function, PINNED_FRAME);
+	if (finding->kind == FINDING_POOL_EXHAUSTION &&
+	    g_str_has_prefix(finding->subject.name, "Apache HttpClient"))
+		finding_add_sentences(finding, NULL,
+				      "A response keeps its connection until it is closed, or read "
+				      "to its end.");
+	note_pinned_carriers(finding, root);
+	note_transactions(finding, jdbc_transaction_of);
 }
 
-static void add_pinned(json_t *tids, GHashTable *seen, const GArray *participants)
-{
-	for_each_element(const struct participant, participant, participants)
-		if (is_pinned(participant->stack) &&
-		    g_hash_table_add(seen, (void *)participant->actor.thread))
-			json_array_append_new(tids, json_integer(participant->actor.thread->tid));
-}
-
-static void note_pinned_carriers(struct finding *finding, const struct resource *root)
-{
-	if (!root->lock || is_native_lock(root->lock))
-		return;
-
-	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-	json_auto_t *tids = json_array();
-
-	add_pinned(tids, seen, finding->waiters);
-	add_pinned(tids, seen, finding->holders);
-	if (!json_array_size(tids))
-		return;
-
-	g_autofree char *carriers = words_count(json_array_size(tids), "carrier");
-	g_autofree char *sentence =
-		g_strdup_printf("Virtual threads pinned %s meanwhile.", carriers);
-
-	json_object_set(finding->evidence, "pinned_carriers", tids);
-	finding_add_sentences(
-		finding, sentence,
-		"A pinned carrier runs no other virtual thread, not even the one that would "
-		"release the lock. Before JDK 24 synchronized pins: use a ReentrantLock "
-		"there, or upgrade. Native code and static initialisers always pin.");
-}
-
-static const struct detector *const DETECTORS[] = {&jvm_gc_pressure_detector,
-						   &jvm_type_cache_detector, NULL};
+static const struct detector *const DETECTORS[] = {
+	&jvm_gc_pressure_detector, &jvm_type_cache_detector, &jvm_pinned_carriers_detector, NULL};
 
 const struct runtime_advice jvm_advice = {
 	.runtime = "jvm",
@@ -119,5 +94,5 @@ const struct runtime_advice jvm_advice = {
 	.language = "Java",
 	.detectors = DETECTORS,
 	.fix = fix,
-	.annotate = note_pinned_carriers,
+	.annotate = annotate,
 };

@@ -3,4 +3,5 @@
 
 #include "analyze/detector.h"
 
-extern const struct detector jvm_gc_pressure_detector, jvm_type_cache_detector;
+extern const struct detector jvm_gc_pressure_detector, jvm_type_cache_detector,
+	jvm_pinned_carriers_detector;

@@ -90,7 +90,7 @@ static void annotate(struct finding *finding, const struct resource *root)
 			"It is in no synchronize block for this lock: if none of its "
 			"frames is going to unlock it, the lock has leaked, and only a "
 			"restart helps.");
-	note_transactions(finding);
+	note_transactions(finding, ruby_transaction_of);
 }
 
 static const struct detector *const DETECTORS[] = {&ruby_gc_pressure_detector,

@@ -1,7 +1,6 @@
-/* A thread that waits inside a database transaction holds up the database too. */
+/* The transactions of ActiveRecord, Sequel and the drivers. */
 #pragma once
 
-#include "analyze/finding.h"
+#include "analyze/transactions.h"
 
-/* Points out the threads of a finished finding that wait inside one, for anything but a query. */
-void note_transactions(struct finding *finding);
+transaction_test ruby_transaction_of;

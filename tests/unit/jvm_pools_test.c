@@ -1,5 +1,5 @@
-/* The table of HikariCP's pools, on a heap where every object is a pool named for its address. */
-#include "runtime/jvm/hikari.h"
+/* The table of pools, on a heap where every object is a pool named for its address. */
+#include "runtime/jvm/pools.h"
 #include "testing.h"
 #include "wrap.h"
 
@@ -13,6 +13,11 @@ static remote_addr on_stack;
 WRAP(bool, jvm_is_a, void)
 {
 	return true;
+}
+
+WRAP(remote_addr, jvm_class_of, void)
+{
+	return 1;
 }
 
 WRAP(remote_addr, jvm_object_at, struct jvm_objects *objects, remote_addr object)
@@ -49,21 +54,39 @@ TEST(a_pool_that_is_forgotten_while_it_is_looked_for_is_not_read)
 		.by_pointer = scoped(g_hash_table_new(NULL, NULL), g_hash_table_unref)};
 	GArray *waiters = scoped(array_new(sizeof(thread_id), NULL), g_array_unref);
 	struct jvm_objects objects = {0};
-	struct hikari hikari;
+	struct jvm_pools pools;
 
 	g_hash_table_add(threads.by_pointer, &waiter);
 	g_array_append_val(waiters, waiter.id);
-	hikari_init(&hikari, &objects);
+	jvm_pools_init(&pools, &objects);
 	for (on_stack = 1; on_stack <= MAX_POOLS; on_stack++)
-		assert_int_equal(
-			hikari_pool_of(&hikari, &(struct stack_copy){0}, &(struct stack){0}),
-			on_stack);
-	assert_new_text(hikari_pool_name(&hikari, 1), "HikariCP (1)");
+		assert_int_equal(jvm_pool_of(&pools, "HikariCP", &(struct stack_copy){0},
+					     &(struct stack){0}),
+				 on_stack);
+	assert_string_equal(jvm_pool_name(&pools, 1), "HikariCP (1)");
 
 	/* The oldest pool's waiter has moved on to one more. */
-	assert_false(hikari_read_pool(&hikari, &threads, NULL, 1,
-				      &(struct pool_state){.waiters = waiters}));
-	assert_new_text(hikari_pool_name(&hikari, 1), "HikariCP (unknown)");
-	assert_new_text(hikari_pool_name(&hikari, 2), "HikariCP (2)");
-	hikari_clear(&hikari);
+	assert_false(
+		jvm_read_pool(&pools, &threads, NULL, 1, &(struct pool_state){.waiters = waiters}));
+	assert_null(jvm_pool_name(&pools, 1));
+	assert_string_equal(jvm_pool_name(&pools, 2), "HikariCP (2)");
+	jvm_pools_clear(&pools);
+}
+
+TEST(a_pool_whose_objects_are_not_found_has_its_librarys_name_until_they_are)
+{
+	struct jvm_objects objects = {0};
+	struct jvm_pools pools;
+
+	jvm_pools_init(&pools, &objects);
+	on_stack = 0;
+
+	remote_addr id = jvm_pool_of(&pools, "Druid", &(struct stack_copy){0}, &(struct stack){0});
+
+	assert_string_equal(jvm_pool_name(&pools, id), "Druid");
+	on_stack = 8;
+	assert_int_equal(jvm_pool_of(&pools, "Druid", &(struct stack_copy){0}, &(struct stack){0}),
+			 id);
+	assert_string_equal(jvm_pool_name(&pools, id), "Druid (8)");
+	jvm_pools_clear(&pools);
 }
