@@ -22,7 +22,8 @@ get_jdk() {
 # Builds workloads for one of conda-forge's sysroots, or for a Debian release. Each waits in its own
 # way: a condition variable with no bitset up to 2.32, on a counter from 2.41.
 get_glibc() {
-	local folder=$build/glibcs/$1 programs=(idle followers orphan deadlock) root libraries flags=
+	local folder=$build/glibcs/$1 programs=(idle followers orphan deadlock dead_ends)
+	local root libraries flags=
 
 	if [[ $1 = [0-9]* ]]; then
 		install_stripped "$folder/conda" "sysroot_linux-64=$1" '*/lib64/lib[cp]*-2.*.so' >&2

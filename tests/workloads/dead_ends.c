@@ -19,6 +19,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
@@ -28,6 +29,8 @@
 static pthread_mutex_t log_lock;
 static pthread_once_t log_opened = PTHREAD_ONCE_INIT;
 static sem_t lock_taken;
+static int zone_pipe[2];
+static pthread_t zone_reader;
 
 // NOLINTBEGIN(bugprone-signal-handler): that is the fault
 static void nothing(void)
@@ -89,19 +92,26 @@ static void interrupt(void)
 	raise(SIGUSR2);
 }
 
-/* The C library reads the time zone with its lock held, and this pipe never brings one. */
+static void interrupt_reader(void)
+{
+	int unread;
+
+	while (!ioctl(zone_pipe[0], FIONREAD, &unread) && unread)
+		sleep_for(0.005);
+	pthread_kill(zone_reader, SIGUSR2);
+}
+
+/* The C library reads the time zone with its lock held, and this pipe brings only one byte of it.
+ */
 static NAMED void stamp_line(void)
 {
-	struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR2};
 	char path[32];
-	int ends[2];
-	timer_t timer;
 
-	require(!pipe(ends), "pipe");
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", ends[0]);
+	require(!pipe(zone_pipe) && write(zone_pipe[1], "T", 1) == 1, "pipe");
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", zone_pipe[0]);
 	setenv("TZ", path, 1);
-	require(!timer_create(CLOCK_MONOTONIC, &event, &timer), "timer_create");
-	timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 100000000}, NULL);
+	zone_reader = pthread_self();
+	spawn("timer", interrupt_reader);
 	localtime_r(&(time_t){0}, &(struct tm){0});
 	KEEP_FRAME();
 }
