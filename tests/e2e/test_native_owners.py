@@ -1,8 +1,9 @@
 """Native locks whose holder is not simply the living thread that they record."""
 import pytest
 
-from harness import LIBCS, Lab, profile, thread_ids
+from harness import LIBCS, Lab, output_of, profile, thread_ids, waitwho
 from lines import findings_of, only, outrank_others
+from loads import heavy
 from report import functions, names
 
 BUILDS = ["initialisers", "initialisers once", "initialisers-static", "initialisers-static once",
@@ -63,10 +64,11 @@ def test_a_slow_initialiser_is_told_from_a_thread_that_has_yet_to_reach_it(repor
         assert "read_tariffs" in functions(finding["holders"][0])
 
 
+@heavy
 def test_an_initialiser_that_computes_is_found_by_its_samples():
     with Lab() as lab:
         outrank_others(lab)
-        finding = only(profile(lab.start("glibc/initialisers spin").pid), "long_wait")
+        finding = only(profile(lab.start("glibc/initialisers spin").pid, seconds=4), "long_wait")
     assert names(finding["holders"]) == {"loader"}
 
 
@@ -138,3 +140,8 @@ def test_the_readers_that_starve_a_writer_are_named(reports, workload):
 def test_a_cycle_through_a_reader(reports):
     finding = only(reports["glibc/starved_writer deadlock"], "deadlock")
     assert names(finding["holders"]) == {"render-1", "styler"}
+
+
+def test_a_dump_does_not_say_that_the_parents_thread_has_exited(started):
+    dump = " ".join(output_of(waitwho("dump", "--pid", started[INHERITED[0]].pid)).split())
+    assert "a fork has left it behind" in dump

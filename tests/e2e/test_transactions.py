@@ -5,7 +5,7 @@ from harness import Lab, profile
 from rails import APP
 from report import names
 
-PLACES = ["inside", "saving", "outside", "committed", "holding"]
+PLACES = ["inside", "saving", "outside", "committed", "holding", "filing"]
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +15,8 @@ def hangs():
         started = {place: lab.launch(["/usr/bin/ruby", APP / "transaction.rb", place, 120])
                    for place in PLACES}
         truths = {place: hang.wait_ready().read_truth() for place, hang in started.items()}
-        report = profile(*(hang.pid for hang in started.values()))
+        report = profile(*(hang.pid for hang in started.values()),
+                         options=["--long-wait", "100ms"])
     return {place: (report.about(started[place].pid), truths[place]) for place in PLACES}
 
 
@@ -45,3 +46,9 @@ def test_a_holder_that_sleeps_in_a_transaction_is_pointed_out(hangs):
     report, _ = hangs["holding"]
     assert report.only("long_wait")["evidence"]["in_transaction"] == [
         report.thread("refresher")["tid"]]
+
+
+def test_so_is_a_thread_that_is_stuck_on_something_other_than_a_lock(hangs):
+    report, _ = hangs["filing"]
+    [finding] = report.of_kind("stuck_threads")
+    assert finding["evidence"]["in_transaction"] == [report.thread("buyer")["tid"]]

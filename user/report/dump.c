@@ -33,6 +33,11 @@ static void add_lock(const struct process_snapshot *process, struct dumped_threa
 			add_holder(process, dumped, holder->thread);
 	} else if (wait->holder.status == HOLDER_ALIVE) {
 		add_holder(process, dumped, wait->holder.thread);
+	} else if (is_held_by_readers(dumped->lock)) {
+		for_each_element(const struct cost, reader, dumped->lock->holders)
+			add_holder(process, dumped, reader->thread);
+	} else if (wait->holder.is_inherited) {
+		dumped->holder_unknown = "a fork has left it behind";
 	} else {
 		dumped->holder_unknown = wait->holder.status == HOLDER_EXITED
 						 ? "it has exited"

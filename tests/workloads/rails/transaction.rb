@@ -5,11 +5,12 @@
 #   saving     in a callback of `save`, which opens a transaction by itself
 #   committed  in an after_commit callback
 #   outside    after the block
-#   holding    likewise, but the holder sleeps inside a transaction of its own
+#   filing     in a `transaction` block, but for a file lock
+#   holding    after the block, while the holder sleeps inside a transaction of its own
 require "active_record"
 require_relative "../ruby/workload"
 
-Workload.init(%w[inside saving committed outside holding])
+Workload.init(%w[inside saving committed outside filing holding])
 RATES_LOCK = Mutex.new
 
 ActiveRecord::Base.establish_connection(adapter: "sqlite3", database: ":memory:")
@@ -21,6 +22,13 @@ end
 
 def look_up_rate = RATES_LOCK.synchronize { 1 }
 
+def look_up_rate_file
+  holder, waiter = Array.new(2) { File.open("/proc/#{Process.pid}/comm") }
+  holder.flock(File::LOCK_EX)
+  waiter.flock(File::LOCK_EX)
+  holder.close
+end
+
 def refresh_rates = RATES_LOCK.synchronize { sleep }
 
 def check_out
@@ -30,6 +38,7 @@ def check_out
   Order.transaction do
     Order.create!
     look_up_rate if Workload.word?("inside")
+    look_up_rate_file if Workload.word?("filing")
   end
   look_up_rate
 end

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/native/unlocks.h"
+#include "symbols/code_path.h"
 #include "symbols/unwind.h"
 
 #define MAX_SEARCHES 16
@@ -18,8 +19,9 @@
 #define GUARD_WAIT_FRAMES 3
 /* A rwlock's futex words lie within this of its start. */
 #define RWLOCK_BYTES 16
-/* The compiler puts the slow part, which has no symbol in a stripped library, just before it. */
+/* Of pthread_once's slow part, and of the instructions that lead to it. */
 #define ONCE_BYTES 512
+#define ONCE_INSTRUCTIONS 16
 
 /* What is known of one thread and one lock. */
 struct look {
@@ -95,6 +97,33 @@ void owners_begin_sweep(struct owners *owners)
 	owners->stacks = STACKS_PER_SWEEP;
 }
 
+static size_t read_code(void *binary, remote_addr address, void *out, size_t size)
+{
+	return binary_read(binary, address, out, size);
+}
+
+/* pthread_once jumps to it or calls it, and it has no symbol in a stripped library. Else 0. */
+static uint64_t slow_part_of(const struct binary *binary, const struct symbol *once)
+{
+	const struct code_source code = {read_code, (void *)binary};
+	struct code_path path = {.state.regs[USER_PC] = once->address};
+	uint64_t *counter = &path.state.regs[USER_PC];
+	remote_addr branch = 0, called;
+
+	for (int i = 0; i < ONCE_INSTRUCTIONS && *counter - once->address < once->size; i++) {
+		enum flow flow = follow_instruction(&code, &(struct stack_copy){0}, &path, &branch);
+
+		if (flow == FLOW_FORKS && branch - once->address >= once->size)
+			return branch;
+		if (flow == FLOW_GOES_ON && *counter - once->address < once->size &&
+		    code_follows_call(&code, *counter, &called) && called)
+			return called;
+		if (flow == FLOW_LOST || flow == FLOW_RETURNS)
+			*counter = branch;
+	}
+	return *counter;
+}
+
 bool is_once_code(const struct binary *binary, uint64_t address)
 {
 	if (!binary || binary_libc(binary) == LIBC_UNKNOWN)
@@ -105,7 +134,10 @@ bool is_once_code(const struct binary *binary, uint64_t address)
 	if (symbol)
 		return strstr(symbol->name, "pthread_once") != NULL;
 	symbol = binary_find_symbol(binary, "pthread_once");
-	return symbol && symbol->address - address < ONCE_BYTES;
+
+	uint64_t start = symbol ? slow_part_of(binary, symbol) : 0;
+
+	return start && address - start < ONCE_BYTES;
 }
 
 static bool is_rwlock(const struct search *search)
