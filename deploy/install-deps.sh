@@ -23,7 +23,7 @@ tests="$tests ruby-connection-pool ruby-concurrent libhikaricp-java libtomcat10-
 tests="$tests openjdk-17-source"
 # What is installed is tried in each shell, and from a clone.
 tests="$tests $deb git man-db bash-completion zsh fish procps"
-tests="$tests chromium chromium-driver python3-selenium fonts-dejavu-core"
+tests="$tests chromium chromium-driver python3-selenium fonts-dejavu-core nodejs"
 healthy="postgresql postgresql-common nginx memcached libmemcached-tools nodejs rustc hey"
 lint="clang-format clang-tidy shellcheck flake8 mypy eslint node-typescript"
 fuzz="libclang-rt-dev llvm"

@@ -26,7 +26,8 @@ enum rate_limit {
 /* The epoll set of a process's first thread, which BPF has not seen it poll. A sweep takes it. */
 struct loop_hint {
 	__u32 image;
-	__u32 epoll;
+	__u16 epoll;
+	__u16 is_certain; /* else any poll in which the thread blocks takes its place */
 };
 
 struct control {

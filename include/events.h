@@ -60,7 +60,7 @@ struct loop_times {
 	__u64 longest_ns;  /* since the last sweep */
 	__u64 open_ns;	   /* only from the sweep */
 	__u64 argument;	   /* the call's first */
-	__u64 descriptors; /* with POLL_LIST */
+	__u64 descriptors; /* its second: a count, or a select's set */
 };
 
 struct raw_thread_state {

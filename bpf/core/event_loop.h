@@ -10,6 +10,7 @@
 #include "core/syscall_cause.h"
 
 #define NESTED_LOOP_BYTES 1024
+#define READY_SEARCH_LENGTH 32
 
 static __always_inline bool is_epoll(long syscall)
 {
@@ -50,13 +51,51 @@ static __always_inline void end_absence(struct task_struct *task, struct watched
 	}
 }
 
-/* An event stays first in the ready list until the next poll. Gives 0 if there is none. */
-static __always_inline __u64 first_ready_event(struct task_struct *task, __u32 descriptor)
+/* An event stays first in the ready list until the next poll. */
+static __always_inline int first_ready_in_set(struct task_struct *task, __u32 descriptor)
 {
 	struct eventpoll *set = BPF_CORE_READ(file_at(task, descriptor), private_data);
 	struct list_head *first = BPF_CORE_READ(set, rdllist.next);
+	struct epitem *item = (void *)first - bpf_core_field_offset(struct epitem, rdllink);
 
-	return first == __builtin_preserve_access_index(&set->rdllist) ? 0 : (__u64)first;
+	if (!bpf_core_field_exists(item->ffd.fd) || !first ||
+	    first == __builtin_preserve_access_index(&set->rdllist))
+		return -1;
+	return BPF_CORE_READ(item, ffd.fd);
+}
+
+/* The results of poll and select stay in the thread's memory until its next. Gives -1 for none. */
+static __always_inline int first_ready(struct task_struct *task, const struct loop_times *times)
+{
+	if (times->poll == POLL_EPOLL)
+		return first_ready_in_set(task, times->argument);
+
+	__u64 bits = times->poll == POLL_SETS ? read_user_word(times->descriptors) : 0;
+
+	for (__u64 i = 0; i < READY_SEARCH_LENGTH; i++) {
+		__u64 entry = times->poll == POLL_LIST && i < times->descriptors
+				      ? read_user_word(times->argument + 8 * i)
+				      : 0;
+
+		if (entry >> 48 || bits >> i & 1)
+			return entry ? (int)entry : (int)i;
+	}
+	return -1;
+}
+
+/* It changes as the thread serves its first ready descriptor, or another is first. 0 if none is. */
+static __always_inline __u64 ready_mark(struct task_struct *task, const struct loop_times *times)
+{
+	int descriptor = first_ready(task, times);
+	struct file *file = descriptor < 0 ? NULL : file_at(task, descriptor);
+	struct socket *socket = BPF_CORE_READ(file, private_data);
+	struct sock *sock = BPF_CORE_READ(socket, sk);
+
+	if (!file || BPF_CORE_READ(socket, file) != file)
+		return (__u64)file;
+	return mix(mix((__u64)file, (__u64)BPF_CORE_READ(sock, sk_receive_queue.next)),
+		   BPF_CORE_READ((struct tcp_sock *)sock, copied_seq) +
+			   BPF_CORE_READ((struct tcp_sock *)sock, write_seq));
 }
 
 /* For the current thread, at a tick or as it blocks outside its poll. */
@@ -64,10 +103,7 @@ static __always_inline void look_for_poll(struct task_struct *task, struct watch
 					  bool is_polling, __u64 now)
 {
 	struct loop_state *loop = &thread->loop;
-	__u64 event =
-		loop->times.poll == POLL_EPOLL ? first_ready_event(task, loop->times.argument) : 1;
-	/* Each TCP send moves the task's page fragment. */
-	__u64 mark = mix(event, task->task_frag.offset);
+	__u64 event = ready_mark(task, &loop->times), mark = event;
 
 	if (bpf_core_field_exists(task->ioac.syscw))
 		mark = mix(mark, task->ioac.syscr + task->ioac.syscw);
@@ -118,6 +154,23 @@ static __always_inline void enter_poll(struct task_struct *task, struct watched_
 	WRITE_ONCE(loop->left_at, 0);
 }
 
+/* Another poll, or a ring, may wait for the set to have events. */
+static __always_inline bool awaits_own_set(struct task_struct *task,
+					   const struct watched_thread *thread)
+{
+	__u64 first = SYSCALL_ARG0(saved_regs(task));
+	__u32 set = thread->loop.times.argument;
+
+	if (thread->cause.syscall == __NR_io_uring_enter)
+		return true;
+	if (thread->loop.times.poll != POLL_EPOLL)
+		return false;
+	if (IS_SELECT(thread->cause.syscall))
+		return (__u32)first == set + 1;
+	return IS_POLL(thread->cause.syscall) &&
+	       ((__u32)read_user_word(first) == set || (__u32)read_user_word(first + 8) == set);
+}
+
 /* For the current thread, once it has its cause. */
 static __always_inline void note_loop_block(struct task_struct *task, struct watched_thread *thread,
 					    __u64 now)
@@ -125,7 +178,7 @@ static __always_inline void note_loop_block(struct task_struct *task, struct wat
 	if (is_own_poll(task, thread)) {
 		end_absence(task, thread, now);
 		enter_poll(task, thread);
-	} else if (thread->cause.class == CAUSE_STOPPED) {
+	} else if (thread->cause.class == CAUSE_STOPPED || awaits_own_set(task, thread)) {
 		WRITE_ONCE(thread->loop.left_at, 0);
 	} else if (thread->loop.times.poll) {
 		look_for_poll(task, thread, false, now);
@@ -144,7 +197,13 @@ static __always_inline void take_hint(struct task_struct *task, struct watched_t
 	control.loop_hints[place].image = 0;
 	loop->times.argument = control.loop_hints[place].epoll;
 	loop->file = (__u64)file_at(task, loop->times.argument);
-	loop->stack_pointer = ~0ULL >> 1;
+	loop->stack_pointer = control.loop_hints[place].is_certain ? ~0ULL >> 1 : 0;
+	if (READ_ONCE(thread->phase) == PHASE_BLOCKED && !is_any_poll(thread->cause.syscall) &&
+	    thread->cause.class != CAUSE_STOPPED && thread->cause.syscall != __NR_io_uring_enter) {
+		loop->run_delay = run_delay(task);
+		loop->preempted_ns = thread->times.preempted_ns;
+		loop->left_at = thread->wait_start;
+	}
 	WRITE_ONCE(loop->times.poll, POLL_EPOLL);
 }
 

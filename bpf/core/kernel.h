@@ -73,8 +73,13 @@ struct sock_common {
 	unsigned char skc_state;
 } RELOCATED;
 
+struct sk_buff_head {
+	struct sk_buff *next;
+} RELOCATED;
+
 struct sock {
 	struct sock_common __sk_common; // NOLINT(*-reserved-identifier)
+	struct sk_buff_head sk_receive_queue;
 } RELOCATED;
 
 struct socket {
@@ -94,8 +99,16 @@ struct eventpoll {
 	struct list_head rdllist;
 } RELOCATED;
 
-struct page_frag {
-	__u32 offset;
+struct epitem {
+	struct list_head rdllink;
+	struct {
+		int fd;
+	} RELOCATED ffd;
+} RELOCATED;
+
+struct tcp_sock {
+	__u32 copied_seq;
+	__u32 write_seq;
 } RELOCATED;
 
 struct fdtable {
@@ -137,7 +150,6 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct bpf_local_storage *bpf_storage;
 	struct task_io_accounting ioac;
-	struct page_frag task_frag;
 	struct thread_struct thread;
 } RELOCATED;
 

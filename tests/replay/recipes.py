@@ -56,6 +56,12 @@ def stalls(lab):
                "ruby/pool sleep": lab.start("ruby/pool sleep")}, 3)
 
 
+def stuck(lab):
+    started = lab.start_all(["glibc/stuck flock", "glibc/loop sleeps"])
+    time.sleep(3)
+    lab.watch(started, 3)
+
+
 def watched(*workloads, seconds):
     return lambda lab: lab.watch(lab.start_all(workloads), seconds)
 
@@ -176,6 +182,7 @@ def rails_in_bursts(lab):
 RUNS = {
     "sleepers": sleepers,
     "stalls": stalls,
+    "stuck": stuck,
     "storm": watched("glibc/convoy storm", seconds=2),
     "timed": timed("glibc/convoy", "ruby/convoy", "ruby/gvl", seconds=4),
     "gvl_healthy": timed("ruby/gvl healthy", seconds=2),

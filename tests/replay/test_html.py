@@ -19,7 +19,8 @@ SLEEPERS = {"convoy": "glibc/convoy", "deadlock": "glibc/deadlock bystanders",
             "markup": "ruby/hostile markup", "idle": "glibc/idle",
             "crowd": "glibc/crowd deadlock", "junk": "ruby/hostile", "relay": "relay"}
 WHOLE = {"gvl": LATEST / "gvl.waitwho", "leak": LATEST / "leak.waitwho",
-         "line": LATEST / "false_sharing.waitwho", "stalls": RUNS / "stalls.waitwho"}
+         "line": LATEST / "false_sharing.waitwho", "stalls": RUNS / "stalls.waitwho",
+         "stuck": RUNS / "stuck.waitwho"}
 
 
 @pytest.fixture(scope="module")
@@ -208,3 +209,10 @@ def test_a_pool_and_a_stall_each_have_their_card(browser, reports):
     browser.open_report(reports["stalls"])
     summaries = " ".join(browser.texts(".card .summary"))
     assert "Orders#back_off" in summaries and Run("stalls", "Puma").truth["peer"] in summaries
+
+
+def test_stuck_threads_and_a_blocked_loop_each_have_their_card(browser, reports):
+    browser.open_report(reports["stuck"])
+    assert "in flock on /tmp/" in " ".join(browser.texts(".card .stall td"))
+    assert "served nobody" in " ".join(browser.texts(".card .summary"))
+    assert "sleep_for" in " ".join(browser.texts(".card .culprits"))

@@ -6,10 +6,14 @@
  *   computes  on the CPU
  *   nests     in a poll of its own, as Node's execSync does
  *
+ * With `behind`, the next request is always there already, so it never blocks in its poll.
+ *
  * The healthy twins:
  *
  *   brief     every request takes 1 ms
+ *   busy      every request computes for 5 ms
  *   pieces    it computes for as long, but polls every 2 ms
+ *   outer     it is brief, and waits in a poll of its epoll set
  *   worker    it sleeps as long, but polls only its listener, and takes one client at a time
  */
 #include <netinet/in.h>
@@ -40,6 +44,7 @@ static void be_client(const struct sockaddr_in *address)
 		if (connection < 0) {
 			connection = socket(AF_INET, SOCK_STREAM, 0);
 			require(!connect(connection, address, sizeof(*address)), "connect");
+			require(!has_word("behind") || send(connection, "xxxx", 4, 0) > 0, "send");
 		}
 		require(send(connection, &byte, 1, 0) > 0 && recv(connection, &byte, 1, 0) > 0,
 			"ask");
@@ -47,7 +52,8 @@ static void be_client(const struct sockaddr_in *address)
 			close(connection);
 			connection = -1;
 		}
-		sleep_for(has_word("pieces") ? 0.9 : 0.23);
+		if (!has_word("behind"))
+			sleep_for(has_word("pieces") ? 0.9 : 0.23);
 	}
 }
 
@@ -75,12 +81,14 @@ static NAMED void render_page(int connection)
 	require(recv(connection, &byte, 1, 0) > 0, "recv");
 	if (has_word("computes"))
 		compute_for(SLOW_SECONDS);
+	else if (has_word("busy"))
+		compute_for(0.005);
 	else if (has_word("nests"))
 		run_command();
 	else if (has_word("pieces"))
 		pieces_left = PIECES;
 	else
-		sleep_for(has_word("brief") ? 0.001 : SLOW_SECONDS);
+		sleep_for(has_word("brief") || has_word("outer") ? 0.001 : SLOW_SECONDS);
 	require(send(connection, &byte, 1, 0) > 0, "send");
 }
 
@@ -88,11 +96,15 @@ static NAMED void render_page(int connection)
 static NAMED int await_events(int milliseconds)
 {
 	struct epoll_event event = {.data.fd = -1};
-	struct pollfd both[] = {{listener, POLLIN, 0}, {client, POLLIN, 0}};
-	fd_set readable;
+	static struct pollfd both[2];
+	static fd_set readable;
 
+	both[0] = (struct pollfd){listener, POLLIN, 0};
+	both[1] = (struct pollfd){client, POLLIN, 0};
 	if (has_word("poll"))
 		return poll(both, 2, milliseconds) <= 0 ? -1 : both[0].revents ? listener : client;
+	if (has_word("outer"))
+		poll(&(struct pollfd){set, POLLIN, 0}, 1, milliseconds);
 	if (!has_word("select")) {
 		epoll_wait(set, &event, 1, milliseconds);
 		return event.data.fd;
@@ -108,7 +120,8 @@ int main(int argc, char **argv)
 {
 	struct sockaddr_in address = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
 
-	workload_init(argc, argv, "poll select sleeps computes nests brief pieces worker");
+	workload_init(argc, argv,
+		      "poll select sleeps computes nests busy behind outer brief pieces worker");
 	listener = socket(AF_INET, SOCK_STREAM, 0);
 	require(!bind(listener, &address, sizeof(address)) && !listen(listener, 8) &&
 			!getsockname(listener, &address, &(socklen_t){sizeof(address)}),

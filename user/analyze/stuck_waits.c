@@ -105,7 +105,8 @@ static struct stuck_ages never_idle(const struct process_snapshot *process,
 	if (awaits_room(wait) && has_consumer)
 		return ages(SLOW_JOBS, SLOW_JOBS, 1);
 	/* A pipeline's stage, as `yes` is, goes at its reader's pace, and holds up nobody. */
-	if (object->kind == OBJECT_PIPE && options->is_unasked && live_threads(process) == 1)
+	if ((object->kind == OBJECT_PIPE || (object->kind == OBJECT_SOCKET && !object->name)) &&
+	    options->is_unasked && live_threads(process) == 1)
 		return ages(ONE_SLOW_JOB, ONE_SLOW_JOB, 1);
 	return ages(NO_PROGRESS, NO_PROGRESS, 1);
 }

@@ -325,10 +325,9 @@ void capture_back_off(struct capture *capture, uint32_t image)
 	capture->bpf->bss->control.backed_off_images[image % BACKED_OFF_PLACES] = image;
 }
 
-void capture_hint_loop(struct capture *capture, uint32_t image, int epoll)
+void capture_hint_loop(struct capture *capture, struct loop_hint hint)
 {
-	capture->bpf->bss->control.loop_hints[image % LOOP_HINTS] =
-		(struct loop_hint){image, epoll};
+	capture->bpf->bss->control.loop_hints[hint.image % LOOP_HINTS] = hint;
 }
 
 void capture_set_min_age(struct capture *capture, double seconds)

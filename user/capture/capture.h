@@ -95,4 +95,4 @@ struct watch_refusal capture_watch_refusal(struct capture *capture);
 struct losses capture_losses(const struct capture *capture);
 
 /* From the next sweep, the first thread counts as that epoll set's. */
-void capture_hint_loop(struct capture *capture, uint32_t image, int epoll);
+void capture_hint_loop(struct capture *capture, struct loop_hint hint);

@@ -61,8 +61,11 @@ static void finish_job(const struct targets *targets, struct job *job, struct ca
 	if (SEARCHES_LINES && !target->has_ended)
 		capture_apply_requests(capture, target->image,
 				       resolver_line_requests(target->resolver));
-	if (job->resolved && resolver_loop_hint(target->resolver) >= 0)
-		capture_hint_loop(capture, target->image, resolver_loop_hint(target->resolver));
+
+	struct loop_hint hint = {.image = target->image};
+
+	if (job->resolved && resolver_loop_hint(target->resolver, &hint))
+		capture_hint_loop(capture, hint);
 	if (job->resolved) {
 		job->resolved->image = target->image;
 		job->resolved->is_current = !job->raw->has_ended && job->raw->raw_states->len;

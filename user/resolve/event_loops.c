@@ -13,7 +13,8 @@ static const double MIN_UNTIMED_SECONDS = 0.2;
 #define UNASKED_GAP_NS 5000000000ULL
 /* As long as the daemon's window. */
 #define LATEST_ACTIVITY_NS 20000000000ULL
-#define HINT_GAP_NS 30000000000ULL
+#define HINT_GAP_NS 60000000000ULL
+#define MIN_BLOCKS 10
 #define MAX_LOOPS 256
 
 struct event_loop {
@@ -33,6 +34,7 @@ struct event_loops {
 	GHashTable *by_thread;
 	uint64_t swept_at;
 	int hint;
+	bool is_hint_certain;
 	uint64_t sought_at;
 };
 
@@ -241,19 +243,24 @@ static void follow_thread(struct event_loops *loops, const struct survey *survey
 		note_latest(loop, survey, thread, open_ns);
 }
 
-int event_loops_hint(const struct event_loops *loops)
+bool event_loops_hint(const struct event_loops *loops, struct loop_hint *hint)
 {
-	return loops->hint;
+	hint->epoll = loops->hint;
+	hint->is_certain = loops->is_hint_certain;
+	return loops->hint >= 0;
 }
 
+/* The daemon spends nothing on a process that has hardly run. */
 static bool does_all_the_work(const struct raw_events *raw, const struct raw_thread_state *thread)
 {
 	uint64_t all_ns = 0;
 
+	if (!raw->wants_detail && thread->times.running_ns < MIN_ABSENCE_NS &&
+	    thread->wait < MIN_BLOCKS)
+		return false;
 	for_each_element(const struct raw_thread_state, other, raw->raw_states)
 		all_ns += other->times.running_ns;
-	return thread->times.running_ns >= MIN_ABSENCE_NS &&
-	       3 * thread->times.running_ns > 2 * all_ns;
+	return raw->raw_states->len == 1 || 3 * thread->times.running_ns > 2 * all_ns;
 }
 
 static void seek_hint(struct event_loops *loops, const struct survey *survey,
@@ -269,6 +276,7 @@ static void seek_hint(struct event_loops *loops, const struct survey *survey,
 		return;
 	loops->sought_at = raw->sweep_time;
 	loops->hint = find_serving_epoll(survey, frames);
+	loops->is_hint_certain = frames;
 }
 
 static gboolean has_ended(void *thread, void *loop, void *now)

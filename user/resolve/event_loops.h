@@ -11,5 +11,5 @@ void event_loops_free(struct event_loops *loops);
 /* Completes the absences that samples have begun, and sets the process's `event_loops`. */
 void survey_event_loops(struct event_loops *loops, const struct survey *survey);
 
-/* The epoll set of a first thread that is too busy ever to block in it, or -1. */
-int event_loops_hint(const struct event_loops *loops);
+/* True if the latest sweep found the epoll set of a first thread that has not blocked in it. */
+bool event_loops_hint(const struct event_loops *loops, struct loop_hint *hint);

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "process/polled.h"
+#include "process/status.h"
 #include "runtime/native/syscalls.h"
 
 /* A JVM opens its libraries before its listener. */
@@ -69,15 +70,41 @@ static GArray *polled_by(const struct process *process, const struct raw_thread_
 
 static bool has_connections(const struct survey *survey, const GArray *polled, bool has_loop_frame)
 {
+	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	unsigned int listeners = 0, clients = 0;
 
 	for_each_element(const int, descriptor, polled) {
-		enum socket_role role = role_at(survey, *descriptor);
+		char *name = socket_name(survey->image->context.process, *descriptor);
+
+		/* One connection may be polled for reading and for writing. */
+		if (!name || !g_hash_table_add(seen, name))
+			continue;
+
+		enum socket_role role = socket_role(survey->image->sockets, name);
 
 		listeners += role == SOCKET_LISTENER;
 		clients += role == SOCKET_ACCEPTED;
 	}
 	return has_loop_frame ? clients || listeners : clients && clients + listeners > 1;
+}
+
+/* A child that a loop has forked, as to save its data, has that loop's frames and descriptors. */
+static bool is_forked_copy(const struct survey *survey)
+{
+	const struct process *process = survey->image->context.process;
+	g_autofree char *stat = process_read_proc(process, "stat");
+	struct process_status status;
+
+	if (!stat || !parse_process_stat(stat, &status) || !status.is_forked)
+		return false;
+
+	g_autofree char *link = g_strdup_printf(
+		"/proc/%llu/exe",
+		g_array_index(survey->raw->raw_states, struct raw_thread_state, 0).parent_pid);
+	g_autofree char *parents = g_file_read_link(link, NULL);
+	g_autofree char *own = process_read_link(process, "exe");
+
+	return !g_strcmp0(own, parents);
 }
 
 bool serves_connections(const struct survey *survey, const struct swept_thread *thread,
@@ -87,7 +114,7 @@ bool serves_connections(const struct survey *survey, const struct swept_thread *
 	bool is_in_handlers_poll = !loop->open_ns && count_loop_frames(thread->state->of.stack) > 1;
 
 	if (has_loop_frame && (loop->poll != POLL_EPOLL || is_in_handlers_poll))
-		return has_server_socket(survey);
+		return !is_forked_copy(survey) && has_server_socket(survey);
 
 	g_autoptr(GArray) polled = polled_by(survey->image->context.process, thread->raw_state);
 
@@ -96,6 +123,9 @@ bool serves_connections(const struct survey *survey, const struct swept_thread *
 
 int find_serving_epoll(const struct survey *survey, bool has_loop_frame)
 {
+	if (is_forked_copy(survey))
+		return -1;
+
 	g_autoptr(GArray) sets = epoll_sets(survey->image->context.process);
 
 	for_each_element(const int, set, sets) {

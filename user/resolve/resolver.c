@@ -112,9 +112,9 @@ const struct line_requests *resolver_line_requests(const struct resolver *resolv
 	return SEARCHES_LINES ? line_search_requests(resolver->line_search) : NULL;
 }
 
-int resolver_loop_hint(const struct resolver *resolver)
+bool resolver_loop_hint(const struct resolver *resolver, struct loop_hint *hint)
 {
-	return event_loops_hint(resolver->event_loops);
+	return event_loops_hint(resolver->event_loops, hint);
 }
 
 double resolver_task_poll_cost(const struct resolver *resolver)

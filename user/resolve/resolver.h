@@ -35,4 +35,4 @@ double resolver_task_poll_cost(const struct resolver *resolver);
 const struct process_image *resolver_image(const struct resolver *resolver);
 
 /* As event_loops_hint. */
-int resolver_loop_hint(const struct resolver *resolver);
+bool resolver_loop_hint(const struct resolver *resolver, struct loop_hint *hint);

@@ -1,0 +1,152 @@
+#include "scene.h"
+
+#define PLAIN "~write < Job#run@job.rb:3"
+#define REQUEST "~read < Shop#quote@shop.rb:7 < +Unicorn::HttpServer#process_client"
+#define JOB "~read < Hook#perform@hook.rb:4 < +Sidekiq::Processor#process"
+#define STREAM \
+	"~read < +Redis#subscribe < Feed#show@feed.rb:2 < +Unicorn::HttpServer#process_client"
+
+static const struct wait_object FILE_LOCK = {OBJECT_FILE_LOCK, .name = (char *)"/var/lock/a"};
+static const struct wait_object ACCEPT_LOCK = {OBJECT_FILE_LOCK, .may_guard_accept = true};
+static const struct wait_object FULL_PIPE = {OBJECT_PIPE, .is_output = true};
+static const struct wait_object FULL_QUEUE = {OBJECT_QUEUE, .is_output = true};
+static const struct wait_object PEER = {OBJECT_SOCKET, .name = (char *)"10.0.0.7:80"};
+static const struct wait_object CLIENT = {OBJECT_SOCKET, .is_output = true, .is_client = true};
+static const struct wait_object CHILD = {OBJECT_CHILD, .name = (char *)"ffmpeg"};
+
+static struct thread_activity *block(struct scene *scene, thread_id thread, const char *stack,
+				     const struct wait_object *model, double age_seconds)
+{
+	GArray **waits = &scene->process->facts.lasting_waits;
+	struct wait_object *object = model ? wait_object_new(model) : NULL;
+
+	*waits = *waits ?: activities_new();
+	activities_add(*waits,
+		       &(struct thread_activity){thread, stack_of(stack), FRAME_ACTIVITY_IO,
+						 .age_seconds = age_seconds, .object = object});
+	wait_object_unref(object);
+	return &g_array_index(*waits, struct thread_activity, (*waits)->len - 1);
+}
+
+static const char *findings_of(unsigned int threads, const char *stack,
+			       const struct wait_object *object, double age_seconds)
+{
+	struct scene *scene = scene_new(8, 10);
+
+	for (thread_id id = 1; id <= threads; id++)
+		block(scene, id, stack, object, age_seconds);
+	return scene_detect(scene);
+}
+
+TEST(each_kind_of_wait_is_given_its_time)
+{
+	static const struct {
+		unsigned int threads;
+		const char *stack;
+		const struct wait_object *object;
+		double seconds;
+	} cases[] = {{1, PLAIN, &FILE_LOCK, 5},	  {1, PLAIN, &FULL_PIPE, 5},
+		     {2, PLAIN, &ACCEPT_LOCK, 5}, {1, REQUEST, &PEER, 10},
+		     {2, REQUEST, &PEER, 5},	  {1, REQUEST, &CHILD, 10},
+		     {2, JOB, &PEER, 600},	  {3, JOB, &PEER, 10}};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		assert_text(findings_of(cases[i].threads, cases[i].stack, cases[i].object,
+					cases[i].seconds - 0.1),
+			    "");
+		assert_text(findings_of(cases[i].threads, cases[i].stack, cases[i].object,
+					cases[i].seconds + 0.1),
+			    "stuck_threads");
+	}
+}
+
+TEST(slow_clients_streams_long_jobs_and_subscribers_are_never_stuck)
+{
+	assert_text(findings_of(4, REQUEST, &CLIENT, 1e5), "");
+	assert_text(findings_of(4, STREAM, &PEER, 1e5), "");
+	assert_text(findings_of(4, JOB, &CHILD, 1e5), "");
+	assert_text(findings_of(4, PLAIN, &PEER, 1e5), "");
+	assert_text(findings_of(1, PLAIN, &ACCEPT_LOCK, 1e5), "");
+}
+
+TEST(a_long_poll_gives_up_by_itself)
+{
+	struct scene *scene = scene_new(2, 10);
+	struct thread_activity *wait = block(scene, 1, REQUEST, NULL, 25);
+
+	wait->frame_activity = FRAME_ACTIVITY_FUTURE;
+	assert_findings(scene, "stuck_threads");
+	wait->has_timeout = true;
+	assert_findings(scene, "");
+}
+
+TEST(a_wait_must_be_twice_as_long_as_those_that_end_there)
+{
+	struct scene *scene = scene_new(2, 10);
+	struct thread_activity *wait = block(scene, 1, REQUEST, &PEER, 50);
+
+	wait->usual_seconds = 30;
+	assert_findings(scene, "");
+	wait->age_seconds = 61;
+	assert_findings(scene, "stuck_threads");
+}
+
+TEST(a_thread_at_work_may_be_a_slow_consumer)
+{
+	struct scene *scene = scene_new(2, 10);
+	struct thread_activity *wait = block(scene, 1, PLAIN, &FULL_QUEUE, 60);
+
+	scene_wait(scene, 1, WAIT_AWAIT, 10);
+	assert_findings(scene, "stuck_threads");
+	scene_run(scene, 2, 9);
+	assert_findings(scene, "");
+	wait->age_seconds = 121;
+	assert_findings(scene, "stuck_threads");
+}
+
+TEST(the_daemon_leaves_a_pipelines_stage_to_its_reader)
+{
+	struct scene *scene = scene_new(1, 10);
+
+	block(scene, 1, PLAIN, &FULL_PIPE, 60);
+	assert_findings(scene, "stuck_threads");
+	scene->options.is_unasked = true;
+	assert_findings(scene, "");
+}
+
+TEST(a_locks_stuck_holder_is_one_finding)
+{
+	struct scene *scene = scene_new(2, 10);
+
+	block(scene, 2, PLAIN, &FULL_PIPE, 60);
+	scene_stick(scene, 1, LOCK_A, 2, 60);
+	assert_findings(scene, "long_wait");
+}
+
+static struct scene *loop_away(double seconds)
+{
+	struct scene *scene = scene_new(2, 10);
+
+	costs_add(scene->process->costs[COSTS_AWAY], 1, stack_of(PLAIN), seconds);
+	scene_thread(scene, 1)->longest_away_seconds = 0.3;
+	return scene;
+}
+
+TEST(a_loop_is_blocked_if_it_is_away_for_a_tenth_of_the_time)
+{
+	assert_findings(loop_away(0.9), "");
+	assert_findings(loop_away(1.1), "blocked_event_loop");
+}
+
+TEST(a_loops_pauses_and_its_running_without_a_tick_do_not_count)
+{
+	struct scene *paused = loop_away(1.5), *running = loop_away(1.5);
+
+	scene_wait(paused, 1, WAIT_GVL, 1);
+	assert_findings(paused, "");
+	scene_run(running, 1, 1.5);
+	running->process->probes = PROBE_SCHED;
+	assert_findings(running, "");
+	running->process->probes |= PROBE_TICK;
+	assert_findings(running, "blocked_event_loop");
+}
