@@ -47,6 +47,12 @@ WRAP(uint64_t, jvm_heap_epoch, void)
 	return 1;
 }
 
+static remote_addr pool_at(struct jvm_pools *pools, const char *library, remote_addr address)
+{
+	on_stack = address;
+	return jvm_pool_of(pools, library, &(struct stack_copy){0}, &(struct stack){0});
+}
+
 TEST(a_pool_that_is_forgotten_while_it_is_looked_for_is_not_read)
 {
 	struct java_thread waiter = {.id = WAITER};
@@ -59,17 +65,19 @@ TEST(a_pool_that_is_forgotten_while_it_is_looked_for_is_not_read)
 	g_hash_table_add(threads.by_pointer, &waiter);
 	g_array_append_val(waiters, waiter.id);
 	jvm_pools_init(&pools, &objects);
-	for (on_stack = 1; on_stack <= MAX_POOLS; on_stack++)
-		assert_int_equal(jvm_pool_of(&pools, "HikariCP", &(struct stack_copy){0},
-					     &(struct stack){0}),
-				 on_stack);
-	assert_string_equal(jvm_pool_name(&pools, 1), "HikariCP (1)");
+
+	remote_addr first = pool_at(&pools, "HikariCP", 1), second = pool_at(&pools, "HikariCP", 2);
+
+	for (remote_addr address = 3; address <= MAX_POOLS; address++)
+		pool_at(&pools, "HikariCP", address);
+	assert_string_equal(jvm_pool_name(&pools, first), "HikariCP (1)");
 
 	/* The oldest pool's waiter has moved on to one more. */
-	assert_false(
-		jvm_read_pool(&pools, &threads, NULL, 1, &(struct pool_state){.waiters = waiters}));
-	assert_null(jvm_pool_name(&pools, 1));
-	assert_string_equal(jvm_pool_name(&pools, 2), "HikariCP (2)");
+	on_stack++;
+	assert_false(jvm_read_pool(&pools, &threads, NULL, first,
+				   &(struct pool_state){.waiters = waiters}));
+	assert_null(jvm_pool_name(&pools, first));
+	assert_string_equal(jvm_pool_name(&pools, second), "HikariCP (2)");
 	jvm_pools_clear(&pools);
 }
 
@@ -79,14 +87,22 @@ TEST(a_pool_whose_objects_are_not_found_has_its_librarys_name_until_they_are)
 	struct jvm_pools pools;
 
 	jvm_pools_init(&pools, &objects);
-	on_stack = 0;
 
-	remote_addr id = jvm_pool_of(&pools, "Druid", &(struct stack_copy){0}, &(struct stack){0});
+	remote_addr id = pool_at(&pools, "Druid", 0);
 
 	assert_string_equal(jvm_pool_name(&pools, id), "Druid");
-	on_stack = 8;
-	assert_int_equal(jvm_pool_of(&pools, "Druid", &(struct stack_copy){0}, &(struct stack){0}),
-			 id);
+	assert_int_equal(pool_at(&pools, "Druid", 8), id);
 	assert_string_equal(jvm_pool_name(&pools, id), "Druid (8)");
+	jvm_pools_clear(&pools);
+}
+
+TEST(a_pools_id_is_no_address_that_a_collection_could_give_to_a_lock)
+{
+	const remote_addr end_of_user_space = 1ULL << 56;
+	struct jvm_objects objects = {0};
+	struct jvm_pools pools;
+
+	jvm_pools_init(&pools, &objects);
+	assert_true(pool_at(&pools, "HikariCP", 0xfd800150) >= end_of_user_space);
 	jvm_pools_clear(&pools);
 }

@@ -93,6 +93,13 @@ static GArray *list_candidates(const struct borrower_search *search)
 	return candidates;
 }
 
+/* It may have parked since the sweep. */
+static bool is_parked(const struct borrower_search *search, const struct candidate *candidate)
+{
+	return candidate->likelihood >= PARKED ||
+	       jvm_blocker_of(jvm_walk_of(search->threads->vm), candidate->thread->address);
+}
+
 /* The connection in `loans` that a reference on the candidate's stack shows it to have, or 0. */
 static remote_addr loan_behind(const struct borrower_search *search, GHashTable *loans,
 			       const struct candidate *candidate, remote_addr object)
@@ -102,7 +109,7 @@ static remote_addr loan_behind(const struct borrower_search *search, GHashTable 
 	/* Nothing marks this reference as stale once the thread has returned the connection. */
 	if (age)
 		return !search->needs_wrapper &&
-				       (candidate->likelihood < PARKED || age == LOAN_LASTING)
+				       (age == LOAN_LASTING || !is_parked(search, candidate))
 			       ? object
 			       : 0;
 	for (int depth = 0; object && depth < MAX_WRAPPERS; depth++) {
@@ -138,7 +145,8 @@ bool find_borrowers(const struct borrower_search *search, GHashTable *loans, GAr
 			raw_state ? raw_state->regs.value[USER_SP] : UINT64_MAX);
 
 		for_each_element(const remote_addr, object, references)
-			if (g_hash_table_add(seen, NUMBER_KEY(*object)) &&
+			if ((g_hash_table_add(seen, NUMBER_KEY(*object)) ||
+			     g_hash_table_contains(loans, NUMBER_KEY(*object))) &&
 			    g_hash_table_remove(loans, NUMBER_KEY(loan_behind(search, loans,
 									      candidate, *object))))
 				g_array_append_val(holders, thread->id);

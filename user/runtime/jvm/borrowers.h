@@ -6,7 +6,7 @@
 
 enum loan_age {
 	LOAN_NEW = 1,
-	LOAN_LASTING, /* the last look saw it too */
+	LOAN_LASTING, /* an earlier sweep saw it too */
 };
 
 struct borrower_search {

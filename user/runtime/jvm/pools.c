@@ -12,6 +12,8 @@
 #define WAITER_BYTES 2048
 /* The low bits of the header that a collection leaves behind when it copies an object. */
 #define FORWARDED 3
+/* In every id. Once a pool has moved, a lock may come to have the address at which it was. */
+#define POOL_TAG (1ULL << 56)
 
 /* Where a pool was last seen. */
 struct place {
@@ -28,7 +30,7 @@ struct java_pool {
 	struct place place;
 	uint64_t placed_in_epoch;
 	remote_addr klass; /* of its part */
-	GHashTable *loans; /* of its connections in use, at the last look */
+	GHashTable *loans; /* the sweep that first saw each of those at the last look */
 };
 
 static void pool_free(void *pool)
@@ -155,6 +157,7 @@ static struct java_pool *add_pool(const struct jvm_pools *pools, const char *lib
 		g_hash_table_remove_all(pools->by_stack);
 		g_ptr_array_remove_index(pools->known, 0);
 	}
+	id |= POOL_TAG;
 	/* Another pool may have begun at the same place. */
 	while (pool_by_id(pools, id))
 		id += sizeof(remote_addr);
@@ -229,7 +232,7 @@ static struct java_pool *only_pool(const struct jvm_pools *pools, const char *li
 			return NULL;
 		only = pool;
 	}
-	return only ?: add_pool(pools, library, (remote_addr)g_str_hash(library) << 3);
+	return only ?: add_pool(pools, library, 0);
 }
 
 remote_addr jvm_pool_of(struct jvm_pools *pools, const char *library,
@@ -297,7 +300,7 @@ static unsigned int size_of(struct jvm_objects *objects, const struct place *pla
 
 /* Gives what each entry in use has lent its enum loan_age. NULL if it has no list of them. */
 static GHashTable *list_loans(struct jvm_objects *objects, struct java_pool *pool,
-			      remote_addr owner, struct pool_state *out)
+			      remote_addr owner, unsigned int sweep, struct pool_state *out)
 {
 	const struct pool_kind *kind = pool->place.kind;
 	remote_addr all = kind->entries.all ? jvm_object_at(objects, owner, kind->entries.all) : 0;
@@ -321,13 +324,13 @@ static GHashTable *list_loans(struct jvm_objects *objects, struct java_pool *poo
 
 		void *loan = NUMBER_KEY(hash_mix(
 			element->hash, jvm_long_field(objects, entry, kind->entries.loan)));
+		void *first_seen = g_hash_table_lookup(before, loan) ?: NUMBER_KEY(sweep);
 
-		g_hash_table_add(pool->loans, loan);
+		g_hash_table_insert(pool->loans, loan, first_seen);
 		g_hash_table_insert(
 			lent,
 			NUMBER_KEY(jvm_object_at(objects, entry, kind->entries.lent) ?: entry),
-			GINT_TO_POINTER(g_hash_table_contains(before, loan) ? LOAN_LASTING
-									    : LOAN_NEW));
+			GINT_TO_POINTER(first_seen == NUMBER_KEY(sweep) ? LOAN_NEW : LOAN_LASTING));
 	}
 	return lent;
 }
@@ -360,7 +363,7 @@ bool jvm_read_pool(struct jvm_pools *pools, const struct jvm_threads *threads,
 
 	unsigned int total = reached_total(objects, place);
 	g_autoptr(GHashTable) loans =
-		list_loans(objects, pool, total ? place->whole : place->part, out);
+		list_loans(objects, pool, total ? place->whole : place->part, threads->sweeps, out);
 
 	out->size = total ?: size_of(objects, place);
 	if (loans) {

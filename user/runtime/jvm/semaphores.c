@@ -3,6 +3,8 @@
 #include <string.h>
 
 #define SEMAPHORE "java.util.concurrent.Semaphore."
+/* In every id, so that it is no lock's address and no other pool's id. */
+#define SEMAPHORE_TAG (1ULL << 57)
 #define MAX_SEMAPHORES 256
 #define MAX_SPANS 4096
 #define MAX_CLASS_METHODS 512
@@ -232,8 +234,7 @@ static remote_addr add_semaphore(const struct jvm_semaphores *semaphores,
 	if (!receiver || !name_member(reading, call, &callee))
 		return 0;
 
-	/* Odd, so that it is no object's address. */
-	remote_addr id = g_str_hash(receiver) | 1;
+	remote_addr id = SEMAPHORE_TAG | g_str_hash(receiver);
 
 	if (find_semaphore(semaphores, id))
 		return id;
