@@ -14,6 +14,7 @@ final class Permits {
     private static final int SIZE = 2;
     private static final Semaphore exports = new Semaphore(SIZE, true);
     private static final Semaphore jobs = new Semaphore(0);
+    private static final Semaphore changes = new Semaphore(1);
     private static final Semaphore turn = new Semaphore(1);
 
     static final class Gate {
@@ -80,6 +81,7 @@ final class Permits {
             jobs.acquire();
             Workload.sleepFor(0.1);
         });
+        repeat("refresher", 1, () -> changes.acquire());
         repeat("consumer", 4, buffer::take);
         repeat("helper", 4, () -> {
             ready.acquire();

@@ -41,6 +41,7 @@ struct semaphore {
 /* The bci of a method's first call that takes a permit, and of its last that gives one; or -1. */
 struct loan_span {
 	int take, give;
+	bool starts_work; /* for another thread, after it has taken one */
 };
 
 struct jvm_semaphores {
@@ -146,9 +147,15 @@ static bool is_call_of(const struct reading *reading, const struct instruction *
 	return !g_strcmp0(receiver, semaphore->receiver);
 }
 
+static bool starts_work(const char *method)
+{
+	return g_strv_contains((const char *const[]){"execute", "submit", "start", NULL}, method) ||
+	       g_str_has_suffix(method, "Async");
+}
+
 static struct loan_span find_span(const struct reading *reading, const struct semaphore *semaphore)
 {
-	struct loan_span span = {-1, -1};
+	struct loan_span span = {-1, -1, false};
 
 	for_each_element(const struct instruction, call, reading->instructions) {
 		auto_member struct member_name callee = {0};
@@ -164,6 +171,7 @@ static struct loan_span find_span(const struct reading *reading, const struct se
 		if (is_direct ? g_str_equal(callee.name, "release")
 			      : is_listed(semaphore->givers, callee.full))
 			span.give = call->bci;
+		span.starts_work |= span.take >= 0 && starts_work(callee.name);
 	}
 	return span;
 }
@@ -289,7 +297,7 @@ static struct loan_span span_of(const struct jvm_semaphores *semaphores,
 	if (span)
 		return *span;
 	if (frame->role == FRAME_RUNTIME || thread_cpu_seconds() > deadline)
-		return (struct loan_span){-1, -1};
+		return (struct loan_span){-1, -1, false};
 
 	auto_reading struct reading reading =
 		begin_reading(semaphores, jvm_method_of(semaphores->methods, frame));
@@ -306,7 +314,7 @@ static struct loan_span span_of(const struct jvm_semaphores *semaphores,
 static const struct frame_rule *rule_for(const struct jvm_semaphores *semaphores,
 					 struct semaphore *semaphore, const struct stack *callers)
 {
-	bool is_in_loop = false;
+	bool is_in_loop = false, feeds_others = false;
 
 	if (semaphore->start == START_EMPTY)
 		return NULL;
@@ -319,6 +327,7 @@ static const struct frame_rule *rule_for(const struct jvm_semaphores *semaphores
 			return &PERMIT_RULE;
 		if (semaphore->start == START_UNKNOWN)
 			return NULL;
+		feeds_others |= span.starts_work;
 	}
 
 	enum work_kind state = stack_request_state(callers).state;
@@ -328,9 +337,9 @@ static const struct frame_rule *rule_for(const struct jvm_semaphores *semaphores
 	for (size_t i = 0; i < callers->depth; i++)
 		is_in_loop |=
 			callers->frames[i]->is_in_loop || callers->frames[i]->role == FRAME_LIBRARY;
-	/* A loop that leaves the release to others feeds them, and is meant to be held back. */
+	/* A loop that feeds others is meant to be held back. Any other may be waiting for work. */
 	if (is_in_loop || state)
-		return &ROOM_RULE;
+		return feeds_others ? &ROOM_RULE : NULL;
 	/* A main method may take the one permit twice, in order to wait for a shutdown. */
 	return g_str_has_suffix(callers->frames[0]->function, ".main") ? NULL : &PERMIT_RULE;
 }
