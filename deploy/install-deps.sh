@@ -19,12 +19,16 @@ tests="$tests default-jdk-headless libjetty9-java"
 # The pools and servers whose frames waitwho knows.
 tests="$tests ruby-connection-pool ruby-concurrent libhikaricp-java libtomcat10-embed-java
 	libjakarta-annotation-api-java libcommons-dbcp2-java libhttpclient-java libhttpclient5-java"
+# Servers that are judged by their sockets alone.
+tests="$tests unicorn gunicorn nodejs"
 # A real project for javac to compile.
 tests="$tests openjdk-17-source"
 # What is installed is tried in each shell, and from a clone.
 tests="$tests $deb git man-db bash-completion zsh fish procps"
-tests="$tests chromium chromium-driver python3-selenium fonts-dejavu-core nodejs"
-healthy="postgresql postgresql-common nginx memcached libmemcached-tools nodejs rustc hey"
+tests="$tests chromium chromium-driver python3-selenium fonts-dejavu-core"
+healthy="postgresql postgresql-common nginx memcached libmemcached-tools rustc hey"
+# These have the servers' binaries, and no service.
+healthy="$healthy apache2-bin mariadb-server-core mariadb-client libnetty-java"
 lint="clang-format clang-tidy shellcheck flake8 mypy eslint node-typescript"
 fuzz="libclang-rt-dev llvm"
 vm="qemu-system-x86 qemu-system-arm busybox cpio gcc-aarch64-linux-gnu"
@@ -107,7 +111,7 @@ trap clean_up EXIT
 trap 'exit 1' HUP INT TERM
 for package in $missing; do
 	case $package in
-	prometheus | nginx | memcached | postgresql-common)
+	prometheus | nginx | memcached | unicorn | postgresql-common)
 		service=${package%-common}
 		# A unit there is the user's own, for a server from elsewhere.
 		[ ! -f "/etc/systemd/system/$service.service" ] || continue

@@ -16,8 +16,8 @@ class Redis(Server):
         super().__init__(lab, directory, ["./redis-server", "--bind", "127.0.0.1", "--port",
                                           self.port, "--save", ""], "Ready to accept connections")
 
-    def push(self, job, count):
-        payloads = [json.dumps({"class": job, "args": [1], "queue": "default", "retry": False,
+    def push(self, job, count, arguments=(1,)):
+        payloads = [json.dumps({"class": job, "args": arguments, "queue": "default", "retry": False,
                                 "jid": secrets.token_hex(12)}) for _ in range(count)]
         output_of(run(["redis-cli", "-p", self.port, "lpush", "queue:default", *payloads]))
 

@@ -22,6 +22,8 @@ class Program:
     runtime = "native"
     # "native" for one whose own waits are not read, and which can therefore never be healthy.
     analysis = "full"
+    # It is read in full, but stays in waits that a hung program would have too.
+    may_be_unsure = False
     forks = False
 
     def __init__(self, lab, directory):

@@ -5,6 +5,7 @@ import secrets
 import shutil
 import signal
 import socket
+import time
 from pathlib import Path
 
 import sidekiq
@@ -117,3 +118,59 @@ class Sidekiq(Program):
         before = self.done()
         self.call([RUBY, APPS / "enqueue.rb", self.job, self.rate, seconds], seconds, env=self.env)
         return Load(self.rate * seconds, self.done() - before)
+
+
+class LongJobs(Program):
+    """Every worker of a Sidekiq is in one job for the whole of a load."""
+
+    runtime = "ruby"
+    # Slow jobs and a stall look alike.
+    may_be_unsure = True
+    steps = [1, 4, 20]
+
+    def start(self, directory):
+        self.redis = sidekiq.Redis(self.lab, directory)
+        command = ["sidekiq", "--concurrency", len(self.steps), "--require", APPS / "exports.rb"]
+        self.server = Server(self.lab, directory, command, "ready for jobs",
+                             REDIS_URL=f"redis://127.0.0.1:{self.redis.port}")
+        self.pid = self.server.pid
+
+    def done(self):
+        return len(re.findall("class=ExportJob .* done$", self.server.log.read_text(), re.M))
+
+    def load(self, seconds):
+        before = self.done()
+        for step in self.steps:
+            self.redis.push("ExportJob", 1, [seconds - 1, min(step, seconds - 1)])
+        time.sleep(seconds - 1)
+        wait_until(lambda: self.done() == before + len(self.steps), "the long jobs to end")
+        return Load(len(self.steps), self.done() - before)
+
+
+class MariaDB(Cache):
+    """It has no users, and so listens only on a Unix socket, in a folder that is closed."""
+
+    analysis = "native"
+    clients = 4
+
+    def start(self, directory):
+        directory.chmod(0o700)
+        shutil.chown(directory, "nobody")
+        self.options = ["--no-defaults", f"--socket={directory}/socket"]
+        command = [*AS_NOBODY, "/usr/sbin/mariadbd", *self.options, f"--datadir={directory}",
+                   "--skip-networking", "--skip-grant-tables", "--innodb-log-file-size=8M"]
+        self.pid = Server(self.lab, directory, command, "ready for connections").pid
+        self.query("create database shop; use shop; create table stock (id int primary key, "
+                   "count int); insert into stock select seq, 5 from seq_1_to_1000")
+
+    def query(self, text):
+        return self.call(["mariadb", *self.options, "--batch", "--execute", text])
+
+    def burst(self):
+        self.call(["mariadb-slap", *self.options, "--create-schema=shop", "--no-drop",
+                   f"--concurrency={self.clients}", f"--number-of-queries={self.reads_per_burst}",
+                   "--query=select sum(count) from stock where id < 100"])
+        self.query("update shop.stock set count = count + 1 where id < 10")
+
+    def reads(self):
+        return number_after("Com_select", self.query("show global status like 'Com_select'"))

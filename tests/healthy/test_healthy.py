@@ -43,7 +43,7 @@ def test_is_healthy_exactly_if_its_waits_are_read(trial, kind):
             # Rails does grow under its first load, and a short profile cannot tell for how long.
             if phase is trial.phases[1]:
                 reasons = [reason for reason in reasons if "from a warm-up" not in reason]
-            if process["verdict"] != "trouble":
+            if process["verdict"] != "trouble" and not kind.may_be_unsure:
                 assert bool(reasons) == (kind.analysis != "full"), (phase.name, reasons)
 
 

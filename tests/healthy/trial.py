@@ -7,15 +7,18 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 
+from builds import ParallelBuild
 from daemon import Daemon
 from harness import Lab, pid_list, profile
 from program import OUTPUT
 from run_queue import SLACK_SECONDS, RunQueue
-from stores import Memcached, PostgreSQL, Redis, Sidekiq
-from web_servers import Jetty, Nginx, Node, Prometheus, Puma, PythonPool, RustWorkers, Tomcat
+from stores import LongJobs, MariaDB, Memcached, PostgreSQL, Redis, Sidekiq
+from web_servers import (Apache, Jetty, LongPolls, Netty, Nginx, Node, Prometheus, Puma, PythonPool,
+                         RustWorkers, Tomcat, Unicorn)
 
 PROGRAMS = [Puma, Sidekiq, Jetty, Tomcat, PostgreSQL, Redis, Nginx, Memcached, Prometheus, Node,
-            PythonPool, RustWorkers]
+            PythonPool, RustWorkers, Apache, MariaDB, Unicorn, Netty, LongPolls, LongJobs,
+            ParallelBuild]
 # Three phases, each long enough for the daemon to open a finding.
 MIN_SECONDS = 30
 PHASE_SECONDS = 120

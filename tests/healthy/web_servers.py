@@ -1,13 +1,14 @@
 """The programs whose client speaks HTTP."""
 import re
 import shutil
+import subprocess
 from urllib.parse import urlencode
 
 import yaml
 
 import jetty_shop
 from deployment import free_port
-from harness import JAVA
+from harness import JAVA, children_of, wait_until
 from program import APPS, AS_NOBODY, OUTPUT, WebServer
 from rails import Server, Site
 
@@ -91,9 +92,9 @@ class Nginx(WebServer):
 
 
 class Prometheus(WebServer):
-    analysis = "native"
     """It scrapes itself, so it has work of its own while it is idle."""
 
+    analysis = "native"
     path = "/api/v1/query?" + urlencode(
         {"query": "sum by (le) (rate(prometheus_http_request_duration_seconds_bucket[1m]))"})
     connections = 2
@@ -108,3 +109,75 @@ class Prometheus(WebServer):
                    f"--web.listen-address={address}"]
         self.pid = Server(self.lab, directory, command, "ready to receive web requests").pid
         self.url = f"http://{address}"
+
+
+class Netty(App):
+    runtime = "jvm"
+
+    def start(self, directory):
+        super().start(directory)
+        # Its first requests load classes on the event loops, which really does block them.
+        self.call(["hey", "-n", 2 * self.connections, "-c", self.connections, self.url])
+
+    def command(self):
+        classpath = (OUTPUT / "netty/classpath").read_text().strip()
+        return [JAVA, "-Xmx128m", "-cp", classpath, "Prices"]
+
+
+class Apache(WebServer):
+    forks = True
+    path = "/BSD"
+    processes = 2
+
+    def start(self, directory):
+        address = f"127.0.0.1:{free_port()}"
+        shutil.chown(directory, "nobody")
+        shutil.copy(APPS / "httpd.conf", directory)
+        command = [*AS_NOBODY, "/usr/sbin/apache2", "-d", directory, "-f", "httpd.conf",
+                   "-C", f"Listen {address}", "-DFOREGROUND"]
+        server = Server(self.lab, directory, command, "")
+        self.pid, self.url = server.pid, f"http://{address}"
+        wait_until(lambda: server.has_logged("") and len(children_of(self.pid)) == self.processes,
+                   "Apache to fork")
+
+
+class Unicorn(WebServer):
+    runtime = "ruby"
+    forks = True
+    # Its master's only thread waits on a pipe.
+    may_be_unsure = True
+    rate = 20
+
+    def start(self, directory):
+        address = f"127.0.0.1:{free_port()}"
+        (directory / "unicorn.rb").write_text("worker_processes 2\n")
+        server = Server(self.lab, directory, ["unicorn", "--listen", address, "--env", "none",
+                                              "--config-file", "unicorn.rb", APPS / "catalogue.ru"],
+                        "worker=0 ready")
+        wait_until(lambda: server.has_logged("worker=1 ready"), "Unicorn's other worker")
+        self.pid, self.url = server.pid, f"http://{address}"
+
+
+class LongPolls(WebServer):
+    """Half of its threads stay in long polls, idle or loaded, and it has idle keep-alives."""
+
+    runtime = "ruby"
+    # A long poll looks like any slow call inside a request.
+    may_be_unsure = True
+    rate = 12
+    polls = 8
+
+    def start(self, directory):
+        address = f"127.0.0.1:{free_port()}"
+        threads = 2 * self.polls
+        command = ["puma", "--bind", f"tcp://{address}", "--threads", f"{threads}:{threads}",
+                   APPS / "news.ru"]
+        self.pid = Server(self.lab, directory, command, "Use Ctrl-C to stop").pid
+        self.url = f"http://{address}"
+        self.lab.spawn(["hey", "-z", "24h", "-t", 0, "-c", self.polls, f"{self.url}/poll"],
+                       stdout=subprocess.DEVNULL)
+        self.lab.spawn(["hey", "-z", "24h", "-c", 4, "-q", 0.1, self.url], stdout=subprocess.DEVNULL)
+
+    def load(self, seconds):
+        self.call(["curl", "--silent", "--fail", "--noproxy", "*", f"{self.url}/publish"])
+        return super().load(seconds)
