@@ -41,6 +41,7 @@ struct control {
 	__u32 whole_node;
 	/* Leaves a new process for a sweep to adopt, so that a short-lived one is never watched. */
 	__u32 defers_processes;
+	__u64 jiffy_ns;
 	__u64 min_age_ns; /* of a process that a sweep adopts */
 	/* Keeps only a few stacks a second from each process, and goes with the slower tick. */
 	__u32 rate_limit; /* enum rate_limit */

@@ -92,6 +92,7 @@ enum event_type {
 	EVENT_SAMPLE,
 	EVENT_LINE,
 	EVENT_SPAN,
+	EVENT_LISTENER,
 	EVENT_WAKE_UP, /* has nothing but its type */
 };
 

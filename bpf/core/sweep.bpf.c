@@ -2,6 +2,7 @@
 #include "core/event_loop.h"
 #include "core/gvl_requeues.h"
 #include "core/identity.h"
+#include "core/queues.h"
 #include "core/syscall_cause.h"
 #include "core/wait_time.h"
 #include "runtimes/dispatch.h"
@@ -262,6 +263,8 @@ int sweep(struct bpf_iter__task *context)
 
 	struct watched_thread *thread = watched(task);
 
+	if (thread)
+		watch_sockets(task, thread->who.image);
 	if (thread && can_skip(thread))
 		return 0;
 
@@ -290,5 +293,7 @@ int sweep(struct bpf_iter__task *context)
 	if (raw_state.phase != PHASE_BLOCKED)
 		resume_wait(thread, &raw_state);
 	bpf_seq_write(context->meta->seq, &raw_state, sizeof(raw_state));
+	/* For a process that this sweep has adopted. */
+	watch_sockets(task, thread->who.image);
 	return 0;
 }

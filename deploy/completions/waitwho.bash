@@ -61,7 +61,7 @@ _waitwho_value() {
 	--ignore)
 		_waitwho_offer 'deadlock orphaned_lock stalled_workers long_wait lock_contention
 			gvl_contention pool_exhaustion cpu_starvation gc_pressure memory_growth
-			cache_line_contention secondary_super_cache stuck_threads blocked_event_loop'
+			cache_line_contention secondary_super_cache stuck_threads blocked_event_loop saturated_workers'
 		;;
 	*) return 1 ;;
 	esac

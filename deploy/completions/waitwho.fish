@@ -54,7 +54,7 @@ set -l judging -c waitwho -n '__waitwho_in profile report daemon'
 set -l reporting -c waitwho -n '__waitwho_in profile report'
 set -l findings deadlock orphaned_lock stalled_workers long_wait lock_contention gvl_contention \
     pool_exhaustion cpu_starvation gc_pressure memory_growth cache_line_contention \
-    secondary_super_cache stuck_threads blocked_event_loop
+    secondary_super_cache stuck_threads blocked_event_loop saturated_workers
 
 complete -c waitwho -f
 complete -c waitwho -n __waitwho_starts_command -a '(__waitwho_command)'

@@ -44,7 +44,7 @@ _waitwho() {
 	local -a findings=(
 		deadlock orphaned_lock stalled_workers long_wait lock_contention gvl_contention
 		pool_exhaustion cpu_starvation gc_pressure memory_growth cache_line_contention
-		secondary_super_cache stuck_threads blocked_event_loop
+		secondary_super_cache stuck_threads blocked_event_loop saturated_workers
 	)
 	local -a everywhere=(
 		'(--cgroup --pod)*'{-p+,--pid=}'[running processes, with their descendants]:pid:_waitwho_pids'

@@ -171,6 +171,21 @@ groups:
           culprit: *culprit
           runbook_url: docs/runbook.md#waitwhopoolexhaustion
 
+      - alert: WaitwhoSaturatedWorkers
+        expr: last_over_time(waitwho_open_findings{finding="saturated_workers"}[2m]) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.process }} on {{ $labels.instance }}
+            {{- with $labels.pod }} ({{ $labels.namespace }}/{{ . }}/{{ $labels.container }}){{ end }}
+            cannot keep up with its clients
+          description: >-
+            waitwho's log says how long they queue, and what the workers are busy with.
+          culprit: *culprit
+          runbook_url: docs/runbook.md#waitwhosaturatedworkers
+
       - alert: WaitwhoGcPressure
         expr: last_over_time(waitwho_open_findings{finding="gc_pressure"}[2m]) > 0
         for: 5m

@@ -420,6 +420,27 @@ tests:
       - {eval_time: 5m, alertname: WaitwhoGvlContention}
       - {eval_time: 8m, alertname: WaitwhoGvlContention}
 
+  - name: saturated_workers fires once it has lasted
+    interval: 15s
+    input_series:
+      - series: 'waitwho_open_findings{job="waitwho",instance="a:1",process="app",runtime="ruby",finding="saturated_workers"}'
+        values: 1x23 0x4
+    alert_rule_test:
+      - {eval_time: 4m45s, alertname: WaitwhoSaturatedWorkers}
+      - eval_time: 5m
+        alertname: WaitwhoSaturatedWorkers
+        exp_alerts:
+          - exp_labels:
+              {severity: warning, job: waitwho, instance: "a:1", process: app, runtime: ruby,
+               finding: saturated_workers}
+            exp_annotations:
+              summary: app on a:1 cannot keep up with its clients
+              description: >-
+                waitwho's log says how long they queue, and what the workers are busy with.
+              culprit: See waitwho's log.
+              runbook_url: docs/runbook.md#waitwhosaturatedworkers
+      - {eval_time: 6m15s, alertname: WaitwhoSaturatedWorkers}
+
   - name: pool_exhaustion fires once it has lasted, through a failed scrape
     interval: 15s
     input_series:

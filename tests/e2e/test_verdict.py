@@ -116,12 +116,12 @@ def test_a_silent_peer_is_named(runs, word):
 
 def test_clients_that_nobody_accepts_are_no_all_clear(runs):
     report, truth = runs["glibc/blocked deaf"]
-    assert f"port {truth['peer'].split(':')[1]} has had 1 client in its queue" in reasons(report)
+    assert f"1 client has waited on {truth['peer']}" in reasons(report)
 
 
 def test_a_read_that_ruby_makes_by_polling_is_no_event_loop(runs):
     because = reasons(runs["deaf server"][0])
-    assert "has been blocked" in because and "1 client in its queue" in because
+    assert "has been blocked" in because and "1 client has waited" in because
 
 
 def test_a_main_thread_that_awaits_a_future_is_idle_only_in_a_server(runs):

@@ -46,6 +46,14 @@ def test_waiting_for_work_is_idle(guest, workload):
     check_idle_workers(guest.report("asleep", workload))
 
 
+@pytest.mark.parametrize("workload, waiting", [("stalled-pool", 2), ("stalled-loop", 3)])
+def test_a_servers_sockets_show_its_waiting_clients(guest, workload, waiting):
+    evidence = only(guest.report("asleep", workload), "stalled_workers")["evidence"]
+    assert evidence["waiting_clients"] == waiting
+    assert evidence["listener"] == guest.truth(workload)["address"]
+    assert 4 < evidence["client_wait_seconds"] < guest.run("asleep").ended
+
+
 def test_the_gvl_hog_is_named(guest):
     report = guest.report("gvl", "ruby-gvl")
     assert (report.process["runtime"], report.process["analysis"]) == ("ruby", "full")

@@ -300,6 +300,7 @@ void add_resolved(struct process_state *process_state, const struct resolved_eve
 	process_state->totals->throttled_seconds += resolved->facts.throttled_seconds;
 	gc_sums_add(&process_state->totals->collections, &resolved->facts.heap.sums);
 	pause_sums_add(&process_state->totals->pauses, &resolved->facts.pauses);
+	client_sums_add(&process_state->totals->client_sums, &resolved->facts.client_sums);
 	for_each_element(const struct timed_wait, wait, resolved->waits)
 		note_waiter_stack(process_state, &wait->of);
 	for_each_element(struct thread_state, state, resolved->thread_states) {

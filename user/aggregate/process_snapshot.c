@@ -266,6 +266,7 @@ static void add_facts(struct process_snapshot *process, const struct process_sta
 	process_facts_copy(facts, &process_state->facts);
 	facts->throttled_seconds = totals->throttled_seconds;
 	facts->pauses = totals->pauses;
+	facts->client_sums = totals->client_sums;
 	facts->heap.sums = totals->collections;
 	process->has_executable = facts->name != NULL;
 	for_each_element(const struct thread_snapshot, thread, process->threads)

@@ -120,6 +120,7 @@ struct totals {
 	struct cost_table *costs[COST_KIND_COUNT];
 	struct gc_sums collections;
 	struct pause_sums pauses;
+	struct client_sums client_sums;
 	uint64_t longest_pause_ns;
 	struct timeline_events *timeline_events; /* or NULL */
 };

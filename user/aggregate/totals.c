@@ -158,6 +158,7 @@ void totals_add(struct totals *totals, const struct totals *more)
 		cost_table_merge(totals->costs[kind], more->costs[kind], totals->threads);
 	gc_sums_add(&totals->collections, &more->collections);
 	pause_sums_add(&totals->pauses, &more->pauses);
+	client_sums_add(&totals->client_sums, &more->client_sums);
 	totals->longest_pause_ns = MAX(totals->longest_pause_ns, more->longest_pause_ns);
 	if (g_hash_table_size(totals->locks) > MAX_LOCKS)
 		forget_cheap_locks(totals);

@@ -1,17 +1,17 @@
 #include "analyze/detect.h"
 
 #include "analyze/advice.h"
+#include "analyze/client_edges.h"
 #include "analyze/detector.h"
 #include "analyze/edges.h"
 #include "analyze/unexplained.h"
 
 /* In any order: each looks at one resource, and none sees what another has found in its view. */
 static const struct detector *const DETECTORS[] = {
-	&cache_line_detector,	   &cpu_starvation_detector,
-	&deadlock_detector,	   &gvl_contention_detector,
-	&lock_contention_detector, &long_wait_detector,
-	&orphaned_lock_detector,   &pool_exhaustion_detector,
-	&stalled_workers_detector, NULL,
+	&cache_line_detector,	  &cpu_starvation_detector,  &deadlock_detector,
+	&gvl_contention_detector, &lock_contention_detector, &long_wait_detector,
+	&orphaned_lock_detector,  &pool_exhaustion_detector, &saturated_server_detector,
+	&stalled_server_detector, &stalled_workers_detector, NULL,
 };
 
 /* Where several apply to one resource, the worst kind is also the most specific. */
@@ -32,7 +32,10 @@ static void diagnose(const struct graph *graph, enum graph_view view, struct res
 
 static void find_roots(struct graph *graph, enum graph_view view)
 {
-	add_edges(graph, view);
+	if (view == VIEW_CLIENTS)
+		add_client_edges(graph);
+	else
+		add_edges(graph, view);
 	for_each_pointer(struct resource, resource, graph->resources) {
 		if (resource->root)
 			continue;
@@ -57,6 +60,7 @@ static void report_roots(const struct graph *graph, guint first, GPtrArray *find
 		struct finding *finding = resource->detector->report(graph, resource);
 		const struct runtime_advice *advice = advice_for(finding->process->facts.runtime);
 
+		add_clients_behind(finding, resource);
 		if (advice->annotate)
 			advice->annotate(finding, resource);
 		g_ptr_array_add(findings, finding);
@@ -85,6 +89,12 @@ GPtrArray *detect_all(const GPtrArray *processes, const struct detect_options *o
 	report_roots(graph, 0, findings);
 	report_unexplained(graph, processes, add_blocked_event_loops, findings);
 	report_unexplained(graph, processes, add_stuck_threads, findings);
+	if (graph->servers->len) {
+		find_roots(graph, VIEW_CLIENTS);
+		take_over_symptoms(graph);
+		g_ptr_array_set_size(findings, 0);
+		report_roots(graph, 0, findings);
+	}
 	graph_free(graph);
 	return findings;
 }

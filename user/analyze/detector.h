@@ -18,4 +18,5 @@ struct detector {
 /* Those that any program has. A runtime adds its own: see advice.h. */
 extern const struct detector cache_line_detector, cpu_starvation_detector, deadlock_detector,
 	gvl_contention_detector, lock_contention_detector, long_wait_detector,
-	orphaned_lock_detector, pool_exhaustion_detector, stalled_workers_detector;
+	orphaned_lock_detector, pool_exhaustion_detector, saturated_server_detector,
+	stalled_server_detector, stalled_workers_detector;

@@ -6,6 +6,7 @@
 #include "analyze/phrases.h"
 #include "analyze/shares.h"
 #include "analyze/wait_groups.h"
+#include "analyze/waiting_clients.h"
 #include "base/words.h"
 #include "heap/growth.h"
 
@@ -250,6 +251,7 @@ void add_doubts(const struct process_snapshot *process, const struct detect_opti
 		doubt_unreported_findings(&doubts);
 	doubt_lock_waits(&doubts);
 	doubt_idle_pools(&doubts);
+	doubt_waiting_clients(process, options, reasons);
 
 	double spoken_for = has_lasting_waits ? doubt_lasting_waits(&doubts) : 0;
 

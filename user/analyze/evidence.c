@@ -7,6 +7,7 @@
 struct finding *finding_of(const struct resource *root, struct subject subject)
 {
 	const GPtrArray *processes = root->shortage ? root->shortage->processes
+				     : root->server ? root->server->processes
 						    : &(GPtrArray){(void **)&root->process, 1};
 	struct finding *finding = finding_new(root->trouble, processes, root->id, subject);
 
@@ -140,4 +141,18 @@ void sum_up(struct finding *finding, const struct resource *root)
 	finding_total(finding);
 	add_blame(finding, root, behind_seconds);
 	add_chain(finding, root);
+}
+
+void add_clients_behind(struct finding *finding, const struct resource *root)
+{
+	for_each_pointer(const struct resource, member, root->members) {
+		if (!member->server || member == root)
+			continue;
+
+		g_autofree char *clients = describe_clients(member->server);
+		g_autofree char *sentence = g_strconcat(clients, ".", NULL);
+
+		add_client_counts(finding, member->server);
+		finding_add_sentences(finding, sentence, NULL);
+	}
 }

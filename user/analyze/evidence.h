@@ -22,3 +22,6 @@ void add_open_wait(struct finding *finding, const struct open_wait *wait, bool w
  * them, sorts all, and sets `lost_seconds`, `blame` and `chain`.
  */
 void sum_up(struct finding *finding, const struct resource *root);
+
+/* Adds the clients of any server that `root` holds up, to the summary and to the evidence. */
+void add_clients_behind(struct finding *finding, const struct resource *root);

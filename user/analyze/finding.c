@@ -17,6 +17,7 @@ static const struct {
 	[FINDING_LOCK_CONTENTION] = {"lock_contention", "Lock contention", SEVERITY_WARNING},
 	[FINDING_GVL_CONTENTION] = {"gvl_contention", "GVL contention", SEVERITY_WARNING},
 	[FINDING_POOL_EXHAUSTION] = {"pool_exhaustion", "Pool exhaustion", SEVERITY_WARNING},
+	[FINDING_SATURATED_WORKERS] = {"saturated_workers", "Saturated workers", SEVERITY_WARNING},
 	[FINDING_CPU_STARVATION] = {"cpu_starvation", "CPU starvation", SEVERITY_WARNING},
 	[FINDING_GC_PRESSURE] = {"gc_pressure", "GC pressure", SEVERITY_WARNING},
 	[FINDING_MEMORY_GROWTH] = {"memory_growth", "Memory growth", SEVERITY_WARNING},
@@ -173,7 +174,6 @@ bool finding_is_symptom(const struct finding *finding, const struct finding *han
 {
 	return finding_is_hang(hang) && !finding_is_hang(finding) &&
 	       finding->kind != FINDING_GVL_CONTENTION &&
-	       hang->resource.scope == finding->resource.scope &&
 	       resources_include(hang->resources, finding->resource);
 }
 

@@ -7,11 +7,13 @@
 
 #include "analyze/cpu_shortage.h"
 #include "analyze/options.h"
+#include "analyze/waiting_clients.h"
 
-/* A resource has at most one edge in each. What has a root in the first is left alone after. */
+/* A resource has at most one edge in each. What has a root in one is left alone after. */
 enum graph_view {
-	VIEW_NOW,    /* the open waits, at the latest sweep */
-	VIEW_WINDOW, /* the totals */
+	VIEW_NOW,     /* the open waits, at the latest sweep */
+	VIEW_WINDOW,  /* the totals */
+	VIEW_CLIENTS, /* the sockets, whose clients may wait behind any root of the other two */
 	GRAPH_VIEW_COUNT,
 };
 
@@ -38,6 +40,7 @@ struct resource {
 	const struct line_snapshot *line;
 	const struct cpu_shortage *shortage;
 	GArray *waits; /* struct thread_activity, which borrow from the process */
+	const struct server *server;
 
 	struct edge edges[GRAPH_VIEW_COUNT];
 	/* On one lock of each cycle that cannot end: that cycle's wait for it. */
@@ -46,6 +49,7 @@ struct resource {
 	GPtrArray *peers;
 	/* The waiting for other resources that fell while their holders waited for this one. */
 	double passed_on_seconds;
+	bool stalls_clients; /* the edge of a stalled server leads here */
 
 	enum finding_kind trouble; /* or NO_TROUBLE */
 	const struct detector *detector;
@@ -63,6 +67,7 @@ struct graph {
 	GHashTable *by_id;
 	GArray *shortages;   /* struct cpu_shortage */
 	GHashTable *lacking; /* the shortage that each process suffers, if any */
+	GArray *servers;     /* struct server */
 };
 
 /* With no edges yet. It borrows `processes`, a GPtrArray of struct process_snapshot. */

@@ -10,6 +10,7 @@ enum resource_kind {
 	RESOURCE_THREAD_POOL,
 	RESOURCE_EVENT_LOOP,
 	RESOURCE_WAIT_OBJECT, /* a file, a pipe, a peer, a child, a queue or a device */
+	RESOURCE_SERVER,      /* the processes that share listeners, for which clients wait */
 	RESOURCE_COLLECTOR,
 	RESOURCE_MEMORY,
 	RESOURCE_CACHE_LINE,

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "analyze/wait_groups.h"
+#include "analyze/worker_waits.h"
 #include "model/frame_rules.h"
 
 /* For a lone worker. No client waits longer either, however often requests are that slow. */
@@ -12,8 +12,6 @@
 static const double SLOWER_THAN_USUAL = 2;
 /* With no client and no cycle, only time tells a stall from slow jobs. One job may be slower. */
 static const double NO_PROGRESS_SECONDS = 120, LONE_NO_PROGRESS_SECONDS = 600;
-#define MAX_GROUPS 8
-#define GROUPS_IN_SUMMARY 3
 
 static bool awaits_result(enum frame_activity frame_activity)
 {
@@ -119,60 +117,6 @@ static char *name_thread_pool(const struct process_snapshot *process,
 	return length ? g_utf8_make_valid(name, (gssize)length) : g_strdup("executor");
 }
 
-static char *describe_groups(const GArray *groups, json_t *list)
-{
-	g_autoptr(GPtrArray) phrases = g_ptr_array_new_with_free_func(g_free);
-
-	for_each_element(const struct wait_group, group, groups) {
-		const struct thread_activity *first = group->first;
-		g_autofree char *place = frame_describe(group->place);
-		g_autofree char *what = describe_wait_group(group);
-
-		json_array_append_new(list, json_pack("{ss si ss* ss*}", "what",
-						      frame_activity_name(first->frame_activity),
-						      "threads", group->threads, "peer",
-						      first->peer, "place", place));
-		g_ptr_array_add(phrases, groups->len > 1
-						 ? g_strdup_printf("%u %s", group->threads, what)
-						 : g_strdup(what));
-	}
-	return words_list(phrases, GROUPS_IN_SUMMARY);
-}
-
-static const char *advise(const struct thread_pool_facts *thread_pool, const GArray *groups)
-{
-	for_each_element(const struct wait_group, group, groups)
-		if (group->first->frame_activity == FRAME_ACTIVITY_OWN_QUEUE)
-			return "The tasks that they wait for cannot start until one of them ends, "
-			       "so "
-			       "without a timeout only a restart helps. Then run the inner tasks "
-			       "on "
-			       "another executor, or chain them without blocking.";
-	switch (g_array_index(groups, struct wait_group, 0).first->frame_activity) {
-	case FRAME_ACTIVITY_SOCKET:
-	case FRAME_ACTIVITY_HTTP:
-	case FRAME_ACTIVITY_QUERY:
-		return "The other end does not answer: check it first. Then give the call a "
-		       "timeout, "
-		       "and limit how many workers may be in it at once. More threads would only "
-		       "wait too.";
-	case FRAME_ACTIVITY_SLEEP:
-		return "A worker that sleeps serves nobody: schedule the retry, or move the wait "
-		       "out "
-		       "of this pool.";
-	case FRAME_ACTIVITY_IO:
-		return "Check the disk, the pipe or the child process that they use, and give the "
-		       "call a timeout.";
-	default:
-		return thread_pool->queued
-			       ? "Find what should end their wait. If it is one of the queued "
-				 "tasks, it never will: run those on another executor. Give the "
-				 "wait a timeout."
-			       : "Find the thread that should end their wait, and why it has "
-				 "not. Give the wait a timeout.";
-	}
-}
-
 static struct finding *report(const struct graph *graph, const struct resource *root)
 {
 	const struct process_snapshot *process = root->process;
@@ -180,13 +124,12 @@ static struct finding *report(const struct graph *graph, const struct resource *
 	char *name = name_thread_pool(process, thread_pool);
 	struct finding *finding =
 		finding_of(root, (struct subject){"workers", name, .address = thread_pool->id});
-	g_autoptr(GArray) groups = group_waits(thread_pool->workers, MAX_GROUPS);
-	json_t *stuck_on = json_array();
+	g_autoptr(GArray) groups = group_workers(thread_pool->workers);
 	double youngest = G_MAXDOUBLE;
 
 	(void)graph;
 	finding->own_name = name;
-	finding->lacks_proof = missing_proof(process, thread_pool);
+	finding->lacks_proof = root->stalls_clients ? NULL : missing_proof(process, thread_pool);
 	for_each_element(const struct thread_activity, worker, thread_pool->workers) {
 		struct participant *waiter = participants_add(
 			finding->waiters, finding->process, worker->thread, worker->stack,
@@ -204,7 +147,7 @@ static struct finding *report(const struct graph *graph, const struct resource *
 		is_alone ? g_strdup("The only worker")
 			 : g_strdup_printf("All %u workers", thread_pool->workers->len);
 	g_autofree char *age = words_duration(youngest);
-	g_autofree char *what = describe_groups(groups, stuck_on);
+	g_autofree char *what = describe_workers(finding, groups, thread_pool->workers->len);
 	g_autofree char *queued =
 		thread_pool->queued ? g_strdup_printf(", with %u more queued", thread_pool->queued)
 				    : g_strdup("");
@@ -217,12 +160,10 @@ static struct finding *report(const struct graph *graph, const struct resource *
 				: is_alone	? "has"
 						: "have",
 				finding->lacks_proof ? "waiting" : "stuck", age, queued, what);
-	finding->advice = g_strdup(advise(thread_pool, groups));
+	finding->advice = g_strdup(advise_stuck_workers(groups, thread_pool->queued));
 	/* The other end may yet answer. */
 	finding->is_presumed = true;
-	json_object_update_new(finding->evidence,
-			       json_pack("{si si so}", "workers", thread_pool->workers->len,
-					 "queued", thread_pool->queued, "stuck_on", stuck_on));
+	json_object_set_new(finding->evidence, "queued", json_integer(thread_pool->queued));
 	return finding;
 }
 
@@ -235,5 +176,14 @@ static bool is_stalled(const struct graph *graph, const struct resource *resourc
 			  seconds_to_suspect(thread_pool, graph->options->long_wait_seconds));
 }
 
+static bool stalls_clients(const struct graph *graph, const struct resource *resource)
+{
+	(void)graph;
+	return resource->stalls_clients;
+}
+
 const struct detector stalled_workers_detector = {
-	FINDING_STALLED_WORKERS, KIND_BIT(RESOURCE_THREAD_POOL), {[VIEW_NOW] = is_stalled}, report};
+	FINDING_STALLED_WORKERS,
+	KIND_BIT(RESOURCE_THREAD_POOL),
+	{[VIEW_NOW] = is_stalled, [VIEW_CLIENTS] = stalls_clients},
+	report};

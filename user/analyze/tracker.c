@@ -100,7 +100,6 @@ static bool is_aftermath(const struct tracker *tracker, const struct finding *fi
 	for_each_pointer(const struct tracked_finding, known, tracker->all)
 		if (is_hang(known) && known->phase != TRACKED_PENDING &&
 		    tracker->now - known->last_seen_at <= tracker->window_seconds + 1 &&
-		    known->resource.scope == finding->resource.scope &&
 		    resources_include(known->resources, finding->resource))
 			return true;
 	return false;

@@ -105,3 +105,30 @@ char *describe_wait_groups(const GArray *groups, json_t *list)
 	}
 	return words_list(phrases, GROUPS_IN_SUMMARY);
 }
+
+const char *advise_on_object(const struct wait_object *object)
+{
+	if (object->is_uninterruptible && object->kind != OBJECT_CHILD)
+		return "Check the device or the file server behind it, and whether it is frozen, "
+		       "full "
+		       "or throttled. The process cannot be restarted until the kernel lets it go.";
+	switch (object->kind) {
+	case OBJECT_FILE_LOCK:
+		return "Find who has the lock with `lslocks`, and what that process is doing. Then "
+		       "ask for the lock with a timeout.";
+	case OBJECT_PIPE:
+		return object->is_output
+			       ? "Whatever should read the pipe does not. Check that process, and "
+				 "have it read all of a child's outputs at once."
+			       : "Check the process that should write to the pipe, and give the "
+				 "read a timeout.";
+	case OBJECT_QUEUE:
+		return "Nothing takes from the queue: its consumer has died or is stuck. Restart "
+		       "the "
+		       "process, and look in its log for the error that ended that thread.";
+	case OBJECT_CHILD:
+		return "Profile the child, or end it. Then give it a timeout.";
+	default:
+		return NULL;
+	}
+}

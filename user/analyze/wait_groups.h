@@ -19,3 +19,6 @@ char *describe_wait(const struct thread_activity *wait);
 char *describe_wait_group(const struct wait_group *group);
 /* The first few, with their counts. Appends each to `list`, as `evidence.stuck_on` has them. */
 char *describe_wait_groups(const GArray *groups, json_t *list);
+
+/* What to do about a wait on it that does not end; NULL if its kind does not tell. */
+const char *advise_on_object(const struct wait_object *object);

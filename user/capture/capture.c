@@ -64,6 +64,8 @@ static int deliver_event(void *context, void *data, size_t size)
 		sink->line(sink->context, data);
 	else if (*(const uint32_t *)data == EVENT_SPAN)
 		sink->span(sink->context, data);
+	else if (*(const uint32_t *)data == EVENT_LISTENER)
+		sink->listener(sink->context, data);
 	else if (*(const uint32_t *)data != EVENT_WAKE_UP)
 		sink->lifecycle(sink->context, data);
 	return 0;
@@ -137,6 +139,15 @@ static uint32_t ring_bytes(void)
 	return bytes;
 }
 
+/* The kernel dates a socket's traffic in jiffies, by which this clock moves. */
+static uint64_t jiffy_ns(void)
+{
+	struct timespec step = {0};
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &step);
+	return step.tv_nsec;
+}
+
 static bool load_and_attach(struct capture *capture, struct capture_scope scope, GError **error)
 {
 	struct waitwho_bpf *bpf = capture->bpf = waitwho_bpf__open();
@@ -152,6 +163,7 @@ static bool load_and_attach(struct capture *capture, struct capture_scope scope,
 		return fail_to("map the kernel counters", error);
 	capture->counters = counters;
 	bpf->bss->control.own_pid = getpid();
+	bpf->bss->control.jiffy_ns = jiffy_ns();
 	bpf->bss->control.whole_node = scope.whole_node;
 	bpf->bss->control.defers_processes = scope.defers_processes;
 	bpf->bss->control.searches_lines = scope.searches_lines;

@@ -7,6 +7,7 @@
 #include "control.h"
 #include "events.h"
 #include "kernel_counters.h"
+#include "listeners.h"
 
 struct capture;
 
@@ -16,6 +17,7 @@ struct capture_sink {
 	void (*sample)(void *context, const struct sample_event *event);
 	void (*line)(void *context, const struct line_event *event);
 	void (*span)(void *context, const struct span_event *event);
+	void (*listener)(void *context, const struct listener_event *event);
 	void (*raw_state)(void *context, const struct raw_thread_state *raw_state);
 	void (*counter)(void *context, const struct counter_key *key,
 			const union kernel_counter *counter);

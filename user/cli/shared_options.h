@@ -58,7 +58,7 @@ struct shared_options {
 	"Findings: deadlock, orphaned_lock, stalled_workers, stuck_threads, long_wait,\n"          \
 	"          blocked_event_loop, lock_contention, gvl_contention, pool_exhaustion,\n"        \
 	"          cpu_starvation, gc_pressure, memory_growth, cache_line_contention,\n"           \
-	"          secondary_super_cache\n"
+	"          secondary_super_cache, saturated_workers\n"
 
 void shared_options_init(struct shared_options *options);
 void shared_options_clear(struct shared_options *options);

@@ -185,6 +185,16 @@ static void on_span(void *context, const struct span_event *event)
 		targets->dropped_samples++;
 }
 
+static void on_listener(void *context, const struct listener_event *event)
+{
+	struct target *target = find_target(context, event->image);
+
+	if (target && target->backoff)
+		target->backoff->may_be_stuck = true;
+	else if (target)
+		g_array_append_vals(target->pending->listeners, event, 1);
+}
+
 static void on_thread_state(void *context, const struct raw_thread_state *raw_state)
 {
 	struct targets *targets = context;
@@ -244,8 +254,8 @@ static void wake(const struct targets *targets, struct target *target, enum back
 
 struct capture_sink targets_sink(struct targets *targets)
 {
-	return (struct capture_sink){on_lifecycle,    on_sample,  on_line, on_span,
-				     on_thread_state, on_counter, targets};
+	return (struct capture_sink){on_lifecycle, on_sample,	    on_line,	on_span,
+				     on_listener,  on_thread_state, on_counter, targets};
 }
 
 void targets_begin_sweep(struct targets *targets, struct capture *capture)
@@ -253,6 +263,7 @@ void targets_begin_sweep(struct targets *targets, struct capture *capture)
 	targets->sweep_start = UINT64_MAX;
 	for_each_value(struct target, target, targets->images) {
 		g_array_set_size(target->pending->raw_states, 0);
+		g_array_set_size(target->pending->listeners, 0);
 		target->has_just_backed_off = target->backoff && !target->backoff->sweeps_left;
 		if (target->backoff && (targets->wants_detail || backoff_must_end(target->backoff)))
 			wake(targets, target, BACKOFF_ENDED_EARLY);

@@ -26,6 +26,7 @@ void process_facts_clear(struct process_facts *facts)
 	container_unref(facts->container);
 	heap_history_unref(facts->heap.history);
 	heap_survey_unref(facts->heap.survey);
+	client_facts_unref(facts->clients);
 	server_facts_unref(facts->servers);
 	g_clear_pointer(&facts->in_transaction, g_array_unref);
 	g_clear_pointer(&facts->lasting_waits, g_array_unref);
@@ -54,6 +55,7 @@ void process_facts_copy(struct process_facts *to, const struct process_facts *fr
 	container_ref(to->container);
 	heap_history_ref(to->heap.history);
 	heap_survey_ref(to->heap.survey);
+	client_facts_ref(to->clients);
 	server_facts_ref(to->servers);
 	if (to->in_transaction)
 		g_array_ref(to->in_transaction);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel_counters.h"
+#include "model/clients.h"
 #include "model/container.h"
 #include "model/heap_census.h"
 #include "model/heap_history.h"
@@ -51,7 +52,9 @@ struct process_facts {
 	struct pause_sums pauses; /* in the time that the events or the snapshot cover */
 	uint64_t resident_bytes;  /* 0 if unknown */
 	struct heap_facts heap;
-	struct server_facts *servers; /* may be NULL, like the next */
+	struct client_sums client_sums; /* in the time that the events or the snapshot cover */
+	struct client_facts *clients;	/* NULL unless some have lately waited */
+	struct server_facts *servers;	/* may be NULL, like the next */
 	GArray *in_transaction; /* thread_id, shared, or NULL: blocked with uncommitted work */
 	unsigned int pinned_carriers; /* 0 unless that is all that may run its tasks */
 	GArray *lasting_waits; /* struct thread_activity, shared: not for work, a lock or a pool */

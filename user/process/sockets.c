@@ -187,16 +187,6 @@ static GHashTable *early_tcp_sockets(const struct process *process)
 	return inodes;
 }
 
-/* A process's connections to itself are no clients. */
-static unsigned int unaccepted_clients(const struct tcp_socket *listener, const GArray *own)
-{
-	unsigned int clients = listener->state == TCP_LISTEN ? listener->unread : 0;
-
-	for_each_element(const struct tcp_socket, socket, own)
-		clients -= clients && socket->remote.port == listener->local.port;
-	return clients;
-}
-
 struct own_sockets own_sockets(struct sockets *sockets)
 {
 	g_autoptr(GHashTable) inodes = early_tcp_sockets(sockets->process);
@@ -204,28 +194,16 @@ struct own_sockets own_sockets(struct sockets *sockets)
 
 	if (!g_hash_table_size(inodes))
 		return own;
-
-	g_autoptr(GArray) its = array_new(sizeof(struct tcp_socket), NULL);
-
 	read_tcp(sockets);
 	for_each_element(const struct tcp_socket, socket, sockets->tcp) {
 		enum socket_role role = tcp_role(sockets, socket);
 
 		if (!g_hash_table_contains(inodes, NUMBER_KEY(socket->inode)))
 			continue;
-		g_array_append_vals(its, socket, 1);
 		own.serves |= role != SOCKET_OUTBOUND;
 		if (role == SOCKET_OUTBOUND && !own.outbound &&
 		    (socket->state == TCP_ESTABLISHED || socket->state == TCP_SYN_SENT))
 			own.outbound = g_strdup_printf(SOCKET_PREFIX "%" PRIu64 "]", socket->inode);
-	}
-	for_each_element(const struct tcp_socket, socket, its) {
-		unsigned int clients = unaccepted_clients(socket, its);
-
-		if (clients > own.unaccepted) {
-			own.unaccepted = clients;
-			own.port = socket->local.port;
-		}
 	}
 	return own;
 }

@@ -36,10 +36,8 @@ enum datagram_role datagram_role(struct sockets *sockets, const char *name);
 
 /* What the TCP sockets among a process's first descriptors say of it. */
 struct own_sockets {
-	bool serves;		 /* it has a listener, or a connection from one */
-	unsigned int unaccepted; /* in the longest of its listeners' queues */
-	unsigned int port;	 /* of that listener */
-	char *outbound;		 /* the name of a connection that it has made; NULL if none */
+	bool serves;	/* it has a listener, or a connection from one */
+	char *outbound; /* the name of a connection that it has made; NULL if none */
 };
 
 struct own_sockets own_sockets(struct sockets *sockets);

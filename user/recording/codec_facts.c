@@ -107,6 +107,32 @@ static void copy_transactions(struct codec *codec, struct process_facts *own, Sa
 	}
 }
 
+static void copy_client_queue(struct codec *codec, struct client_queue *own,
+			      Saved__ClientQueue *saved)
+{
+	COPY_ENUM(own->kind, kind, QUEUE_KIND_COUNT - 1, SAVED__QUEUE_KIND__QUEUE_AMBIGUOUS);
+	copy_required_text(codec, &own->address, &saved->address);
+	COPY(own->listener, listener);
+	COPY(own->socket, socket);
+	COPY(own->clients, clients);
+	COPY_SECONDS(own->waited_seconds, waited_seconds);
+	COPY_SECONDS(own->still_seconds, still_seconds);
+	COPY_SECONDS(own->longest_still_seconds, longest_still_seconds);
+	COPY(own->is_served, is_served);
+	COPY(own->is_polled, is_polled);
+}
+
+static void copy_clients(struct codec *codec, struct process_facts *own, Saved__Clients *saved)
+{
+	own->clients = own->clients ?: client_facts_new();
+	COPY_LIST(copy_client_queue, own->clients->queues, queues);
+	COPY_LIST(copy_thread_activity, own->clients->workers, workers);
+	COPY_SECONDS(own->client_sums.delayed_seconds, delayed_seconds);
+	COPY_SECONDS(own->client_sums.delay_sum, delay_sum);
+	COPY_SECONDS(own->client_sums.client_seconds, client_seconds);
+	COPY_AMOUNT(own->client_sums.moves, moves);
+}
+
 void copy_facts(struct codec *codec, struct process_facts *own, Saved__Facts *saved)
 {
 	copy_text(codec, &own->name, &saved->name);
@@ -131,6 +157,8 @@ void copy_facts(struct codec *codec, struct process_facts *own, Saved__Facts *sa
 	copy_pauses(codec, own, MESSAGE(pauses));
 	if (own->heap.is_read || own->heap.history || own->heap.sums.seconds > 0 || saved->heap)
 		copy_heap(codec, &own->heap, MESSAGE(heap));
+	if (own->clients || saved->clients)
+		copy_clients(codec, own, MESSAGE(clients));
 	if (own->servers || saved->servers)
 		copy_servers(codec, &own->servers, MESSAGE(servers));
 	if (saved->n_lasting_waits)

@@ -158,6 +158,14 @@ static int holders_first(const void *a, const void *b, void *holders)
 	return has_holder(b, holders) - has_holder(a, holders);
 }
 
+static const char *waiting_label(const struct finding *finding, const struct fold *fold)
+{
+	if (finding->kind == FINDING_SATURATED_WORKERS ||
+	    fold->frame_activity == FRAME_ACTIVITY_RUNNING)
+		return "Busy";
+	return finding_is_about_line(finding) ? "Stalled" : "Waiting";
+}
+
 static void write_waiters(struct printer *printer, const struct finding *finding)
 {
 	g_autoptr(GArray) folds = fold_participants(finding->waiters, false);
@@ -174,7 +182,7 @@ static void write_waiters(struct printer *printer, const struct finding *finding
 
 		print_blank(printer);
 		print_text(printer, INDENT, INK_PLAIN, "%s: %s, %s%s%s",
-			   finding_is_about_line(finding) ? "Stalled" : "Waiting", names, waited,
+			   waiting_label(finding, fold), names, waited,
 			   fold->threads->len > 1 ? " in all" : "", fold->stack ? ", at" : "");
 		if (fold->stack)
 			print_stack(printer, STACK_INDENT, fold->stack,

@@ -1,6 +1,5 @@
 #include "resolve/idle_hangs.h"
 
-#include "base/words.h"
 #include "runtime/native/syscalls.h"
 
 /* Above these, the process is getting something done. curl wakes five times a second to wait on. */
@@ -100,7 +99,6 @@ static bool is_called_by_library(const struct stack *stack)
 
 struct threads {
 	bool can_be_woken;
-	bool has_descriptor_wait;
 	struct swept_thread poller;	 /* its first thread, if that waits for descriptors */
 	struct swept_thread main_future; /* or for a future */
 };
@@ -115,10 +113,6 @@ static struct threads survey_threads(const struct survey *survey)
 				(pid_t)thread->raw_state->who.tid == survey->image->pid;
 
 		threads.can_be_woken |= !awaits_fellow_thread(thread);
-		/* One that waits for a single pipe or connection accepts nobody. */
-		threads.has_descriptor_wait |=
-			awaits_descriptors(thread) &&
-			!(thread->raw_state->cause.flags & CAUSE_ONE_CONNECTION);
 		if (is_first && awaits_descriptors(thread))
 			threads.poller = *thread;
 		if (!survey->image->managed.ops || !state->is_waiting || state->kind != WAIT_IDLE ||
@@ -169,16 +163,14 @@ static void look_at_sockets(struct idle_hangs *hangs, const struct survey *surve
 	const struct raw_events *raw = survey->raw;
 	bool may_be_client = !hangs->serves && hangs->quiet_since &&
 			     (threads->poller.state || threads->main_future.state);
-	struct own_sockets sockets = {0};
 
-	if (raw->wants_detail && (may_be_client || !threads->has_descriptor_wait))
-		sockets = own_sockets(survey->image->sockets);
+	if (!raw->wants_detail || !may_be_client)
+		return;
+
+	struct own_sockets sockets = own_sockets(survey->image->sockets);
+
 	hangs->serves |= sockets.serves;
-	hangs->unaccepted = threads->has_descriptor_wait ? 0 : sockets.unaccepted;
-	hangs->port = sockets.port;
-	note_since(&hangs->unaccepted_since, hangs->unaccepted, raw);
-	if (raw->wants_detail && may_be_client)
-		list_client(hangs, survey, threads, &sockets);
+	list_client(hangs, survey, threads, &sockets);
 	g_free(sockets.outbound);
 }
 
@@ -194,21 +186,4 @@ void list_idle_hangs(struct idle_hangs *hangs, const struct survey *survey)
 		return;
 	for_each_element(const struct swept_thread, thread, survey->threads)
 		list(survey, thread, thread_activity_of(thread->state));
-}
-
-void note_unaccepted_clients(const struct idle_hangs *hangs, const struct raw_events *raw,
-			     struct process_facts *facts)
-{
-
-	if (raw->has_ended || !has_lasted(hangs->unaccepted_since, raw))
-		return;
-
-	g_autofree char *clients = words_count(hangs->unaccepted, "client");
-
-	process_facts_blind_spot(
-		facts,
-		"It is hung or overloaded: see what the thread that should accept them does, with "
-		"`--format html`.",
-		"None of its threads waits for a connection, yet port %u has had %s in its queue.",
-		hangs->port, clients);
 }

@@ -7,17 +7,11 @@
 struct idle_hangs {
 	uint64_t quiet_since;
 	uint64_t polling_since;
-	uint64_t unaccepted_since;
 	uint64_t counted_at; /* when the next two were */
 	uint64_t running_ns;
 	uint64_t blocks;
 	bool serves; /* it has had a listener, or a connection from one */
-	unsigned int unaccepted;
-	unsigned int port;
 };
 
 /* Adds to the facts' `lasting_waits`, so call it after list_lasting_waits. */
 void list_idle_hangs(struct idle_hangs *hangs, const struct survey *survey);
-
-void note_unaccepted_clients(const struct idle_hangs *hangs, const struct raw_events *raw,
-			     struct process_facts *facts);

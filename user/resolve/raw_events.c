@@ -11,6 +11,7 @@ struct raw_events *raw_events_new(void)
 	*raw = (struct raw_events){
 		.samples = g_ptr_array_new_with_free_func(g_free),
 		.raw_states = array_new(sizeof(struct raw_thread_state), NULL),
+		.listeners = array_new(sizeof(struct listener_event), NULL),
 		.counters = array_new(sizeof(struct raw_counter), NULL),
 		.spans = array_new(sizeof(struct span_event), NULL),
 		.line_events = array_new(sizeof(struct line_event), NULL),
@@ -25,6 +26,7 @@ void raw_events_free(struct raw_events *raw)
 		return;
 	g_ptr_array_unref(raw->samples);
 	g_array_unref(raw->raw_states);
+	g_array_unref(raw->listeners);
 	g_array_unref(raw->counters);
 	g_array_unref(raw->spans);
 	g_array_unref(raw->line_events);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel_counters.h"
+#include "listeners.h"
 #include "runtime/runtime.h"
 
 struct raw_counter {
@@ -31,6 +32,7 @@ struct raw_events {
 	enum backoff_end backoff_end;
 	uint64_t sweep_time;
 	GArray *raw_states; /* struct raw_thread_state, of the latest sweep */
+	GArray *listeners;  /* struct listener_event, of the same */
 	GArray *counters;   /* struct raw_counter */
 	bool has_ended;	    /* by exit or exec: its pid may be another's now */
 	bool is_last;	    /* the report waits for it */

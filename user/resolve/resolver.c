@@ -3,6 +3,7 @@
 
 #include "heap/watch.h"
 #include "resolve/cache_lines_x86_64.h"
+#include "resolve/client_queues.h"
 #include "resolve/connection_pools.h"
 #include "resolve/counters.h"
 #include "resolve/event_loops.h"
@@ -40,6 +41,7 @@ struct resolver {
 	struct lasting_waits *lasting_waits;
 	struct event_loops *event_loops;
 	struct idle_hangs idle_hangs;
+	struct client_queues *client_queues;
 	struct heap_watch *heap;
 	struct line_search *line_search;
 };
@@ -65,6 +67,7 @@ static struct resolver *create(pid_t pid, uint64_t start_ns, struct resolver_sha
 	resolver->thread_pools = thread_pools_new(resolver->requests);
 	resolver->lasting_waits = lasting_waits_new();
 	resolver->event_loops = event_loops_new();
+	resolver->client_queues = client_queues_new();
 	resolver->heap = heap_watch_new(&image->managed, shared.walks, shared.node, start_ns);
 	resolver->line_search = SEARCHES_LINES ? line_search_new(&image->context) : NULL;
 	return resolver;
@@ -87,6 +90,7 @@ void resolver_free(struct resolver *resolver)
 		line_search_free(resolver->line_search);
 	heap_watch_free(resolver->heap);
 	event_loops_free(resolver->event_loops);
+	client_queues_free(resolver->client_queues);
 	lasting_waits_free(resolver->lasting_waits);
 	thread_pools_free(resolver->thread_pools);
 	task_poll_free(resolver->task_poll);
@@ -166,6 +170,7 @@ static void survey_threads(struct resolver *resolver, const struct inspector *in
 	list_idle_hangs(&resolver->idle_hangs, &survey);
 	survey_event_loops(resolver->event_loops, &survey);
 	note_title(&survey);
+	survey_client_queues(resolver->client_queues, &survey);
 	survey_end(&survey);
 }
 
@@ -227,7 +232,7 @@ struct resolved_events *resolver_resolve(struct resolver *resolver, const struct
 	resolve_waits(resolver, raw, is_readable);
 	resolve_heap(resolver, raw, is_readable);
 	identity_report(resolver->identity, raw);
-	note_unaccepted_clients(&resolver->idle_hangs, raw, &resolved->facts);
+	image->facts.client_sums = (struct client_sums){0};
 	known_stacks_expire(resolver->stacks, raw->sweep_time);
 	resolved->time = raw->sweep_time;
 	image->sweeps++;

@@ -6,7 +6,7 @@ import { findingCard } from "./finding.js";
 import { memoryFigure } from "./memory.js";
 import { poolFigure } from "./pool.js";
 import { duration, percent } from "./words.js";
-import { stallFigure, stuckFigure } from "./workers.js";
+import { saturationFigure, stallFigure, stuckFigure } from "./workers.js";
 
 /** Anything smaller would be noise beside the first. */
 const MIN_SHARE = 0.05;
@@ -75,5 +75,6 @@ export function cardOf(card) {
     card.kind === "pool_exhaustion" && poolFigure(card),
     card.kind === "stalled_workers" && stallFigure(card.evidence),
     card.kind === "stuck_threads" && stuckFigure(card.evidence),
+    card.kind === "saturated_workers" && saturationFigure(card.evidence),
     stacks(card));
 }

@@ -73,6 +73,9 @@ interface Evidence {
   workers?: number;
   queued?: number | null;
   stuck_on?: StuckOn[];
+  waiting_clients?: number;
+  client_wait_seconds?: number;
+  listener?: string;
 }
 
 interface Card extends Finding {

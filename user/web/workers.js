@@ -1,7 +1,7 @@
-// What a server's stalled workers wait for, and how much work waits for them.
+// What a server's stalled or saturated workers do, and how much work waits for them.
 
 import { hint, html, table } from "./dom.js";
-import { amount, counted, sum } from "./words.js";
+import { amount, counted, duration, sum } from "./words.js";
 
 const MAX_ROWS = 6;
 /** Any other is shown by its name in the JSON report. */
@@ -13,6 +13,7 @@ const WAITS = new Map([
   ["latch", "a latch"],
   ["own_queue", "tasks queued behind them"],
   ["sleep", "a sleep"],
+  ["running", "their own code"],
 ]);
 
 /** @param {StuckOn} stuck */
@@ -23,17 +24,42 @@ function rowOf({ what, threads, peer, place, detail }) {
     place && html("code", {}, place)];
 }
 
-/** @param {Evidence} evidence */
-export function stallFigure({ workers, queued, stuck_on = [] }) {
-  const rows = [...stuck_on].sort((a, b) => b.threads - a.threads);
+/**
+ * @param {StuckOn[]} groups
+ * @param {string} heading
+ * @param {string} caption
+ */
+function workersFigure(groups, heading, caption) {
+  const rows = [...groups].sort((a, b) => b.threads - a.threads);
   const rest = sum(rows.slice(MAX_ROWS).map(({ threads }) => threads));
 
   return rows.length > 0 && html("figure", { class: "stall" },
-    html("figcaption", {},
-      `${counted(workers || sum(rows.map(({ threads }) => threads)), "worker")} stuck`,
-      typeof queued === "number" && `, with ${queued ? counted(queued, "task") : "nothing"} queued`),
-    table(["Workers", "Stuck on", "In"], rows.slice(0, MAX_ROWS).map(rowOf)),
-    rest > 0 && hint(`And ${counted(rest, "more worker")}, stuck on other things.`));
+    html("figcaption", {}, caption),
+    table(["Workers", heading, "In"], rows.slice(0, MAX_ROWS).map(rowOf)),
+    rest > 0 && hint(`And ${counted(rest, "more worker")}, ${heading.toLowerCase()} other things.`));
+}
+
+/** @param {Evidence} evidence */
+function behind({ queued, waiting_clients }) {
+  if (waiting_clients) return `, with ${counted(waiting_clients, "client")} waiting`;
+  if (typeof queued !== "number") return "";
+  return `, with ${queued ? counted(queued, "task") : "nothing"} queued`;
+}
+
+/** @param {Evidence} evidence */
+export function stallFigure(evidence) {
+  const { workers, stuck_on = [] } = evidence;
+  const count = workers || sum(stuck_on.map(({ threads }) => threads));
+
+  return workersFigure(stuck_on, "Stuck on", `${counted(count, "worker")} stuck${behind(evidence)}`);
+}
+
+/** @param {Evidence} evidence */
+export function saturationFigure(evidence) {
+  const { workers = 0, client_wait_seconds = 0, stuck_on = [] } = evidence;
+
+  return workersFigure(stuck_on, "Busy with", `${counted(workers, "worker")} busy` +
+    `${behind(evidence)} for about ${duration(client_wait_seconds)}`);
 }
 
 /** @param {Evidence} evidence */

@@ -14,6 +14,16 @@ profile_under_cpu_limit() {
 	profile cgroup --cgroup "$cgroup"
 }
 
+# Four clients each ask it to hang.
+stall_server() {
+	start "stalled-$1" glibc/server "$1"
+	await grep -q address "stalled-$1.workload"
+	port=$(sed -n 's/.*127.0.0.1:\([0-9]*\).*/\1/p' "stalled-$1.workload")
+	for _ in 1 2 3 4; do
+		{ printf h && sleep "$WORKLOAD_SECONDS"; } | nc 127.0.0.1 "$port" &
+	done
+}
+
 watch_whole_node() {
 	start node-before glibc/deadlock
 	start node-pool ruby/idle pool
@@ -34,6 +44,8 @@ start glibc-convoy glibc/convoy
 start musl-convoy musl/convoy
 profile_for_long convoys
 
+stall_server pool
+stall_server loop
 start glibc-deadlock glibc/deadlock
 start ruby-deadlock ruby/hang deadlock mutex
 start glibc-pool glibc/idle pool

@@ -1,0 +1,82 @@
+/* The sweep's look at each process's sockets, for clients that wait. See queues.bpf.c. */
+#pragma once
+
+#include "core/state.h"
+#include "listeners.h"
+
+#define MAX_LISTENERS 16
+
+struct watched_listener {
+	struct raw_listener raw;
+	__u64 sock; /* 0 if the place is free */
+	__u64 path; /* a Unix socket's address, which those that it accepts share */
+	/* The first connection in its queue, and a number that tells it from a later one there. */
+	__u64 first, first_mark;
+	__u64 last, last_mark; /* only for a Unix socket */
+	__u64 still_since;
+	__u32 queued;
+	__u16 own_connections, own_in_pass;
+};
+
+/* A connection with unread data, which is looked at in each sweep until that is read. */
+struct unread_socket {
+	__u64 sock; /* 0 for none */
+	__u64 mark; /* changes when the server reads or writes */
+	__u64 since;
+	__u32 descriptor;
+	__u16 listener;
+	__u16 is_polled;
+};
+
+/* A server takes the oldest request first or, rarely, the newest. A stalled one takes neither. */
+struct unread_requests {
+	struct unread_socket oldest, newest;
+	__u64 still_since;
+	__u32 clients, clients_in_pass;
+	__u64 has_moved;
+};
+
+struct socket_watch {
+	__u64 looked_at;
+	__u64 files; /* the array of open files, and its length */
+	__u32 file_count;
+	__u32 epoch;
+	__u64 slice; /* the open files that this sweep may read */
+	__u32 next_descriptor;
+	__u32 resting_sweeps;
+	__u32 has_passed;     /* over all the descriptors once */
+	__u32 has_waiting;    /* clients, at the previous sweep */
+	__u32 listener_count; /* of the places that have been used */
+	__u32 image;
+	__u64 activity; /* changes when the first thread blocks, reads or writes */
+	struct unread_requests unread, ambiguous;
+	struct watched_listener listeners[MAX_LISTENERS];
+};
+
+/* Kept with each process's first thread. */
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct socket_watch);
+} socket_watches SEC(".maps") __weak;
+
+int look_at_sockets(struct socket_watch *watch, __u32 image, __u64 files, __u64 activity);
+
+static __always_inline void watch_sockets(struct task_struct *task, __u32 image)
+{
+	struct task_struct *first = task->group_leader;
+
+	if (task->pid != task->tgid && !(first->flags & PF_EXITING))
+		return;
+
+	struct socket_watch *watch =
+		bpf_task_storage_get(&socket_watches, first, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct io_counts io;
+
+	if (!watch)
+		return;
+	copy_io_counts(first, &io);
+	look_at_sockets(watch, image, (__u64)BPF_CORE_READ(task, files, fdt),
+			first->nvcsw + io.reads + io.writes);
+}
