@@ -45,6 +45,8 @@ struct io_counts {
 /* A shorter handler costs no client much, and the tick could not tell it from several. */
 #define MIN_ABSENCE_NS 100000000
 
+#define MIN_UNANSWERED_NS 250000000
+
 enum poll_call {
 	POLL_NONE,
 	POLL_EPOLL,
@@ -73,6 +75,9 @@ struct raw_thread_state {
 	__u64 blocks; /* the kernel's count of its voluntary switches, read before all else */
 	char name[THREAD_NAME_BYTES];
 	struct loop_times loop;
+	/* Its latest wait of MIN_UNANSWERED_NS to read a connection that ended with nothing to
+	 * read. */
+	__u64 unanswered_wait;
 
 	/* Only while blocked. */
 	struct wait_cause cause;

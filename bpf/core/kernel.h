@@ -75,6 +75,7 @@ struct sock_common {
 
 struct sk_buff_head {
 	struct sk_buff *next;
+	__u32 qlen;
 } RELOCATED;
 
 struct sock {

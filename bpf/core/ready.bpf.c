@@ -41,10 +41,9 @@ __noinline __u64 ready_mark(struct watched_thread *thread)
 	struct task_struct *task = bpf_get_current_task_btf();
 	int descriptor = thread ? first_ready(task, &thread->loop.times) : -1;
 	struct file *file = descriptor < 0 ? NULL : file_at(task, descriptor);
-	struct socket *socket = BPF_CORE_READ(file, private_data);
-	struct sock *sock = BPF_CORE_READ(socket, sk);
+	struct sock *sock = file ? socket_at(task, descriptor) : NULL;
 
-	if (!file || BPF_CORE_READ(socket, file) != file)
+	if (!sock)
 		return (__u64)file;
 	return mix(mix((__u64)file, (__u64)BPF_CORE_READ(sock, sk_receive_queue.next)),
 		   BPF_CORE_READ((struct tcp_sock *)sock, copied_seq) +

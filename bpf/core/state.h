@@ -85,6 +85,8 @@ struct watched_thread {
 	struct wait_cause cause;
 	__u32 wait;
 	__u32 sampled_wait;
+	__u32 awaited_descriptor; /* that it waits to read */
+	__u32 unanswered_wait;
 	__u64 blocked_at;
 	__u64 wait_start;
 	__u64 woken_at;

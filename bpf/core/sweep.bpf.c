@@ -83,7 +83,7 @@ static __always_inline void adopt_wait(struct task_struct *task, struct watched_
 	const struct pt_regs *regs = saved_regs(task);
 
 	read_cause(task, regs, task->__state, &thread->cause);
-	describe_poll(task, regs, false, &thread->cause);
+	thread->awaited_descriptor = describe_poll(task, regs, false, &thread->cause);
 	if (is_own_poll(task, thread))
 		enter_poll(task, thread);
 	thread->wait++;
@@ -281,6 +281,7 @@ int sweep(struct bpf_iter__task *context)
 	describe_thread(task, thread, now, &raw_state);
 	copy_user_regs(task, &raw_state.regs);
 	copy_io_counts(task, &raw_state.io);
+	raw_state.unanswered_wait = thread->unanswered_wait;
 	describe_loop(task, thread, &raw_state);
 	raw_state.is_uninterruptible =
 		(READ_ONCE(task->__state) & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) ==

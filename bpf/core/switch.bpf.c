@@ -144,7 +144,7 @@ static __noinline void switch_out(struct task_struct *task, struct watched_threa
 		bool may_have_spun =
 			thread->keeps_place && elapsed(thread->blocked_at, now) > LONG_PARK_NS;
 
-		describe_poll(task, regs, true, &view.cause);
+		thread->awaited_descriptor = describe_poll(task, regs, true, &view.cause);
 		thread->cause = view.cause;
 		thread->wait++;
 		thread->blocked_at = now;
@@ -279,6 +279,13 @@ __noinline int switch_in(struct watched_thread *thread, __u64 now)
 	return 0;
 }
 
+/* Whatever ended such a wait, a timeout or an interruption, it was no answer. */
+static __noinline void note_unanswered(struct task_struct *task, struct watched_thread *thread)
+{
+	if (is_silent(task, thread->awaited_descriptor))
+		thread->unanswered_wait = thread->wait;
+}
+
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
@@ -298,6 +305,9 @@ int on_switch(__u64 *arguments)
 	}
 	if (in) {
 		note_burst(in, leaving->tgid != coming->tgid, now);
+		if (now - in->blocked_at >= MIN_UNANSWERED_NS && in->phase == PHASE_BLOCKED &&
+		    in->awaited_descriptor != NO_DESCRIPTOR)
+			note_unanswered(coming, in);
 		switch_in(in, now);
 	}
 	return 0;

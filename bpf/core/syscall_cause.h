@@ -21,9 +21,12 @@
 /* The bits above these count forks. Few are allowed for, as a barrier's counter passes them too. */
 #define ONCE_IN_PROGRESS 0x1
 #define ONCE_FORK_BITS 0x1c
+#define TCP_ESTABLISHED 1
 #define TCP_LISTEN 10
 /* Client libraries poll their connection, and often a pipe that can interrupt them. */
 #define CLIENT_POLL_SIZE 2
+#define NO_DESCRIPTOR ~0U
+#define POLLOUT 4
 
 static __always_inline __u32 futex_command(const struct pt_regs *regs)
 {
@@ -111,13 +114,29 @@ static __always_inline struct file *file_at(struct task_struct *task, __u32 desc
 	return file;
 }
 
-static __always_inline bool is_listener(struct task_struct *task, __u32 descriptor)
+/* NULL if the descriptor is no socket. */
+static __always_inline struct sock *socket_at(struct task_struct *task, __u32 descriptor)
 {
 	struct file *file = file_at(task, descriptor);
 	struct socket *socket = BPF_CORE_READ(file, private_data);
 
-	return file && BPF_CORE_READ(socket, file) == file &&
-	       BPF_CORE_READ(socket, sk, __sk_common.skc_state) == TCP_LISTEN;
+	return file && BPF_CORE_READ(socket, file) == file ? BPF_CORE_READ(socket, sk) : NULL;
+}
+
+static __always_inline bool is_listener(struct task_struct *task, __u32 descriptor)
+{
+	struct sock *sock = socket_at(task, descriptor);
+
+	return sock && BPF_CORE_READ(sock, __sk_common.skc_state) == TCP_LISTEN;
+}
+
+/* It is an open connection, and has nothing to be read. */
+static __always_inline bool is_silent(struct task_struct *task, __u32 descriptor)
+{
+	struct sock *sock = socket_at(task, descriptor);
+
+	return sock && BPF_CORE_READ(sock, __sk_common.skc_state) == TCP_ESTABLISHED &&
+	       !BPF_CORE_READ(sock, sk_receive_queue.qlen);
 }
 
 /* True if the highest descriptor is the only one in a select's sets, as far as two words show. */
@@ -133,27 +152,39 @@ static __always_inline bool selects_one(const struct pt_regs *regs, __u32 highes
 /*
  * Tells an event loop from a thread that polls one connection. Another task's memory is out of
  * reach, so a wait that began before the attach is judged by its arguments alone.
+ * Returns the one descriptor that the thread waits to read, or NO_DESCRIPTOR.
  */
-static __always_inline void describe_poll(struct task_struct *task, const struct pt_regs *regs,
-					  bool is_current, struct wait_cause *cause)
+static __always_inline __u32 describe_poll(struct task_struct *task, const struct pt_regs *regs,
+					   bool is_current, struct wait_cause *cause)
 {
 	__u32 count, descriptor;
+	bool reads;
 
 	if (IS_POLL(cause->syscall)) {
 		count = SYSCALL_ARG1(regs);
 		if (count > CLIENT_POLL_SIZE)
-			return;
-		descriptor = is_current ? read_user_word(SYSCALL_ARG0(regs)) : ~0U;
+			return NO_DESCRIPTOR;
+
+		__u64 entry = is_current ? read_user_word(SYSCALL_ARG0(regs)) : NO_DESCRIPTOR;
+
+		descriptor = entry;
+		reads = !(entry >> 32 & POLLOUT);
 	} else if (IS_SELECT(cause->syscall)) {
 		count = SYSCALL_ARG0(regs);
 		descriptor = count - 1;
+		reads = !SYSCALL_ARG2(regs);
 		if (count && is_current && !selects_one(regs, descriptor))
-			return;
+			return NO_DESCRIPTOR;
 	} else {
-		return;
+		/* A cause that a runtime has replaced has no call, which on x86-64 reads as read.
+		 */
+		reads = cause->syscall == __NR_recvfrom || cause->syscall == __NR_recvmsg ||
+			(cause->syscall == __NR_read && entered_syscall(regs) == __NR_read);
+		return reads ? SYSCALL_ARG0(regs) : NO_DESCRIPTOR;
 	}
 	if (!count)
 		cause->flags |= CAUSE_NO_DESCRIPTOR;
 	else if (!is_listener(task, descriptor))
 		cause->flags |= CAUSE_ONE_CONNECTION;
+	return count && reads ? descriptor : NO_DESCRIPTOR;
 }

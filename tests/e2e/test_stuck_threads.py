@@ -18,10 +18,11 @@ STUCK = {
     "ruby/producers dead": ("queue", "room in a full queue", "Mailer#enqueue", 3),
     "java/Producers -Xmx32m dead": ("queue", "room in a full queue", "Producers.enqueue", 3),
 }
-TIMING_OUT = {"glibc/stuck connect": "connecting or sending to 127.0.0.1:",
+TIMING_OUT = {"ruby/callers silent": "waiting on a socket to 127.0.0.1:",
+              "glibc/stuck connect": "connecting or sending to 127.0.0.1:",
               "java/Producers -Xmx32m timeout": "room in a full queue"}
 TWINS = ["glibc/stuck turns", "glibc/stuck drained", "glibc/stuck follower", "ruby/producers slow",
-         "java/Producers -Xmx32m slow"]
+         "java/Producers -Xmx32m slow", "ruby/callers slow", "ruby/callers news"]
 
 
 @pytest.fixture(scope="module")

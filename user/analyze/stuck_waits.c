@@ -124,6 +124,8 @@ struct stuck_ages stuck_ages_of(const struct process_snapshot *process,
 	if (object && (object->is_uninterruptible || object->kind == OBJECT_FILE_LOCK ||
 		       (object->is_output && object->kind != OBJECT_DEVICE)))
 		return never_idle(process, wait, has_consumer, options);
+	if (wait->reconnects && awaits_peer(wait))
+		return ages(NO_PROGRESS, NO_PROGRESS, 1);
 	if (is_in_client_request(wait))
 		return awaits_peer(wait) || awaits_thread(wait) || awaits_program(wait)
 			       ? ages(LONE_REQUEST, NO_PROGRESS, 2)

@@ -15,6 +15,7 @@ struct thread_activity {
 	struct wait_object *object; /* may be NULL */
 	enum wait_kind kind;
 	bool has_timeout;
+	bool reconnects;       /* after each of its timeouts */
 	double usual_seconds;  /* the longest wait that has lately ended at this place */
 	unsigned int timeouts; /* in a row at this place; then its age is that of the first */
 };

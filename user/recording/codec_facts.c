@@ -54,6 +54,7 @@ static void copy_thread_activity(struct codec *codec, struct thread_activity *ow
 	COPY(own->has_timeout, has_timeout);
 	COPY_SECONDS(own->usual_seconds, usual_seconds);
 	COPY(own->timeouts, timeouts);
+	COPY(own->reconnects, reconnects);
 }
 
 static void copy_pool(struct codec *codec, struct pool_facts *own, Saved__ConnectionPool *saved)

@@ -198,10 +198,12 @@ static struct lasting_wait examine(const struct survey *survey, const struct swe
 static bool keeps_timing_out(const struct look *look, const struct lasting_wait *wait)
 {
 	const struct wait_object *object = wait->activity.object;
+	const struct place_history history = wait_history_at(look->history, wait->place);
 
 	return wait->use == USE_RESULT && object && !object->is_client &&
-	       wait_history_at(look->history, wait->place).timeouts >= MIN_TIMEOUTS &&
-	       (object->is_output || stack_request_state(wait->activity.stack).state >= WORK_TASK);
+	       history.timeouts >= MIN_TIMEOUTS &&
+	       (object->is_output || history.reconnects ||
+		stack_request_state(wait->activity.stack).state >= WORK_TASK);
 }
 
 /* Each wait is examined once. NULL if its turn has not come. */
@@ -215,10 +217,10 @@ static struct lasting_wait *follow(struct look *look, const struct swept_thread 
 	bool is_due = is_candidate &&
 		      (thread->state->age_seconds >= look->min_seconds ||
 		       (wait_history_at(look->history, place).timeouts >= MIN_TIMEOUTS - 1 &&
-			!(wait && wait->place == place)));
+			!(wait && wait->place == place && wait->activity.object)));
 	bool is_same = wait && is_candidate && wait->wait_start == thread->state->wait_start;
 
-	if (is_same || (wait && (wait->place == place || !is_due) &&
+	if (is_same || (wait && ((wait->place == place && wait->activity.object) || !is_due) &&
 			wait_history_at(look->history, wait->place).timeouts >= MIN_TIMEOUTS - 1)) {
 		g_hash_table_steal(look->before, id);
 	} else if (is_due && look->count++ < MAX_LOOKS_PER_SWEEP) {
@@ -248,6 +250,7 @@ static void list_wait(GArray *listed, const struct look *look, const struct thre
 	activity.usual_seconds = history.usual_seconds;
 	if (keeps_timing_out(look, wait)) {
 		activity.timeouts = history.timeouts;
+		activity.reconnects = history.reconnects;
 		activity.age_seconds = history.timeout_seconds;
 	} else if (is_open && state->age_seconds >= LASTING_WAIT_SECONDS) {
 		/* It may have gained its lines since. */

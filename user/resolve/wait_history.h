@@ -19,6 +19,7 @@ struct place_history {
 	double usual_seconds;	/* the longest wait that has lately ended there with a result */
 	unsigned int timeouts;	/* since any did, if they still go on */
 	double timeout_seconds; /* since the first of those began */
+	bool reconnects;	/* after them, where a thread that waits for news would stay */
 };
 
 struct place_history wait_history_at(const struct wait_history *history, uint64_t place);

@@ -271,6 +271,10 @@ static struct wait_object *find_object(struct process_image *image,
 	if ((!is_named || (draft.object.kind == OBJECT_EVENTS && !draft.object.name)) &&
 	    awaits_process(state))
 		is_named = name_child(&draft, 0);
+	/* Its connection may have been closed before its table was read. */
+	if (draft.object.kind == OBJECT_SOCKET && !draft.object.name &&
+	    !is_in_same_wait(draft.process, thread))
+		return NULL;
 	if (thread && thread->is_uninterruptible)
 		name_kernel_wait(&draft);
 	return is_named || draft.object.is_uninterruptible ? wait_object_new(&draft.object) : NULL;
