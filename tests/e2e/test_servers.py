@@ -8,7 +8,7 @@ from gateways import WORKERS
 from harness import Lab, command_for, pid_list
 from pools import (check_exhausted, check_holder, check_idle_holders, check_pool_wait,
                    check_stalled, finding_of, watch_started)
-from rails import check_quiet
+from rails import check_quiet, kinds
 from remeasure import ACCURACY
 
 CPUS = loads.HEAVY
@@ -37,7 +37,6 @@ def runs(stalled_puma, tmp_path_factory):
         leaks = {word: lab.start(f"ruby/record_pool {word}") for word in ("idle", "ended")}
         for leak in leaks.values():
             leak.read_truth()
-        # One stuck request is no stall.
         twins = {f"healthy {name}": gateways.java(lab, folder(), name).block(1).load()
                  for name in ("Jetty", "Tomcat")}
         twins["healthy Puma"] = gateways.puma(lab, folder()).load()
@@ -105,10 +104,17 @@ def test_a_server_that_can_start_more_workers_is_not_stalled(runs):
     assert not runs["growing Puma"][0].of_kind("stalled_workers")
 
 
-@pytest.mark.parametrize("name", ["healthy Puma", "healthy Jetty", "healthy Tomcat"])
-def test_the_healthy_twin_is_quiet(runs, name):
+def test_the_healthy_twin_is_quiet(runs):
+    check_quiet(runs["healthy Puma"][0])
+
+
+@pytest.mark.parametrize("name", ["healthy Jetty", "healthy Tomcat"])
+def test_one_stuck_request_is_no_stall(runs, name):
     report, _ = runs[name]
-    check_quiet(report)
+    assert report.process["analysis"] == "full"
+    # It is a warning once it has waited for 10 s, which a slow start may take.
+    assert kinds(report) <= {"cpu_starvation", "stuck_threads"}, report.summaries
+    assert all(finding["evidence"]["threads"] == 1 for finding in report.of_kind("stuck_threads"))
 
 
 def test_waits_inside_a_request_are_not_idle(runs):

@@ -29,6 +29,7 @@ struct draft {
 	struct blocked_call call;
 	struct wait_object object;
 	int descriptor; /* or -1 */
+	bool is_unlisted_socket;
 };
 
 static void draft_clear(struct draft *draft)
@@ -59,6 +60,7 @@ static void name_socket(struct draft *draft, const char *name)
 	draft->object.kind = role == SOCKET_LISTENER ? OBJECT_LISTENER : OBJECT_SOCKET;
 	draft->object.name = socket_peer(draft->image->sockets, name);
 	draft->object.is_client = role == SOCKET_ACCEPTED;
+	draft->is_unlisted_socket = role == SOCKET_OTHER;
 }
 
 static bool name_descriptor(struct draft *draft, int descriptor)
@@ -272,8 +274,7 @@ static struct wait_object *find_object(struct process_image *image,
 	    awaits_process(state))
 		is_named = name_child(&draft, 0);
 	/* Its connection may have been closed before its table was read. */
-	if (draft.object.kind == OBJECT_SOCKET && !draft.object.name &&
-	    !is_in_same_wait(draft.process, thread))
+	if (draft.is_unlisted_socket && !is_in_same_wait(draft.process, thread))
 		return NULL;
 	if (thread && thread->is_uninterruptible)
 		name_kernel_wait(&draft);
