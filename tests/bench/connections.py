@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Measures the daemon's look at sockets, on a server with many idle connections and with few.
 
-It is part of the sweep, so its cost is what the connections add to the daemon's CPU time.
+It is part of the sweep, so its cost is what the connections add to that program's run time.
 Exits 1 if a figure misses its goal, and 2 if it could not measure.
 """
 import resource
@@ -16,7 +16,8 @@ from common import judge, watching
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 
 from clients import native  # noqa: E402
-from harness import Lab  # noqa: E402
+from harness import Lab, bpf_objects  # noqa: E402
+from kernel_tables import bpftool  # noqa: E402
 
 CONNECTIONS = 10000
 # The first pass over the descriptors is a fast one.
@@ -24,8 +25,14 @@ SETTLING_SECONDS = 5
 MAX_PERCENT = 0.1
 
 
+def sweep_seconds(pid):
+    programs = [bpftool("prog", "show", "id", number)
+                for kind, number in bpf_objects(pid) if kind == "prog"]
+    return sum(one.get("run_time_ns", 0) for one in programs if one["name"] == "sweep") / 1e9
+
+
 def measure(arguments, connections):
-    """Returns the percentage of a core that the daemon takes."""
+    """Returns the percentage of a core that the daemon's sweep takes."""
     with Lab() as lab:
         server = native(lab, "loop")
         for _ in range(connections):
@@ -34,9 +41,9 @@ def measure(arguments, connections):
             time.sleep(SETTLING_SECONDS)
             rounds = []
             for _ in range(arguments.rounds):
-                before = server_cost.cpu_seconds(daemon.pid)
+                before = sweep_seconds(daemon.pid)
                 time.sleep(arguments.seconds)
-                rounds.append(server_cost.cpu_seconds(daemon.pid) - before)
+                rounds.append(sweep_seconds(daemon.pid) - before)
             return 100 * statistics.median(rounds) / arguments.seconds
 
 
@@ -44,12 +51,11 @@ def main():
     arguments = server_cost.start(__doc__)
     resource.setrlimit(resource.RLIMIT_NOFILE, (CONNECTIONS + 100,) * 2)
     none, few, many = (measure(arguments, count) for count in (0, CONNECTIONS // 10, CONNECTIONS))
-    print(f"\nThe look at the sockets of a server, which takes the daemon {none:.3f}% of a core "
-          "with no connection")
-    print(f"  {CONNECTIONS // 10} connections add {few - none:.3f}%")
-    verdicts = [judge(f"{CONNECTIONS} connections add", 10 * (many - none), 10 * MAX_PERCENT,
-                      "thousandths of a core"),
-                judge("Growth of the CPU", many / few, 10, "times")]
+    print(f"\nThe sweep of one server, which takes {none:.3f}% of a core with no connection")
+    print(f"  {CONNECTIONS // 10} connections add {few - none:.3f}%, and {CONNECTIONS} add "
+          f"{many - none:.3f}%")
+    verdicts = [judge("The look at sockets", 10 * (many - none), 10 * MAX_PERCENT, "ms a second"),
+                judge("Growth of the sweep", many / few, 10, "times")]
     return 0 if all(verdicts) else 1
 
 

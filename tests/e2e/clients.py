@@ -70,6 +70,11 @@ def native(lab, words, under=()):
     return Served(lab, server.pid, server.read_truth()["address"])
 
 
+def java(lab):
+    server = lab.start("java/OneAtATime -Xmx32m")
+    return Served(lab, server.pid, server.read_truth()["address"])
+
+
 def in_own_network(lab, words, request, clients):
     """The server and its clients are in a network namespace of theirs, as in a pod."""
     server = native(lab, words, under=["unshare", "--net", "sh", "-c",

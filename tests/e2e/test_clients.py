@@ -128,6 +128,7 @@ def real_servers(lab, folder):
     servers = {
         "Unicorn": stalled(clients.unicorn(lab, folder(), 2), get("/hang"), 2, get("/")),
         "gunicorn": stalled(clients.gunicorn(lab, folder()), get("/hang"), 1, get("/")),
+        "Java": stalled(clients.java(lab), b"h", 1),
         "Node": stalled_loop(node, get("/hang"), get("/"), lambda: children_of(node.pid)),
     }
     script = b'EVAL "while true do end" 0\r\n'
@@ -179,7 +180,7 @@ def test_tcp_dates_a_wait_from_before_the_run(run, name):
 
 @pytest.mark.parametrize("name, workers, place", [
     ("Unicorn", 2, "ask_warehouse"), ("gunicorn", 1, "acquire"), ("Node", 1, "SyncProcessRunner"),
-    ("Redis", 1, "lua")])
+    ("Redis", 1, "lua"), ("Java", 1, "OneAtATime.serve")])
 def test_real_servers_that_hang(run, name, workers, place):
     finding = only(run, name, "stalled_workers")
     assert finding["evidence"]["waiting_clients"] == WAITING

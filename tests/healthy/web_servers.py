@@ -176,7 +176,8 @@ class LongPolls(WebServer):
         self.url = f"http://{address}"
         self.lab.spawn(["hey", "-z", "24h", "-t", 0, "-c", self.polls, f"{self.url}/poll"],
                        stdout=subprocess.DEVNULL)
-        self.lab.spawn(["hey", "-z", "24h", "-c", 4, "-q", 0.1, self.url], stdout=subprocess.DEVNULL)
+        self.lab.spawn(["hey", "-z", "24h", "-c", 4, "-q", 0.1, self.url],
+                       stdout=subprocess.DEVNULL)
 
     def load(self, seconds):
         self.call(["curl", "--silent", "--fail", "--noproxy", "*", f"{self.url}/publish"])

@@ -10,6 +10,7 @@ import urllib.request
 
 import cgroups
 import gateways
+from clients import native
 from harness import RUBY, WAITWHO, WORKLOADS, bpf_objects
 from jetty_shop import Jetty
 from rails import Site
@@ -179,7 +180,16 @@ def rails_in_bursts(lab):
         client.join()
 
 
+def waiting_clients(lab):
+    stalled, slow = native(lab, "prefork"), native(lab, "pool")
+    stalled.send(b"h", 8)
+    slow.load(b"s", 16)
+    time.sleep(2)
+    lab.watch({"stalled": stalled, "slow": slow}, 5)
+
+
 RUNS = {
+    "waiting_clients": waiting_clients,
     "sleepers": sleepers,
     "stalls": stalls,
     "stuck": stuck,

@@ -20,7 +20,7 @@ SLEEPERS = {"convoy": "glibc/convoy", "deadlock": "glibc/deadlock bystanders",
             "crowd": "glibc/crowd deadlock", "junk": "ruby/hostile", "relay": "relay"}
 WHOLE = {"gvl": LATEST / "gvl.waitwho", "leak": LATEST / "leak.waitwho",
          "line": LATEST / "false_sharing.waitwho", "stalls": RUNS / "stalls.waitwho",
-         "stuck": RUNS / "stuck.waitwho"}
+         "stuck": RUNS / "stuck.waitwho", "clients": RUNS / "waiting_clients.waitwho"}
 
 
 @pytest.fixture(scope="module")
@@ -209,6 +209,13 @@ def test_a_pool_and_a_stall_each_have_their_card(browser, reports):
     browser.open_report(reports["stalls"])
     summaries = " ".join(browser.texts(".card .summary"))
     assert "Orders#back_off" in summaries and Run("stalls", "Puma").truth["peer"] in summaries
+
+
+def test_a_stalled_and_a_saturated_server_each_have_their_card(browser, reports):
+    browser.open_report(reports["clients"])
+    stalled, saturated = browser.texts(".card .stall figcaption")
+    assert stalled == "3 workers stuck, with 5 clients waiting"
+    assert saturated.startswith("2 workers busy") and "clients waiting for about" in saturated
 
 
 def test_stuck_threads_and_a_blocked_loop_each_have_their_card(browser, reports):

@@ -23,3 +23,12 @@ def test_saturation_is_one_finding():
 
 def test_a_heavy_job_is_named():
     check_hog(Run("sidekiq_heavy").report(), "InvoiceJob#perform", "jobs.rb")
+
+
+def test_a_recording_has_the_waiting_clients_and_is_judged_anew():
+    path = RUNS / "waiting_clients.waitwho"
+    stall = replay(path).costliest("stalled_workers")
+    assert (stall["evidence"]["waiting_clients"], len(stall["waiters"])) == (5, 3)
+    assert replay(path).costliest("saturated_workers")["evidence"]["client_wait_seconds"] > 1
+    patient = replay(path, "--long-wait", "30s")
+    assert kinds(patient) == set() and patient.data["verdict"] == "unsure"

@@ -20,7 +20,7 @@ enum fit {
 	FIT_PASSING, /* in a short wait that is not for work, as between retries */
 	FIT_RESTING, /* throughout, asleep or in the program's own wait, as a timer is too */
 	FIT_BUSY,
-	FIT_KNOWN, /* an event loop that is away from its poll, or a worker of a full server */
+	FIT_KNOWN, /* an event loop that is away from its poll, or a known server's worker */
 };
 
 struct look {
@@ -83,28 +83,33 @@ static enum fit fit_of(const struct look *look, const struct swept_thread *threa
 	const struct thread_state *state = thread->state;
 	bool is_managed = look->survey->image->managed.ops;
 	bool is_stalled = look->still_seconds >= MIN_STILL_SECONDS;
-	bool has_lasted = state->age_seconds >= THROUGHOUT * look->still_seconds;
+	bool has_lasted = !is_stalled || state->age_seconds >= THROUGHOUT * look->still_seconds;
 
 	if (is_away(look, state) || is_in_full_server(look, state))
 		return FIT_KNOWN;
 	if (look->survey->threads->len == 1)
 		return FIT_BUSY;
-	if (is_managed && is_stalled && has_lasted)
+	if (!is_stalled && state->age_seconds > look->waited_seconds + MAX_EXTRA_SECONDS)
+		return FIT_NONE;
+	if (is_managed && has_lasted)
 		find_stack(look->survey, thread);
 
-	enum work_kind work = stack_request_state(state->of.stack).state;
+	const struct request_state request = stack_request_state(state->of.stack);
+	enum work_kind work = request.state;
 	bool is_idle = state->kind == WAIT_IDLE && state->activity == ACTIVITY_WAITING_FOR_WORK;
 	bool is_polling = thread->raw_state && polls_or_accepts(&thread->raw_state->cause);
 	int call = thread->raw_state ? common_syscall(thread->raw_state->cause.syscall) : -1;
 	bool joins_thread =
 		state->activity == ACTIVITY_JOINING && call != SYS_wait4 && call != SYS_waitid;
 
+	if (work == WORK_REQUEST && has_lasted &&
+	    (request.has_client || (request.worker && request.worker->rule->serves_clients)))
+		return FIT_KNOWN;
 	if (is_managed && !has_program_frames(state->of.stack))
 		return FIT_NONE;
 	if (!state->is_waiting || state->kind == WAIT_CPU || state->kind == WAIT_GVL)
 		return FIT_BUSY;
-	if (work == WORK_IDLE || work == WORK_SERVICE ||
-	    (!is_stalled && state->age_seconds > look->waited_seconds + MAX_EXTRA_SECONDS))
+	if (work == WORK_IDLE || work == WORK_SERVICE)
 		return FIT_NONE;
 	if (work == WORK_REQUEST)
 		return has_lasted ? FIT_BUSY : FIT_PASSING;
@@ -114,12 +119,13 @@ static enum fit fit_of(const struct look *look, const struct swept_thread *threa
 									    : FIT_BUSY;
 	if (!has_lasted || (is_polling && !look->awaits_loop))
 		return FIT_NONE;
-	if (!is_stalled || joins_thread)
+	if (!is_stalled)
 		return FIT_BLOCKED;
 	if (is_managed)
 		return is_polling ? FIT_BLOCKED : FIT_RESTING;
 	/* Its own loop would have woken, so this is another, or no loop at all. */
-	return look->awaits_loop && is_first(look, thread) ? FIT_BUSY : FIT_BLOCKED;
+	return look->awaits_loop && is_first(look, thread) && !joins_thread ? FIT_BUSY
+									    : FIT_BLOCKED;
 }
 
 /* Housekeeping threads blocked as the program started, and its workers later. */
