@@ -1,5 +1,8 @@
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 
@@ -7,8 +10,8 @@ import java.util.concurrent.TimeUnit;
  * Semaphores of two permits. "stuck": one has leaked its permits, and the holders of another, which
  * a class of its own wraps, sleep for ever. "busy": six threads take turns.
  *
- * <p>"signals" is healthy: idle workers wait for permits that a producer releases. So is "turns",
- * where they wait for their turn to wait for work.
+ * <p>"signals" is healthy: idle workers wait for permits that a producer releases, and two loops
+ * wait for room to start tasks. So is "turns", where workers wait for their turn to wait for work.
  */
 final class Permits {
     private static final int SIZE = 2;
@@ -16,6 +19,7 @@ final class Permits {
     private static final Semaphore jobs = new Semaphore(0);
     private static final Semaphore changes = new Semaphore(1);
     private static final Semaphore turn = new Semaphore(1);
+    private static final Semaphore inFlight = new Semaphore(SIZE);
 
     static final class Gate {
         private final Semaphore places = new Semaphore(SIZE);
@@ -82,6 +86,9 @@ final class Permits {
             Workload.sleepFor(0.1);
         });
         repeat("refresher", 1, () -> changes.acquire());
+        ExecutorService executor = Executors.newCachedThreadPool();
+        repeat("submitter", 1, () -> submitIfRoom(executor));
+        Workload.spawn("feeder", () -> feed(executor));
         repeat("consumer", 4, buffer::take);
         repeat("helper", 4, () -> {
             ready.acquire();
@@ -92,6 +99,33 @@ final class Permits {
             jobs.release();
             buffer.put();
         });
+    }
+
+    private static void submitIfRoom(ExecutorService executor) throws InterruptedException {
+        inFlight.acquire();
+        try {
+            executor.submit(() -> runTask(inFlight));
+        } catch (RejectedExecutionException refusal) {
+            inFlight.release();
+        }
+    }
+
+    private static void feed(ExecutorService executor) throws InterruptedException {
+        Semaphore room = new Semaphore(SIZE);
+        while (true) {
+            room.acquire();
+            if (executor.isShutdown()) {
+                room.release();
+                return;
+            }
+            executor.submit(() -> runTask(room));
+        }
+    }
+
+    private static Void runTask(Semaphore permits) throws InterruptedException {
+        Workload.sleepFor(0.5);
+        permits.release();
+        return null;
     }
 
     private static void export(double seconds) throws InterruptedException {

@@ -7,8 +7,6 @@ enum {
 	OP_FIRST_NEGATION = 116,
 	OP_IINC = 132,
 	OP_LAST_CONVERSION = 147,
-	OP_TABLESWITCH = 170,
-	OP_LOOKUPSWITCH = 171,
 	OP_WIDE = 196,
 	OP_FIRST_INTERNAL = 203,
 };
@@ -66,18 +64,22 @@ static bool names_member(uint8_t opcode)
 static struct instruction decode(const uint8_t *at, uint8_t opcode, int bci)
 {
 	if (opcode >= OP_ICONST_0 && opcode <= OP_ICONST_5)
-		return (struct instruction){bci, OP_SIPUSH, opcode - OP_ICONST_0};
+		return (struct instruction){bci, OP_SIPUSH, .operand = opcode - OP_ICONST_0};
 	if (opcode == OP_BIPUSH || opcode == OP_SIPUSH)
 		return (struct instruction){bci, OP_SIPUSH,
-					    opcode == OP_BIPUSH ? (int8_t)at[1]
-								: (int16_t)(at[1] << 8 | at[2])};
+					    .operand = opcode == OP_BIPUSH
+							       ? (int8_t)at[1]
+							       : (int16_t)(at[1] << 8 | at[2])};
 	if (opcode >= OP_ALOAD_0 && opcode <= OP_ALOAD_3)
-		return (struct instruction){bci, OP_ALOAD, opcode - OP_ALOAD_0};
+		return (struct instruction){bci, OP_ALOAD, .operand = opcode - OP_ALOAD_0};
+	if ((opcode >= OP_FIRST_BRANCH && opcode <= OP_GOTO) || opcode == OP_IFNULL ||
+	    opcode == OP_IFNONNULL)
+		return (struct instruction){bci, opcode, .jump = (int16_t)(at[1] << 8 | at[2])};
 	/* Linking has put the index of a member in the processor's byte order. */
 	return (struct instruction){bci, opcode,
-				    opcode == OP_ALOAD	   ? at[1]
-				    : names_member(opcode) ? at[2] << 8 | at[1]
-							   : 0};
+				    .operand = opcode == OP_ALOAD     ? at[1]
+					       : names_member(opcode) ? at[2] << 8 | at[1]
+								      : 0};
 }
 
 GArray *jvm_decode_instructions(const uint8_t *code, size_t size)

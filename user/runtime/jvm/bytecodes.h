@@ -13,7 +13,13 @@ enum opcode {
 	OP_ALOAD_0 = 42,
 	OP_ALOAD_3 = 45,
 	OP_DUP = 89,
-	OP_GETSTATIC = 178,
+	OP_FIRST_BRANCH = 153,
+	OP_GOTO = 167,
+	OP_TABLESWITCH = 170,
+	OP_LOOKUPSWITCH,
+	OP_FIRST_RETURN,
+	OP_RETURN = 177,
+	OP_GETSTATIC,
 	OP_PUTSTATIC,
 	OP_GETFIELD,
 	OP_PUTFIELD,
@@ -21,13 +27,17 @@ enum opcode {
 	OP_INVOKESPECIAL,
 	OP_INVOKESTATIC,
 	OP_INVOKEINTERFACE,
-	OP_CHECKCAST = 192,
+	OP_ATHROW = 191,
+	OP_CHECKCAST,
+	OP_IFNULL = 198,
+	OP_IFNONNULL,
 };
 
 struct instruction {
 	int bci;
 	uint8_t opcode; /* every aload is OP_ALOAD, and every small int OP_SIPUSH */
 	int operand;	/* the variable, the int, or the index of a field or a method */
+	int jump;	/* how far a branch or a goto leads; else 0 */
 };
 
 /* A GArray of struct instruction. It ends early at anything that is none. */

@@ -42,6 +42,7 @@ struct semaphore {
 struct loan_span {
 	int take, give;
 	bool starts_work; /* for another thread, after it has taken one */
+	bool hands_over;  /* once it has started that work, only an exception leads to a release */
 };
 
 struct jvm_semaphores {
@@ -153,26 +154,64 @@ static bool starts_work(const char *method)
 	       g_str_has_suffix(method, "Async");
 }
 
+/* What may be so at an instruction, on the paths that lead forwards to it with no exception. */
+enum {
+	HAS_PERMIT = 1,
+	HAS_STARTED_WORK = 2,
+};
+
+/* Passes `paths` on to where `instruction` jumps, and returns those that go on to the next. */
+static uint8_t follow(const struct instruction *instruction, uint8_t paths, GByteArray *by_bci)
+{
+	uint8_t opcode = instruction->opcode;
+	int target = instruction->bci + instruction->jump;
+
+	if (instruction->jump > 0 && (guint)target < by_bci->len)
+		by_bci->data[target] |= paths;
+	/* Its cases are not decoded, so any later instruction may be one. */
+	if (paths && (opcode == OP_TABLESWITCH || opcode == OP_LOOKUPSWITCH))
+		for (guint bci = instruction->bci; bci < by_bci->len; bci++)
+			by_bci->data[bci] |= paths;
+	return opcode == OP_GOTO || opcode == OP_ATHROW ||
+			       (opcode >= OP_FIRST_RETURN && opcode <= OP_RETURN)
+		       ? 0
+		       : paths;
+}
+
 static struct loan_span find_span(const struct reading *reading, const struct semaphore *semaphore)
 {
-	struct loan_span span = {-1, -1, false};
+	struct loan_span span = {.take = -1, .give = -1};
+	size_t size = reading->method.code_size;
+	g_autoptr(GByteArray) by_bci = g_byte_array_new_take(g_malloc0(size + 1), size);
+	uint8_t paths = 0, seen = 0, at_release = 0;
 
 	for_each_element(const struct instruction, call, reading->instructions) {
 		auto_member struct member_name callee = {0};
 
+		paths = follow(call, paths | by_bci->data[call->bci], by_bci);
 		if (call->opcode < OP_INVOKEVIRTUAL || !name_member(reading, call, &callee))
 			continue;
 
 		bool is_direct = is_call_of(reading, call, &callee, semaphore);
 
 		if (span.take < 0 && (is_direct ? strstr(callee.name, "cquire") != NULL
-						: is_listed(semaphore->takers, callee.full)))
+						: is_listed(semaphore->takers, callee.full))) {
 			span.take = call->bci;
+			paths = HAS_PERMIT;
+		}
 		if (is_direct ? g_str_equal(callee.name, "release")
-			      : is_listed(semaphore->givers, callee.full))
+			      : is_listed(semaphore->givers, callee.full)) {
 			span.give = call->bci;
-		span.starts_work |= span.take >= 0 && starts_work(callee.name);
+			at_release |= paths;
+			paths = 0;
+		}
+		if (span.take >= 0 && starts_work(callee.name)) {
+			span.starts_work = true;
+			paths |= paths ? HAS_STARTED_WORK : 0;
+			seen |= paths;
+		}
 	}
+	span.hands_over = seen & ~at_release & HAS_STARTED_WORK;
 	return span;
 }
 
@@ -297,7 +336,7 @@ static struct loan_span span_of(const struct jvm_semaphores *semaphores,
 	if (span)
 		return *span;
 	if (frame->role == FRAME_RUNTIME || thread_cpu_seconds() > deadline)
-		return (struct loan_span){-1, -1, false};
+		return (struct loan_span){.take = -1, .give = -1};
 
 	auto_reading struct reading reading =
 		begin_reading(semaphores, jvm_method_of(semaphores->methods, frame));
@@ -323,7 +362,7 @@ static const struct frame_rule *rule_for(const struct jvm_semaphores *semaphores
 		const struct loan_span span = span_of(semaphores, semaphore, frame, G_MAXDOUBLE);
 
 		if (span.take >= 0 && span.take <= jvm_frame_bci(frame) &&
-		    jvm_frame_bci(frame) < span.give)
+		    jvm_frame_bci(frame) < span.give && !span.hands_over)
 			return &PERMIT_RULE;
 		if (semaphore->start == START_UNKNOWN)
 			return NULL;
