@@ -80,7 +80,7 @@ TEST(one_run_queue_is_one_finding_about_all_that_it_hits)
 	struct scene *scene = scene_new(1, 10);
 
 	add_starved(scene, 5);
-	add_starved(scene, 9);
+	add_starved(scene, 9)->facts.title = g_strdup("Redis");
 
 	const struct finding *finding = assert_cause(scene, "run_queue");
 	const GArray *verdicts = scene_judge(scene)->of_processes;
@@ -89,6 +89,7 @@ TEST(one_run_queue_is_one_finding_about_all_that_it_hits)
 	assert_int_equal(participant_at(finding->waiters, 1)->actor.process->pid, FIRST_PID + 1);
 	assert_near(finding->lost_seconds, 14);
 	assert_contains(finding->summary, "It hits 2 processes");
+	assert_contains(finding->summary, "Redis (pid ");
 	for (guint i = 0; i < verdicts->len; i++)
 		assert_int_equal(g_array_index(verdicts, struct judgement, i).verdict,
 				 i ? VERDICT_TROUBLE : VERDICT_HEALTHY);

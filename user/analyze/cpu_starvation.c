@@ -27,8 +27,9 @@ static char *describe_victims(const GPtrArray *processes)
 	if (processes->len == 1)
 		return g_strdup("");
 	for_each_pointer(const struct process_snapshot, process, processes)
-		g_ptr_array_add(names,
-				g_strdup_printf("%s (pid %d)", process->facts.name, process->pid));
+		g_ptr_array_add(names, g_strdup_printf("%s (pid %d)",
+						       process->facts.title ?: process->facts.name,
+						       process->pid));
 
 	g_autofree char *list = words_list(names, MAX_NAMED_PROCESSES);
 

@@ -65,8 +65,10 @@ static char *own_name(const struct survey *survey)
 void note_title(const struct survey *survey)
 {
 	struct process_facts *facts = &survey->image->facts;
+	unsigned int sweeps = survey->image->sweeps;
 
-	if (!survey->raw->wants_detail)
+	/* A program takes its title as it starts, so the daemon looks at each power of two. */
+	if (!survey->raw->wants_detail && (sweeps & (sweeps - 1)))
 		return;
 
 	g_autofree char *name = own_name(survey);
