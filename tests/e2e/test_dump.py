@@ -2,16 +2,26 @@
 import json
 import os
 import re
+import sys
 
 import pytest
 
-from harness import output_of, pid_list, waitwho
+from harness import output_of, pid_list, wait_until, waitwho
 from report import functions, names
 
 # What the first thread waits for: its kind, and a pattern for its name.
 AWAITED = {"flock": ("file_lock", "/tmp/.*"), "reply": ("socket", r"127\.0\.0\.1:\d+"),
            "full": ("pipe", ""), "event": ("events", "eventfd"), "circle": ("queue", "")}
 DEADLOCKS = ["glibc/deadlock", "ruby/hang deadlock mutex", "java/Stuck -Xmx32m monitors"]
+# The main thread's wait is the youngest.
+POLL_AND_SLEEPS = """
+import select, signal, threading, time
+for wait in select.epoll().poll, signal.pause:
+    threading.Thread(target=wait).start()
+time.sleep(0.1)
+print("ready now", flush=True)
+time.sleep(120)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -54,11 +64,31 @@ def test_a_waiter_has_its_holder_and_an_idle_thread_its_stack(dumped, name):
     assert any(thread["stack"] for thread in idle)
 
 
-def test_text_folds_threads_and_puts_the_idle_last(started):
+def test_text_folds_threads_and_puts_the_blocked_first(started):
     text = output_of(waitwho("dump", started["glibc/stuck flock"].pid))
     assert re.match(r"Threads at \d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC on \S", text)
-    assert re.search(r"^4 threads, for at least .*, in flock on /tmp/.*back_up.*^1 thread, idle",
+    assert re.search(r"^4 threads, for at least .*, in flock on /tmp/.*back_up.*^1 thread, ",
                      text, re.M | re.S), text
+
+
+@pytest.mark.parametrize("name", ["shell", "glibc/blocked circle"])
+def test_a_wait_that_may_be_a_hang_is_not_called_idle(started, name):
+    text = output_of(waitwho("dump", started[name].pid))
+    assert "1 thread, for at least" in text
+    assert ", idle" not in text and "for work" not in text, text
+
+
+def test_a_poll_is_idle_and_comes_after_the_other_waits(lab):
+    server = lab.launch([sys.executable, "-c", POLL_AND_SLEEPS]).wait_ready()
+
+    def waits():
+        text = output_of(waitwho("dump", server.pid))
+        found = re.findall(r"^1 thread, (idle )?for at least [^,]*, (.*)\n.*tid (\d+)", text, re.M)
+        return {"sleeping", "waiting for events"} < {wait for _, wait, _ in found} and found
+
+    main, other, poller = wait_until(waits, "all three threads to wait")
+    assert main == ("", "sleeping", str(server.pid))
+    assert other[0] == "" and poller[:2] == ("idle ", "waiting for events")
 
 
 def test_text_names_a_deadlock(started):

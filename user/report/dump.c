@@ -2,6 +2,7 @@
 
 #include "analyze/phrases.h"
 #include "analyze/wait_groups.h"
+#include "model/frame_rules.h"
 
 static void dumped_clear(void *dumped)
 {
@@ -59,16 +60,32 @@ bool is_running(const struct dumped_thread *dumped)
 	return dumped->activity->kind == WAIT_CPU;
 }
 
-static int rank_of(const struct dumped_thread *dumped)
+/* A sleep, a condition, a pipe or a child may as well be what a thread hangs on. */
+static bool waits_for_work(const struct thread_activity *activity)
 {
-	return dumped->activity->kind == WAIT_IDLE ? 0 : is_running(dumped) ? 1 : 2;
+	const struct wait_object *object = activity->object;
+	const struct request_state request = stack_request_state(activity->stack);
+
+	return request.state == WORK_IDLE || request.state == WORK_SERVICE ||
+	       (object && !request.call &&
+		(object->kind == OBJECT_EVENTS || object->kind == OBJECT_LISTENER));
+}
+
+static enum dump_rank rank_of(const struct process_snapshot *process,
+			      const struct dumped_thread *dumped)
+{
+	if (dumped->activity->kind != WAIT_IDLE)
+		return is_running(dumped) ? RANK_RUNNING : RANK_WAITING;
+	if (waits_for_work(dumped->activity))
+		return RANK_IDLE;
+	return dumped->thread->tid == process->pid ? RANK_MAIN_MAY_BE_IDLE : RANK_MAY_BE_IDLE;
 }
 
 static int most_telling_first(const void *left, const void *right)
 {
 	const struct dumped_thread *a = left, *b = right;
 
-	return descending(rank_of(a), rank_of(b))
+	return descending(a->rank, b->rank)
 		       ?: descending(a->activity->age_seconds, b->activity->age_seconds);
 }
 
@@ -88,6 +105,7 @@ GArray *dump_threads(const struct process_snapshot *process)
 
 		*dumped = (struct dumped_thread){thread, activity, activity->stack,
 						 .holders = g_ptr_array_new()};
+		dumped->rank = rank_of(process, dumped);
 		add_lock(process, dumped);
 		if (is_running(dumped) && !dumped->stack)
 			dumped->stack = running_at(process, thread->id);
@@ -108,7 +126,8 @@ char *describe_dumped(const struct dumped_thread *dumped)
 	if (activity->kind == WAIT_GVL)
 		return g_strdup("waiting for the GVL");
 	if (activity->frame_activity == FRAME_ACTIVITY_IDLE && !activity->object)
-		return g_strdup("waiting for work, on a queue or a condition");
+		return g_strdup(dumped->rank == RANK_IDLE ? "waiting for work"
+							  : "waiting on a queue or a condition");
 	if (activity->frame_activity == FRAME_ACTIVITY_UNKNOWN && !activity->object)
 		return g_strdup("in a wait of an unknown kind");
 	return describe_wait(activity);

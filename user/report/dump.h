@@ -9,6 +9,15 @@ void write_json_dump(const struct report *report, GString *out);
 
 /* The rest is for those two. */
 
+/* The highest is listed first. */
+enum dump_rank {
+	RANK_IDLE, /* known to wait for work */
+	RANK_MAY_BE_IDLE,
+	RANK_MAIN_MAY_BE_IDLE,
+	RANK_RUNNING,
+	RANK_WAITING,
+};
+
 struct dumped_thread {
 	const struct thread_snapshot *thread;
 	const struct thread_activity *activity;
@@ -16,9 +25,10 @@ struct dumped_thread {
 	const struct lock_snapshot *lock; /* that it waits for, or NULL */
 	GPtrArray *holders;		  /* struct thread_snapshot */
 	const char *holder_unknown;	  /* why there are none, or NULL */
+	enum dump_rank rank;
 };
 
-/* A GArray of them: the longest waits first, then those that run, and the idle last. */
+/* A GArray of them: by rank, and within it the longest waits first. */
 GArray *dump_threads(const struct process_snapshot *process);
 
 bool is_running(const struct dumped_thread *dumped);

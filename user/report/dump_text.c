@@ -61,14 +61,16 @@ static GArray *group_threads(const GArray *threads)
 		if (!g_hash_table_contains(places, key)) {
 			g_hash_table_insert(places, key, NUMBER_KEY(groups->len));
 			*(struct group *)array_add(groups) = (struct group){
-				dumped, g_steal_pointer(&wait), .fold.threads = g_ptr_array_new()};
+				dumped, g_steal_pointer(&wait), .fold.threads = g_ptr_array_new(),
+				.youngest_seconds = G_MAXDOUBLE};
 		}
 
 		struct group *group = &g_array_index(
 			groups, struct group, GPOINTER_TO_SIZE(g_hash_table_lookup(places, key)));
 
 		g_ptr_array_add(group->fold.threads, (void *)dumped->thread);
-		group->youngest_seconds = dumped->activity->age_seconds;
+		group->youngest_seconds =
+			MIN(group->youngest_seconds, dumped->activity->age_seconds);
 	}
 	return groups;
 }
@@ -86,7 +88,7 @@ static void write_stack(struct printer *printer, const struct stack *stack)
 static void write_group(struct printer *printer, const struct group *group)
 {
 	const struct dumped_thread *first = group->first;
-	bool is_idle = first->activity->kind == WAIT_IDLE;
+	bool is_idle = first->rank == RANK_IDLE;
 	g_autofree char *count = words_count(group->fold.threads->len, "thread");
 	g_autofree char *age = words_duration(group->youngest_seconds);
 	g_autofree char *holders = describe_holders(first);
@@ -96,7 +98,7 @@ static void write_group(struct printer *printer, const struct group *group)
 	if (is_running(first))
 		print_text(printer, 0, INK_BOLD, "%s, running", count);
 	else
-		print_text(printer, 0, is_idle ? INK_PLAIN : INK_BOLD,
+		print_text(printer, 0, first->rank < RANK_MAIN_MAY_BE_IDLE ? INK_PLAIN : INK_BOLD,
 			   "%s, %sfor at least %s, %s%s", count, is_idle ? "idle " : "", age,
 			   group->wait, holders);
 	print_text(printer, INDENT, INK_PLAIN, "%s", names);
