@@ -60,13 +60,22 @@ class Gateway(Server):
     def stuck(self):
         return self.upstream.paths.count("/silent")
 
-    def send_silent(self):
+    def send(self, path):
         client = self.lab.enter_context(socket.create_connection(("127.0.0.1", self.port)))
-        client.sendall(b"GET /silent HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        client.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+
+    def retry(self, queued=0):
+        """Puts each of Puma's workers in a loop of short sleeps."""
+        for count in range(1, WORKERS + 1):
+            self.send("/retry")
+            wait_until(lambda: self.upstream.paths.count("/retrying") >= count, "a retry loop")
+        for _ in range(queued):
+            self.send("/retry")
+        return self
 
     def block(self, workers):
         for count in range(1, workers + 1):
-            self.send_silent()
+            self.send("/silent")
             wait_until(lambda: self.stuck >= count, "a request to reach the upstream")
         return self
 
@@ -74,7 +83,7 @@ class Gateway(Server):
         """Jetty may keep a thread in reserve for its selector, however many requests queue."""
         self.block(WORKERS - in_reserve)
         for _ in range(3):
-            self.send_silent()
+            self.send("/silent")
         return self
 
     def load(self):

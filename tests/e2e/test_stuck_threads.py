@@ -47,6 +47,8 @@ def runs(frozen, tmp_path_factory):
         started = {
             "Sidekiq": gateways.stalled_sidekiq(lab, tmp_path_factory.mktemp("jobs"), spare=1),
             "Puma": gateways.puma(lab, tmp_path_factory.mktemp("web")).block(1),
+            "retrying": gateways.puma(lab, tmp_path_factory.mktemp("web")).retry(),
+            "retrying, full": gateways.puma(lab, tmp_path_factory.mktemp("web")).retry(queued=3),
             "frozen": frozen[0],
             **lab.start_all([*STUCK, *TIMING_OUT, *TWINS, "ruby/producers blocked"])}
         time.sleep(2)
@@ -105,6 +107,16 @@ def test_not_every_worker_has_to_be_stuck(runs, name, method):
     assert finding["subject"] == {"kind": "socket", "name": truth["peer"], "address": None}
     assert len(finding["waiters"]) == truth["workers"]
     assert method in functions(finding["waiters"][0])
+
+
+def test_workers_in_a_retry_loop_earn_no_all_clear(runs):
+    reasons = " ".join(runs["retrying"][0].process["unsure_because"])
+    assert "spent the whole run in requests" in reasons and "Gateway#retry_for_ever" in reasons
+
+
+def test_clients_behind_a_retry_loop_lead_to_its_workers(runs):
+    finding = finding_of(runs["retrying, full"][0], "stalled_workers")
+    assert "Gateway#retry_for_ever" in finding["summary"]
 
 
 @pytest.mark.parametrize("name", ["Sidekiq", "Puma"])

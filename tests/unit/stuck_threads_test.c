@@ -3,6 +3,9 @@
 #define PLAIN "~write < Job#run@job.rb:3"
 #define REQUEST "~read < Shop#quote@shop.rb:7 < +Unicorn::HttpServer#process_client"
 #define JOB "~read < Hook#perform@hook.rb:4 < +Sidekiq::Processor#process"
+#define RELAY                                                               \
+	"~read < +Net::HTTPResponse#read_chunked < Feed#relay@feed.rb:9 < " \
+	"+Unicorn::HttpServer#process_client"
 #define STREAM \
 	"~read < +Redis#subscribe < Feed#show@feed.rb:2 < +Unicorn::HttpServer#process_client"
 
@@ -12,6 +15,10 @@ static const struct wait_object FULL_PIPE = {OBJECT_PIPE, .is_output = true};
 static const struct wait_object FULL_QUEUE = {OBJECT_QUEUE, .is_output = true};
 static const struct wait_object PEER = {OBJECT_SOCKET, .name = (char *)"10.0.0.7:80"};
 static const struct wait_object CLIENT = {OBJECT_SOCKET, .is_output = true, .is_client = true};
+static const struct wait_object UPLOAD = {OBJECT_SOCKET, (char *)"10.0.0.7:80", .is_output = true};
+static const struct wait_object CONNECTION = {OBJECT_SOCKET, (char *)"10.0.0.7:80",
+					      (char *)"connect", .is_output = true};
+static const struct wait_object EMPTY_PIPE = {OBJECT_PIPE, .is_output = false};
 static const struct wait_object CHILD = {OBJECT_CHILD, .name = (char *)"ffmpeg"};
 
 static struct thread_activity *block(struct scene *scene, thread_id thread, const char *stack,
@@ -45,10 +52,13 @@ TEST(each_kind_of_wait_is_given_its_time)
 		const char *stack;
 		const struct wait_object *object;
 		double seconds;
-	} cases[] = {{1, PLAIN, &FILE_LOCK, 5},	  {1, PLAIN, &FULL_PIPE, 5},
-		     {2, PLAIN, &ACCEPT_LOCK, 5}, {1, REQUEST, &PEER, 10},
-		     {2, REQUEST, &PEER, 5},	  {1, REQUEST, &CHILD, 10},
-		     {2, JOB, &PEER, 600},	  {3, JOB, &PEER, 10}};
+	} cases[] = {{1, PLAIN, &FILE_LOCK, 5},	     {2, PLAIN, &FULL_PIPE, 5},
+		     {1, PLAIN, &FULL_PIPE, 600},    {1, REQUEST, &FULL_PIPE, 5},
+		     {3, REQUEST, &UPLOAD, 120},     {1, PLAIN, &CONNECTION, 5},
+		     {4, REQUEST, &EMPTY_PIPE, 120}, {4, RELAY, &PEER, 120},
+		     {2, PLAIN, &ACCEPT_LOCK, 5},    {1, REQUEST, &PEER, 10},
+		     {2, REQUEST, &PEER, 5},	     {1, REQUEST, &CHILD, 10},
+		     {2, JOB, &PEER, 600},	     {3, JOB, &PEER, 10}};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		assert_text(findings_of(cases[i].threads, cases[i].stack, cases[i].object,
@@ -104,14 +114,25 @@ TEST(a_thread_at_work_may_be_a_slow_consumer)
 	assert_findings(scene, "stuck_threads");
 }
 
-TEST(the_daemon_leaves_a_pipelines_stage_to_its_reader)
+TEST(a_stream_may_wait_for_its_next_event)
 {
-	struct scene *scene = scene_new(1, 10);
+	struct scene *scene = scene_new(2, 10);
+	struct thread_activity *wait = block(scene, 1, REQUEST, NULL, 119);
 
-	block(scene, 1, PLAIN, &FULL_PIPE, 60);
-	assert_findings(scene, "stuck_threads");
-	scene->options.is_unasked = true;
+	wait->frame_activity = FRAME_ACTIVITY_THREAD;
 	assert_findings(scene, "");
+	wait->age_seconds = 121;
+	assert_findings(scene, "stuck_threads");
+}
+
+TEST(a_lone_thread_that_keeps_timing_out_may_be_a_long_polls_client)
+{
+	struct scene *scene = scene_new(2, 10);
+
+	block(scene, 1, PLAIN, &PEER, 60)->reconnects = true;
+	assert_findings(scene, "");
+	block(scene, 2, PLAIN, &PEER, 60)->reconnects = true;
+	assert_findings(scene, "stuck_threads");
 }
 
 TEST(a_locks_stuck_holder_is_one_finding)

@@ -5,6 +5,7 @@
 #include "analyze/detect.h"
 #include "analyze/phrases.h"
 #include "analyze/shares.h"
+#include "analyze/stuck_waits.h"
 #include "analyze/wait_groups.h"
 #include "analyze/waiting_clients.h"
 #include "base/words.h"
@@ -153,7 +154,7 @@ static double doubt_lasting_waits(struct doubts *doubts)
 		if (!thread || wait->age_seconds < threshold)
 			continue;
 		unknown_seconds += thread->wait_seconds[WAIT_UNKNOWN];
-		if (!g_hash_table_contains(doubts->accounted_for, NUMBER_KEY(wait->thread)))
+		if (g_hash_table_add(doubts->accounted_for, NUMBER_KEY(wait->thread)))
 			activities_add(blocked, wait);
 	}
 
@@ -162,6 +163,41 @@ static double doubt_lasting_waits(struct doubts *doubts)
 	for_each_element(const struct wait_group, group, groups)
 		g_ptr_array_add(doubts->reasons, describe_blocked(process, group));
 	return unknown_seconds;
+}
+
+/* Between two requests, a worker waits for work or for its client. */
+static bool stays_in_request(const struct process_snapshot *process, const struct cost *cost)
+{
+	const struct thread_snapshot *thread = find_thread(process, cost->thread);
+
+	return thread && !thread->exited && is_client_request(cost->stack) &&
+	       thread->wait_seconds[WAIT_IDLE] + thread->wait_seconds[WAIT_IO] <= 0 &&
+	       thread->wait_seconds[WAIT_AWAIT] >= THROUGHOUT * process->watched_seconds;
+}
+
+/* No single wait of a retry loop is long. */
+static void doubt_endless_requests(struct doubts *doubts)
+{
+	const struct stack *costliest = NULL;
+	unsigned int count = 0;
+
+	for_each_element(const struct cost, cost, doubts->process->costs[COSTS_AWAIT])
+		if (stays_in_request(doubts->process, cost) &&
+		    g_hash_table_add(doubts->accounted_for, NUMBER_KEY(cost->thread)) && !count++)
+			costliest = cost->stack;
+	if (!count)
+		return;
+
+	g_autofree char *threads = words_count(count, "thread");
+	g_autofree char *place =
+		frame_describe(stack_culprit(costliest) ?: stack_own_frame(costliest));
+
+	g_ptr_array_add(
+		doubts->reasons,
+		g_strdup_printf("%s spent the whole run in requests, in one short wait after "
+				"another%s%s. That is a retry loop, a long poll or a full "
+				"server: check whether those requests end.",
+				threads, place ? ", as in " : "", place ?: ""));
 }
 
 static void doubt_unknown_time(struct doubts *doubts, double spoken_for)
@@ -255,6 +291,7 @@ void add_doubts(const struct process_snapshot *process, const struct detect_opti
 
 	double spoken_for = has_lasting_waits ? doubt_lasting_waits(&doubts) : 0;
 
+	doubt_endless_requests(&doubts);
 	/* A blind spot is the likely cause of that time, and the better reason. */
 	if (!facts->blind_spots->len)
 		doubt_unknown_time(&doubts, spoken_for);

@@ -58,7 +58,7 @@ static bool has_lasted(const struct search *search, const struct thread_activity
 
 /* Those of `waits` that are stuck, as a GArray that borrows from them, by key. */
 static GHashTable *find_stuck(const struct search *search, const GPtrArray *waits,
-			      bool has_consumer)
+			      bool may_have_consumer)
 {
 	GHashTable *stuck = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
@@ -67,7 +67,7 @@ static GHashTable *find_stuck(const struct search *search, const GPtrArray *wait
 	for_each_pointer(const struct thread_activity, wait, waits) {
 		struct stuck_ages *its = array_add(ages);
 
-		*its = stuck_ages_of(search->process, wait, has_consumer, search->graph->options);
+		*its = stuck_ages_of(wait, may_have_consumer);
 		count_up(counts, key_of(wait), has_lasted(search, wait, its->together));
 	}
 	for (guint i = 0; i < waits->len; i++) {
@@ -156,7 +156,7 @@ static char *describe_stuck(const struct process_snapshot *process, const GArray
 		youngest = MIN(youngest, wait->age_seconds);
 
 	g_autofree char *age = words_duration(youngest);
-	const char *where = is_in_client_request(first) ? " in a request" : "";
+	const char *where = is_client_request(first->stack) ? " in a request" : "";
 
 	if (first->timeouts)
 		return g_strdup_printf(
@@ -254,7 +254,8 @@ void add_stuck_threads(struct graph *graph, const struct process_snapshot *proce
 			g_ptr_array_add(awaits_room(wait) ? producers : rest, wait);
 	}
 
-	g_autoptr(GHashTable) others = find_stuck(&search, rest, false);
+	/* Producers that wait show that a lone writer does hold others up. */
+	g_autoptr(GHashTable) others = find_stuck(&search, rest, !producers->len);
 	g_autoptr(GHashTable) queues =
 		find_stuck(&search, producers, has_consumer(&search, producers));
 

@@ -34,9 +34,9 @@ bool awaits_room(const struct thread_activity *wait)
 	return wait->object && wait->object->kind == OBJECT_QUEUE && wait->object->is_output;
 }
 
-bool is_in_client_request(const struct thread_activity *wait)
+bool is_client_request(const struct stack *stack)
 {
-	const struct request_state request = stack_request_state(wait->stack);
+	const struct request_state request = stack_request_state(stack);
 
 	return request.state == WORK_REQUEST &&
 	       (request.has_client || (request.worker && request.worker->rule->serves_clients));
@@ -78,42 +78,53 @@ static bool awaits_program(const struct thread_activity *wait)
 {
 	enum object_kind kind = wait->object ? wait->object->kind : OBJECT_EVENTS;
 
-	return kind == OBJECT_CHILD || kind == OBJECT_PIPE || kind == OBJECT_FILE ||
-	       kind == OBJECT_SEMAPHORE;
+	return kind == OBJECT_CHILD || kind == OBJECT_FILE || kind == OBJECT_SEMAPHORE;
 }
 
-static unsigned int live_threads(const struct process_snapshot *process)
+static bool reads_chunks(const struct stack *stack)
 {
-	unsigned int count = 0;
+	for (size_t i = 0; stack && i < stack->depth && stack->frames[i]->role != FRAME_OWN; i++)
+		if (strcasestr(stack->frames[i]->function, "chunked"))
+			return true;
+	return false;
+}
 
-	for_each_element(const struct thread_snapshot, thread, process->threads)
-		count += !thread->exited;
-	return count;
+/* A stream of events, or a long poll, takes its news from a queue, a pipe or another stream. */
+static bool may_await_news(const struct thread_activity *wait)
+{
+	return (awaits_thread(wait) && wait->frame_activity == FRAME_ACTIVITY_THREAD) ||
+	       (wait->object && wait->object->kind == OBJECT_PIPE) ||
+	       (awaits_peer(wait) && reads_chunks(wait->stack));
+}
+
+/* The kernel wakes a sender only when a third of its buffer is free, which may be megabytes. */
+static bool may_be_uploading(const struct thread_activity *wait)
+{
+	return wait->object->kind == OBJECT_SOCKET && wait->object->name && !wait->timeouts &&
+	       g_strcmp0(wait->object->call, "connect");
 }
 
 /* Putting into something full, asking for a file lock and sleeping uninterruptibly. */
-static struct stuck_ages never_idle(const struct process_snapshot *process,
-				    const struct thread_activity *wait, bool has_consumer,
-				    const struct detect_options *options)
+static struct stuck_ages never_idle(const struct thread_activity *wait, bool may_have_consumer)
 {
 	const struct wait_object *object = wait->object;
 
-	if (object->is_uninterruptible || is_in_client_request(wait))
+	if (may_be_uploading(wait))
+		return ages(SLOW_JOBS, SLOW_JOBS, 1);
+	if (object->is_uninterruptible || is_client_request(wait->stack))
 		return ages(NO_PROGRESS, NO_PROGRESS, 1);
 	if (object->may_guard_accept)
 		return ages(INFINITY, NO_PROGRESS, 2);
-	if (awaits_room(wait) && has_consumer)
+	if (awaits_room(wait) && may_have_consumer)
 		return ages(SLOW_JOBS, SLOW_JOBS, 1);
-	/* A pipeline's stage, as `yes` is, goes at its reader's pace, and holds up nobody. */
+	/* A pipeline's stage goes at its reader's pace, and has one thread that writes. */
 	if ((object->kind == OBJECT_PIPE || (object->kind == OBJECT_SOCKET && !object->name)) &&
-	    options->is_unasked && live_threads(process) == 1)
-		return ages(ONE_SLOW_JOB, ONE_SLOW_JOB, 1);
+	    may_have_consumer)
+		return ages(ONE_SLOW_JOB, NO_PROGRESS, 2);
 	return ages(NO_PROGRESS, NO_PROGRESS, 1);
 }
 
-struct stuck_ages stuck_ages_of(const struct process_snapshot *process,
-				const struct thread_activity *wait, bool has_consumer,
-				const struct detect_options *options)
+struct stuck_ages stuck_ages_of(const struct thread_activity *wait, bool may_have_consumer)
 {
 	const struct wait_object *object = wait->object;
 	enum work_kind work = stack_request_state(wait->stack).state;
@@ -123,10 +134,14 @@ struct stuck_ages stuck_ages_of(const struct process_snapshot *process,
 		return never();
 	if (object && (object->is_uninterruptible || object->kind == OBJECT_FILE_LOCK ||
 		       (object->is_output && object->kind != OBJECT_DEVICE)))
-		return never_idle(process, wait, has_consumer, options);
+		return never_idle(wait, may_have_consumer);
+	/* One thread that does so by itself may be a long poll's client. */
 	if (wait->reconnects && awaits_peer(wait))
-		return ages(NO_PROGRESS, NO_PROGRESS, 1);
-	if (is_in_client_request(wait))
+		return ages(work == WORK_REQUEST ? NO_PROGRESS : INFINITY, NO_PROGRESS, 2);
+	/* Proxies end a response that is silent for a minute, so a stream seldom is for two. */
+	if (is_client_request(wait->stack) && may_await_news(wait))
+		return ages(SLOW_JOBS, SLOW_JOBS, 1);
+	if (is_client_request(wait->stack))
 		return awaits_peer(wait) || awaits_thread(wait) || awaits_program(wait)
 			       ? ages(LONE_REQUEST, NO_PROGRESS, 2)
 			       : never();

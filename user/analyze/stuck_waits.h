@@ -10,10 +10,8 @@ struct stuck_ages {
 	unsigned int company;
 };
 
-/* `has_consumer`: some other thread is at work, and may yet take from a full queue. */
-struct stuck_ages stuck_ages_of(const struct process_snapshot *process,
-				const struct thread_activity *wait, bool has_consumer,
-				const struct detect_options *options);
+/* `may_have_consumer`: someone may be at work, and may yet take from a full queue or pipe. */
+struct stuck_ages stuck_ages_of(const struct thread_activity *wait, bool may_have_consumer);
 
 bool awaits_room(const struct thread_activity *wait);
-bool is_in_client_request(const struct thread_activity *wait);
+bool is_client_request(const struct stack *stack);

@@ -91,7 +91,7 @@ static enum fit fit_of(const struct look *look, const struct swept_thread *threa
 		return FIT_BUSY;
 	if (!is_stalled && state->age_seconds > look->waited_seconds + MAX_EXTRA_SECONDS)
 		return FIT_NONE;
-	if (is_managed && has_lasted)
+	if (is_managed && (has_lasted || is_stalled))
 		find_stack(look->survey, thread);
 
 	const struct request_state request = stack_request_state(state->of.stack);
