@@ -52,13 +52,14 @@ TEST(each_kind_of_wait_is_given_its_time)
 		const char *stack;
 		const struct wait_object *object;
 		double seconds;
-	} cases[] = {{1, PLAIN, &FILE_LOCK, 5},	     {2, PLAIN, &FULL_PIPE, 5},
-		     {1, PLAIN, &FULL_PIPE, 600},    {1, REQUEST, &FULL_PIPE, 5},
-		     {3, REQUEST, &UPLOAD, 120},     {1, PLAIN, &CONNECTION, 5},
-		     {4, REQUEST, &EMPTY_PIPE, 120}, {4, RELAY, &PEER, 120},
-		     {2, PLAIN, &ACCEPT_LOCK, 5},    {1, REQUEST, &PEER, 10},
-		     {2, REQUEST, &PEER, 5},	     {1, REQUEST, &CHILD, 10},
-		     {2, JOB, &PEER, 600},	     {3, JOB, &PEER, 10}};
+	} cases[] = {{1, PLAIN, &FILE_LOCK, 5},	  {1, PLAIN, &FULL_QUEUE, 120},
+		     {2, PLAIN, &FULL_PIPE, 5},	  {1, PLAIN, &FULL_PIPE, 600},
+		     {1, REQUEST, &FULL_PIPE, 5}, {3, REQUEST, &UPLOAD, 120},
+		     {1, PLAIN, &CONNECTION, 5},  {4, REQUEST, &EMPTY_PIPE, 120},
+		     {4, RELAY, &PEER, 120},	  {2, PLAIN, &ACCEPT_LOCK, 5},
+		     {1, REQUEST, &PEER, 10},	  {2, REQUEST, &PEER, 5},
+		     {1, REQUEST, &CHILD, 10},	  {2, JOB, &PEER, 600},
+		     {3, JOB, &PEER, 10}};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		assert_text(findings_of(cases[i].threads, cases[i].stack, cases[i].object,
@@ -103,10 +104,14 @@ TEST(a_wait_must_be_twice_as_long_as_those_that_end_there)
 
 TEST(a_thread_at_work_may_be_a_slow_consumer)
 {
-	struct scene *scene = scene_new(2, 10);
+	struct scene *scene = scene_new(3, 10);
+
+	block(scene, 3, PLAIN, &FULL_QUEUE, 60);
+
 	struct thread_activity *wait = block(scene, 1, PLAIN, &FULL_QUEUE, 60);
 
 	scene_wait(scene, 1, WAIT_AWAIT, 10);
+	scene_wait(scene, 3, WAIT_AWAIT, 10);
 	assert_findings(scene, "stuck_threads");
 	scene_run(scene, 2, 9);
 	assert_findings(scene, "");

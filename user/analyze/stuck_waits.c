@@ -115,8 +115,9 @@ static struct stuck_ages never_idle(const struct thread_activity *wait, bool may
 		return ages(NO_PROGRESS, NO_PROGRESS, 1);
 	if (object->may_guard_accept)
 		return ages(INFINITY, NO_PROGRESS, 2);
-	if (awaits_room(wait) && may_have_consumer)
-		return ages(SLOW_JOBS, SLOW_JOBS, 1);
+	/* A lone feeder is always ahead of its consumers, who may sleep or wait for a child. */
+	if (awaits_room(wait))
+		return ages(SLOW_JOBS, may_have_consumer ? SLOW_JOBS : NO_PROGRESS, 2);
 	/* A pipeline's stage goes at its reader's pace, and has one thread that writes. */
 	if ((object->kind == OBJECT_PIPE || (object->kind == OBJECT_SOCKET && !object->name)) &&
 	    may_have_consumer)

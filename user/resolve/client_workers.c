@@ -91,7 +91,7 @@ static enum fit fit_of(const struct look *look, const struct swept_thread *threa
 		return FIT_BUSY;
 	if (!is_stalled && state->age_seconds > look->waited_seconds + MAX_EXTRA_SECONDS)
 		return FIT_NONE;
-	if (is_managed && (has_lasted || is_stalled))
+	if (is_managed)
 		find_stack(look->survey, thread);
 
 	const struct request_state request = stack_request_state(state->of.stack);
@@ -102,7 +102,7 @@ static enum fit fit_of(const struct look *look, const struct swept_thread *threa
 	bool joins_thread =
 		state->activity == ACTIVITY_JOINING && call != SYS_wait4 && call != SYS_waitid;
 
-	if (work == WORK_REQUEST && has_lasted &&
+	if (work == WORK_REQUEST &&
 	    (request.has_client || (request.worker && request.worker->rule->serves_clients)))
 		return FIT_KNOWN;
 	if (is_managed && !has_program_frames(state->of.stack))
