@@ -8,6 +8,7 @@ struct diary {
 	uint32_t ids[2]; /* of the latest opening and closing */
 	double closed_with_seconds;
 	double closed_with_age;
+	unsigned int closed_with_holders;
 };
 
 static void note(void *context, const struct finding *finding)
@@ -20,6 +21,7 @@ static void note(void *context, const struct finding *finding)
 	diary->ids[finding->closed_at != 0] = finding->id;
 	diary->closed_with_seconds = finding->lost_seconds;
 	diary->closed_with_age = participant_at(finding->waiters, 0)->age_seconds;
+	diary->closed_with_holders = finding->holders->len;
 }
 
 static void diary_free(struct diary *diary)
@@ -129,6 +131,17 @@ TEST(contention_around_the_threshold_is_one_case_and_closes_with_its_worst)
 	assert_text(diary->events->str,
 		    text_of("+lock_contention@3 -lock_contention@%d", last_seen + 10));
 	assert_near(diary->closed_with_seconds, 15);
+}
+
+TEST(a_long_wait_closes_with_the_holder_that_its_last_sweep_could_not_read)
+{
+	struct diary *diary = diary_new();
+
+	show(diary, stuck_behind(2), 3);
+	show(diary, stuck_behind(0), 1);
+	show(diary, healthy(), 10);
+	assert_text(diary->events->str, "+long_wait@3 -long_wait@14");
+	assert_int_equal(diary->closed_with_holders, 1);
 }
 
 TEST(a_tracked_finding_that_keeps_returning_ends_up_staying_open)

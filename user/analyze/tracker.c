@@ -168,6 +168,14 @@ static double gravity(const struct finding *finding)
 	return longest;
 }
 
+/* Once a wait has ended, its holder is gone and most of its cost has left the window. In a process
+ * that is dying, the holder cannot be read. */
+static bool says_more(const struct finding *finding, const struct finding *worst)
+{
+	return gravity(finding) >= gravity(worst) && (!finding->is_over || worst->is_over) &&
+	       (finding->holders->len || !worst->holders->len);
+}
+
 static bool has_changed_hands(const struct process_snapshot *process, remote_addr address,
 			      double within_seconds)
 {
@@ -195,9 +203,7 @@ static void note_seen(const struct tracker *tracker, struct tracked_finding *kno
 	g_array_unref(known->resources);
 	known->resources = g_array_ref(finding->resources);
 	keep(&known->latest, finding);
-	/* Once a wait has ended, its holder is gone and most of its cost has left the window. */
-	if (!known->worst || (gravity(finding) >= gravity(known->worst) &&
-			      (!finding->is_over || known->worst->is_over)))
+	if (!known->worst || says_more(finding, known->worst))
 		keep(&known->worst, finding);
 }
 
