@@ -73,8 +73,15 @@ static void count_connections(struct known_pool *known, const struct pool_state 
 	pool->is_counted = !found->is_cut_short;
 	pool->in_use = MIN(in_use, found->size ?: in_use);
 	pool->dead_holders = found->dead_holders;
+
+	/* While a waiter stays, a thread that happens to run has not brought a lost one back. */
+	unsigned int still_lost =
+		has_lasting_waiter && found->has_holders_by_frames
+			? MIN(pool->unaccounted, in_use - explained + found->passing)
+			: 0;
+
 	/* One look may catch a connection between two hands. */
-	pool->unaccounted = MIN(in_use - explained, known->unaccounted_before);
+	pool->unaccounted = MAX(still_lost, MIN(in_use - explained, known->unaccounted_before));
 	pool->why_unaccounted = found->why_unaccounted;
 	known->unaccounted_before = in_use - explained;
 }
