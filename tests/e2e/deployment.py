@@ -1,10 +1,12 @@
 """The files in deploy/, and Debian's Prometheus running on them."""
 import http.client
 import json
+import secrets
 import shutil
 import signal
 import socket
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
@@ -33,9 +35,12 @@ def alert_rules():
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One that the kernel will not give to a neighbour before the caller binds it."""
+    first_ephemeral = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
+    while True:
+        with suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", 1024 + secrets.randbelow(first_ephemeral - 1024)))
+            return probe.getsockname()[1]
 
 
 class Prometheus:
