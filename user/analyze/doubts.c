@@ -165,14 +165,15 @@ static double doubt_lasting_waits(struct doubts *doubts)
 	return unknown_seconds;
 }
 
-/* Between two requests, a worker waits for work or for its client. */
+/* A sleep whose stack was not seen counts as idle, so a little idle time proves nothing. */
 static bool stays_in_request(const struct process_snapshot *process, const struct cost *cost)
 {
 	const struct thread_snapshot *thread = find_thread(process, cost->thread);
 
 	return thread && !thread->exited && is_client_request(cost->stack) &&
-	       thread->wait_seconds[WAIT_IDLE] + thread->wait_seconds[WAIT_IO] <= 0 &&
-	       thread->wait_seconds[WAIT_AWAIT] >= THROUGHOUT * process->watched_seconds;
+	       thread->wait_seconds[WAIT_IO] <= 0 &&
+	       thread->wait_seconds[WAIT_AWAIT] + thread->wait_seconds[WAIT_CPU] >=
+		       THROUGHOUT * process->watched_seconds;
 }
 
 /* No single wait of a retry loop is long. */
