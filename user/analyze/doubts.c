@@ -5,11 +5,11 @@
 #include "analyze/detect.h"
 #include "analyze/phrases.h"
 #include "analyze/shares.h"
-#include "analyze/stuck_waits.h"
 #include "analyze/wait_groups.h"
 #include "analyze/waiting_clients.h"
 #include "base/words.h"
 #include "heap/growth.h"
+#include "model/frame_rules.h"
 
 static const double MIN_UNKNOWN_SHARE = 0.10, MIN_SPINNING_SHARE = 0.25;
 /* The last sweep may be a little older than the run's end. */

@@ -6,6 +6,7 @@
 #include "analyze/stuck_waits.h"
 #include "analyze/unexplained.h"
 #include "analyze/wait_groups.h"
+#include "model/frame_rules.h"
 
 /* Of the longest wait that has lately ended at the same place. */
 static const double SLOWER_THAN_USUAL = 2;

@@ -34,14 +34,6 @@ bool awaits_room(const struct thread_activity *wait)
 	return wait->object && wait->object->kind == OBJECT_QUEUE && wait->object->is_output;
 }
 
-bool is_client_request(const struct stack *stack)
-{
-	const struct request_state request = stack_request_state(stack);
-
-	return request.state == WORK_REQUEST &&
-	       (request.has_client || (request.worker && request.worker->rule->serves_clients));
-}
-
 static bool is_subscribed(const struct stack *stack)
 {
 	for (size_t i = 0; stack && i < stack->depth && stack->frames[i]->role != FRAME_OWN; i++)

@@ -14,4 +14,3 @@ struct stuck_ages {
 struct stuck_ages stuck_ages_of(const struct thread_activity *wait, bool may_have_consumer);
 
 bool awaits_room(const struct thread_activity *wait);
-bool is_client_request(const struct stack *stack);

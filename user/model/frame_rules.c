@@ -84,6 +84,14 @@ struct request_state stack_request_state(const struct stack *stack)
 	return request;
 }
 
+bool is_client_request(const struct stack *stack)
+{
+	const struct request_state request = stack_request_state(stack);
+
+	return request.state == WORK_REQUEST &&
+	       (request.has_client || (request.worker && request.worker->rule->serves_clients));
+}
+
 enum frame_activity frame_activity_of(const struct stack *stack, enum wait_kind kind,
 				      enum activity activity)
 {

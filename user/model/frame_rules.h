@@ -58,6 +58,9 @@ struct request_state {
 
 struct request_state stack_request_state(const struct stack *stack);
 
+/* True inside a request for which a client waits, as no one does for a job. */
+bool is_client_request(const struct stack *stack);
+
 /* The best word for what a thread is doing at `stack`. */
 enum frame_activity frame_activity_of(const struct stack *stack, enum wait_kind kind,
 				      enum activity activity);

@@ -94,16 +94,14 @@ static enum fit fit_of(const struct look *look, const struct swept_thread *threa
 	if (is_managed)
 		find_stack(look->survey, thread);
 
-	const struct request_state request = stack_request_state(state->of.stack);
-	enum work_kind work = request.state;
+	enum work_kind work = stack_request_state(state->of.stack).state;
 	bool is_idle = state->kind == WAIT_IDLE && state->activity == ACTIVITY_WAITING_FOR_WORK;
 	bool is_polling = thread->raw_state && polls_or_accepts(&thread->raw_state->cause);
 	int call = thread->raw_state ? common_syscall(thread->raw_state->cause.syscall) : -1;
 	bool joins_thread =
 		state->activity == ACTIVITY_JOINING && call != SYS_wait4 && call != SYS_waitid;
 
-	if (work == WORK_REQUEST &&
-	    (request.has_client || (request.worker && request.worker->rule->serves_clients)))
+	if (is_client_request(state->of.stack))
 		return FIT_KNOWN;
 	if (is_managed && !has_program_frames(state->of.stack))
 		return FIT_NONE;
