@@ -190,8 +190,7 @@ static void doubt_endless_requests(struct doubts *doubts)
 		return;
 
 	g_autofree char *threads = words_count(count, "thread");
-	g_autofree char *place =
-		frame_describe(stack_culprit(costliest) ?: stack_own_frame(costliest));
+	g_autofree char *place = frame_describe(stack_place(costliest));
 
 	g_ptr_array_add(
 		doubts->reasons,
@@ -213,7 +212,7 @@ static void doubt_unknown_time(struct doubts *doubts, double spoken_for)
 		process->costs[COSTS_UNKNOWN]->len
 			? g_array_index(process->costs[COSTS_UNKNOWN], struct cost, 0).stack
 			: NULL;
-	g_autofree char *place = frame_describe(stack_culprit(stack) ?: stack_own_frame(stack));
+	g_autofree char *place = frame_describe(stack_place(stack));
 
 	g_ptr_array_add(doubts->reasons,
 			g_strdup_printf("%.0f%% of the working time went to waits of an unknown "

@@ -22,11 +22,6 @@ struct search {
 	GHashTable *found; /* the threads */
 };
 
-static const struct frame *place_of(const struct thread_activity *wait)
-{
-	return stack_culprit(wait->stack) ?: stack_own_frame(wait->stack);
-}
-
 static const char *subject_kind(const struct thread_activity *wait)
 {
 	if (wait->object && wait->object->kind != OBJECT_EVENTS)
@@ -38,10 +33,11 @@ static const char *subject_kind(const struct thread_activity *wait)
 static const char *subject_name(const struct thread_activity *wait)
 {
 	const struct wait_object *object = wait->object;
+	const struct frame *place = stack_place(wait->stack);
 
 	if (object && (object->device || object->name))
 		return object->device ?: object->name;
-	return place_of(wait) ? place_of(wait)->function : subject_kind(wait);
+	return place ? place->function : subject_kind(wait);
 }
 
 static uint64_t key_of(const struct thread_activity *wait)

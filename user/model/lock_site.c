@@ -183,6 +183,11 @@ const struct frame *stack_culprit(const struct stack *holder)
 	return g_atomic_pointer_get(culprit);
 }
 
+const struct frame *stack_place(const struct stack *stack)
+{
+	return stack_culprit(stack) ?: stack_own_frame(stack);
+}
+
 bool stacks_share_a_loop(const struct stack *a, const struct stack *b)
 {
 	for (size_t i = 0; a && b && i < a->depth; i++) {

@@ -18,6 +18,9 @@ bool frame_is_named(const struct frame *frame, const char *const *patterns);
 /* The program's own method that a holder is in, or NULL if it has only built-in frames. */
 const struct frame *stack_culprit(const struct stack *holder);
 
+/* The same or, failing that, the frame that stack_own_frame gives. */
+const struct frame *stack_place(const struct stack *stack);
+
 /* True if the stacks leave one of the program's functions by different calls, as in a pool's loop.
  */
 bool stacks_share_a_loop(const struct stack *a, const struct stack *b);

@@ -135,8 +135,7 @@ static void write_top_methods(struct printer *printer, const char *title,
 			return;
 		if (!i)
 			print_text(printer, INDENT, INK_PLAIN, "%s", title);
-		print_frame(printer, STACK_INDENT, prefix,
-			    stack_culprit(fold->stack) ?: stack_own_frame(fold->stack));
+		print_frame(printer, STACK_INDENT, prefix, stack_place(fold->stack));
 	}
 }
 

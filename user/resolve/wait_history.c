@@ -68,7 +68,7 @@ void wait_history_free(struct wait_history *history)
 /* The program's method, and the library calls that lead from it to the wait. */
 static uint64_t place_of(const struct stack *stack)
 {
-	const struct frame *own = stack_culprit(stack) ?: stack_own_frame(stack);
+	const struct frame *own = stack_place(stack);
 	uint64_t place = own ? frame_method(own) : 0;
 
 	for (size_t i = 0; own && i < stack->depth && stack->frames[i] != own; i++)

@@ -18,7 +18,7 @@ json_t *short_text_json(const char *text)
 
 json_t *place_json(const struct stack *stack)
 {
-	g_autofree char *place = frame_describe(stack_culprit(stack) ?: stack_own_frame(stack));
+	g_autofree char *place = frame_describe(stack_place(stack));
 
 	return short_text_json(place);
 }
