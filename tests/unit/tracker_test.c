@@ -144,6 +144,21 @@ TEST(a_long_wait_closes_with_the_holder_that_its_last_sweep_could_not_read)
 	assert_int_equal(diary->closed_with_holders, 1);
 }
 
+TEST(a_long_wait_closes_with_the_holder_that_its_first_sweep_just_missed)
+{
+	struct diary *diary = diary_new();
+	struct scene *ended = contended(LOCK_A, 4.9);
+
+	scene_lock(ended, LOCK_A)->longest_ended_seconds = 4.9;
+	scene_lock(ended, LOCK_A)->longest_ended_thread = 1;
+	scene_run(ended, 3, 1000);
+	show(diary, stuck_behind(0), 1);
+	show(diary, ended, 3);
+	show(diary, healthy(), 10);
+	assert_text(diary->events->str, "+long_wait@3 -long_wait@14");
+	assert_int_equal(diary->closed_with_holders, 1);
+}
+
 TEST(a_tracked_finding_that_keeps_returning_ends_up_staying_open)
 {
 	struct diary *diary = diary_new();

@@ -13,6 +13,8 @@ static const double MAX_CLOSING_SECONDS = 160;
 static const double MEMORY_SECONDS = 300;
 /* A leaked lock has no waiters between their timeouts and their next attempts. */
 static const double LEAK_CLOSING_SECONDS = 60;
+/* A sweep and the kernel's counters time one wait a little differently. */
+static const double AS_GRAVE = 0.9;
 /* Of one kind in one process. Past MAX_TRACKED it is one, so that no process can silence another.
  */
 #define MAX_TRACKED_ALIKE 8
@@ -168,12 +170,15 @@ static double gravity(const struct finding *finding)
 	return longest;
 }
 
-/* Once a wait has ended, its holder is gone and most of its cost has left the window. In a process
- * that is dying, the holder cannot be read. */
+/*
+ * A sweep finds no holder just after a lock is let go, or in a process that is dying. Once a wait
+ * has ended, most of its cost has left the window.
+ */
 static bool says_more(const struct finding *finding, const struct finding *worst)
 {
-	return gravity(finding) >= gravity(worst) && (!finding->is_over || worst->is_over) &&
-	       (finding->holders->len || !worst->holders->len);
+	if (!finding->holders->len != !worst->holders->len)
+		return finding->holders->len && gravity(finding) >= AS_GRAVE * gravity(worst);
+	return gravity(finding) >= gravity(worst) && (!finding->is_over || worst->is_over);
 }
 
 static bool has_changed_hands(const struct process_snapshot *process, remote_addr address,
