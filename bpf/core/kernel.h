@@ -20,6 +20,7 @@
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
 
+struct files_struct;
 struct mm_struct;
 struct pid_namespace;
 struct seq_file;
@@ -67,58 +68,6 @@ struct restart_block {
 	struct {
 		__u32 *uaddr;
 	} futex;
-} RELOCATED;
-
-struct sock_common {
-	unsigned char skc_state;
-} RELOCATED;
-
-struct sk_buff_head {
-	struct sk_buff *next;
-	__u32 qlen;
-} RELOCATED;
-
-struct sock {
-	struct sock_common __sk_common; // NOLINT(*-reserved-identifier)
-	struct sk_buff_head sk_receive_queue;
-} RELOCATED;
-
-struct socket {
-	struct file *file;
-	struct sock *sk;
-} RELOCATED;
-
-struct file {
-	void *private_data;
-} RELOCATED;
-
-struct list_head {
-	struct list_head *next;
-} RELOCATED;
-
-struct eventpoll {
-	struct list_head rdllist;
-} RELOCATED;
-
-struct epitem {
-	struct list_head rdllink;
-	struct {
-		int fd;
-	} RELOCATED ffd;
-} RELOCATED;
-
-struct tcp_sock {
-	__u32 copied_seq;
-	__u32 write_seq;
-} RELOCATED;
-
-struct fdtable {
-	unsigned int max_fds;
-	struct file **fd;
-} RELOCATED;
-
-struct files_struct {
-	struct fdtable *fdt;
 } RELOCATED;
 
 struct thread_struct {

@@ -1,5 +1,4 @@
-/* The kernel's sockets and epoll items. A suffix keeps a type apart from its namesake in kernel.h.
- */
+/* The kernel's open files, sockets and epolls. */
 #pragma once
 
 #include "core/kernel.h"
@@ -13,66 +12,88 @@
 #define TCP_LISTEN 10
 #define EPOLLIN 1
 
-struct list_head___queues {
+struct list_head {
+	struct list_head *next;
+} RELOCATED;
+
+struct hlist_node {
 	void *next;
 } RELOCATED;
 
-struct hlist_node___queues {
-	void *next;
-} RELOCATED;
-
-struct hlist_head___queues {
+struct hlist_head {
 	void *first;
 } RELOCATED;
 
-struct epitem___queues {
-	struct list_head___queues rdllink;
-	struct hlist_node___queues fllink;
+struct eventpoll {
+	struct list_head rdllist;
+} RELOCATED;
+
+struct epitem {
+	struct list_head rdllink;
+	struct {
+		int fd;
+	} RELOCATED ffd;
+	struct hlist_node fllink;
 	struct {
 		__u32 events;
 	} event;
 } RELOCATED;
 
-struct inode___queues {
+struct inode {
 	unsigned long i_ino;
 } RELOCATED;
 
-struct file___queues {
-	struct inode___queues *f_inode;
-	struct hlist_head___queues *f_ep;
+struct file {
+	struct inode *f_inode;
+	struct hlist_head *f_ep;
+	void *private_data;
 } RELOCATED;
 
-struct net___queues {
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+} RELOCATED;
+
+struct files_struct {
+	struct fdtable *fdt;
+} RELOCATED;
+
+struct socket {
+	struct file *file;
+	struct sock *sk;
+} RELOCATED;
+
+struct net {
 	struct {
 		unsigned int inum;
 	} ns;
 } RELOCATED;
 
-struct sk_buff___queues {
-	struct sk_buff___queues *next;
-	struct sock___queues *sk;
+struct sk_buff {
+	struct sk_buff *next;
+	struct sock *sk;
 	char cb[48]; /* TCP begins it with the first byte's sequence number */
 } RELOCATED;
 
-struct sock_common___queues {
+struct sock_common {
 	__u32 skc_rcv_saddr;
 	__u16 skc_dport;
 	__u16 skc_num;
 	unsigned short skc_family;
 	unsigned char skc_state;
 	struct {
-		struct net___queues *net;
+		struct net *net;
 	} skc_net;
 	struct {
 		__u8 bytes[16];
 	} skc_v6_rcv_saddr;
 } RELOCATED;
 
-struct sock___queues {
-	struct sock_common___queues __sk_common; // NOLINT(*-reserved-identifier)
+struct sock {
+	struct sock_common __sk_common; // NOLINT(*-reserved-identifier)
 	struct {
-		struct sk_buff___queues *next;
-		struct sk_buff___queues *prev;
+		struct sk_buff *next;
+		struct sk_buff *prev;
 		__u32 qlen;
 	} sk_receive_queue;
 	struct {
@@ -84,20 +105,20 @@ struct sock___queues {
 	struct socket *sk_socket;
 } RELOCATED;
 
-struct request_sock___queues {
-	struct sock___queues *sk;
+struct request_sock {
+	struct sock *sk;
 } RELOCATED;
 
-struct inet_connection_sock___queues {
+struct inet_connection_sock {
 	struct {
-		struct request_sock___queues *rskq_accept_head;
+		struct request_sock *rskq_accept_head;
 	} icsk_accept_queue;
 	struct {
 		__u32 lrcvtime;
 	} icsk_ack;
 } RELOCATED;
 
-struct tcp_sock___queues {
+struct tcp_sock {
 	__u64 bytes_received;
 	__u64 bytes_sent;
 	__u32 rcv_nxt;
@@ -109,16 +130,16 @@ struct tcp_sock___queues {
 	__u32 lsndtime;
 } RELOCATED;
 
-struct unix_address___queues {
+struct unix_address {
 	int len;
 	struct {
 		char sun_path[108];
 	} name[1];
 } RELOCATED;
 
-struct unix_sock___queues {
-	struct unix_address___queues *addr;
-	struct sock___queues *peer;
+struct unix_sock {
+	struct unix_address *addr;
+	struct sock *peer;
 } RELOCATED;
 
 /* Each reads a field of the socket at an address. The copy keeps that from being relocated too. */
@@ -127,8 +148,16 @@ struct unix_sock___queues {
 		struct type *typed = (void *)(sk); \
 		BPF_CORE_READ(typed, __VA_ARGS__); \
 	})
-#define SOCK(sk, ...) READ_AS(sock___queues, sk, __VA_ARGS__)
+#define SOCK(sk, ...) READ_AS(sock, sk, __VA_ARGS__)
 #define COMMON(sk, field) SOCK(sk, __sk_common.field)
-#define INET(sk, ...) READ_AS(inet_connection_sock___queues, sk, __VA_ARGS__)
-#define TCP(sk, field) READ_AS(tcp_sock___queues, sk, field)
-#define UNIX(sk, ...) READ_AS(unix_sock___queues, sk, __VA_ARGS__)
+#define INET(sk, ...) READ_AS(inet_connection_sock, sk, __VA_ARGS__)
+#define TCP(sk, field) READ_AS(tcp_sock, sk, field)
+#define UNIX(sk, ...) READ_AS(unix_sock, sk, __VA_ARGS__)
+
+/* NULL if the file is no socket. */
+static __always_inline struct sock *socket_of(struct file *file)
+{
+	struct socket *socket = BPF_CORE_READ(file, private_data);
+
+	return socket && BPF_CORE_READ(socket, file) == file ? BPF_CORE_READ(socket, sk) : NULL;
+}

@@ -2,7 +2,7 @@
 #include "core/event_loop.h"
 #include "core/gvl_requeues.h"
 #include "core/identity.h"
-#include "core/queues.h"
+#include "core/sockets.h"
 #include "core/syscall_cause.h"
 #include "core/wait_time.h"
 #include "runtimes/dispatch.h"

@@ -3,6 +3,7 @@
 
 #include "cause.h"
 #include "core/saved_regs.h"
+#include "core/socket_types.h"
 
 #define FUTEX_WAIT 0
 #define FUTEX_WAKE 1
@@ -21,8 +22,6 @@
 /* The bits above these count forks. Few are allowed for, as a barrier's counter passes them too. */
 #define ONCE_IN_PROGRESS 0x1
 #define ONCE_FORK_BITS 0x1c
-#define TCP_ESTABLISHED 1
-#define TCP_LISTEN 10
 /* Client libraries poll their connection, and often a pipe that can interrupt them. */
 #define CLIENT_POLL_SIZE 2
 #define NO_DESCRIPTOR ~0U
@@ -117,10 +116,7 @@ static __always_inline struct file *file_at(struct task_struct *task, __u32 desc
 /* NULL if the descriptor is no socket. */
 static __always_inline struct sock *socket_at(struct task_struct *task, __u32 descriptor)
 {
-	struct file *file = file_at(task, descriptor);
-	struct socket *socket = BPF_CORE_READ(file, private_data);
-
-	return file && BPF_CORE_READ(socket, file) == file ? BPF_CORE_READ(socket, sk) : NULL;
+	return socket_of(file_at(task, descriptor));
 }
 
 static __always_inline bool is_listener(struct task_struct *task, __u32 descriptor)

@@ -1,10 +1,13 @@
-/* The sweep's look at each process's sockets, for clients that wait. See queues.bpf.c. */
+/* The sweep's look at each process's sockets, for clients that wait. See sockets.bpf.c. */
 #pragma once
 
+#include "core/socket_types.h"
 #include "core/state.h"
 #include "listeners.h"
 
 #define MAX_LISTENERS 16
+/* A shorter wait is how any busy server works. */
+#define MIN_WAIT_NS 100000000
 
 struct watched_listener {
 	struct raw_listener raw;
@@ -62,6 +65,49 @@ struct {
 } socket_watches SEC(".maps") __weak;
 
 int look_at_sockets(struct socket_watch *watch, __u32 image, __u64 files, __u64 activity);
+int is_reported_by_epoll(__u64 sock);
+int describe_unaccepted(struct watched_listener *listener, struct raw_queue *queue, __u64 now,
+			__u64 interval_ns);
+int note_unread(struct socket_watch *watch, __u64 sock, __u32 descriptor, __u32 listener);
+int follow_unread(struct socket_watch *watch);
+
+static __always_inline __u64 time_of_jiffy(__u32 jiffy, __u64 now)
+{
+	__s32 age = (__s32)((__u32)bpf_jiffies64() - jiffy);
+
+	return age > 0 ? elapsed(age * control.jiffy_ns, now) : now;
+}
+
+static __always_inline __u64 sock_at(const struct socket_watch *watch, __u32 descriptor)
+{
+	__u64 file = 0;
+
+	if (descriptor < watch->file_count)
+		bpf_probe_read_kernel(&file, sizeof(file), (__u64 *)watch->files + descriptor);
+	return file ? (__u64)socket_of((struct file *)file) : 0;
+}
+
+static __always_inline struct file *file_of(__u64 sock)
+{
+	return (void *)SOCK(sock, sk_socket, file);
+}
+
+static __always_inline __u64 inode_of(__u64 sock)
+{
+	struct file *file = file_of(sock);
+
+	return BPF_CORE_READ(file, f_inode, i_ino);
+}
+
+static __always_inline __u32 queue_length(__u64 sock, __u16 family)
+{
+	return family == AF_UNIX ? SOCK(sock, sk_receive_queue.qlen) : SOCK(sock, sk_ack_backlog);
+}
+
+static __always_inline __u32 unread_bytes(__u64 sock)
+{
+	return TCP(sock, rcv_nxt) - TCP(sock, copied_seq);
+}
 
 static __always_inline void watch_sockets(struct task_struct *task, __u32 image)
 {
