@@ -4,6 +4,7 @@
 #include <linux/types.h>
 
 #define UNIX_PATH_BYTES 108
+#define MAX_DATED_REQUESTS 16
 
 enum queue_kind {
 	QUEUE_UNACCEPTED,
@@ -20,6 +21,13 @@ struct raw_queue {
 	__u16 has_moved; /* a client has left it since the previous sweep */
 	__u64 waited_ns; /* by its first client, at least */
 	__u64 still_ns;	 /* since a client last left it, as far as the sweeps saw */
+};
+
+/* The TCP connections whose latest data came from the client, and has been read. */
+struct raw_unanswered {
+	__u32 count;
+	__u32 listener;			   /* of the first, as its place in the process's list */
+	__u64 came_at[MAX_DATED_REQUESTS]; /* of the first so many */
 };
 
 struct raw_listener {
@@ -41,6 +49,7 @@ struct listener_event {
 	struct raw_listener listener;
 	/* A process's unread requests all count with the listener of the oldest. */
 	struct raw_queue queues[QUEUE_KIND_COUNT];
+	struct raw_unanswered unanswered; /* only in a profile, and with one of the listeners */
 	__u32 path_size;
 	char path[UNIX_PATH_BYTES];
 };

@@ -89,6 +89,28 @@ __noinline int note_unread(struct socket_watch *watch, __u64 sock, __u32 descrip
 	return 0;
 }
 
+/* A client that has given up counts too, since the thread that has its request is still stuck. */
+__noinline int note_unanswered(struct socket_watch *watch, __u64 sock, __u32 listener)
+{
+	if (!watch || COMMON(sock, skc_family) == AF_UNIX)
+		return 0;
+
+	struct raw_unanswered *requests = &watch->unanswered_in_pass;
+	__u32 came = INET(sock, icsk_ack.lrcvtime);
+	__u64 came_at = time_of_jiffy(came, watch->looked_at), place = requests->count;
+
+	if (came_at + MIN_WAIT_NS > watch->looked_at ||
+	    (TCP(sock, bytes_sent) && (__s32)(came - TCP(sock, lsndtime)) <= 0) ||
+	    TCP(sock, bytes_received) <= unread_bytes(sock))
+		return 0;
+	if (!requests->count++)
+		requests->listener = listener;
+	barrier_var(place);
+	if (place < MAX_DATED_REQUESTS)
+		requests->came_at[place] = came_at;
+	return 0;
+}
+
 /* Forgets it, and returns true, if the server has got to it. */
 __noinline int was_served(struct socket_watch *watch, struct unread_socket *unread)
 {

@@ -145,8 +145,12 @@ __noinline int look_at_file(struct socket_watch *watch, __u64 file, __u32 descri
 
 	int listener = listener_of(watch, sock);
 
-	if (listener != NO_LISTENER && SOCK(sock, sk_receive_queue.qlen))
+	if (listener == NO_LISTENER)
+		return 0;
+	if (SOCK(sock, sk_receive_queue.qlen))
 		note_unread(watch, sock, descriptor, listener);
+	if (!control.rate_limit)
+		note_unanswered(watch, sock, listener);
 	return 0;
 }
 
@@ -186,6 +190,8 @@ __noinline int end_pass(struct socket_watch *watch)
 	watch->has_passed = true;
 	end_count(&watch->unread);
 	end_count(&watch->ambiguous);
+	watch->unanswered = watch->unanswered_in_pass;
+	watch->unanswered_in_pass.count = 0;
 	for (int i = 0; i < MAX_LISTENERS; i++) {
 		watch->listeners[i].own_connections = watch->listeners[i].own_in_pass;
 		watch->listeners[i].own_in_pass = 0;
@@ -245,9 +251,15 @@ __noinline int report_listener(struct socket_watch *watch, __u64 place)
 	describe_unaccepted(listener, &queues[QUEUE_UNACCEPTED], now, event.interval_ns);
 	describe_requests(&watch->unread, place, now, &queues[QUEUE_UNREAD]);
 	describe_requests(&watch->ambiguous, place, now, &queues[QUEUE_AMBIGUOUS]);
-	if (queues[QUEUE_UNACCEPTED].waited_ns < MIN_WAIT_NS &&
-	    queues[QUEUE_UNREAD].waited_ns < MIN_WAIT_NS &&
-	    queues[QUEUE_AMBIGUOUS].waited_ns < MIN_WAIT_NS)
+	event.unanswered.count = 0;
+	if (watch->unanswered.listener == place && !control.rate_limit)
+		event.unanswered = watch->unanswered;
+
+	bool has_waiting = queues[QUEUE_UNACCEPTED].waited_ns >= MIN_WAIT_NS ||
+			   queues[QUEUE_UNREAD].waited_ns >= MIN_WAIT_NS ||
+			   queues[QUEUE_AMBIGUOUS].waited_ns >= MIN_WAIT_NS;
+
+	if (!has_waiting && !event.unanswered.count)
 		return false;
 
 	struct unix_address *path = (void *)listener->path;
@@ -263,7 +275,7 @@ __noinline int report_listener(struct socket_watch *watch, __u64 place)
 	}
 	if (!ring_has_room() || bpf_ringbuf_output(&ring, &event, sizeof(event), BPF_RB_NO_WAKEUP))
 		__sync_fetch_and_add(&losses.events, 1);
-	return true;
+	return has_waiting;
 }
 
 /* After an exec, the new program has yet to serve anyone. */
@@ -271,6 +283,7 @@ static __always_inline void start_afresh(struct socket_watch *watch, __u32 image
 {
 	watch->image = image;
 	watch->next_descriptor = watch->resting_sweeps = watch->has_passed = 0;
+	watch->unanswered.count = watch->unanswered_in_pass.count = 0;
 	__builtin_memset(&watch->unread, 0, sizeof(watch->unread));
 	__builtin_memset(&watch->ambiguous, 0, sizeof(watch->ambiguous));
 	for (int i = 0; i < MAX_LISTENERS; i++)

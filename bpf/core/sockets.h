@@ -53,6 +53,7 @@ struct socket_watch {
 	__u32 image;
 	__u64 activity; /* changes when the first thread blocks, reads or writes */
 	struct unread_requests unread, ambiguous;
+	struct raw_unanswered unanswered, unanswered_in_pass;
 	struct watched_listener listeners[MAX_LISTENERS];
 };
 
@@ -69,6 +70,7 @@ int is_reported_by_epoll(__u64 sock);
 int describe_unaccepted(struct watched_listener *listener, struct raw_queue *queue, __u64 now,
 			__u64 interval_ns);
 int note_unread(struct socket_watch *watch, __u64 sock, __u32 descriptor, __u32 listener);
+int note_unanswered(struct socket_watch *watch, __u64 sock, __u32 listener);
 int follow_unread(struct socket_watch *watch);
 
 static __always_inline __u64 time_of_jiffy(__u32 jiffy, __u64 now)

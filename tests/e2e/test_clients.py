@@ -83,6 +83,15 @@ def stopped(server):
     return stalled(server, b"", 0)
 
 
+def hung_at_second_request(server):
+    """Its client gives up, too."""
+    connection, = server.ask(b".")
+    time.sleep(0.05)
+    connection.sendall(b"h")
+    connection.close()
+    return server
+
+
 def loaded(server):
     def ask():
         server.open().close()
@@ -120,6 +129,8 @@ UNSURE = {
     "starting": lambda lab: stalled(native(lab, "starting"), b"", 0),
     "held": lambda lab: stalled(native(lab, "held"), b"", 0),
     "stopped": lambda lab: stopped(native(lab, "loop")),
+    "unanswered": lambda lab: stalled(native(lab, "threads"), b"f", 2, b""),
+    "unanswered later": lambda lab: hung_at_second_request(native(lab, "threads")),
 }
 
 
@@ -215,7 +226,8 @@ def test_clients_that_await_no_answer_are_no_doubt_either(run, name):
 
 @pytest.mark.parametrize("name, reason", [
     ("starting", "has not been seen to accept"), ("held", "has not been seen to accept"),
-    ("stopped", "It is stopped")])
+    ("stopped", "It is stopped"), ("unanswered", "has had no answer"),
+    ("unanswered later", "has had no answer")])
 def test_a_server_that_may_not_be_meant_to_answer_is_no_all_clear(run, name, reason):
     assert reason in " ".join(run[name][2]["unsure_because"])
 

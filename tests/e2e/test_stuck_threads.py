@@ -22,7 +22,8 @@ TIMING_OUT = {"ruby/callers silent": "waiting on a socket to 127.0.0.1:",
               "glibc/stuck connect": "connecting or sending to 127.0.0.1:",
               "java/Producers -Xmx32m timeout": "room in a full queue"}
 TWINS = ["glibc/stuck turns", "glibc/stuck drained", "glibc/stuck follower", "ruby/producers slow",
-         "java/Producers -Xmx32m slow", "ruby/callers slow", "ruby/callers news"]
+         "java/Producers -Xmx32m slow", "ruby/callers slow", "ruby/callers news",
+         "ruby/producers long", "ruby/producers child"]
 
 
 @pytest.fixture(scope="module")

@@ -144,8 +144,6 @@ class Apache(WebServer):
 class Unicorn(WebServer):
     runtime = "ruby"
     forks = True
-    # Its master's only thread waits on a pipe.
-    may_be_unsure = True
     rate = 20
 
     def start(self, directory):

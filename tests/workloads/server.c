@@ -25,11 +25,12 @@
 #define THREADS 2
 #define BACKLOG 4096
 
-static const double SLOW_SECONDS = 0.25, BATCH_SECONDS = 6;
+static const double SLOW_SECONDS = 0.25, BATCH_SECONDS = 6, LONG_POLL_SECONDS = 300;
 
 enum request {
 	HANG = 'h',	 /* read a pipe that nobody writes */
 	DEADLOCK = 'd',	 /* take a lock twice */
+	FORGET = 'f',	 /* wait for a signal that nobody sends */
 	SLOW = 's',	 /* sleep a little */
 	LONG_POLL = 'p', /* never answer, nor read any more */
 };
@@ -90,6 +91,8 @@ static char serve(int client)
 		ask_upstream();
 	if (request == DEADLOCK)
 		count_stock();
+	if (request == FORGET)
+		queue_pop();
 	if (request == SLOW)
 		render_page();
 	if (request != LONG_POLL)
@@ -121,7 +124,7 @@ static void serve_connection(void)
 
 	for (char request; (request = serve(client));)
 		if (request == LONG_POLL)
-			queue_pop();
+			sleep_for(LONG_POLL_SECONDS);
 	close(client);
 }
 

@@ -132,6 +132,12 @@ static char *describe_blocked(const struct process_snapshot *process,
 	unsigned int followers = followers_of(process, first);
 	g_autofree char *threads = words_count(followers, "thread");
 
+	if (first->keeps_client)
+		return g_strdup_printf(
+			"%s been blocked for at least %s, %s, ever since a client's "
+			"request came that has had no answer. That is a hang or a long "
+			"poll: check whether such requests end.",
+			who, age, what);
 	return g_strdup_printf(
 		"%s been blocked for at least %s, %s%s%s. That is a slow call, a hang, "
 		"or how the program waits for work: watch for longer, and %s.",

@@ -96,6 +96,8 @@ static bool has_consumer(const struct search *search, const GPtrArray *producers
 		const struct thread_snapshot *thread =
 			find_thread(search->process, producer->thread);
 
+		if (producer->has_busy_consumer)
+			return true;
 		seconds -= thread_working_seconds(thread) - thread->wait_seconds[WAIT_CPU];
 	}
 	return seconds >= MIN_CONSUMER_SHARE * search->process->watched_seconds;

@@ -29,11 +29,6 @@ static struct stuck_ages never(void)
 	return ages(INFINITY, INFINITY, 0);
 }
 
-bool awaits_room(const struct thread_activity *wait)
-{
-	return wait->object && wait->object->kind == OBJECT_QUEUE && wait->object->is_output;
-}
-
 static bool is_subscribed(const struct stack *stack)
 {
 	for (size_t i = 0; stack && i < stack->depth && stack->frames[i]->role != FRAME_OWN; i++)
@@ -122,8 +117,8 @@ struct stuck_ages stuck_ages_of(const struct thread_activity *wait, bool may_hav
 	const struct wait_object *object = wait->object;
 	enum work_kind work = stack_request_state(wait->stack).state;
 
-	/* A client may read or write as slowly as it likes. */
-	if (object && object->is_client)
+	/* A client may read or write as slowly as it likes, and a long poll is unanswered too. */
+	if ((object && object->is_client) || wait->keeps_client)
 		return never();
 	if (object && (object->is_uninterruptible || object->kind == OBJECT_FILE_LOCK ||
 		       (object->is_output && object->kind != OBJECT_DEVICE)))

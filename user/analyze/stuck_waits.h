@@ -12,5 +12,3 @@ struct stuck_ages {
 
 /* `may_have_consumer`: someone may be at work, and may yet take from a full queue or pipe. */
 struct stuck_ages stuck_ages_of(const struct thread_activity *wait, bool may_have_consumer);
-
-bool awaits_room(const struct thread_activity *wait);

@@ -9,6 +9,11 @@ void thread_activity_clear(void *data)
 	wait_object_unref(thread_activity->object);
 }
 
+bool awaits_room(const struct thread_activity *wait)
+{
+	return wait->object && wait->object->kind == OBJECT_QUEUE && wait->object->is_output;
+}
+
 GArray *activities_new(void)
 {
 	return array_new(sizeof(struct thread_activity), thread_activity_clear);

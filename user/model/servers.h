@@ -15,12 +15,16 @@ struct thread_activity {
 	struct wait_object *object; /* may be NULL */
 	enum wait_kind kind;
 	bool has_timeout;
-	bool reconnects;       /* after each of its timeouts */
-	double usual_seconds;  /* the longest wait that has lately ended at this place */
-	unsigned int timeouts; /* in a row at this place; then its age is that of the first */
+	bool reconnects;	/* after each of its timeouts */
+	bool keeps_client;	/* it began just after a request came that has had no answer */
+	bool has_busy_consumer; /* of its queue: a thread began a slow job as it blocked */
+	double usual_seconds;	/* the longest wait that has lately ended at this place */
+	unsigned int timeouts;	/* in a row at this place; then its age is that of the first */
 };
 
 void thread_activity_clear(void *data);
+/* In a queue that is full. */
+bool awaits_room(const struct thread_activity *wait);
 
 /* A GArray of struct thread_activity. */
 GArray *activities_new(void);

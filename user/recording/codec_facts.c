@@ -55,6 +55,8 @@ static void copy_thread_activity(struct codec *codec, struct thread_activity *ow
 	COPY_SECONDS(own->usual_seconds, usual_seconds);
 	COPY(own->timeouts, timeouts);
 	COPY(own->reconnects, reconnects);
+	COPY(own->keeps_client, keeps_client);
+	COPY(own->has_busy_consumer, has_busy_consumer);
 }
 
 static void copy_pool(struct codec *codec, struct pool_facts *own, Saved__ConnectionPool *saved)

@@ -77,14 +77,6 @@ static void note_quiet(struct idle_hangs *hangs, const struct survey *survey)
 	hangs->blocks = blocks;
 }
 
-static bool is_in_main(const struct runtime_ops *runtime, const struct stack *stack)
-{
-	const char *suffix = runtime->traits.main_suffix;
-
-	return suffix && stack &&
-	       g_str_has_suffix(stack->frames[stack->depth - 1]->function, suffix);
-}
-
 /* As a handler is. A framework does not call the program in order to have its thread kept. */
 static bool is_called_by_library(const struct stack *stack)
 {
@@ -120,9 +112,9 @@ static struct threads survey_threads(const struct survey *survey)
 			continue;
 
 		const struct thread_activity wait = thread_activity_of(state);
-		bool is_main = is_in_main(survey->image->managed.ops, wait.stack);
+		bool is_main = is_main_thread(survey, thread);
 
-		if (wait.frame_activity == FRAME_ACTIVITY_FUTURE && (is_first || is_main))
+		if (wait.frame_activity == FRAME_ACTIVITY_FUTURE && is_main)
 			threads.main_future = *thread;
 		else if (wait.frame_activity == FRAME_ACTIVITY_HTTP ||
 			 wait.frame_activity == FRAME_ACTIVITY_QUERY ||

@@ -17,6 +17,8 @@ static const double MIN_UNASKED_SECONDS = 4;
 #define MAX_LISTED 1024
 /* Fewer may be chance. */
 #define MIN_TIMEOUTS 3
+/* For a producer to make its next item, or a consumer to start its child. */
+static const double MAX_REFILL_SECONDS = 1;
 
 enum wait_use {
 	USE_WORK,   /* it is how the thread waits for work */
@@ -91,9 +93,13 @@ static enum wait_use use_of_pipe(const struct process_image *image,
 		thread->state->kind == WAIT_IDLE && (pid_t)thread->raw_state->who.tid != image->pid;
 	bool is_own = has_other_end(image->context.process, descriptor, name);
 
-	/* An event loop's wake-up pipe, of which select() shows only the highest descriptor. */
+	/*
+	 * An event loop's wake-up pipe, of which select() shows only the highest descriptor. Or a
+	 * master's sleep, which its signal handlers cut short.
+	 */
 	if (is_own && polls_or_accepts(&thread->raw_state->cause) &&
-	    !polled_descriptors(thread->raw_state))
+	    (!polled_descriptors(thread->raw_state) ||
+	     timeout_of(image->context.process, thread->raw_state) > 0))
 		return USE_WORK;
 	return descriptor == STDIN_FILENO || is_side_poll || is_own ? USE_INPUT : USE_RESULT;
 }
@@ -263,6 +269,38 @@ static void list_wait(GArray *listed, const struct look *look, const struct thre
 		activities_add(listed, &activity);
 }
 
+/* A main thread sleeps or joins once it has started the others. */
+static bool may_be_in_job(const struct survey *survey, const struct swept_thread *thread)
+{
+	const struct thread_state *state = thread->state;
+	const struct raw_thread_state *raw_state = thread->raw_state;
+
+	if (!state->is_waiting || is_main_thread(survey, thread))
+		return false;
+	return (state->activity == ACTIVITY_SLEEPING && state->timed) ||
+	       (state->activity == ACTIVITY_JOINING && raw_state &&
+		raw_state->cause.class != CAUSE_FUTEX);
+}
+
+/* Taking a job lets one producer in, which then blocks again. So their waits begin together. */
+static void note_busy_consumers(const struct survey *survey, GArray *waits)
+{
+	double moved_seconds = INFINITY;
+	bool has_consumer = false;
+
+	for_each_element(const struct thread_activity, wait, waits)
+		if (awaits_room(wait) && !wait->timeouts)
+			moved_seconds = MIN(moved_seconds, wait->age_seconds);
+	if (isinf(moved_seconds))
+		return;
+	for_each_element(const struct swept_thread, thread, survey->threads)
+		has_consumer |=
+			may_be_in_job(survey, thread) &&
+			fabs(thread->state->age_seconds - moved_seconds) < MAX_REFILL_SECONDS;
+	for_each_element(struct thread_activity, wait, waits)
+		wait->has_busy_consumer = has_consumer && awaits_room(wait);
+}
+
 void list_lasting_waits(struct lasting_waits *waits, const struct survey *survey)
 {
 	const struct raw_events *raw = survey->raw;
@@ -290,6 +328,7 @@ void list_lasting_waits(struct lasting_waits *waits, const struct survey *survey
 	for_each_element(const struct thread_activity, input, inputs)
 		if (!has_life)
 			activities_add(listed, input);
+	note_busy_consumers(survey, listed);
 	if (look.count)
 		waits->examined_at = raw->sweep_time;
 	g_clear_pointer(&facts->lasting_waits, g_array_unref);

@@ -14,6 +14,7 @@
 #include "resolve/task_poll.h"
 #include "resolve/thread_pools.h"
 #include "resolve/title.h"
+#include "resolve/unanswered.h"
 
 /* One that costs more is not also made at each sweep. */
 static const double CHEAP_TASK_POLL_SECONDS = 0.001;
@@ -167,6 +168,7 @@ static void survey_threads(struct resolver *resolver, const struct inspector *in
 		forget_unused_splits(resolver->splits);
 	}
 	list_lasting_waits(resolver->lasting_waits, &survey);
+	list_unanswering_threads(&survey);
 	list_idle_hangs(&resolver->idle_hangs, &survey);
 	survey_event_loops(resolver->event_loops, &survey);
 	note_title(&survey);

@@ -30,6 +30,17 @@ void survey_end(struct survey *survey)
 	g_hash_table_unref(survey->by_id);
 }
 
+bool is_main_thread(const struct survey *survey, const struct swept_thread *thread)
+{
+	const struct runtime_ops *runtime = survey->image->managed.ops;
+	const char *suffix = runtime ? runtime->traits.main_suffix : NULL;
+	const struct stack *stack = thread->state->of.stack;
+
+	return (thread->raw_state && (pid_t)thread->raw_state->who.tid == survey->image->pid) ||
+	       (suffix && stack &&
+		g_str_has_suffix(stack->frames[stack->depth - 1]->function, suffix));
+}
+
 struct thread_activity thread_activity_of(const struct thread_state *state)
 {
 	return (struct thread_activity){

@@ -5,9 +5,11 @@
 #   dead     its consumer has ended
 #   blocked  its consumer is stuck writing to a pipe that nobody reads
 #   slow     the healthy twin: its consumer takes half a second for each
+#   long     another: it sleeps for a minute in each
+#   child    another: it waits that long for a child
 require_relative "workload"
 
-Workload.init(%w[dead blocked slow])
+Workload.init(%w[dead blocked slow long child])
 
 class Mailer
   def initialize
@@ -21,7 +23,10 @@ class Mailer
 
   def deliver
     @queue.pop
-    Workload.word?("blocked") ? @log.write("x" * 1_000_000) : sleep(0.5)
+    return @log.write("x" * 1_000_000) if Workload.word?("blocked")
+    return system("sleep", "60") if Workload.word?("child")
+
+    sleep(Workload.word?("long") ? 60 : 0.5)
   end
 end
 

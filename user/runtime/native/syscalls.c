@@ -115,9 +115,11 @@ struct wait_meaning kernel_meaning(const struct wait_cause *cause)
 		return meaning(WAIT_IDLE, poll_activity(cause));
 	case SYS_nanosleep:
 	case SYS_clock_nanosleep:
-	case SYS_rt_sigsuspend:
 	/* Apart from a futex, which BPF recognises, only sleeps and polls restart this way. */
 	case SYS_restart_syscall:
+		return (struct wait_meaning){
+			.kind = WAIT_IDLE, .activity = ACTIVITY_SLEEPING, .timed = true};
+	case SYS_rt_sigsuspend:
 		return meaning(WAIT_IDLE, ACTIVITY_SLEEPING);
 	case SYS_wait4:
 	case SYS_waitid:
