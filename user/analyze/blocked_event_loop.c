@@ -9,17 +9,6 @@
 /* Of the time: one request in ten then meets a stretch that it can notice. */
 static const double MIN_AWAY_SHARE = 0.10;
 
-static const struct thread_activity *latest_activity(const struct process_snapshot *process,
-						     thread_id thread)
-{
-	if (!process->facts.event_loops)
-		return NULL;
-	for_each_element(const struct thread_activity, activity, process->facts.event_loops)
-		if (activity->thread == thread)
-			return activity;
-	return NULL;
-}
-
 static double away_seconds(const struct process_snapshot *process, thread_id thread)
 {
 	double seconds = 0;
@@ -33,7 +22,8 @@ static double away_seconds(const struct process_snapshot *process, thread_id thr
 static bool is_blocked(const struct process_snapshot *process, const struct thread_snapshot *thread,
 		       const struct explained *explained)
 {
-	const struct thread_activity *latest = latest_activity(process, thread->id);
+	const struct thread_activity *latest =
+		find_activity(process->facts.event_loops, thread->id);
 	double seconds = away_seconds(process, thread->id) - thread->wait_seconds[WAIT_GVL] -
 			 thread->wait_seconds[WAIT_GC] - explained_seconds(explained, thread);
 
@@ -183,7 +173,8 @@ void add_blocked_event_loops(struct graph *graph, const struct process_snapshot 
 	g_autoptr(GArray) loops = array_new(sizeof(struct thread_activity), NULL);
 
 	for_each_element(const struct thread_snapshot, thread, process->threads) {
-		const struct thread_activity *latest = latest_activity(process, thread->id);
+		const struct thread_activity *latest =
+			find_activity(process->facts.event_loops, thread->id);
 
 		if (thread->longest_away_seconds > 0 && is_blocked(process, thread, explained))
 			*(struct thread_activity *)array_add(loops) =

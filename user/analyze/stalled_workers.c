@@ -15,9 +15,9 @@ static const double NO_PROGRESS_SECONDS = 120, LONE_NO_PROGRESS_SECONDS = 600;
 
 static bool awaits_result(enum frame_activity frame_activity)
 {
-	return frame_activity == FRAME_ACTIVITY_SOCKET || frame_activity == FRAME_ACTIVITY_HTTP ||
-	       frame_activity == FRAME_ACTIVITY_QUERY || frame_activity == FRAME_ACTIVITY_FUTURE ||
-	       frame_activity == FRAME_ACTIVITY_LATCH || frame_activity == FRAME_ACTIVITY_OWN_QUEUE;
+	return frame_activity == FRAME_ACTIVITY_SOCKET || is_remote_call(frame_activity) ||
+	       frame_activity == FRAME_ACTIVITY_FUTURE || frame_activity == FRAME_ACTIVITY_LATCH ||
+	       frame_activity == FRAME_ACTIVITY_OWN_QUEUE;
 }
 
 /* An executor's task may be meant to stay: then only work that queues behind it makes a stall. */

@@ -133,8 +133,7 @@ static const char *advise(const struct thread_activity *wait)
 		return "The other end does not answer: check it first. Then stop calling it for a "
 		       "while after a few timeouts.";
 	if (wait->peer || wait->frame_activity == FRAME_ACTIVITY_SOCKET ||
-	    wait->frame_activity == FRAME_ACTIVITY_HTTP ||
-	    wait->frame_activity == FRAME_ACTIVITY_QUERY)
+	    is_remote_call(wait->frame_activity))
 		return "The other end does not answer: check it first. Then give the call a "
 		       "timeout.";
 	return "Find what should end the wait, and why it has not. Give the wait a timeout.";

@@ -40,15 +40,9 @@ static bool is_subscribed(const struct stack *stack)
 	return false;
 }
 
-static bool is_call(const struct thread_activity *wait)
-{
-	return wait->frame_activity == FRAME_ACTIVITY_HTTP ||
-	       wait->frame_activity == FRAME_ACTIVITY_QUERY;
-}
-
 static bool awaits_peer(const struct thread_activity *wait)
 {
-	return is_call(wait) ||
+	return is_remote_call(wait->frame_activity) ||
 	       (wait->object && wait->object->kind == OBJECT_SOCKET && !is_subscribed(wait->stack));
 }
 
@@ -133,7 +127,8 @@ struct stuck_ages stuck_ages_of(const struct thread_activity *wait, bool may_hav
 		return awaits_peer(wait) || awaits_thread(wait) || awaits_program(wait)
 			       ? ages(LONE_REQUEST, NO_PROGRESS, 2)
 			       : never();
-	if ((work == WORK_REQUEST && awaits_peer(wait)) || (work == WORK_TASK && is_call(wait)))
+	if ((work == WORK_REQUEST && awaits_peer(wait)) ||
+	    (work == WORK_TASK && is_remote_call(wait->frame_activity)))
 		return ages(ONE_SLOW_JOB, SILENT_PEER, SILENT_PEER_COMPANY);
 	if (work == WORK_REQUEST &&
 	    (awaits_thread(wait) ||

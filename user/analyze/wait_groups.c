@@ -59,11 +59,9 @@ GArray *group_waits(const GArray *activities, unsigned int most)
 /* A call's frames say more than its socket or its event loop does. */
 static bool is_told_by_object(const struct thread_activity *wait)
 {
-	bool is_call = wait->frame_activity == FRAME_ACTIVITY_HTTP ||
-		       wait->frame_activity == FRAME_ACTIVITY_QUERY;
-
-	return wait->object && !(is_call && (wait->object->kind == OBJECT_SOCKET ||
-					     wait->object->kind == OBJECT_EVENTS));
+	return wait->object &&
+	       !(is_remote_call(wait->frame_activity) &&
+		 (wait->object->kind == OBJECT_SOCKET || wait->object->kind == OBJECT_EVENTS));
 }
 
 char *describe_wait(const struct thread_activity *wait)

@@ -14,6 +14,16 @@ bool awaits_room(const struct thread_activity *wait)
 	return wait->object && wait->object->kind == OBJECT_QUEUE && wait->object->is_output;
 }
 
+const struct thread_activity *find_activity(const GArray *activities, thread_id thread)
+{
+	if (!activities)
+		return NULL;
+	for_each_element(const struct thread_activity, activity, activities)
+		if (activity->thread == thread)
+			return activity;
+	return NULL;
+}
+
 GArray *activities_new(void)
 {
 	return array_new(sizeof(struct thread_activity), thread_activity_clear);

@@ -29,6 +29,8 @@ bool awaits_room(const struct thread_activity *wait);
 /* A GArray of struct thread_activity. */
 GArray *activities_new(void);
 void activities_add(GArray *activities, const struct thread_activity *model);
+/* Or NULL. It accepts NULL. */
+const struct thread_activity *find_activity(const GArray *activities, thread_id thread);
 
 /* As of the latest sweep at which the pool had waiters. */
 struct pool_facts {

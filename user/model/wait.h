@@ -66,6 +66,11 @@ const char *frame_activity_name(enum frame_activity frame_activity);
 /* Completes "the thread is …". */
 const char *frame_activity_phrase(enum frame_activity frame_activity);
 
+static inline bool is_remote_call(enum frame_activity frame_activity)
+{
+	return frame_activity == FRAME_ACTIVITY_HTTP || frame_activity == FRAME_ACTIVITY_QUERY;
+}
+
 /* Two sweeps agree only if a busy lock would have changed hands between them. */
 #define MIN_AGREEMENT_NS 200000000
 

@@ -30,30 +30,13 @@ struct look {
 	bool awaits_loop; /* the clients wait for whoever accepts or polls */
 };
 
-static bool is_first(const struct look *look, const struct swept_thread *thread)
-{
-	return thread->raw_state && (pid_t)thread->raw_state->who.tid == look->survey->image->pid;
-}
-
-static void find_stack(const struct survey *survey, const struct swept_thread *thread)
-{
-	if (thread->raw_state && !thread->state->of.stack)
-		look_closer(survey->inspector, thread->raw_state, thread->state);
-}
-
 static bool is_away(const struct look *look, const struct thread_state *state)
 {
-	const GArray *loops = look->survey->image->facts.event_loops;
+	const struct thread_activity *loop =
+		find_activity(look->survey->image->facts.event_loops, state->of.thread);
 
-	for (guint i = 0; loops && i < loops->len; i++) {
-		const struct thread_activity *loop =
-			&g_array_index(loops, struct thread_activity, i);
-
-		if (loop->thread == state->of.thread)
-			return loop->age_seconds >=
-			       MAX(THROUGHOUT * look->still_seconds, MIN_STILL_SECONDS);
-	}
-	return false;
+	return loop &&
+	       loop->age_seconds >= MAX(THROUGHOUT * look->still_seconds, MIN_STILL_SECONDS);
 }
 
 static bool is_in_full_server(const struct look *look, const struct thread_state *state)
@@ -63,9 +46,8 @@ static bool is_in_full_server(const struct look *look, const struct thread_state
 	if (!servers)
 		return false;
 	for_each_element(const struct thread_pool_facts, pool, servers->thread_pools)
-		for_each_element(const struct thread_activity, worker, pool->workers)
-			if (pool->serves_clients && worker->thread == state->of.thread)
-				return true;
+		if (pool->serves_clients && find_activity(pool->workers, state->of.thread))
+			return true;
 	return false;
 }
 
@@ -122,8 +104,9 @@ static enum fit fit_of(const struct look *look, const struct swept_thread *threa
 	if (is_managed)
 		return is_polling ? FIT_BLOCKED : FIT_RESTING;
 	/* Its own loop would have woken, so this is another, or no loop at all. */
-	return look->awaits_loop && is_first(look, thread) && !joins_thread ? FIT_BUSY
-									    : FIT_BLOCKED;
+	return look->awaits_loop && is_first_thread(look->survey, thread) && !joins_thread
+		       ? FIT_BUSY
+		       : FIT_BLOCKED;
 }
 
 /* Housekeeping threads blocked as the program started, and its workers later. */
@@ -177,7 +160,7 @@ static GPtrArray *best_threads(const struct look *look)
 	}
 	/* The clients wait all the same. */
 	for_each_element(struct swept_thread, thread, look->survey->threads)
-		if (!threads->len && is_first(look, thread))
+		if (!threads->len && is_first_thread(look->survey, thread))
 			g_ptr_array_add(threads, thread);
 	return threads;
 }

@@ -295,7 +295,7 @@ void survey_event_loops(struct event_loops *loops, const struct survey *survey)
 		if (!thread->raw_state)
 			continue;
 		follow_thread(loops, survey, thread);
-		if ((pid_t)thread->raw_state->who.tid == survey->image->pid)
+		if (is_first_thread(survey, thread))
 			seek_hint(loops, survey, thread);
 	}
 	loops->swept_at = survey->raw->sweep_time;

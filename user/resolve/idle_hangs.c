@@ -41,13 +41,11 @@ static bool awaits_descriptors(const struct swept_thread *thread)
 static void list(const struct survey *survey, const struct swept_thread *thread,
 		 struct thread_activity model)
 {
-	if (survey->image->facts.lasting_waits->len >= MAX_LISTED)
+	const GArray *listed = survey->image->facts.lasting_waits;
+
+	if (listed->len >= MAX_LISTED || find_activity(listed, thread->state->of.thread))
 		return;
-	for_each_element(const struct thread_activity, listed, survey->image->facts.lasting_waits)
-		if (listed->thread == thread->state->of.thread)
-			return;
-	if (thread->raw_state && !thread->state->of.stack)
-		look_closer(survey->inspector, thread->raw_state, thread->state);
+	find_stack(survey, thread);
 	model.thread = thread->state->of.thread;
 	model.stack = thread->state->of.stack;
 	activities_add(survey->image->facts.lasting_waits, &model);
@@ -101,11 +99,9 @@ static struct threads survey_threads(const struct survey *survey)
 
 	for_each_element(const struct swept_thread, thread, survey->threads) {
 		const struct thread_state *state = thread->state;
-		bool is_first = thread->raw_state &&
-				(pid_t)thread->raw_state->who.tid == survey->image->pid;
 
 		threads.can_be_woken |= !awaits_fellow_thread(thread);
-		if (is_first && awaits_descriptors(thread))
+		if (is_first_thread(survey, thread) && awaits_descriptors(thread))
 			threads.poller = *thread;
 		if (!survey->image->managed.ops || !state->is_waiting || state->kind != WAIT_IDLE ||
 		    state->of.lock)
@@ -116,8 +112,7 @@ static struct threads survey_threads(const struct survey *survey)
 
 		if (wait.frame_activity == FRAME_ACTIVITY_FUTURE && is_main)
 			threads.main_future = *thread;
-		else if (wait.frame_activity == FRAME_ACTIVITY_HTTP ||
-			 wait.frame_activity == FRAME_ACTIVITY_QUERY ||
+		else if (is_remote_call(wait.frame_activity) ||
 			 (wait.frame_activity == FRAME_ACTIVITY_FUTURE && !is_main &&
 			  is_called_by_library(wait.stack)))
 			list(survey, thread, wait);

@@ -164,8 +164,7 @@ static struct lasting_wait examine(const struct survey *survey, const struct swe
 	const struct process *process = survey->image->context.process;
 	const struct thread_state *state = thread->state;
 
-	if (thread->raw_state && !state->of.stack)
-		look_closer(survey->inspector, thread->raw_state, thread->state);
+	find_stack(survey, thread);
 
 	enum work_kind request = stack_request_state(state->of.stack).state;
 	struct lasting_wait wait = {state->wait_start, USE_RESULT,

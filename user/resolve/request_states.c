@@ -113,8 +113,8 @@ struct wait_meaning meaning_by_frames(const struct request_states *requests, thr
 		meaning.kind = WAIT_IDLE;
 	/* With no request around it, only a wait for a result shows that a loop is at work. */
 	if (meaning.kind != WAIT_IDLE || state < WORK_LOOP ||
-	    (state == WORK_LOOP && request.call != FRAME_ACTIVITY_HTTP &&
-	     request.call != FRAME_ACTIVITY_QUERY && request.call != FRAME_ACTIVITY_FUTURE))
+	    (state == WORK_LOOP && !is_remote_call(request.call) &&
+	     request.call != FRAME_ACTIVITY_FUTURE))
 		return meaning;
 	if (state == WORK_TASK && meaning.activity == ACTIVITY_WAITING_FOR_WORK &&
 	    polls_sockets(cause, meaning.activity) && !request.call)

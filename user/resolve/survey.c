@@ -36,9 +36,15 @@ bool is_main_thread(const struct survey *survey, const struct swept_thread *thre
 	const char *suffix = runtime ? runtime->traits.main_suffix : NULL;
 	const struct stack *stack = thread->state->of.stack;
 
-	return (thread->raw_state && (pid_t)thread->raw_state->who.tid == survey->image->pid) ||
+	return is_first_thread(survey, thread) ||
 	       (suffix && stack &&
 		g_str_has_suffix(stack->frames[stack->depth - 1]->function, suffix));
+}
+
+void find_stack(const struct survey *survey, const struct swept_thread *thread)
+{
+	if (thread->raw_state && !thread->state->of.stack)
+		look_closer(survey->inspector, thread->raw_state, thread->state);
 }
 
 struct thread_activity thread_activity_of(const struct thread_state *state)

@@ -24,8 +24,16 @@ struct survey {
 struct survey survey_begin(const struct inspector *inspector, const struct raw_events *raw);
 void survey_end(struct survey *survey);
 
+static inline bool is_first_thread(const struct survey *survey, const struct swept_thread *thread)
+{
+	return thread->raw_state && (pid_t)thread->raw_state->who.tid == survey->image->pid;
+}
+
 /* The process's first thread, or the one in which its runtime runs the program's `main`. */
 bool is_main_thread(const struct survey *survey, const struct swept_thread *thread);
+
+/* Reads its stack now, unless its state has one. */
+void find_stack(const struct survey *survey, const struct swept_thread *thread);
 
 struct thread_activity thread_activity_of(const struct thread_state *state);
 /* Lends it the thread's object. If that is a socket, says so, and sets a new string as its peer. */

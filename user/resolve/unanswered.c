@@ -42,21 +42,13 @@ static bool is_pool_at_rest(const GPtrArray *candidates, const struct stack *sta
 	return alike > clients;
 }
 
-static bool is_listed(const GArray *waits, thread_id thread)
-{
-	for_each_element(const struct thread_activity, wait, waits)
-		if (wait->thread == thread)
-			return true;
-	return false;
-}
-
 static void list(const struct survey *survey, const struct swept_thread *thread)
 {
 	GArray *waits = survey->image->facts.lasting_waits;
 	struct thread_activity wait = thread_activity_of(thread->state);
 	enum work_kind work = stack_request_state(wait.stack).state;
 
-	if (work == WORK_IDLE || work == WORK_SERVICE || is_listed(waits, wait.thread))
+	if (work == WORK_IDLE || work == WORK_SERVICE || find_activity(waits, wait.thread))
 		return;
 	find_peer(survey, thread, &wait);
 	wait.keeps_client = true;
@@ -81,8 +73,7 @@ static void list_for(const struct survey *survey, const struct raw_unanswered *r
 	if (!has_match)
 		return;
 	for_each_pointer(const struct swept_thread, thread, candidates)
-		if (!thread->state->of.stack)
-			look_closer(survey->inspector, thread->raw_state, thread->state);
+		find_stack(survey, thread);
 	for_each_pointer(const struct swept_thread, thread, candidates)
 		if (followed_request(thread->state, requests, now) &&
 		    !is_pool_at_rest(candidates, thread->state->of.stack, requests->count))
