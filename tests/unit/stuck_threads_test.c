@@ -102,6 +102,19 @@ TEST(a_wait_must_be_twice_as_long_as_those_that_end_there)
 	assert_findings(scene, "stuck_threads");
 }
 
+TEST(a_disk_that_takes_seconds_earns_no_all_clear_though_its_waits_end)
+{
+	const struct wait_object disk = {OBJECT_FILE, .is_uninterruptible = true};
+	struct scene *scene = scene_new(8, 10);
+	struct thread_activity *wait = block(scene, 1, PLAIN, &disk, 0.9);
+
+	assert_findings(scene, "");
+	assert_int_equal(scene_judge(scene)->whole.verdict, VERDICT_HEALTHY);
+	wait->usual_seconds = 2;
+	assert_findings(scene, "");
+	assert_int_equal(scene_judge(scene)->whole.verdict, VERDICT_UNSURE);
+}
+
 TEST(a_thread_at_work_may_be_a_slow_consumer)
 {
 	struct scene *scene = scene_new(3, 10);

@@ -115,6 +115,13 @@ static void doubt_idle_pools(struct doubts *doubts)
 	}
 }
 
+/* A vfork's parent sleeps so too, until its child has started. */
+static bool awaits_device(const struct thread_activity *wait)
+{
+	return wait->object && wait->object->is_uninterruptible &&
+	       wait->object->kind != OBJECT_CHILD;
+}
+
 static char *describe_blocked(const struct process_snapshot *process,
 			      const struct wait_group *group)
 {
@@ -132,6 +139,11 @@ static char *describe_blocked(const struct process_snapshot *process,
 	unsigned int followers = followers_of(process, first);
 	g_autofree char *threads = words_count(followers, "thread");
 
+	if (awaits_device(first))
+		return g_strdup_printf(
+			"%s been blocked for at least %s, %s. That is long for a disk: "
+			"check whether it is overloaded or throttled.",
+			who, age, what);
 	if (first->keeps_client)
 		return g_strdup_printf(
 			"%s been blocked for at least %s, %s, ever since a client's "
@@ -156,8 +168,11 @@ static double doubt_lasting_waits(struct doubts *doubts)
 
 	for_each_element(const struct thread_activity, wait, process->facts.lasting_waits) {
 		const struct thread_snapshot *thread = find_thread(process, wait->thread);
+		bool is_slow_device =
+			awaits_device(wait) && MAX(wait->age_seconds, wait->usual_seconds) >=
+						       doubts->options->long_wait_seconds;
 
-		if (!thread || wait->age_seconds < threshold)
+		if (!thread || (wait->age_seconds < threshold && !is_slow_device))
 			continue;
 		unknown_seconds += thread->wait_seconds[WAIT_UNKNOWN];
 		if (g_hash_table_add(doubts->accounted_for, NUMBER_KEY(wait->thread)))
