@@ -13,7 +13,7 @@ demo="ruby puma wrk"
 tests="g++ binutils musl-tools libcmocka-dev python3 python3-pytest python3-yaml util-linux mount
 	libbpf-tools linux-perf prometheus golang-go systemd strace curl jq iproute2"
 # redis-tools has the server's binary too, and no service.
-tests="$tests ruby-railties ruby-activerecord ruby-sqlite3 ruby-sidekiq redis-tools"
+tests="$tests ruby-railties ruby-activerecord ruby-sqlite3 ruby-sequel ruby-sidekiq redis-tools"
 # Jetty as a library, which has no service either.
 tests="$tests default-jdk-headless libjetty9-java"
 # The pools and servers whose frames waitwho knows.

@@ -161,6 +161,7 @@ def run(tmp_path_factory):
         servers.update({name: start(lab)
                         for name, start in {**SICK, **SLOW, **HEALTHY, **UNSURE}.items()})
         servers["deadlock"] = stalled(native(lab, "pool"), b"d", THREADS)
+        servers["silent clients"] = stalled(native(lab, "prefork"), b"", PROCESSES)
         report = profile(*(server.pid for server in servers.values()), seconds=SECONDS,
                          options=OPTIONS)
         return {name: (server, server.findings(report), report.about(server.pid).process)
@@ -201,6 +202,11 @@ def test_real_servers_that_hang(run, name, workers, place):
 
 def test_a_lock_that_stalls_the_workers_gets_the_finding_and_the_count(run):
     assert only(run, "deadlock", "deadlock")["evidence"]["waiting_clients"] == WAITING
+
+
+def test_clients_that_keep_the_workers_are_not_blamed_on_a_peer(run):
+    finding = only(run, "silent clients", "stalled_workers")
+    assert "waiting for their clients" in finding["summary"] and "idle timeout" in finding["advice"]
 
 
 @pytest.mark.parametrize("name", SLOW)

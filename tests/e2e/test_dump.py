@@ -91,6 +91,11 @@ def test_a_poll_is_idle_and_comes_after_the_other_waits(lab):
     assert other[0] == "" and poller[:2] == ("idle ", "waiting for events")
 
 
+def test_a_runtimes_own_threads_take_one_line(started):
+    text = output_of(waitwho("dump", started[DEADLOCKS[2]].pid))
+    assert text.count("idle in the runtime's own code") == 1 and "Finalizer.run" not in text, text
+
+
 def test_text_names_a_deadlock(started):
     text = " ".join(output_of(waitwho("dump", started["glibc/deadlock"].pid)).split())
     assert "CRITICAL Deadlock" in text and 'held by "audit"' in text

@@ -1,11 +1,13 @@
-"""A waiter that is stuck inside a transaction of the real ActiveRecord, on sqlite."""
+"""A waiter that is stuck inside a transaction of the real ActiveRecord, or of Sequel."""
 import pytest
 
 from harness import Lab, profile
+from pools import check_exhausted
 from rails import APP
 from report import names
 
 PLACES = ["inside", "saving", "outside", "committed", "holding", "filing"]
+SEQUEL = ["full", "alone", "outside"]
 
 
 @pytest.fixture(scope="module")
@@ -14,10 +16,12 @@ def hangs():
         # Only Debian's Ruby has the gems.
         started = {place: lab.launch(["/usr/bin/ruby", APP / "transaction.rb", place, 120])
                    for place in PLACES}
+        for word in SEQUEL:
+            started[f"Sequel {word}"] = lab.launch(["/usr/bin/ruby", APP / "sequel_pool.rb", word])
         truths = {place: hang.wait_ready().read_truth() for place, hang in started.items()}
-        report = profile(*(hang.pid for hang in started.values()),
+        report = profile(*(hang.pid for hang in started.values()), seconds=4,
                          options=["--long-wait", "100ms"])
-    return {place: (report.about(started[place].pid), truths[place]) for place in PLACES}
+    return {place: (report.about(started[place].pid), truths[place]) for place in started}
 
 
 @pytest.mark.parametrize("place", ["inside", "saving"])
@@ -52,3 +56,16 @@ def test_so_is_a_thread_that_is_stuck_on_something_other_than_a_lock(hangs):
     report, _ = hangs["filing"]
     [finding] = report.of_kind("stuck_threads")
     assert finding["evidence"]["in_transaction"] == [report.thread("buyer")["tid"]]
+
+
+def test_a_sleep_inside_a_transaction_is_stuck_though_no_thread_waits_for_it(hangs):
+    report, _ = hangs["Sequel alone"]
+    [finding] = report.of_kind("stuck_threads")
+    assert finding["evidence"]["in_transaction"] == [report.thread("holder-1")["tid"]]
+    assert hangs["Sequel outside"][0].process["verdict"] == "healthy"
+
+
+def test_sequels_pool_leads_to_the_transactions_that_keep_it(hangs):
+    finding = check_exhausted(*hangs["Sequel full"], "Sequel")
+    assert names(finding["holders"]) == {"holder-1", "holder-2"}
+    assert len(finding["evidence"]["in_transaction"]) == 2

@@ -83,12 +83,40 @@ TEST(slow_clients_streams_long_jobs_and_subscribers_are_never_stuck)
 TEST(a_long_poll_gives_up_by_itself)
 {
 	struct scene *scene = scene_new(2, 10);
-	struct thread_activity *wait = block(scene, 1, REQUEST, NULL, 25);
+	struct thread_activity *wait = block(scene, 1, REQUEST, NULL, 120);
 
 	wait->frame_activity = FRAME_ACTIVITY_FUTURE;
 	assert_findings(scene, "stuck_threads");
 	wait->has_timeout = true;
 	assert_findings(scene, "");
+}
+
+TEST(a_long_poll_may_wait_for_a_future_that_a_timer_completes)
+{
+	struct scene *scene = scene_new(4, 10);
+
+	for (thread_id id = 1; id <= 3; id++)
+		block(scene, id, REQUEST, NULL, 60)->frame_activity = FRAME_ACTIVITY_FUTURE;
+	assert_findings(scene, "");
+	assert_int_equal(scene_judge(scene)->whole.verdict, VERDICT_UNSURE);
+}
+
+static enum verdict verdict_on_read(const char *stack)
+{
+	struct scene *scene = scene_new(2, 10);
+
+	block(scene, 1, stack, &PEER, 600)->peer = g_strdup(PEER.name);
+	scene_detect(scene);
+	return scene_judge(scene)->whole.verdict;
+}
+
+TEST(a_subscriber_is_idle_unless_it_keeps_a_request)
+{
+	assert_int_equal(verdict_on_read("~read < +Redis#subscribe < Feed#follow@feed.rb:2"),
+			 VERDICT_HEALTHY);
+	assert_int_equal(verdict_on_read("~read < +Redis#get < Feed#follow@feed.rb:2"),
+			 VERDICT_UNSURE);
+	assert_int_equal(verdict_on_read(STREAM), VERDICT_UNSURE);
 }
 
 TEST(a_wait_must_be_twice_as_long_as_those_that_end_there)

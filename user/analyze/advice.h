@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analyze/graph.h"
+#include "analyze/transactions.h"
 
 struct runtime_advice {
 	const char *runtime;
@@ -20,6 +21,7 @@ struct runtime_advice {
 	const struct detector *const *detectors;
 	/* A static text on the lasting fix, in place of the general one; or NULL if that fits. */
 	const char *(*fix)(const struct finding *finding, const struct resource *root);
+	transaction_test *transaction_of;
 	/* Adds evidence, and whole sentences by finding_add_sentences, to a finished finding. */
 	void (*annotate)(struct finding *finding, const struct resource *root);
 };

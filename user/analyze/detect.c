@@ -63,6 +63,8 @@ static void report_roots(const struct graph *graph, guint first, GPtrArray *find
 		add_clients_behind(finding, resource);
 		if (advice->annotate)
 			advice->annotate(finding, resource);
+		if (advice->transaction_of)
+			note_transactions(finding, advice->transaction_of);
 		g_ptr_array_add(findings, finding);
 	}
 }

@@ -5,6 +5,7 @@
 #include "analyze/detect.h"
 #include "analyze/phrases.h"
 #include "analyze/shares.h"
+#include "analyze/stuck_waits.h"
 #include "analyze/wait_groups.h"
 #include "analyze/waiting_clients.h"
 #include "base/words.h"
@@ -136,9 +137,15 @@ static char *describe_blocked(const struct process_snapshot *process,
 			     : first->frame_activity == FRAME_ACTIVITY_UNKNOWN && !first->object
 				     ? "look for a lock that the program or its runtime implements"
 				     : "find what should end the wait";
+	const char *transaction = transaction_around(process, first);
 	unsigned int followers = followers_of(process, first);
 	g_autofree char *threads = words_count(followers, "thread");
 
+	if (transaction)
+		return g_strdup_printf(
+			"%s been blocked for at least %s, %s, inside %s transaction. "
+			"That keeps its database locks: move the wait out of it.",
+			who, age, what, transaction);
 	if (awaits_device(first))
 		return g_strdup_printf(
 			"%s been blocked for at least %s, %s. That is long for a disk: "
@@ -155,6 +162,15 @@ static char *describe_blocked(const struct process_snapshot *process,
 		"or how the program waits for work: watch for longer, and %s.",
 		who, age, what, followers ? ", holding a lock that is awaited by " : "",
 		followers ? threads : "", advice);
+}
+
+/* Waiting for news is its work, unless a request, a transaction or a lock is held up by that. */
+static bool is_idle_subscriber(const struct process_snapshot *process,
+			       const struct thread_activity *wait)
+{
+	return wait->peer && !(wait->object && wait->object->is_output) &&
+	       is_subscribed(wait->stack) && stack_request_state(wait->stack).state < WORK_TASK &&
+	       !followers_of(process, wait);
 }
 
 /* Returns the time that it has thereby spoken for, of the kind `unknown`. */
@@ -175,7 +191,8 @@ static double doubt_lasting_waits(struct doubts *doubts)
 		if (!thread || (wait->age_seconds < threshold && !is_slow_device))
 			continue;
 		unknown_seconds += thread->wait_seconds[WAIT_UNKNOWN];
-		if (g_hash_table_add(doubts->accounted_for, NUMBER_KEY(wait->thread)))
+		if (!is_idle_subscriber(process, wait) &&
+		    g_hash_table_add(doubts->accounted_for, NUMBER_KEY(wait->thread)))
 			activities_add(blocked, wait);
 	}
 

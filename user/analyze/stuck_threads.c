@@ -64,7 +64,7 @@ static GHashTable *find_stuck(const struct search *search, const GPtrArray *wait
 	for_each_pointer(const struct thread_activity, wait, waits) {
 		struct stuck_ages *its = array_add(ages);
 
-		*its = stuck_ages_of(wait, may_have_consumer);
+		*its = stuck_ages_of(search->process, wait, may_have_consumer);
 		count_up(counts, key_of(wait), has_lasted(search, wait, its->together));
 	}
 	for (guint i = 0; i < waits->len; i++) {

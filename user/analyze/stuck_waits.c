@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analyze/advice.h"
 #include "model/frame_rules.h"
 
 /* Nothing has moved for this long, where a wait is never for work. */
@@ -13,10 +14,11 @@ static const double LONE_REQUEST = 10;
 /* Jobs may be slow, but one peer seldom leaves several without a byte for this long. */
 static const double SILENT_PEER = 10;
 #define SILENT_PEER_COMPANY 3
+/* The database keeps its locks meanwhile, so others pay for even a healthy wait. */
+static const double OPEN_TRANSACTION = 30;
 /* Where only time tells a hang from slow jobs. */
 static const double SLOW_JOBS = 120, ONE_SLOW_JOB = 600;
 
-/* A library's call that waits for news, as a stream of events to a client does. */
 static const char *const SUBSCRIPTIONS[] = {"subscri", "blpop", "brpop", "xread", "notif"};
 
 static struct stuck_ages ages(double alone, double together, unsigned int company)
@@ -29,7 +31,7 @@ static struct stuck_ages never(void)
 	return ages(INFINITY, INFINITY, 0);
 }
 
-static bool is_subscribed(const struct stack *stack)
+bool is_subscribed(const struct stack *stack)
 {
 	for (size_t i = 0; stack && i < stack->depth && stack->frames[i]->role != FRAME_OWN; i++)
 		for (size_t row = 0; row < G_N_ELEMENTS(SUBSCRIPTIONS); row++)
@@ -46,7 +48,7 @@ static bool awaits_peer(const struct thread_activity *wait)
 	       (wait->object && wait->object->kind == OBJECT_SOCKET && !is_subscribed(wait->stack));
 }
 
-/* A long poll waits for a future or a latch too, but gives up by itself. */
+/* A wait that gives up by itself is no hang. */
 static bool awaits_thread(const struct thread_activity *wait)
 {
 	return !wait->has_timeout && !wait->object &&
@@ -70,11 +72,10 @@ static bool reads_chunks(const struct stack *stack)
 	return false;
 }
 
-/* A stream of events, or a long poll, takes its news from a queue, a pipe or another stream. */
+/* A stream of events, or a long poll, takes its news from another thread, a pipe or a stream. */
 static bool may_await_news(const struct thread_activity *wait)
 {
-	return (awaits_thread(wait) && wait->frame_activity == FRAME_ACTIVITY_THREAD) ||
-	       (wait->object && wait->object->kind == OBJECT_PIPE) ||
+	return awaits_thread(wait) || (wait->object && wait->object->kind == OBJECT_PIPE) ||
 	       (awaits_peer(wait) && reads_chunks(wait->stack));
 }
 
@@ -106,7 +107,7 @@ static struct stuck_ages never_idle(const struct thread_activity *wait, bool may
 	return ages(NO_PROGRESS, NO_PROGRESS, 1);
 }
 
-struct stuck_ages stuck_ages_of(const struct thread_activity *wait, bool may_have_consumer)
+static struct stuck_ages ages_by_wait(const struct thread_activity *wait, bool may_have_consumer)
 {
 	const struct wait_object *object = wait->object;
 	enum work_kind work = stack_request_state(wait->stack).state;
@@ -124,7 +125,7 @@ struct stuck_ages stuck_ages_of(const struct thread_activity *wait, bool may_hav
 	if (is_client_request(wait->stack) && may_await_news(wait))
 		return ages(SLOW_JOBS, SLOW_JOBS, 1);
 	if (is_client_request(wait->stack))
-		return awaits_peer(wait) || awaits_thread(wait) || awaits_program(wait)
+		return awaits_peer(wait) || awaits_program(wait)
 			       ? ages(LONE_REQUEST, NO_PROGRESS, 2)
 			       : never();
 	if ((work == WORK_REQUEST && awaits_peer(wait)) ||
@@ -135,4 +136,23 @@ struct stuck_ages stuck_ages_of(const struct thread_activity *wait, bool may_hav
 	     (wait->frame_activity == FRAME_ACTIVITY_QUEUE && !wait->has_timeout)))
 		return ages(INFINITY, SLOW_JOBS, 2);
 	return never();
+}
+
+const char *transaction_around(const struct process_snapshot *process,
+			       const struct thread_activity *wait)
+{
+	transaction_test *test = advice_for(process->facts.runtime)->transaction_of;
+
+	return test ? test(find_actor(process, wait->thread), wait->stack) : NULL;
+}
+
+struct stuck_ages stuck_ages_of(const struct process_snapshot *process,
+				const struct thread_activity *wait, bool may_have_consumer)
+{
+	struct stuck_ages its = ages_by_wait(wait, may_have_consumer);
+
+	if (!transaction_around(process, wait))
+		return its;
+	return ages(MIN(its.alone, OPEN_TRANSACTION), MIN(its.together, OPEN_TRANSACTION),
+		    its.company);
 }

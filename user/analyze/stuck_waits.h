@@ -10,5 +10,14 @@ struct stuck_ages {
 	unsigned int company;
 };
 
+/* Completes "inside … transaction", if it waits in one for anything but its own query. Else NULL.
+ */
+const char *transaction_around(const struct process_snapshot *process,
+			       const struct thread_activity *wait);
+
+/* A library's call that waits for news, as a subscriber's does. */
+bool is_subscribed(const struct stack *stack);
+
 /* `may_have_consumer`: someone may be at work, and may yet take from a full queue or pipe. */
-struct stuck_ages stuck_ages_of(const struct thread_activity *wait, bool may_have_consumer);
+struct stuck_ages stuck_ages_of(const struct process_snapshot *process,
+				const struct thread_activity *wait, bool may_have_consumer);

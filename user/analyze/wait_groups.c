@@ -19,13 +19,18 @@ static bool is_same_object(const struct wait_object *a, const struct wait_object
 		      : a == b;
 }
 
+static bool awaits_client(const struct thread_activity *wait)
+{
+	return wait->object && wait->object->is_client;
+}
+
 static struct wait_group *group_for(GArray *groups, const struct thread_activity *waiter)
 {
 	const struct frame *place = stack_culprit(waiter->stack);
 
 	for_each_element(struct wait_group, group, groups)
 		if (group->first->frame_activity == waiter->frame_activity &&
-		    !g_strcmp0(group->first->peer, waiter->peer) &&
+		    (awaits_client(waiter) || !g_strcmp0(group->first->peer, waiter->peer)) &&
 		    is_same_object(group->first->object, waiter->object) &&
 		    (place && group->place ? frame_method(place) == frame_method(group->place)
 					   : place == group->place))
@@ -72,10 +77,18 @@ char *describe_wait(const struct thread_activity *wait)
 			   wait->peer, NULL);
 }
 
+char *describe_shared_wait(const struct thread_activity *wait, unsigned int threads)
+{
+	if (threads > 1 && awaits_client(wait))
+		return g_strdup(wait->object->is_output ? "sending to their clients"
+							: "waiting for their clients");
+	return describe_wait(wait);
+}
+
 char *describe_wait_group(const struct wait_group *group)
 {
 	const struct wait_object *object = group->first->object;
-	g_autofree char *what = describe_wait(group->first);
+	g_autofree char *what = describe_shared_wait(group->first, group->threads);
 	g_autofree char *place = frame_describe(group->place);
 	bool needs_comma = is_told_by_object(group->first) && object->kind != OBJECT_SOCKET;
 
@@ -90,13 +103,17 @@ char *describe_wait_groups(const GArray *groups, json_t *list)
 		const struct thread_activity *first = group->first;
 		g_autofree char *place = frame_describe(group->place);
 		g_autofree char *what = describe_wait_group(group);
-		g_autofree char *object = is_told_by_object(first) ? describe_wait(first) : NULL;
+		g_autofree char *object = is_told_by_object(first)
+						  ? describe_shared_wait(first, group->threads)
+						  : NULL;
 
-		json_array_append_new(list,
-				      json_pack("{ss si ss* ss* ss*}", "what",
-						frame_activity_name(first->frame_activity),
-						"threads", group->threads, "peer", first->peer,
-						"place", place, "detail", object));
+		json_array_append_new(
+			list,
+			json_pack("{ss si ss* ss* ss*}", "what",
+				  frame_activity_name(first->frame_activity), "threads",
+				  group->threads, "peer",
+				  awaits_client(first) && group->threads > 1 ? NULL : first->peer,
+				  "place", place, "detail", object));
 		g_ptr_array_add(phrases, groups->len > 1
 						 ? g_strdup_printf("%u %s", group->threads, what)
 						 : g_strdup(what));
@@ -110,6 +127,11 @@ const char *advise_on_object(const struct wait_object *object)
 		return "Check the device or the file server behind it, and whether it is frozen, "
 		       "full "
 		       "or throttled. The process cannot be restarted until the kernel lets it go.";
+	if (object->is_client)
+		return "Each of these clients keeps a worker while it is silent or slow. Give "
+		       "their "
+		       "connections an idle timeout, add workers, or put a buffering proxy in "
+		       "front.";
 	switch (object->kind) {
 	case OBJECT_FILE_LOCK:
 		return "Find who has the lock with `lslocks`, and what that process is doing. Then "

@@ -15,6 +15,8 @@ struct wait_group {
 GArray *group_waits(const GArray *activities, unsigned int most);
 /* Completes "the thread is …", without its place. */
 char *describe_wait(const struct thread_activity *wait);
+/* The same for so many threads, each of which may have another client. */
+char *describe_shared_wait(const struct thread_activity *wait, unsigned int threads);
 /* "in an HTTP call to 10.0.0.7:80 in Shop#quote (shop.rb:7)". */
 char *describe_wait_group(const struct wait_group *group);
 /* The first few, with their counts. Appends each to `list`, as `evidence.stuck_on` has them. */

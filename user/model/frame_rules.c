@@ -21,7 +21,7 @@ static bool has_role(const struct frame *frame, enum rule_role role)
 /* A task that is all a library's is its background work. Libraries also loop to read one reply. */
 static bool may_be_endless(const struct stack *stack, size_t task)
 {
-	bool has_own_frame = false;
+	bool is_in_program = false;
 
 	for (size_t i = 0; i < task; i++) {
 		const struct frame *frame = stack->frames[i];
@@ -32,9 +32,9 @@ static bool may_be_endless(const struct stack *stack, size_t task)
 		if (frame->is_in_loop || g_str_has_prefix(frame->nesting ?: "", "rescue ") ||
 		    (i && has_role(stack->frames[i - 1], RULE_LOOP)))
 			return true;
-		has_own_frame = true;
+		is_in_program = true;
 	}
-	return !has_own_frame;
+	return !is_in_program;
 }
 
 static enum work_kind state_at(const struct stack *stack, size_t index)

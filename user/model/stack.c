@@ -171,3 +171,16 @@ const struct frame *stack_signal_handler(const struct stack *stack)
 			return stack->frames[i - 1];
 	return NULL;
 }
+
+bool has_own_frame(const struct stack *stack)
+{
+	return stack && stack_own_frame(stack)->role == FRAME_OWN;
+}
+
+bool has_program_frames(const struct stack *stack)
+{
+	for (size_t i = 0; stack && i < stack->depth; i++)
+		if (stack->frames[i]->role != FRAME_RUNTIME)
+			return true;
+	return false;
+}

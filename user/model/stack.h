@@ -80,3 +80,8 @@ int stack_order(const struct stack *a, const struct stack *b);
 
 /* The frame that a reader would look for: the innermost of the most "own" role present. */
 const struct frame *stack_own_frame(const struct stack *stack);
+
+/* Of the program's own code. It accepts NULL, like the next. */
+bool has_own_frame(const struct stack *stack);
+/* Of that, or of a library that it uses. A runtime's own threads have none. */
+bool has_program_frames(const struct stack *stack);

@@ -1,5 +1,6 @@
 #include "report/dump.h"
 
+#include "analyze/advice.h"
 #include "analyze/phrases.h"
 #include "analyze/wait_groups.h"
 #include "model/frame_rules.h"
@@ -71,11 +72,23 @@ static bool waits_for_work(const struct thread_activity *activity)
 		(object->kind == OBJECT_EVENTS || object->kind == OBJECT_LISTENER));
 }
 
+/* An executor's idle worker has only the runtime's frames too, but is the program's. */
+static bool is_housekeeping(const struct process_snapshot *process,
+			    const struct dumped_thread *dumped)
+{
+	return advice_for(process->facts.runtime)->runtime &&
+	       process->facts.analysis == ANALYSIS_FULL && dumped->thread->tid != process->pid &&
+	       dumped->stack && !has_program_frames(dumped->stack) &&
+	       !stack_request_state(dumped->stack).state;
+}
+
 static enum dump_rank rank_of(const struct process_snapshot *process,
 			      const struct dumped_thread *dumped)
 {
 	if (dumped->activity->kind != WAIT_IDLE)
 		return is_running(dumped) ? RANK_RUNNING : RANK_WAITING;
+	if (is_housekeeping(process, dumped))
+		return RANK_HOUSEKEEPING;
 	if (waits_for_work(dumped->activity))
 		return RANK_IDLE;
 	return dumped->thread->tid == process->pid ? RANK_MAIN_MAY_BE_IDLE : RANK_MAY_BE_IDLE;
@@ -114,13 +127,15 @@ GArray *dump_threads(const struct process_snapshot *process)
 	return all;
 }
 
-char *describe_dumped(const struct dumped_thread *dumped)
+char *describe_dumped(const struct dumped_thread *dumped, unsigned int threads)
 {
 	const struct thread_activity *activity = dumped->activity;
 	g_autofree char *lock = dumped->lock ? describe_lock(dumped->lock) : NULL;
 
 	if (lock)
 		return g_strconcat("waiting for ", lock, NULL);
+	if (dumped->rank == RANK_HOUSEKEEPING)
+		return g_strdup("idle in the runtime's own code");
 	if (activity->kind == WAIT_GC)
 		return g_strdup("paused by the runtime");
 	if (activity->kind == WAIT_GVL)
@@ -130,5 +145,5 @@ char *describe_dumped(const struct dumped_thread *dumped)
 							  : "waiting on a queue or a condition");
 	if (activity->frame_activity == FRAME_ACTIVITY_UNKNOWN && !activity->object)
 		return g_strdup("in a wait of an unknown kind");
-	return describe_wait(activity);
+	return describe_shared_wait(activity, threads);
 }

@@ -11,7 +11,8 @@ void write_json_dump(const struct report *report, GString *out);
 
 /* The highest is listed first. */
 enum dump_rank {
-	RANK_IDLE, /* known to wait for work */
+	RANK_HOUSEKEEPING, /* an idle thread of the runtime's own */
+	RANK_IDLE,	   /* known to wait for work */
 	RANK_MAY_BE_IDLE,
 	RANK_MAIN_MAY_BE_IDLE,
 	RANK_RUNNING,
@@ -33,5 +34,5 @@ GArray *dump_threads(const struct process_snapshot *process);
 
 bool is_running(const struct dumped_thread *dumped);
 
-/* Completes "the thread is …". */
-char *describe_dumped(const struct dumped_thread *dumped);
+/* Completes "the thread is …", or "so many threads like it are …". */
+char *describe_dumped(const struct dumped_thread *dumped, unsigned int threads);

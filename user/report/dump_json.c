@@ -36,7 +36,7 @@ static json_t *waits_for_json(const struct dumped_thread *dumped)
 static json_t *thread_json(const struct dumped_thread *dumped)
 {
 	const struct thread_activity *activity = dumped->activity;
-	g_autofree char *doing = describe_dumped(dumped);
+	g_autofree char *doing = describe_dumped(dumped, 1);
 	json_t *holders = json_array();
 
 	for_each_pointer(const struct thread_snapshot, holder, dumped->holders)

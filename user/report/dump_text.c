@@ -10,7 +10,6 @@
 
 struct group {
 	const struct dumped_thread *first;
-	char *wait;
 	struct fold fold;
 	double youngest_seconds;
 };
@@ -19,7 +18,6 @@ static void group_clear(void *data)
 {
 	struct group *group = data;
 
-	g_free(group->wait);
 	g_ptr_array_unref(group->fold.threads);
 }
 
@@ -43,6 +41,8 @@ static uint64_t key_of(const struct dumped_thread *dumped, const char *wait)
 {
 	const struct wait_object *object = dumped->activity->object;
 
+	if (dumped->rank == RANK_HOUSEKEEPING)
+		return 0;
 	return hash_mix(
 		hash_mix(dumped->stack ? dumped->stack->hash : 0,
 			 object && object->is_client ? object->is_output : g_str_hash(wait)),
@@ -55,14 +55,14 @@ static GArray *group_threads(const GArray *threads)
 	g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
 
 	for_each_element(const struct dumped_thread, dumped, threads) {
-		g_autofree char *wait = describe_dumped(dumped);
+		g_autofree char *wait = describe_dumped(dumped, 1);
 		void *key = NUMBER_KEY(key_of(dumped, wait));
 
 		if (!g_hash_table_contains(places, key)) {
 			g_hash_table_insert(places, key, NUMBER_KEY(groups->len));
-			*(struct group *)array_add(groups) = (struct group){
-				dumped, g_steal_pointer(&wait), .fold.threads = g_ptr_array_new(),
-				.youngest_seconds = G_MAXDOUBLE};
+			*(struct group *)array_add(groups) =
+				(struct group){dumped, .fold.threads = g_ptr_array_new(),
+					       .youngest_seconds = G_MAXDOUBLE};
 		}
 
 		struct group *group = &g_array_index(
@@ -91,16 +91,21 @@ static void write_group(struct printer *printer, const struct group *group)
 	bool is_idle = first->rank == RANK_IDLE;
 	g_autofree char *count = words_count(group->fold.threads->len, "thread");
 	g_autofree char *age = words_duration(group->youngest_seconds);
+	g_autofree char *wait = describe_dumped(first, group->fold.threads->len);
 	g_autofree char *holders = describe_holders(first);
 	g_autofree char *names = fold_names(&group->fold);
 
 	print_blank(printer);
+	if (first->rank == RANK_HOUSEKEEPING) {
+		print_text(printer, 0, INK_DIM, "%s, %s: %s", count, wait, names);
+		return;
+	}
 	if (is_running(first))
 		print_text(printer, 0, INK_BOLD, "%s, running", count);
 	else
 		print_text(printer, 0, first->rank < RANK_MAIN_MAY_BE_IDLE ? INK_PLAIN : INK_BOLD,
-			   "%s, %sfor at least %s, %s%s", count, is_idle ? "idle " : "", age,
-			   group->wait, holders);
+			   "%s, %sfor at least %s, %s%s", count, is_idle ? "idle " : "", age, wait,
+			   holders);
 	print_text(printer, INDENT, INK_PLAIN, "%s", names);
 	write_stack(printer, first->stack);
 }

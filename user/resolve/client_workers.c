@@ -51,15 +51,6 @@ static bool is_in_full_server(const struct look *look, const struct thread_state
 	return false;
 }
 
-/* A runtime's own threads serve nobody. */
-static bool has_program_frames(const struct stack *stack)
-{
-	for (size_t i = 0; stack && i < stack->depth; i++)
-		if (stack->frames[i]->role != FRAME_RUNTIME)
-			return true;
-	return false;
-}
-
 static enum fit fit_of(const struct look *look, const struct swept_thread *thread)
 {
 	const struct thread_state *state = thread->state;

@@ -27,7 +27,7 @@ static void list_others(const struct survey *survey, struct pool_facts *pool)
 		const struct thread_activity other = thread_activity_of(thread->state);
 
 		if (pool->others->len < MAX_OTHERS && may_be_working(thread->state) &&
-		    is_at_work(other.stack) && stack_own_frame(other.stack)->role == FRAME_OWN)
+		    is_at_work(other.stack) && has_own_frame(other.stack))
 			activities_add(pool->others, &other);
 	}
 }

@@ -78,11 +78,11 @@ static void note_quiet(struct idle_hangs *hangs, const struct survey *survey)
 /* As a handler is. A framework does not call the program in order to have its thread kept. */
 static bool is_called_by_library(const struct stack *stack)
 {
-	bool has_own_frame = false, is_called = false;
+	bool is_in_program = false, is_called = false;
 
 	for (size_t i = 0; i < stack->depth; i++) {
-		is_called |= has_own_frame && stack->frames[i]->role == FRAME_LIBRARY;
-		has_own_frame |= stack->frames[i]->role == FRAME_OWN;
+		is_called |= is_in_program && stack->frames[i]->role == FRAME_LIBRARY;
+		is_in_program |= stack->frames[i]->role == FRAME_OWN;
 	}
 	return is_called;
 }

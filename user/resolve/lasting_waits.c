@@ -273,12 +273,14 @@ static bool may_be_in_job(const struct survey *survey, const struct swept_thread
 {
 	const struct thread_state *state = thread->state;
 	const struct raw_thread_state *raw_state = thread->raw_state;
+	bool sleeps = state->activity == ACTIVITY_SLEEPING && state->timed;
+	bool awaits_child = state->activity == ACTIVITY_JOINING && raw_state &&
+			    raw_state->cause.class != CAUSE_FUTEX;
 
-	if (!state->is_waiting || is_main_thread(survey, thread))
+	if (!state->is_waiting || !(sleeps || awaits_child))
 		return false;
-	return (state->activity == ACTIVITY_SLEEPING && state->timed) ||
-	       (state->activity == ACTIVITY_JOINING && raw_state &&
-		raw_state->cause.class != CAUSE_FUTEX);
+	find_stack(survey, thread);
+	return !is_main_thread(survey, thread) && has_own_frame(state->of.stack);
 }
 
 /* Taking a job lets one producer in, which then blocks again. So their waits begin together. */
@@ -293,9 +295,9 @@ static void note_busy_consumers(const struct survey *survey, GArray *waits)
 	if (isinf(moved_seconds))
 		return;
 	for_each_element(const struct swept_thread, thread, survey->threads)
-		has_consumer |=
-			may_be_in_job(survey, thread) &&
-			fabs(thread->state->age_seconds - moved_seconds) < MAX_REFILL_SECONDS;
+		has_consumer = has_consumer || (fabs(thread->state->age_seconds - moved_seconds) <
+							MAX_REFILL_SECONDS &&
+						may_be_in_job(survey, thread));
 	for_each_element(struct thread_activity, wait, waits)
 		wait->has_busy_consumer = has_consumer && awaits_room(wait);
 }

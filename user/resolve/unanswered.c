@@ -48,10 +48,14 @@ static void list(const struct survey *survey, const struct swept_thread *thread)
 	struct thread_activity wait = thread_activity_of(thread->state);
 	enum work_kind work = stack_request_state(wait.stack).state;
 
-	if (work == WORK_IDLE || work == WORK_SERVICE || find_activity(waits, wait.thread))
+	/* A library's own thread, such as one that times requests, serves nobody. */
+	if (work == WORK_IDLE || work == WORK_SERVICE || !has_own_frame(wait.stack) ||
+	    find_activity(waits, wait.thread))
 		return;
 	find_peer(survey, thread, &wait);
 	wait.keeps_client = true;
+	if (wait.frame_activity == FRAME_ACTIVITY_IDLE)
+		wait.frame_activity = FRAME_ACTIVITY_QUEUE;
 	/* It may be waiting for the rest of the request, or for the next of a stream. */
 	if (!wait.object || !wait.object->is_client)
 		activities_add(waits, &wait);

@@ -39,6 +39,10 @@ const struct frame_rule JVM_FRAME_RULES[] = {
 	 .serves_clients = true},
 	{"j*.servlet.http.HttpServlet.service", RULE_REQUEST, .serves_clients = true},
 
+	/* A thread that has a transaction open is at work, wherever it runs. */
+	{"org.springframework.transaction.*.invokeWithinTransaction", .role = RULE_TASK},
+	{"org.springframework.transaction.*.TransactionTemplate.execute", .role = RULE_TASK},
+
 	{"com.zaxxer.hikari.pool.HikariPool.getConnection", RULE_CONNECTION, .name = "HikariCP"},
 	{"org.apache.*.pool*.impl.Generic*ObjectPool.borrowObject", RULE_CONNECTION,
 	 .name = "commons-pool"},

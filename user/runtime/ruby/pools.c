@@ -1,6 +1,7 @@
 #include "runtime/ruby/pools.h"
 
 #include "runtime/ruby/classes.h"
+#include "runtime/ruby/hashes.h"
 #include "runtime/ruby/lock_names.h"
 #include "runtime/ruby/servers.h"
 
@@ -62,32 +63,41 @@ static bool is_dead_thread(const struct ruby_vm *vm, ruby_value owner)
 		       RUBY_STATUS_KILLED;
 }
 
-static void read_active_record(const struct ruby_vm *vm, GHashTable *threads,
-			       ruby_value connections, struct pool_state *out, GArray *holders)
+/* `owners` has a Thread or a Fiber for each connection that is in use. */
+static void count_owners(const struct ruby_vm *vm, GHashTable *threads, const GArray *owners,
+			 struct pool_state *out, GArray *holders)
 {
-	g_autoptr(GHashTable) owners = threads_by_owner(vm, threads);
+	g_autoptr(GHashTable) known = threads_by_owner(vm, threads);
 
 	out->why_unaccounted = "a suspended Fiber has it";
-	out->is_cut_short = ruby_array_length(vm, connections) > MAX_CONNECTIONS;
-	for (size_t i = 0; i < MIN(ruby_array_length(vm, connections), MAX_CONNECTIONS); i++) {
-		ruby_value owner =
-			ruby_variable_named(vm, ruby_array_at(vm, connections, i), "@owner");
-
-		if (ruby_type(vm, owner) != RUBY_DATA)
+	for_each_element(const ruby_value, owner, owners) {
+		if (ruby_type(vm, *owner) != RUBY_DATA)
 			continue;
 
 		remote_addr thread = GPOINTER_TO_SIZE(
-			g_hash_table_lookup(owners, NUMBER_KEY(owner))
+			g_hash_table_lookup(known, NUMBER_KEY(*owner))
 				?: g_hash_table_lookup(
-					   owners,
-					   NUMBER_KEY(ruby_word(vm, owner + RUBY_DATA_POINTER))));
+					   known,
+					   NUMBER_KEY(ruby_word(vm, *owner + RUBY_DATA_POINTER))));
 
 		out->in_use++;
-		if (is_dead_thread(vm, owner))
+		if (is_dead_thread(vm, *owner))
 			out->dead_holders++;
 		else if (thread)
 			g_array_append_val(holders, thread);
 	}
+}
+
+static GArray *active_record_owners(const struct ruby_vm *vm, ruby_value connections,
+				    struct pool_state *out)
+{
+	GArray *owners = array_new(sizeof(ruby_value), NULL);
+
+	out->is_cut_short = ruby_array_length(vm, connections) > MAX_CONNECTIONS;
+	for (size_t i = 0; i < MIN(ruby_array_length(vm, connections), MAX_CONNECTIONS); i++)
+		*(ruby_value *)array_add(owners) =
+			ruby_variable_named(vm, ruby_array_at(vm, connections, i), "@owner");
+	return owners;
 }
 
 /* Its holders have their connections in Thread#[], under a Symbol that the pool made. */
@@ -119,11 +129,17 @@ bool ruby_read_pool(const struct ruby_vm *vm, GHashTable *threads, ruby_value po
 		    struct pool_state *out, GArray *holders)
 {
 	ruby_value connections = ruby_variable_named(vm, pool, "@connections");
+	ruby_value allocated = ruby_variable_named(vm, pool, "@allocated"); /* Sequel's */
 
-	out->size = number_in(vm, pool, "@size") ?: number_in(vm, pool, "@max_connections");
-	if (ruby_type(vm, connections) != RUBY_ARRAY)
+	out->size = number_in(vm, pool, "@size") ?: number_in(vm, pool, "@max_connections") ?: number_in(vm, pool, "@max_size");
+	if (ruby_type(vm, connections) != RUBY_ARRAY && ruby_type(vm, allocated) != RUBY_HASH)
 		return read_connection_pool(vm, threads, pool, out, holders);
-	read_active_record(vm, threads, connections, out, holders);
+
+	g_autoptr(GArray) owners = ruby_type(vm, connections) == RUBY_ARRAY
+					   ? active_record_owners(vm, connections, out)
+					   : ruby_hash_keys(vm, allocated);
+
+	count_owners(vm, threads, owners, out, holders);
 	return true;
 }
 

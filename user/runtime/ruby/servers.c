@@ -26,6 +26,13 @@ const struct frame_rule RUBY_FRAME_RULES[] = {
 	{"Unicorn::HttpServer#process_client", RULE_REQUEST, .serves_clients = true},
 	{"WEBrick::HTTPServer#service", RULE_REQUEST, .serves_clients = true},
 
+	/* A thread that has a transaction open is at work, wherever it runs. */
+	{ADAPTERS "TransactionManager#within_new_transaction", .role = RULE_TASK},
+	{"Sequel::Database#_transaction", .role = RULE_TASK},
+	{"PG::Connection#transaction", .role = RULE_TASK},
+	{"SQLite3::Database#transaction", .role = RULE_TASK},
+
+	{"Sequel::T*ConnectionPool#acquire", RULE_CONNECTION, .name = "Sequel"},
 	{ADAPTERS "ConnectionPool#acquire_connection", RULE_CONNECTION, .name = ACTIVE_RECORD},
 	{"ConnectionPool#checkout", RULE_CONNECTION, .name = "ConnectionPool"},
 
@@ -44,6 +51,7 @@ const struct frame_rule RUBY_FRAME_RULES[] = {
 	{"HTTP::Client#perform", RULE_CALL, .frame_activity = FRAME_ACTIVITY_HTTP},
 	{"HTTPClient#do_request", RULE_CALL, .frame_activity = FRAME_ACTIVITY_HTTP},
 	{"Ethon::*#perform", RULE_CALL, .frame_activity = FRAME_ACTIVITY_HTTP},
+	{"Sequel::*#log_connection_yield", RULE_CALL, .frame_activity = FRAME_ACTIVITY_QUERY},
 	{ADAPTERS "AbstractAdapter#log", RULE_CALL, .frame_activity = FRAME_ACTIVITY_QUERY},
 
 	{"Kernel#loop", .role = RULE_LOOP},

@@ -82,7 +82,6 @@ static void annotate(struct finding *finding, const struct resource *root)
 				      "A response keeps its connection until it is closed, or read "
 				      "to its end.");
 	note_pinned_carriers(finding, root);
-	note_transactions(finding, jdbc_transaction_of);
 }
 
 static const struct detector *const DETECTORS[] = {
@@ -94,5 +93,6 @@ const struct runtime_advice jvm_advice = {
 	.language = "Java",
 	.detectors = DETECTORS,
 	.fix = fix,
+	.transaction_of = jdbc_transaction_of,
 	.annotate = annotate,
 };

@@ -90,7 +90,6 @@ static void annotate(struct finding *finding, const struct resource *root)
 			"It is in no synchronize block for this lock: if none of its "
 			"frames is going to unlock it, the lock has leaked, and only a "
 			"restart helps.");
-	note_transactions(finding, ruby_transaction_of);
 }
 
 static const struct detector *const DETECTORS[] = {&ruby_gc_pressure_detector,
@@ -103,5 +102,6 @@ const struct runtime_advice ruby_advice = {
 	.releasing_global_lock = "rb_thread_call_without_gvl, or `blocking: true` in FFI",
 	.detectors = DETECTORS,
 	.fix = fix,
+	.transaction_of = ruby_transaction_of,
 	.annotate = annotate,
 };
