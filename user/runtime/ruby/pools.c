@@ -131,7 +131,9 @@ bool ruby_read_pool(const struct ruby_vm *vm, GHashTable *threads, ruby_value po
 	ruby_value connections = ruby_variable_named(vm, pool, "@connections");
 	ruby_value allocated = ruby_variable_named(vm, pool, "@allocated"); /* Sequel's */
 
-	out->size = number_in(vm, pool, "@size") ?: number_in(vm, pool, "@max_connections") ?: number_in(vm, pool, "@max_size");
+	out->size = number_in(vm, pool, "@size") ?: number_in(vm, pool, "@max_connections");
+	if (!out->size)
+		out->size = number_in(vm, pool, "@max_size");
 	if (ruby_type(vm, connections) != RUBY_ARRAY && ruby_type(vm, allocated) != RUBY_HASH)
 		return read_connection_pool(vm, threads, pool, out, holders);
 
