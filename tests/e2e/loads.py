@@ -22,6 +22,10 @@ ALONE = math.inf
 NICENESS = {LIGHT: -5, BUSY: -10}
 
 
+# Whether other tests run beside the present end-to-end test, and so may really starve its programs.
+has_neighbours = False
+
+
 def needs(cpus):
     def declare(function):
         function.CPUS = cpus
@@ -49,6 +53,12 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if cpus_of(item) == cpus]
     if cpus in NICENESS and os.geteuid() == 0:
         os.setpriority(os.PRIO_PROCESS, 0, NICENESS[cpus])
+
+
+def pytest_runtest_setup(item):
+    global has_neighbours
+    has_neighbours = (item.config.getoption("cpus") not in (None, ALONE)
+                      and item.path.parent.name == "e2e")
 
 
 def pytest_report_collectionfinish(config, items):

@@ -46,7 +46,7 @@ class Site(Server):
 
 
 def kinds(report):
-    return {finding["kind"] for finding in report.findings}
+    return {finding["kind"] for finding in report.own_findings}
 
 
 def check_quiet(report):

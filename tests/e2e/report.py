@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+import loads
 from remeasure import ACCURACY
 
 CRITICAL = {"deadlock", "orphaned_lock", "stalled_workers"}
@@ -39,6 +40,12 @@ def check_process(process):
     for owner in (process, *process["threads"]):
         assert owner["wait_seconds"].keys() <= WAIT_KINDS
         assert all(seconds >= 0 for seconds in owner["wait_seconds"].values())
+
+
+def is_behind_neighbours(finding):
+    """Such a finding is true, and no fault. The tests that run alone judge starvation."""
+    return (loads.has_neighbours and finding["kind"] == "cpu_starvation"
+            and finding["evidence"]["cause"] == "run_queue")
 
 
 class Report:
@@ -82,8 +89,12 @@ class Report:
         return self.processes[0]
 
     @property
+    def own_findings(self):
+        return [finding for finding in self.findings if not is_behind_neighbours(finding)]
+
+    @property
     def summaries(self):
-        return [f"{finding['kind']}: {finding['summary']}" for finding in self.findings]
+        return [f"{finding['kind']}: {finding['summary']}" for finding in self.own_findings]
 
     def thread(self, name):
         threads = [thread for thread in self.process["threads"] if thread["name"] == name]
@@ -95,8 +106,8 @@ class Report:
 
     def only(self, kind):
         """The one finding that one cause must give."""
-        assert [finding["kind"] for finding in self.findings] == [kind], self.summaries
-        return self.findings[0]
+        assert [finding["kind"] for finding in self.own_findings] == [kind], self.summaries
+        return self.own_findings[0]
 
     def of_kind(self, kind):
         return [finding for finding in self.findings if finding["kind"] == kind]

@@ -109,7 +109,7 @@ def test_many_blocked_reads_hold_up_no_other_target_and_invent_nothing(lab, tmp_
     wait_until(lambda: all(snare.has_caught() for snare in snares), "every read to block")
     wait_for_deadlocks(daemon, [sick])
     during = report_of(daemon)
-    assert [finding["pid"] for finding in during.findings] == [sick]
+    assert [finding["pid"] for finding in during.own_findings] == [sick]
     assert during.about(healthy).process["verdict"] == "healthy"
     assert {during.about(pid).process["verdict"] for pid in pids} == {"unsure"}
     for snare in snares:

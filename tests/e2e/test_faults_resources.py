@@ -179,7 +179,7 @@ def test_the_daemon_outlasts_a_shortage_of_descriptors(lab, tmp_path):
     report = report_of(daemon)
     check_deadlock(report.about(early))
     assert any("Too many open files" in limits_of(report.about(pid)) for pid in late)
-    assert {finding["kind"] for finding in report.findings} == {"deadlock"}
+    assert {finding["kind"] for finding in report.own_findings} == {"deadlock"}
 
     allow(plenty)
     wait_for_deadlocks(daemon, late)

@@ -17,7 +17,8 @@ def hangs():
         started = {place: lab.launch(["/usr/bin/ruby", APP / "transaction.rb", place, 120])
                    for place in PLACES}
         for word in SEQUEL:
-            started[f"Sequel {word}"] = lab.launch(["/usr/bin/ruby", APP / "sequel_pool.rb", word])
+            started[f"Sequel {word}"] = lab.launch(
+                ["/usr/bin/ruby", APP / "sequel_pool.rb", word, 120])
         truths = {place: hang.wait_ready().read_truth() for place, hang in started.items()}
         report = profile(*(hang.pid for hang in started.values()), seconds=4,
                          options=["--long-wait", "100ms"])

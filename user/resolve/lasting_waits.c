@@ -17,8 +17,8 @@ static const double MIN_UNASKED_SECONDS = 4;
 #define MAX_LISTED 1024
 /* Fewer may be chance. */
 #define MIN_TIMEOUTS 3
-/* For a producer to make its next item, or a consumer to start its child. */
-static const double MAX_REFILL_SECONDS = 1;
+/* For a producer to make its next item. */
+static const double MAX_REFILL_SECONDS = 2;
 
 enum wait_use {
 	USE_WORK,   /* it is how the thread waits for work */
@@ -268,22 +268,28 @@ static void list_wait(GArray *listed, const struct look *look, const struct thre
 		activities_add(listed, &activity);
 }
 
-/* A main thread sleeps or joins once it has started the others. */
-static bool may_be_in_job(const struct survey *survey, const struct swept_thread *thread)
+/*
+ * Taking a job lets one producer in, which then blocks again. So a job's sleep begins with that
+ * wait, unlike a timer's. A main thread sleeps once it has started the others.
+ */
+static bool may_be_consuming(const struct survey *survey, const struct swept_thread *thread,
+			     double moved_seconds)
 {
 	const struct thread_state *state = thread->state;
-	const struct raw_thread_state *raw_state = thread->raw_state;
-	bool sleeps = state->activity == ACTIVITY_SLEEPING && state->timed;
-	bool awaits_child = state->activity == ACTIVITY_JOINING && raw_state &&
-			    raw_state->cause.class != CAUSE_FUTEX;
+	bool sleeps = state->activity == ACTIVITY_SLEEPING && state->timed &&
+		      state->age_seconds > moved_seconds - MAX_REFILL_SECONDS;
 
-	if (!state->is_waiting || !(sleeps || awaits_child))
+	if (!state->is_waiting || state->age_seconds > moved_seconds + MAX_REFILL_SECONDS ||
+	    (!sleeps && state->activity != ACTIVITY_JOINING))
 		return false;
 	find_stack(survey, thread);
-	return !is_main_thread(survey, thread) && has_own_frame(state->of.stack);
+
+	const struct wait_object *object = wait_object_of(survey->image, state, thread->raw_state);
+
+	return (sleeps || (object && object->kind == OBJECT_CHILD)) &&
+	       !is_main_thread(survey, thread) && has_own_frame(state->of.stack);
 }
 
-/* Taking a job lets one producer in, which then blocks again. So their waits begin together. */
 static void note_busy_consumers(const struct survey *survey, GArray *waits)
 {
 	double moved_seconds = INFINITY;
@@ -295,9 +301,7 @@ static void note_busy_consumers(const struct survey *survey, GArray *waits)
 	if (isinf(moved_seconds))
 		return;
 	for_each_element(const struct swept_thread, thread, survey->threads)
-		has_consumer = has_consumer || (fabs(thread->state->age_seconds - moved_seconds) <
-							MAX_REFILL_SECONDS &&
-						may_be_in_job(survey, thread));
+		has_consumer = has_consumer || may_be_consuming(survey, thread, moved_seconds);
 	for_each_element(struct thread_activity, wait, waits)
 		wait->has_busy_consumer = has_consumer && awaits_room(wait);
 }

@@ -1,5 +1,8 @@
 #include "resolve/sweep.h"
 
+#include <sys/syscall.h>
+
+#include "process/polled.h"
 #include "resolve/leader_reads.h"
 #include "runtime/native/syscalls.h"
 
@@ -150,26 +153,52 @@ static void describe_blocked(struct sweep *sweep, const struct raw_thread_state 
 		state->holder = (struct holder){.unknown_reason = "the lock was changing hands"};
 }
 
+/* Among all of a select's descriptors, or as the first of a short poll's. */
+static bool has_listener(const struct process_image *image,
+			 const struct raw_thread_state *raw_state)
+{
+	const struct process *process = image->context.process;
+	remote_addr list = polled_descriptors(raw_state);
+	struct blocked_call call;
+
+	if (!list && !(process_thread_call(process, (pid_t)raw_state->who.tid, &call) &&
+		       call.number == raw_state->cause.syscall))
+		return false;
+
+	g_autoptr(GArray) members =
+		list ? poll_members(process, list, 1)
+		     : select_members(process, call.arguments[1], call.arguments[0]);
+
+	for_each_element(const int, descriptor, members) {
+		g_autofree char *name = socket_name(process, *descriptor);
+
+		if (socket_role(image->sockets, name) == SOCKET_LISTENER)
+			return true;
+	}
+	return false;
+}
+
 /* BPF cannot see what a poll from before the attach is watching. A listener means work. */
 static bool polls_listener(struct sweep *sweep, const struct raw_thread_state *raw_state)
 {
-	const struct process *process = sweep->inspector->image->context.process;
 	struct known_wait *known =
 		find_known_wait(sweep->inspector->stacks, raw_state->who.serial, raw_state->wait);
-	int descriptor;
 
-	if (!known || !(raw_state->cause.flags & CAUSE_ONE_CONNECTION) ||
-	    !polled_descriptors(raw_state))
+	if (!known || !(raw_state->cause.flags & CAUSE_ONE_CONNECTION))
 		return false;
-	if (!known->poll_checked &&
-	    process_read(process, polled_descriptors(raw_state), &descriptor, sizeof(descriptor))) {
-		g_autofree char *name = socket_name(process, descriptor);
-
-		known->polls_listener =
-			socket_role(sweep->inspector->image->sockets, name) == SOCKET_LISTENER;
-	}
+	if (!known->poll_checked)
+		known->polls_listener = has_listener(sweep->inspector->image, raw_state);
 	known->poll_checked = true;
 	return known->polls_listener;
+}
+
+/* BPF has judged it by its highest descriptor, which may be a server's wake-up pipe. */
+static bool is_idle_select(const struct raw_thread_state *raw_state,
+			   const struct thread_state *state)
+{
+	return state->kind == WAIT_IDLE && state->activity == ACTIVITY_IO &&
+	       common_syscall(raw_state->cause.syscall) == SYS_pselect6 &&
+	       raw_state->time > raw_state->wait_start + LONG_IDLE_NS;
 }
 
 static void describe(struct sweep *sweep, const struct raw_thread_state *raw_state,
@@ -181,6 +210,8 @@ static void describe(struct sweep *sweep, const struct raw_thread_state *raw_sta
 	state->is_waiting = raw_state->phase != PHASE_RUNNING;
 	if (raw_state->phase == PHASE_BLOCKED) {
 		describe_blocked(sweep, raw_state, state);
+		if (is_idle_select(raw_state, state) && polls_listener(sweep, raw_state))
+			state->activity = ACTIVITY_WAITING_FOR_WORK;
 		return;
 	}
 	state->activity = ACTIVITY_RUNNING;

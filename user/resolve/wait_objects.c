@@ -214,7 +214,7 @@ static bool name_by_call(struct draft *draft, const struct thread_state *state)
 	if (state->activity == ACTIVITY_IO || state->kind == WAIT_IO)
 		return name_descriptor(draft, awaited_descriptor(draft->process, draft->thread)) ||
 		       name_as(draft, OBJECT_EVENTS, false);
-	return !(draft->thread->cause.flags & CAUSE_ONE_CONNECTION) &&
+	return (!(draft->thread->cause.flags & CAUSE_ONE_CONNECTION) || number == SYS_pselect6) &&
 	       state->activity == ACTIVITY_WAITING_FOR_WORK && name_as(draft, OBJECT_EVENTS, false);
 }
 
