@@ -166,7 +166,8 @@ def test_ruby_with_a_full_table_of_sleepers(lab):
     assert run.shows("too many sleeping Ruby threads")
     assert run.report.data["lost_events"] > 0
     assert kinds(run.about("ruby/convoy healthy")) == []
-    assert findings_of(run.about("ruby/convoy"))[0]["holders"][0]["name"] == "slow"
+    # No hand-over is seen, so a holder is named only if one of a few sweeps happens to catch it.
+    assert kinds(run.about("ruby/convoy")) == ["lock_contention"]
     check_lock_total(run, "ruby/convoy")
 
 

@@ -24,7 +24,8 @@ class Export
     @invoices = Array.new(30_000) { Invoice.new }
     @receipts = Array.new(5000) { |index| index.even? ? Receipt.new : Receipt.new.extend(Comparable) }
     # An old array that is written to is marked again by each minor collection.
-    @rows = Array.new(Workload.word?("light") ? 1 : 1_000_000, @invoices)
+    rows = Workload.word?("malloc") ? 4_000_000 : 1_000_000
+    @rows = Array.new(Workload.word?("light") ? 1 : rows, @invoices)
   end
 
   def run
