@@ -70,7 +70,8 @@ case $(uname -r) in 6.1.*)
 esac
 
 start java-checks java/Pollution alone
-profile_for_long checks
+# Its search takes several steps in turn, and each is slow beside another guest.
+LONG_WATCH_SECONDS=24 profile_for_long checks
 
 profile_under_cpu_limit
 
