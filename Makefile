@@ -3,8 +3,8 @@ BUILD := build
 CLANG ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 PYTHON := /usr/bin/python3
-PYTEST = BUILD=$(BUILD) $(PYTHON) -B -m pytest -p no:cacheprovider
-RUN_TESTS = BUILD=$(BUILD) tests/run.py
+PYTEST = BUILD=$(BUILD) tests/own_pids.sh $(PYTHON) -B -m pytest -p no:cacheprovider
+RUN_TESTS = BUILD=$(BUILD) tests/own_pids.sh tests/run.py
 
 # For a cross build, set CC, and SYSROOT to a folder with the target's libraries.
 PROCESSOR := $(subst aarch64,arm64,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null))))
@@ -119,7 +119,8 @@ bench: deps
 	@$(SUBMAKE) -s all workloads
 	@status=0; for bench in daemon node overheads puma jetty redis_server \
 		jvm_churn cache_lines heap_walk drawing handoff pile_up connections tail_latency recording; do \
-		BUILD=$(BUILD) $(PYTHON) -B tests/bench/$$bench.py $(BUILD)/waitwho || status=1; \
+		BUILD=$(BUILD) tests/own_pids.sh $(PYTHON) -B tests/bench/$$bench.py $(BUILD)/waitwho || \
+			status=1; \
 	done; exit $$status
 
 C_FILES = $(shell find bpf include user tests -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp')
