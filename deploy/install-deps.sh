@@ -9,16 +9,18 @@ build="make gcc libc6-dev linux-libc-dev pkg-config clang bpftool libbpf-dev lib
 	libcurl4-openssl-dev libprotobuf-c-dev protobuf-c-compiler libpfm4-dev esbuild node-d3-hierarchy
 	node-d3-array node-d3-scale node-d3-shape"
 deb="dpkg-dev binutils"
-demo="ruby puma wrk"
+demo="ruby puma wrk ruby-railties ruby-activerecord ruby-pg postgresql postgresql-common util-linux"
 tests="g++ binutils musl-tools libcmocka-dev python3 python3-pytest python3-yaml util-linux mount
-	libbpf-tools linux-perf prometheus golang-go systemd strace curl jq iproute2"
+	libbpf-tools linux-perf prometheus golang-go systemd strace curl jq iproute2 nftables"
 # redis-tools has the server's binary too, and no service.
-tests="$tests ruby-railties ruby-activerecord ruby-sqlite3 ruby-sequel ruby-sidekiq redis-tools"
+tests="$tests ruby-sqlite3 ruby-sequel ruby-sidekiq redis-tools"
 # Jetty as a library, which has no service either.
 tests="$tests default-jdk-headless libjetty9-java"
 # The pools and servers whose frames waitwho knows.
 tests="$tests ruby-connection-pool ruby-concurrent libhikaricp-java libtomcat10-embed-java
 	libjakarta-annotation-api-java libcommons-dbcp2-java libhttpclient-java libhttpclient5-java"
+# MariaDB's binaries, with no service, and the databases' drivers.
+tests="$tests mariadb-server-core mariadb-client ruby-mysql2 libpostgresql-jdbc-java libmariadb-java"
 # Servers that are judged by their sockets alone.
 tests="$tests unicorn gunicorn nodejs"
 # A real project for javac to compile.
@@ -26,9 +28,9 @@ tests="$tests openjdk-17-source"
 # What is installed is tried in each shell, and from a clone.
 tests="$tests $deb git man-db bash-completion zsh fish procps"
 tests="$tests chromium chromium-driver python3-selenium fonts-dejavu-core"
-healthy="postgresql postgresql-common nginx memcached libmemcached-tools rustc hey"
-# These have the servers' binaries, and no service.
-healthy="$healthy apache2-bin mariadb-server-core mariadb-client libnetty-java"
+healthy="nginx memcached libmemcached-tools rustc hey"
+# These have no service.
+healthy="$healthy apache2-bin libnetty-java"
 lint="clang-format clang-tidy shellcheck flake8 mypy eslint node-typescript"
 fuzz="libclang-rt-dev llvm"
 vm="qemu-system-x86 qemu-system-arm busybox cpio gcc-aarch64-linux-gnu"

@@ -47,6 +47,7 @@ struct control {
 	__u32 rate_limit; /* enum rate_limit */
 	__u32 searches_lines;
 	__u32 logs_spans;
+	__u32 counts_cpu_users;
 	__u32 futex_images[MAX_FUTEX_PROBES];
 	__u32 has_dense_calls; /* set by a burst that slows some program too much */
 	/* A sweep leaves out their threads that have not run since it listed them. */

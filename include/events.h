@@ -62,7 +62,32 @@ struct loop_times {
 	__u64 longest_ns;  /* since the last sweep */
 	__u64 open_ns;	   /* only from the sweep */
 	__u64 argument;	   /* the call's first */
-	__u64 descriptors; /* its second: a count, or a select's set */
+	__u64 descriptors; /* its second: a count, or the start of a select's set */
+};
+
+enum file_lock_type {
+	FILE_LOCK_FLOCK,
+	FILE_LOCK_POSIX,
+	FILE_LOCK_OFD,
+};
+
+struct file_lock_request {
+	__s64 start;
+	__s64 length; /* 0 is to the end */
+	__s32 descriptor;
+	__u16 type;
+	__u16 is_exclusive;
+};
+
+/* A standby tries for its leader's lock less often. */
+#define MAX_RETRY_GAP_NS 400000000
+
+/* A thread's latest refusals of one file lock, with only sleeps between them. */
+struct lock_retries {
+	struct file_lock_request request;
+	__u64 since; /* 0 once it has the lock */
+	__u64 latest;
+	__u64 wait; /* the thread's count of blocks then */
 };
 
 struct raw_thread_state {
@@ -78,6 +103,7 @@ struct raw_thread_state {
 	/* Its latest wait of MIN_UNANSWERED_NS to read a connection that ended with nothing to
 	 * read. */
 	__u64 unanswered_wait;
+	struct lock_retries retries;
 
 	/* Only while blocked. */
 	struct wait_cause cause;

@@ -17,7 +17,7 @@ WORKLOAD_NAMES := pile_up convoy rwlock deadlock orphan long_wait hiccup idle fo
 		  idioms reply prefork pulse crowd turns sharing readers dead_ends starved_writer stuck
 WORKLOAD_GLIBC := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static \
 		  std_mutex std_mutex-clang std_mutex-lto handoff sharing-unoptimised throng \
-		  sleepers churn deadlock-static moved visitors blocked tail loop server \
+		  sleepers churn deadlock-static moved visitors blocked tail loop server crossing \
 		  starved_writer-unoptimised $(addprefix initialisers,-static -clang -stripped) initialisers
 WORKLOAD_MUSL := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static
 
@@ -98,6 +98,8 @@ POOL_JARS := $(addprefix /usr/share/java/,HikariCP.jar slf4j-api.jar slf4j-nop.j
 	     commons-pool2.jar commons-dbcp2.jar commons-logging.jar commons-codec.jar \
 	     httpclient.jar httpcore.jar httpclient5.jar httpcore5.jar httpcore5-h2.jar)
 TOMCAT_JARS := $(addprefix /usr/share/java/,tomcat10-embed-core.jar jakarta-annotation-api.jar)
+JDBC_JARS := $(addprefix /usr/share/java/,HikariCP.jar slf4j-api.jar slf4j-nop.jar postgresql.jar \
+	     mariadb-java-client.jar)
 
 # Compiles against the jars $(1), and leaves the class path in a file beside the classes.
 # Debian's jars name others that are optional, which is what -path silences.
@@ -118,4 +120,4 @@ $(WORKLOAD_OUT)/pools/Ledger.class: $(wildcard $(WORKLOAD_SRC)/pools/*.java) \
 # Tomcat 10 needs Java 11.
 $(WORKLOAD_OUT)/gateway/Upstream.class: WORKLOAD_RELEASE := 11
 $(WORKLOAD_OUT)/gateway/Upstream.class: $(wildcard $(WORKLOAD_SRC)/gateway/*.java)
-	$(call COMPILE_WITH_JARS,$(JETTY_JARS) $(TOMCAT_JARS))
+	$(call COMPILE_WITH_JARS,$(JETTY_JARS) $(TOMCAT_JARS) $(JDBC_JARS))

@@ -101,7 +101,8 @@ static __always_inline void enter_poll(struct task_struct *task, struct watched_
 			   : IS_POLL(syscall) ? POLL_LIST
 					      : POLL_SETS;
 	loop->times.argument = IS_POLL(syscall) ? SYSCALL_ARG0(regs) : (__u32)SYSCALL_ARG0(regs);
-	loop->times.descriptors = SYSCALL_ARG1(regs);
+	loop->times.descriptors =
+		IS_SELECT(syscall) ? read_user_word(SYSCALL_ARG1(regs)) : SYSCALL_ARG1(regs);
 	loop->stack_pointer = regs->sp;
 	WRITE_ONCE(loop->left_at, 0);
 }

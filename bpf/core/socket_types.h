@@ -39,11 +39,16 @@ struct epitem {
 	} event;
 } RELOCATED;
 
+struct file_lock_context;
+
 struct inode {
+	unsigned short i_mode;
+	struct file_lock_context *i_flctx;
 	unsigned long i_ino;
 } RELOCATED;
 
 struct file {
+	unsigned int f_mode;
 	struct inode *f_inode;
 	struct hlist_head *f_ep;
 	void *private_data;
@@ -76,6 +81,7 @@ struct sk_buff {
 } RELOCATED;
 
 struct sock_common {
+	__u32 skc_daddr;
 	__u32 skc_rcv_saddr;
 	__u16 skc_dport;
 	__u16 skc_num;
@@ -86,7 +92,7 @@ struct sock_common {
 	} skc_net;
 	struct {
 		__u8 bytes[16];
-	} skc_v6_rcv_saddr;
+	} skc_v6_daddr, skc_v6_rcv_saddr;
 } RELOCATED;
 
 struct sock {
@@ -126,6 +132,7 @@ struct tcp_sock {
 	__u32 rcv_wup;
 	__u32 rcv_wnd;
 	__u32 snd_una;
+	__u32 snd_nxt;
 	__u32 write_seq;
 	__u32 lsndtime;
 } RELOCATED;

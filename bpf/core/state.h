@@ -126,6 +126,7 @@ struct watched_thread {
 	__u32 wait_at_futex_entry;
 	__u32 native_as_of; /* control.runtime_changes, when it was last found to have none */
 	struct loop_state loop;
+	struct lock_retries retries;
 	struct runtime_thread runtime;
 };
 

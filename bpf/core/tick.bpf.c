@@ -1,4 +1,5 @@
 /* The tick: what the GVL's holder is running, now and then any thread's stack, and cache lines. */
+#include "core/cpu_users.h"
 #include "core/event_loop.h"
 #include "core/hand_over.h"
 #include "core/line_search.h"
@@ -114,6 +115,8 @@ int on_tick(struct perf_context *context)
 		/* Or the kernel would not count the hit towards the watchpoint's limit. */
 		return 1;
 	}
+	if (control.counts_cpu_users)
+		count_cpu_user(tick_ns());
 	if (!thread)
 		return 0;
 

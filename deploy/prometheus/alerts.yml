@@ -39,6 +39,7 @@ groups:
             $labels.instance $labels.namespace $labels.pod $labels.container $labels.process
             $labels.finding | query }}{{ with (first .).Labels }}{{ .subject }}
             {{- with .holder }}, because of thread "{{ . }}"{{ end }}
+            {{- with .holder_pod }} of pod {{ . }}{{ end }}
             {{- with .function }} in {{ . }}{{ end }}{{ end }}{{ else }}See waitwho's log.{{ end }}
           runbook_url: docs/runbook.md#waitwhodeadlock
 

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("browser", "churn", "daemon", "deployment", "family", "faults",
-                               "file_events", "harness", "kernel_tables", "lines", "pools",
-                               "profiles", "rails", "report", "rubies", "shells")
+pytest.register_assert_rewrite("banks", "browser", "churn", "daemon", "deployment", "family",
+                               "faults", "file_events", "harness", "kernel_tables", "lines",
+                               "pools", "profiles", "rails", "report", "rubies", "shells")
 
 from harness import BUILD, WAITWHO, Lab  # noqa: E402
 

@@ -99,12 +99,12 @@ def puma(lab, directory, most=WORKERS):
                                     "--environment", "production", APPS / "config.ru"])
 
 
-def java(lab, directory, server):
+def java(lab, directory, main, under=(), **env):
     classpath = (BUILD / "workloads/gateway/classpath").read_text().strip()
     # The log is named after the command, which therefore cannot be a path.
     (directory / "java").symlink_to(JAVA)
-    return Gateway(lab, directory, ["./java", "-Xmx64m", "-XX:TieredStopAtLevel=1", "-cp",
-                                    classpath, f"{server}Gateway"])
+    return Gateway(lab, directory, [*under, "./java", "-Xmx64m", "-XX:TieredStopAtLevel=1",
+                                    "-cp", classpath, main], **env)
 
 
 def stalled_sidekiq(lab, directory, spare=0):

@@ -23,6 +23,7 @@ class Kubelet:
     def start(self, workload, path, layout="containerd-cgroupfs", is_named=True):
         """`path` is NAMESPACE/POD/CONTAINER. The result's `name()` makes the link to its log."""
         namespace, pod, container = path.split("/")
+        command = command_for(workload) if isinstance(workload, str) else workload
         uid, identity = str(uuid.uuid4()), secrets.token_hex(32)
         cgroup = self.cgroup / LAYOUTS[layout].format(uid=uid, escaped=uid.replace("-", "_"),
                                                       id=identity)
@@ -30,7 +31,7 @@ class Kubelet:
         # Only the child joins the cgroup, as only a container's own processes do.
         started = self.lab.launch(["unshare", "--pid", "--fork", "--kill-child", "sh", "-c",
                                    'echo 0 >"$0/cgroup.procs" && exec "$@"', cgroup,
-                                   *command_for(workload)]).wait_ready()
+                                   *command]).wait_ready()
         started.shim = started.pid
         started.pid, = wait_until(lambda: children_of(started.shim), "the container")
         link = self.logs / f"{pod}_{namespace}_{container}-{identity}.log"

@@ -13,7 +13,8 @@ class Server:
 
     def __init__(self, lab, directory, command, ready, **env):
         self.log = directory / f"{command[0]}.log"
-        env.update(RAILS_ENV="production", DATABASE_URL=f"sqlite3:{directory}/shop.db?pool=16")
+        env = {"RAILS_ENV": "production", "DATABASE_URL": f"sqlite3:{directory}/shop.db?pool=16",
+               **env}
         with self.log.open("w") as output:
             self.process = lab.spawn(command, env=env, cwd=directory, stdout=output,
                                      stderr=subprocess.STDOUT)

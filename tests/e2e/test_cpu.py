@@ -30,9 +30,12 @@ def test_one_busy_cpu_is_one_finding_about_all_that_it_starves(lab):
 
 
 def test_brief_stalls_behind_another_process_are_starvation(lab):
-    lab.start("glibc/starve single", seconds=20)
+    rival = lab.start("glibc/starve single", seconds=20)
     report, _ = lab.measure("glibc/starve single", seconds=2)
-    assert "behind other processes" in report.only("cpu_starvation")["summary"]
+    finding = report.only("cpu_starvation")
+    assert "behind other processes" in finding["summary"]
+    assert f"The CPUs went to starve (pid {rival.pid})" in finding["summary"]
+    assert finding["evidence"]["cpu_users"][0]["pid"] == finding["chain"][-1]["pid"] == rival.pid
 
 
 def test_threads_that_wake_together_on_a_free_cpu_are_not_starved(lab):
@@ -45,7 +48,9 @@ def test_threads_that_wake_together_on_a_free_cpu_are_not_starved(lab):
 def test_cpu_limit(lab):
     cgroup = lab.enter_context(cgroups.cpu_limit(cores=0.1))
     report, truth = lab.measure("glibc/starve alone", cgroup=cgroup)
-    assert report.only("cpu_starvation")["evidence"]["cause"] == "cpu_limit"
+    evidence = report.only("cpu_starvation")["evidence"]
+    assert (evidence["cause"], evidence["quota_cpus"]) == ("cpu_limit", 0.1)
+    assert str(cgroup).endswith(evidence["cgroup"]) and cgroup.name in evidence["cgroup"]
     assert report.waited("cpu") == pytest.approx(truth["starved_seconds"], rel=TOLERANCE), ACCURACY
 
 

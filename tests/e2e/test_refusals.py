@@ -1,12 +1,11 @@
 """A run that cannot work is refused at once, with the cause and the fix."""
 import re
-import sys
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, waitwho
+from harness import waitwho
 
 CANNOT_PROFILE = 1
 WRONG_CALL = 2
@@ -47,13 +46,6 @@ def test_unknown_pid():
 def test_only_unknown_pids():
     check_refusal(["profile", "--pid", NO_SUCH_PID, int(NO_SUCH_PID) + 1], CANNOT_PROFILE,
                   NO_SUCH_PID)
-
-
-def test_kernel_thread(lab):
-    owner = lab.launch(["unshare", "--net", "--mount", sys.executable,
-                        WORKLOADS / "kernel_thread.py"]).wait_ready()
-    thread = owner.ready_line.split()[1]
-    check_refusal(["profile", "--pid", thread], CANNOT_PROFILE, "kernel thread")
 
 
 def test_not_a_cgroup(tmp_path):

@@ -29,15 +29,15 @@ def runs(stalled_puma, tmp_path_factory):
         servers = {
             "Puma": stalled_puma,
             "Sidekiq": gateways.stalled_sidekiq(lab, folder()),
-            "Jetty": gateways.java(lab, folder(), "Jetty").stall(in_reserve=1),
-            "Tomcat": gateways.java(lab, folder(), "Tomcat").stall(),
+            "Jetty": gateways.java(lab, folder(), "JettyGateway").stall(in_reserve=1),
+            "Tomcat": gateways.java(lab, folder(), "TomcatGateway").stall(),
             "growing Puma": gateways.puma(lab, folder(), most=2 * WORKERS).block(WORKERS)}
         gated = {name: lab.launch(command_for(f"ruby/record_pool {word}", 3), gated=True)
                  for name, word in (("starved", ""), ("roomy", "roomy"), ("http", "http"))}
         leaks = {word: lab.start(f"ruby/record_pool {word}") for word in ("idle", "ended")}
         for leak in leaks.values():
             leak.read_truth()
-        twins = {f"healthy {name}": gateways.java(lab, folder(), name).block(1).load()
+        twins = {f"healthy {name}": gateways.java(lab, folder(), f"{name}Gateway").block(1).load()
                  for name in ("Jetty", "Tomcat")}
         twins["healthy Puma"] = gateways.puma(lab, folder()).load()
         return watch_started(lab, gated, {**leaks, **servers, **twins})

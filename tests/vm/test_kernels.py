@@ -54,6 +54,19 @@ def test_a_servers_sockets_show_its_waiting_clients(guest, workload, waiting):
     assert 4 < evidence["client_wait_seconds"] < guest.run("asleep").ended
 
 
+@pytest.mark.parametrize("workload", ["file-lock", "connection"])
+def test_a_wait_is_followed_to_another_process(guest, workload):
+    [finding] = [finding for finding in guest.report("chains").findings
+                 if finding["pid"] == guest.truth(workload)["target"]]
+    assert finding["chain"][-1]["pid"] == guest.pid(workload)
+    assert "keep_busy" in functions(finding["chain"][-1])
+
+
+def test_a_kernel_thread_is_refused(guest):
+    assert guest.status("kernel-thread") == 1
+    assert "kernel thread" in guest.read("kernel-thread.stderr")
+
+
 def test_the_gvl_hog_is_named(guest):
     report = guest.report("gvl", "ruby-gvl")
     assert (report.process["runtime"], report.process["analysis"]) == ("ruby", "full")

@@ -1,6 +1,7 @@
 #include "aggregate/add_resolved.h"
 
 #include "aggregate/acquisitions.h"
+#include "aggregate/blocked_times.h"
 #include "aggregate/holds.h"
 #include "aggregate/lines.h"
 #include "aggregate/open_waits.h"
@@ -181,6 +182,13 @@ static void add_pause(struct process_state *process_state, const struct timed_wa
 	totals->longest_pause_ns = MAX(totals->longest_pause_ns, wait->time.longest_ns);
 }
 
+static enum cost_kind costs_of(enum wait_kind kind)
+{
+	if (kind == WAIT_LOCK)
+		return COSTS_OUTSIDE_LOCK;
+	return kind == WAIT_IO ? COSTS_IO : kind == WAIT_AWAIT ? COSTS_AWAIT : COSTS_UNKNOWN;
+}
+
 /* A wait for a lock lasts until its thread runs. Any other turns into a wait for a CPU. */
 static void add_wait(struct process_state *process_state, const struct timed_wait *wait,
 		     uint64_t now)
@@ -188,8 +196,8 @@ static void add_wait(struct process_state *process_state, const struct timed_wai
 	struct thread_record *thread = process_state_thread(process_state, wait->of.thread);
 	struct lock_record *lock = process_state_lock(process_state, wait->of.lock);
 	struct totals *totals = process_state->totals;
-	enum wait_kind kind = wait->kind == WAIT_LOCK ? WAIT_UNKNOWN : wait->kind;
 	uint64_t blocked_ns = wait->time.ns - MIN(wait->time.runnable_ns, wait->time.ns);
+	bool is_for_outside_lock = add_blocked_time(process_state, wait, blocked_ns);
 
 	thread->explained_ns += wait->time.ns;
 	if (lock) {
@@ -198,6 +206,9 @@ static void add_wait(struct process_state *process_state, const struct timed_wai
 	}
 
 	struct thread_sums *sums = totals_thread(totals, thread);
+	enum wait_kind kind = wait->of.lock	    ? WAIT_UNKNOWN
+			      : is_for_outside_lock ? WAIT_LOCK
+						    : wait->kind;
 
 	sums->wait_ns[kind] += blocked_ns;
 	sums->wait_ns[WAIT_CPU] += wait->time.ns - blocked_ns;
@@ -205,11 +216,8 @@ static void add_wait(struct process_state *process_state, const struct timed_wai
 	if (kind == WAIT_GC)
 		add_pause(process_state, wait, blocked_ns);
 	else if (kind != WAIT_IDLE)
-		add_cost(process_state,
-			 kind == WAIT_IO      ? totals->costs[COSTS_IO]
-			 : kind == WAIT_AWAIT ? totals->costs[COSTS_AWAIT]
-					      : totals->costs[COSTS_UNKNOWN],
-			 &wait->of, blocked_ns, wait->time.ended);
+		add_cost(process_state, totals->costs[costs_of(kind)], &wait->of, blocked_ns,
+			 wait->time.ended);
 	else if (totals->timeline_events)
 		add_cost(process_state, totals->timeline_events->in_idle, &wait->of, blocked_ns,
 			 wait->time.ended);
@@ -313,6 +321,7 @@ void add_resolved(struct process_state *process_state, const struct resolved_eve
 		add_blame(process_state, blame, resolved->time);
 	if (is_current)
 		note_holders(process_state, thread_states);
+	note_chained_waits(process_state, resolved);
 	for_each_element(const struct timed_wait, wait, resolved->waits)
 		add_wait(process_state, wait, resolved->time);
 	note_holds(process_state, resolved, thread_states);

@@ -116,3 +116,18 @@ void set_cpu_split(const struct update *update, struct cpu_split split)
 {
 	update->totals->cpu_split = split;
 }
+
+uint32_t job_of_update(const struct update *update)
+{
+	return update->process_state->job;
+}
+
+const GArray *cpu_users_of(const struct update *update)
+{
+	return update->totals ? update->totals->cpu_users : NULL;
+}
+
+void add_cpu_user(const struct update *update, const struct cpu_user *user)
+{
+	cpu_users_add(&update->totals->cpu_users, user);
+}

@@ -1,5 +1,6 @@
 /* Copies a process state and totals out as plain data. */
 #include "aggregate/acquisitions.h"
+#include "aggregate/blocked_times.h"
 #include "aggregate/lines.h"
 #include "aggregate/process_state.h"
 
@@ -329,6 +330,7 @@ struct process_snapshot *process_state_snapshot(const struct process_state *proc
 	process->parent_pid = process_state->parent_pid;
 	process->job = process_state->job;
 	process->cpu_split = totals->cpu_split;
+	cpu_users_add_all(&process->cpu_users, totals->cpu_users);
 	process->age_seconds = seconds_from_ns(process_state->seen_at) - process_state->born_at;
 	process->exited = process_state->exited;
 	process->is_hidden = is_stale || process_state->stopped_threads;
@@ -345,6 +347,8 @@ struct process_snapshot *process_state_snapshot(const struct process_state *proc
 	add_facts(process, process_state, totals, is_stale);
 	if (totals_has_locks(totals))
 		add_locks(process, process_state, totals);
+	process->swept_at = process_state->swept_at;
+	blocked_times_add(&process->blocked_times, totals->blocked_times);
 	describe_acquisitions(process, process_state, totals);
 	describe_lines(process, totals);
 	return process;

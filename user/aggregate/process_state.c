@@ -63,6 +63,8 @@ static void process_state_clear(void *data)
 	g_hash_table_unref(process_state->threads);
 	g_hash_table_unref(process_state->locks);
 	g_hash_table_unref(process_state->open_waits);
+	g_clear_pointer(&process_state->holds, g_hash_table_unref);
+	g_clear_pointer(&process_state->latest_waits, g_hash_table_unref);
 	totals_free(process_state->totals);
 	process_state_keep_events(process_state, false);
 }

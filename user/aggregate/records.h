@@ -108,6 +108,7 @@ struct totals {
 	double throttled_seconds;
 	uint64_t burst_ns;
 	struct cpu_split cpu_split;
+	GArray *cpu_users; /* struct cpu_user; or NULL */
 	unsigned int probes;
 	bool lacks_locks;
 	bool lacks_stacks;
@@ -118,6 +119,7 @@ struct totals {
 	GHashTable *locks;   /* struct lock_sums, by address */
 	GHashTable *lines;   /* struct line_sums, by key */
 	struct cost_table *costs[COST_KIND_COUNT];
+	GArray *blocked_times; /* struct blocked_time; or NULL */
 	struct gc_sums collections;
 	struct pause_sums pauses;
 	struct client_sums client_sums;
@@ -147,9 +149,10 @@ struct process_state {
 	struct process_facts facts;
 	unsigned int stopped_threads; /* at the latest sweep, like `waiting` */
 	struct waiting waiting[WAIT_KIND_COUNT];
-	GHashTable *threads;	/* struct thread_record, by id */
-	GHashTable *locks;	/* struct lock_record, by address */
-	GHashTable *open_waits; /* struct tracked_wait, by thread */
+	GHashTable *threads;		  /* struct thread_record, by id */
+	GHashTable *locks;		  /* struct lock_record, by address */
+	GHashTable *open_waits;		  /* struct tracked_wait, by thread */
+	GHashTable *holds, *latest_waits; /* as blocked_times.c keeps them; or NULL */
 	struct totals *totals;
 	unsigned int interval_number;
 	int lock_probe_problem;

@@ -125,6 +125,8 @@ static void process_snapshot_clear(void *data)
 	g_array_unref(process->locks);
 	g_clear_pointer(&process->locks_by_address, g_hash_table_unref);
 	g_array_unref(process->open_waits);
+	g_clear_pointer(&process->blocked_times, g_array_unref);
+	g_clear_pointer(&process->cpu_users, g_array_unref);
 	g_array_unref(process->idle_pools);
 	for (enum cost_kind kind = 0; kind < COST_KIND_COUNT; kind++)
 		g_array_unref(process->costs[kind]);

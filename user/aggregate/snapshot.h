@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregate/costs.h"
+#include "model/cpu_users.h"
 
 struct thread_snapshot {
 	thread_id id;
@@ -118,6 +119,17 @@ struct open_wait {
 	const struct open_wait *next_for_lock;
 };
 
+/* One thread's waiting, at one place, behind one hold that its chains have led to. */
+struct blocked_time {
+	struct chained_wait wait; /* the latest */
+	double seconds;
+	/* For which that hold has kept threads waiting. It is 0 until two sweeps have agreed. */
+	double longest_seconds;
+	unsigned int waits;    /* that sweeps have seen */
+	unsigned int timeouts; /* those of them that ended while the hold went on */
+	uint64_t seen_at;
+};
+
 /* Threads that queue on a lock behind a leader, and so count as idle. */
 struct idle_pool {
 	remote_addr lock;
@@ -180,6 +192,7 @@ enum cost_kind {
 	COSTS_IO,
 	COSTS_AWAIT, /* for a result, inside a request or a job */
 	COSTS_UNKNOWN,
+	COSTS_OUTSIDE_LOCK, /* a file's or a database's */
 	COSTS_PAUSED,
 	COSTS_ASKING_PAUSE, /* the part of that in pauses which the threads asked for */
 	COSTS_COLLECTING,   /* in collections that they ran themselves; sampled */
@@ -208,13 +221,16 @@ struct process_snapshot {
 	double wait_seconds[WAIT_KIND_COUNT];
 	double burst_seconds; /* for which its threads lacked a CPU in its own brief bursts */
 	struct cpu_split cpu_split;
+	GArray *cpu_users;			     /* struct cpu_user; or NULL */
 	struct durations durations[WAIT_KIND_COUNT]; /* for locks, pools and the GVL */
 	struct waiting waiting[WAIT_KIND_COUNT];
 	GArray *threads; /* struct thread_snapshot, by id */
 	GArray *locks;	 /* struct lock_snapshot, costliest first; the GVL is one, and each pool */
 	GHashTable *locks_by_address; /* may be NULL */
 	GArray *open_waits; /* struct open_wait, by thread. If it exited: those that it died in. */
-	GArray *idle_pools; /* struct idle_pool */
+	GArray *blocked_times; /* struct blocked_time; NULL if there is none */
+	uint64_t swept_at;
+	GArray *idle_pools;		/* struct idle_pool */
 	GArray *costs[COST_KIND_COUNT]; /* struct cost, costliest first */
 	double longest_pause_seconds;
 	GArray *lines; /* struct line_snapshot, costliest first */

@@ -1,5 +1,6 @@
 #include "aggregate/timeline_events.h"
 
+#include "aggregate/blocked_times.h"
 #include "aggregate/timeline.h"
 
 /* A shorter delay after a wake-up is not worth a span of its own. */
@@ -63,7 +64,9 @@ void timeline_events_add_span(struct process_state *process_state, const struct 
 			add_seen_hold(process_state, lock, span, now);
 		return;
 	}
-	span.kind = timed->kind == WAIT_LOCK ? WAIT_UNKNOWN : timed->kind;
+	span.kind = timed->of.lock				? WAIT_UNKNOWN
+		    : is_span_behind_lock(process_state, timed) ? WAIT_LOCK
+								: timed->kind;
 	span.end = timed->woken_at;
 	add(process_state, span);
 	if (timed->end - timed->woken_at >= MIN_RUNNABLE_NS)

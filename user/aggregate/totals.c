@@ -1,5 +1,6 @@
 #include "aggregate/totals.h"
 
+#include "aggregate/blocked_times.h"
 #include "aggregate/lines.h"
 #include "aggregate/records.h"
 #include "aggregate/timeline_events.h"
@@ -47,6 +48,8 @@ void totals_free(void *data)
 	g_hash_table_unref(totals->lines);
 	for (enum cost_kind kind = 0; kind < COST_KIND_COUNT; kind++)
 		cost_table_free(totals->costs[kind]);
+	g_clear_pointer(&totals->blocked_times, g_array_unref);
+	g_clear_pointer(&totals->cpu_users, g_array_unref);
 	g_clear_pointer(&totals->timeline_events, timeline_events_free);
 	g_free(totals);
 }
@@ -143,6 +146,7 @@ void totals_add(struct totals *totals, const struct totals *more)
 	totals->throttled_seconds += more->throttled_seconds;
 	totals->burst_ns += more->burst_ns;
 	cpu_split_add(&totals->cpu_split, more->cpu_split);
+	cpu_users_add_all(&totals->cpu_users, more->cpu_users);
 	totals->probes |= more->probes;
 	totals->lacks_locks |= more->lacks_locks;
 	totals->lacks_stacks |= more->lacks_stacks || !more->stack_budget;
@@ -154,6 +158,7 @@ void totals_add(struct totals *totals, const struct totals *more)
 	for_each_value(const struct lock_sums, lock, more->locks)
 		add_lock(totals, lock);
 	totals_add_lines(totals, more);
+	blocked_times_add(&totals->blocked_times, more->blocked_times);
 	for (enum cost_kind kind = 0; kind < COST_KIND_COUNT; kind++)
 		cost_table_merge(totals->costs[kind], more->costs[kind], totals->threads);
 	gc_sums_add(&totals->collections, &more->collections);

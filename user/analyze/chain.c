@@ -24,7 +24,8 @@ static const struct open_wait *behind_living_holder(const struct resource *resou
 static void add_hop(struct finding *finding, struct actor actor, const struct stack *stack,
 		    struct subject waits_for)
 {
-	*(struct hop *)array_add(finding->chain) = (struct hop){actor, stack, waits_for};
+	*(struct hop *)array_add(finding->chain) =
+		(struct hop){actor, stack, .waits_for = waits_for};
 }
 
 static bool is_in_chain(const struct finding *finding, const struct thread_snapshot *thread)

@@ -1,5 +1,7 @@
 #include "analyze/client_edges.h"
 
+#include "analyze/blocker_edges.h"
+
 /* Each resource that leads to a root, or is a thread pool, by the threads that it holds up. */
 static GHashTable *causes_by_thread(const struct graph *graph,
 				    const struct process_snapshot *process)
@@ -39,8 +41,15 @@ static struct resource *cause_of_stall(const struct graph *graph,
 	unsigned int held_up = 0;
 
 	for_each_element(const struct thread_activity, worker, workers) {
-		struct resource *cause = g_hash_table_lookup(causes, NUMBER_KEY(worker->thread));
+		struct resource *blocker = blocker_of(graph, process, worker->thread);
+		struct resource *cause =
+			is_hung_blocker(blocker)
+				? blocker->root
+				: g_hash_table_lookup(causes, NUMBER_KEY(worker->thread));
 
+		/* Clients that wait unserved are worse than a lock that may yet be let go. */
+		if (cause && cause->blocker && !is_hung_blocker(cause))
+			cause = NULL;
 		held_up += cause != NULL;
 		if (cause && (!worst || cause->trouble < worst->trouble))
 			worst = cause;
@@ -65,6 +74,8 @@ static bool has_worker(const struct resource *root)
 
 static bool slows_workers(const struct resource *root, const struct process_snapshot *process)
 {
+	if (root->blocker)
+		return g_ptr_array_find(root->blocker->processes, process, NULL);
 	if (root->shortage)
 		return g_ptr_array_find(root->shortage->processes, process, NULL);
 	return root->process == process &&
@@ -118,6 +129,15 @@ void add_client_edges(struct graph *graph)
 			link_server(graph, roots, resource);
 }
 
+static bool blocks_worker(const struct graph *graph, const struct resource *root,
+			  const struct process_snapshot *process)
+{
+	for_each_element(const struct thread_activity, worker, process->facts.clients->workers)
+		if (blocker_of(graph, process, worker->thread) == root)
+			return !is_hung_blocker(root);
+	return false;
+}
+
 void take_over_symptoms(struct graph *graph)
 {
 	g_autoptr(GHashTable) stalls = g_hash_table_new(NULL, NULL);
@@ -129,12 +149,18 @@ void take_over_symptoms(struct graph *graph)
 			g_hash_table_insert(stalls, process, resource->root);
 	}
 	for_each_pointer(struct resource, resource, graph->resources) {
-		struct resource *stall = g_hash_table_lookup(stalls, resource->process);
+		const struct process_snapshot *process =
+			resource->blocker ? first_blocked(resource->blocker)->process
+					  : resource->process;
+		struct resource *stall = g_hash_table_lookup(stalls, process);
 
-		if (!stall || !resource->waits || resource->root != resource ||
-		    !has_worker(resource))
+		if (!stall || stall == resource || resource->root != resource ||
+		    !(resource->blocker ? blocks_worker(graph, resource, process)
+					: resource->waits && has_worker(resource)))
 			continue;
-		resource->root = stall;
-		g_ptr_array_add(stall->members, resource);
+		for_each_pointer(struct resource, member, resource->members) {
+			member->root = stall;
+			g_ptr_array_add(stall->members, member);
+		}
 	}
 }

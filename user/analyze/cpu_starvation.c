@@ -1,6 +1,8 @@
 /* Threads lose a real share to a CPU limit or to others' work, themselves or behind a holder. */
 #include "analyze/detector.h"
 
+#include "analyze/cpu_culprits.h"
+
 /* Of the loss. Less is not worth a clause. */
 static const double MIN_TOLD_SHARE = 0.10;
 #define MAX_NAMED_PROCESSES 3
@@ -68,8 +70,8 @@ static void describe(struct finding *finding, bool is_limit, const struct sums *
 		is_limit ? "Raise or remove the CPU limit, or run fewer busy threads so that they "
 			   "do "
 			   "not spend the quota early in each period."
-			 : "See what else is busy on these CPUs, as with top. Move it or this "
-			   "process, or raise this one's CPU weight or request.");
+			 : "Move or limit what else is busy on these CPUs, or move this "
+			   "process, or raise its CPU weight or request.");
 }
 
 static void add_locks(const struct graph *graph, struct finding *finding,
@@ -135,6 +137,10 @@ static struct finding *report(const struct graph *graph, const struct resource *
 					 sums.own, "behind_holder_seconds", sums.behind_holders,
 					 "throttled_seconds", sums.throttled, "processes",
 					 finding->processes->len));
+	if (is_limit)
+		add_cpu_limit(finding);
+	else
+		add_cpu_users(finding);
 	return finding;
 }
 

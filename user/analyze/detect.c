@@ -1,6 +1,8 @@
 #include "analyze/detect.h"
 
+#include "analyze/across.h"
 #include "analyze/advice.h"
+#include "analyze/blocker_edges.h"
 #include "analyze/client_edges.h"
 #include "analyze/detector.h"
 #include "analyze/edges.h"
@@ -8,11 +10,25 @@
 
 /* In any order: each looks at one resource, and none sees what another has found in its view. */
 static const struct detector *const DETECTORS[] = {
-	&cache_line_detector,	  &cpu_starvation_detector,  &deadlock_detector,
-	&gvl_contention_detector, &lock_contention_detector, &long_wait_detector,
-	&orphaned_lock_detector,  &pool_exhaustion_detector, &saturated_server_detector,
-	&stalled_server_detector, &stalled_workers_detector, NULL,
+	&cache_line_detector,
+	&cpu_starvation_detector,
+	&deadlock_detector,
+	&gvl_contention_detector,
+	&lock_contention_detector,
+	&long_wait_detector,
+	&orphaned_lock_detector,
+	&pool_exhaustion_detector,
+	&saturated_server_detector,
+	&stalled_server_detector,
+	&stalled_workers_detector,
+	&blocker_detector,
+	NULL,
 };
+
+static enum finding_kind kind_of(const struct detector *detector, const struct resource *resource)
+{
+	return resource->blocker ? resource->blocker->trouble : detector->kind;
+}
 
 /* Where several apply to one resource, the worst kind is also the most specific. */
 static void diagnose(const struct graph *graph, enum graph_view view, struct resource *resource,
@@ -21,10 +37,10 @@ static void diagnose(const struct graph *graph, enum graph_view view, struct res
 	for (; detectors && *detectors; detectors++) {
 		const struct detector *detector = *detectors;
 
-		if (detector->kind < resource->trouble &&
+		if (kind_of(detector, resource) < resource->trouble &&
 		    (detector->resources & KIND_BIT(resource->id.kind)) &&
 		    detector->applies[view] && detector->applies[view](graph, resource)) {
-			resource->trouble = detector->kind;
+			resource->trouble = kind_of(detector, resource);
 			resource->detector = detector;
 		}
 	}
@@ -55,15 +71,16 @@ static void report_roots(const struct graph *graph, guint first, GPtrArray *find
 
 		if (resource->root != resource)
 			continue;
-		resource->trouble = resource->detector->kind;
+		resource->trouble = kind_of(resource->detector, resource);
 
 		struct finding *finding = resource->detector->report(graph, resource);
 		const struct runtime_advice *advice = advice_for(finding->process->facts.runtime);
 
+		follow_across(graph, finding, resource);
 		add_clients_behind(finding, resource);
-		if (advice->annotate)
+		if (advice->annotate && !resource->blocker)
 			advice->annotate(finding, resource);
-		if (advice->transaction_of)
+		if (advice->transaction_of && !resource->blocker)
 			note_transactions(finding, advice->transaction_of);
 		g_ptr_array_add(findings, finding);
 	}
@@ -86,6 +103,7 @@ GPtrArray *detect_all(const GPtrArray *processes, const struct detect_options *o
 	GPtrArray *findings = g_ptr_array_new_with_free_func(finding_free);
 	struct graph *graph = graph_new(processes, options);
 
+	add_blocker_edges(graph);
 	find_roots(graph, VIEW_NOW);
 	find_roots(graph, VIEW_WINDOW);
 	report_roots(graph, 0, findings);

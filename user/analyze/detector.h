@@ -6,6 +6,9 @@
 #include "analyze/thresholds.h"
 #include "base/words.h"
 
+/* For a detector whose resources have been judged already, and say which trouble they have. */
+#define ITS_OWN_TROUBLE NO_TROUBLE
+
 struct detector {
 	enum finding_kind kind;
 	unsigned int resources; /* the KIND_BIT of each kind that it looks at */
@@ -16,7 +19,7 @@ struct detector {
 };
 
 /* Those that any program has. A runtime adds its own: see advice.h. */
-extern const struct detector cache_line_detector, cpu_starvation_detector, deadlock_detector,
-	gvl_contention_detector, lock_contention_detector, long_wait_detector,
+extern const struct detector blocker_detector, cache_line_detector, cpu_starvation_detector,
+	deadlock_detector, gvl_contention_detector, lock_contention_detector, long_wait_detector,
 	orphaned_lock_detector, pool_exhaustion_detector, saturated_server_detector,
 	stalled_server_detector, stalled_workers_detector;

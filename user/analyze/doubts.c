@@ -13,6 +13,8 @@
 #include "model/frame_rules.h"
 
 static const double MIN_UNKNOWN_SHARE = 0.10, MIN_SPINNING_SHARE = 0.25;
+/* Of one thread's time. Jobs that take turns at a lock lose less. */
+static const double MIN_OUTSIDE_LOCK_SHARE = 0.5;
 /* The last sweep may be a little older than the run's end. */
 static const double THROUGHOUT = 0.9;
 /* In multiples of --long-wait: a wait that began during a long run, and one for a lock. */
@@ -28,15 +30,18 @@ struct doubts {
 	GPtrArray *reasons;
 };
 
-/* A shortage of CPUs can be judged only beside the other processes. */
+/* A shortage of CPUs, or of workers, can be judged only beside the other processes. */
 static GPtrArray *detect_in(const struct process_snapshot *process,
 			    const struct detect_options *options)
 {
 	GPtrArray *findings = detect_all(&(GPtrArray){(void **)&process, 1}, options);
 
-	for (guint i = findings->len; i-- > 0;)
-		if (((struct finding *)findings->pdata[i])->resource.scope == MACHINE_SCOPE)
+	for (guint i = findings->len; i-- > 0;) {
+		const struct resource_id root = ((struct finding *)findings->pdata[i])->resource;
+
+		if (root.scope == MACHINE_SCOPE && root.kind != RESOURCE_BLOCKER)
 			g_ptr_array_remove_index(findings, i);
+	}
 	return findings;
 }
 
@@ -238,6 +243,33 @@ static void doubt_endless_requests(struct doubts *doubts)
 				threads, place ? ", as in " : "", place ?: ""));
 }
 
+/* A sweep sees few of the holders of a lock that keeps changing hands between processes. */
+static void doubt_outside_locks(struct doubts *doubts)
+{
+	const struct process_snapshot *process = doubts->process;
+	const struct stack *costliest = NULL;
+	double seconds = 0;
+
+	for_each_element(const struct cost, cost, process->costs[COSTS_OUTSIDE_LOCK]) {
+		if (g_hash_table_contains(doubts->accounted_for, NUMBER_KEY(cost->thread)))
+			continue;
+		seconds += cost->seconds;
+		costliest = costliest ?: cost->stack;
+	}
+	if (!is_real_share(process, seconds, MIN_UNKNOWN_SHARE) ||
+	    seconds < MIN_OUTSIDE_LOCK_SHARE * process->watched_seconds)
+		return;
+
+	g_autofree char *place = frame_describe(stack_place(costliest));
+
+	g_ptr_array_add(
+		doubts->reasons,
+		g_strdup_printf("%.0f%% of the working time went to waits for a file's or a "
+				"database's lock%s%s. Watch the processes that share it too.",
+				percent(share_of_work(process, seconds)), place ? ", as in " : "",
+				place ?: ""));
+}
+
 static void doubt_unknown_time(struct doubts *doubts, double spoken_for)
 {
 	const struct process_snapshot *process = doubts->process;
@@ -320,7 +352,7 @@ void add_doubts(const struct process_snapshot *process, const struct detect_opti
 
 	for_each_pointer(const char, blind_spot, facts->blind_spots)
 		g_ptr_array_add(reasons, g_strdup(blind_spot));
-	if (process->open_waits->len || has_lasting_waits ||
+	if (process->open_waits->len || has_lasting_waits || process->blocked_times ||
 	    (facts->servers && facts->servers->thread_pools->len))
 		doubt_unreported_findings(&doubts);
 	doubt_lock_waits(&doubts);
@@ -329,6 +361,7 @@ void add_doubts(const struct process_snapshot *process, const struct detect_opti
 
 	double spoken_for = has_lasting_waits ? doubt_lasting_waits(&doubts) : 0;
 
+	doubt_outside_locks(&doubts);
 	doubt_endless_requests(&doubts);
 	/* A blind spot is the likely cause of that time, and the better reason. */
 	if (!facts->blind_spots->len)

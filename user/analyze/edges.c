@@ -1,5 +1,6 @@
 #include "analyze/edges.h"
 
+#include "analyze/blocker_edges.h"
 #include "analyze/thresholds.h"
 #include "lines.h"
 #include "model/frame_rules.h"
@@ -37,6 +38,18 @@ static void link_wait(const struct linker *linker, const struct open_wait *wait)
 	if (next)
 		lock_at(linker, wait->lock)->edges[VIEW_NOW] =
 			(struct edge){lock_at(linker, next->lock), EDGE_HOLDER, next};
+}
+
+static void link_blocker(const struct linker *linker, const struct open_wait *wait)
+{
+	struct resource *lock = lock_at(linker, wait->lock);
+	bool is_shared = wait->holder.status == HOLDER_ELSEWHERE;
+	struct resource *blocker = blocker_of(linker->graph, linker->process,
+					      is_shared ? wait->thread : wait->holder.thread);
+
+	if (blocker && wait->confirmed && lock->id.kind == RESOURCE_LOCK &&
+	    (!lock->edges[VIEW_NOW].to || is_hung_blocker(blocker)))
+		lock->edges[VIEW_NOW] = (struct edge){blocker, .kind = EDGE_HOLDER};
 }
 
 /* Stuck locks that record no owner, and have no suspect, may well hold each other's waiters. */
@@ -105,7 +118,12 @@ static void link_pool(const struct linker *linker, struct resource *pool, const 
 	for_each_element(const struct thread_activity, holder, holders) {
 		struct resource *to =
 			g_hash_table_lookup(linker->awaited, NUMBER_KEY(holder->thread));
+		struct resource *blocker =
+			blocker_of(linker->graph, linker->process, holder->thread);
 
+		/* A server with no worker left is worse than any blocker that may yet let go. */
+		if (blocker && (pool->lock || is_hung_blocker(blocker)))
+			to = blocker;
 		if (!to || to == pool)
 			continue;
 		stuck++;
@@ -165,7 +183,7 @@ static void link_now(struct linker *linker)
 {
 	const struct process_snapshot *process = linker->process;
 
-	if (!process->open_waits->len)
+	if (!process->open_waits->len && !process->blocked_times)
 		return;
 	for_each_element(const struct lock_snapshot, lock, process->locks) {
 		const struct open_wait *oldest = lock->oldest_wait;
@@ -174,6 +192,7 @@ static void link_now(struct linker *linker)
 		if (!oldest || oldest->holder.place == PLACE_LEFT || oldest->holder_went_idle)
 			continue;
 		link_wait(linker, oldest);
+		link_blocker(linker, oldest);
 		link_ownerless(linker, lock_at(linker, lock->identity.address));
 	}
 	link_cycles(linker);

@@ -6,9 +6,10 @@
 
 struct finding *finding_of(const struct resource *root, struct subject subject)
 {
-	const GPtrArray *processes = root->shortage ? root->shortage->processes
-				     : root->server ? root->server->processes
-						    : &(GPtrArray){(void **)&root->process, 1};
+	const GPtrArray *processes = root->shortage  ? root->shortage->processes
+				     : root->server  ? root->server->processes
+				     : root->blocker ? root->blocker->processes
+						     : &(GPtrArray){(void **)&root->process, 1};
 	struct finding *finding = finding_new(root->trouble, processes, root->id, subject);
 
 	for_each_pointer(const struct resource, member, root->members) {
@@ -122,7 +123,8 @@ static double add_stuck_behind(struct finding *finding, const struct resource *r
 		if (root->cycle)
 			g_hash_table_add(listed, NUMBER_KEY(waiter->actor.thread->id));
 	for_each_pointer(const struct resource, member, root->members) {
-		if (!member->lock || member->view != VIEW_NOW || (member == root && !root->cycle))
+		if (!member->lock || member->process != finding->process ||
+		    member->view != VIEW_NOW || (member == root && !root->cycle))
 			continue;
 		for_each_wait_for(wait, member->lock) {
 			if (g_hash_table_contains(listed, NUMBER_KEY(wait->thread)))

@@ -88,6 +88,7 @@ struct finding *finding_new(enum finding_kind kind, const GPtrArray *processes,
 		.blame = array_new(sizeof(struct blame), NULL),
 		.locks = g_ptr_array_new(),
 		.evidence = json_object(),
+		.other_processes = g_ptr_array_new_with_free_func(process_snapshot_free),
 		.is_over = process->exited,
 	};
 	for_each_pointer(const struct process_snapshot, one, processes)
@@ -112,6 +113,8 @@ static void finding_clear(void *data)
 	g_array_unref(finding->others);
 	g_array_unref(finding->blame);
 	json_decref(finding->evidence);
+	chain_unref(finding->followed);
+	g_ptr_array_unref(finding->other_processes);
 	g_ptr_array_unref(finding->locks);
 	g_array_unref(finding->chain);
 	g_array_unref(finding->resources);

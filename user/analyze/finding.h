@@ -66,7 +66,8 @@ struct subject lock_subject(const struct lock_snapshot *lock);
 struct hop {
 	struct actor actor;
 	const struct stack *stack;
-	struct subject waits_for; /* its `kind` is NULL for nothing */
+	struct subject waits_for;      /* its `kind` is NULL for nothing */
+	const struct chain_step *step; /* if a chain from another thread has led here; else NULL */
 };
 
 #define MAX_HOPS 16
@@ -95,8 +96,14 @@ struct finding {
 	double lost_seconds;
 	const char *holder_unknown;   /* why there is no holder to show, or NULL */
 	struct participant suspect;   /* then the likely one; its thread is NULL if there is none */
+	const char *suspect_reason;   /* static */
 	const struct stack *taken_at; /* where the holder took the lock, or NULL */
 	json_t *evidence;
+
+	/* The wait that was followed into other processes, or NULL; and the step to blame there. */
+	struct chain *followed;
+	struct participant culprit;
+	GPtrArray *other_processes; /* that it names, and does not hit; it holds references */
 
 	/* If set, it is no finding yet but a reason to be unsure; this says what would tell. */
 	const char *lacks_proof;

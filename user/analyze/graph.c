@@ -64,11 +64,14 @@ struct graph *graph_new(const GPtrArray *processes, const struct detect_options 
 	struct graph *graph = g_new(struct graph, 1);
 
 	*graph = (struct graph){options,
+				processes,
 				g_ptr_array_new_with_free_func(resource_free),
 				g_hash_table_new(hash_id, equal_ids),
 				find_cpu_shortages(processes),
 				g_hash_table_new(NULL, NULL),
-				find_troubled_servers(processes, options)};
+				find_troubled_servers(processes, options),
+				find_blockers(processes, options),
+				g_hash_table_new(NULL, NULL)};
 	for_each_pointer(const struct process_snapshot, process, processes)
 		add_process(graph, process);
 	for_each_element(struct cpu_shortage, shortage, graph->shortages) {
@@ -83,12 +86,16 @@ struct graph *graph_new(const GPtrArray *processes, const struct detect_options 
 	}
 	for_each_element(const struct server, server, graph->servers)
 		add(graph, NULL, RESOURCE_SERVER, server->key)->server = server;
+	for_each_element(const struct blocker, blocker, graph->blockers)
+		add(graph, NULL, RESOURCE_BLOCKER, blocker->key)->blocker = blocker;
 	return graph;
 }
 
 void graph_free(struct graph *graph)
 {
 	g_hash_table_unref(graph->lacking);
+	g_hash_table_unref(graph->blocked_threads);
+	g_array_unref(graph->blockers);
 	g_array_unref(graph->servers);
 	g_array_unref(graph->shortages);
 	g_hash_table_unref(graph->by_id);

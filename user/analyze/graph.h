@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "analyze/blockers.h"
 #include "analyze/cpu_shortage.h"
 #include "analyze/options.h"
 #include "analyze/waiting_clients.h"
@@ -41,6 +42,7 @@ struct resource {
 	const struct cpu_shortage *shortage;
 	GArray *waits; /* struct thread_activity, which borrow from the process */
 	const struct server *server;
+	const struct blocker *blocker;
 
 	struct edge edges[GRAPH_VIEW_COUNT];
 	/* On one lock of each cycle that cannot end: that cycle's wait for it. */
@@ -63,11 +65,14 @@ struct resource {
 
 struct graph {
 	const struct detect_options *options;
+	const GPtrArray *processes;
 	GPtrArray *resources; /* each process's locks come costliest first */
 	GHashTable *by_id;
-	GArray *shortages;   /* struct cpu_shortage */
-	GHashTable *lacking; /* the shortage that each process suffers, if any */
-	GArray *servers;     /* struct server */
+	GArray *shortages;	     /* struct cpu_shortage */
+	GHashTable *lacking;	     /* the shortage that each process suffers, if any */
+	GArray *servers;	     /* struct server */
+	GArray *blockers;	     /* struct blocker */
+	GHashTable *blocked_threads; /* a blocker's resource, by struct thread_snapshot */
 };
 
 /* With no edges yet. It borrows `processes`, a GPtrArray of struct process_snapshot. */

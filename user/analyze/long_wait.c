@@ -9,6 +9,9 @@ static const double BEGAN_EARLIER_SECONDS = 0.05;
 
 static char *describe_holder(const struct process_snapshot *process, const struct open_wait *wait)
 {
+	if (wait->holder.status == HOLDER_ELSEWHERE &&
+	    find_chained_wait(process->facts.chained_waits, wait->thread))
+		return g_strdup("which processes share");
 	if (wait->holder.status == HOLDER_ELSEWHERE)
 		return g_strdup_printf("held by thread %d of another process",
 				       wait->holder.recorded_tid);
@@ -101,6 +104,7 @@ static void describe_stuck(struct finding *finding, const struct resource *root)
 	if (oldest->holder.status != HOLDER_UNKNOWN)
 		return;
 	finding->holder_unknown = oldest->holder.unknown_reason;
+	finding->suspect_reason = "it is the only other thread in the function that takes the lock";
 	finding->suspect = (struct participant){
 		{finding->process, find_thread(finding->process, oldest->suspect)},
 		.stack = oldest->holder_stack};

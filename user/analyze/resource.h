@@ -11,6 +11,7 @@ enum resource_kind {
 	RESOURCE_EVENT_LOOP,
 	RESOURCE_WAIT_OBJECT, /* a file, a pipe, a peer, a child, a queue or a device */
 	RESOURCE_SERVER,      /* the processes that share listeners, for which clients wait */
+	RESOURCE_BLOCKER,     /* a lock between processes, or a cycle through them */
 	RESOURCE_COLLECTOR,
 	RESOURCE_MEMORY,
 	RESOURCE_CACHE_LINE,

@@ -8,8 +8,6 @@
 #include "analyze/wait_groups.h"
 #include "model/frame_rules.h"
 
-/* Of the longest wait that has lately ended at the same place. */
-static const double SLOWER_THAN_USUAL = 2;
 /* Of one thread's time. A consumer of slow jobs is at work all the time, and a timer hardly ever.
  */
 static const double MIN_CONSUMER_SHARE = 0.2;
@@ -45,14 +43,6 @@ static uint64_t key_of(const struct thread_activity *wait)
 	return hash_mix(g_str_hash(subject_kind(wait)), g_str_hash(subject_name(wait)));
 }
 
-static bool has_lasted(const struct search *search, const struct thread_activity *wait,
-		       double long_waits)
-{
-	return wait->age_seconds >= MAX(long_waits * search->graph->options->long_wait_seconds,
-					SLOWER_THAN_USUAL * wait->usual_seconds) +
-					    search->process->longest_pause_seconds;
-}
-
 /* Those of `waits` that are stuck, as a GArray that borrows from them, by key. */
 static GHashTable *find_stuck(const struct search *search, const GPtrArray *waits,
 			      bool may_have_consumer)
@@ -65,16 +55,18 @@ static GHashTable *find_stuck(const struct search *search, const GPtrArray *wait
 		struct stuck_ages *its = array_add(ages);
 
 		*its = stuck_ages_of(search->process, wait, may_have_consumer);
-		count_up(counts, key_of(wait), has_lasted(search, wait, its->together));
+		count_up(counts, key_of(wait),
+			 has_outlasted(search->process, wait, search->graph->options,
+				       its->together));
 	}
 	for (guint i = 0; i < waits->len; i++) {
 		const struct thread_activity *wait = waits->pdata[i];
 		const struct stuck_ages *its = &g_array_index(ages, struct stuck_ages, i);
 		void *key = NUMBER_KEY(key_of(wait));
 
-		if (!has_lasted(search, wait,
-				count_up(counts, key_of(wait), 0) >= its->company ? its->together
-										  : its->alone))
+		if (!has_outlasted(search->process, wait, search->graph->options,
+				   count_up(counts, key_of(wait), 0) >= its->company ? its->together
+										     : its->alone))
 			continue;
 		if (!g_hash_table_contains(stuck, key))
 			g_hash_table_insert(stuck, key, array_new(sizeof(*wait), NULL));
@@ -176,6 +168,19 @@ static struct participant *add_participant(struct finding *finding, GArray *part
 	return one;
 }
 
+static void add_queue_chain(struct finding *finding, const struct thread_activity *producer,
+			    const struct thread_activity *consumer)
+{
+	const struct hop hops[] = {
+		{find_actor(finding->process, producer->thread), producer->stack,
+		 .waits_for = {subject_kind(producer), .name = subject_name(producer)}},
+		{find_actor(finding->process, consumer->thread), consumer->stack,
+		 .waits_for = finding->subject},
+	};
+
+	g_array_append_vals(g_array_set_size(finding->chain, 0), hops, G_N_ELEMENTS(hops));
+}
+
 /* The root's own waits come first, and any producers that are stuck behind them last. */
 static struct finding *report(const struct graph *graph, const struct resource *root)
 {
@@ -207,6 +212,8 @@ static struct finding *report(const struct graph *graph, const struct resource *
 	finding->summary = describe_stuck(root->process, own, stuck_on);
 	finding->advice = g_strdup(advise(first));
 	if (behind->len) {
+		add_queue_chain(finding, &g_array_index(behind, struct thread_activity, 0), first);
+
 		g_autofree char *rest = describe_stuck(root->process, behind, stuck_on);
 		g_autofree char *sentence =
 			g_strconcat("It is probably a queue's consumer. ", rest, NULL);

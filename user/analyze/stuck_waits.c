@@ -19,6 +19,9 @@ static const double OPEN_TRANSACTION = 30;
 /* Where only time tells a hang from slow jobs. */
 static const double SLOW_JOBS = 120, ONE_SLOW_JOB = 600;
 
+/* Of the longest wait that has lately ended at the same place. */
+static const double SLOWER_THAN_USUAL = 2;
+
 static const char *const SUBSCRIPTIONS[] = {"subscri", "blpop", "brpop", "xread", "notif"};
 
 static struct stuck_ages ages(double alone, double together, unsigned int company)
@@ -155,4 +158,21 @@ struct stuck_ages stuck_ages_of(const struct process_snapshot *process,
 		return its;
 	return ages(MIN(its.alone, OPEN_TRANSACTION), MIN(its.together, OPEN_TRANSACTION),
 		    its.company);
+}
+
+bool has_outlasted(const struct process_snapshot *process, const struct thread_activity *wait,
+		   const struct detect_options *options, double long_waits)
+{
+	return wait->age_seconds >= MAX(long_waits * options->long_wait_seconds,
+					SLOWER_THAN_USUAL * wait->usual_seconds) +
+					    process->longest_pause_seconds;
+}
+
+bool is_stuck_wait(const struct process_snapshot *process, const struct thread_activity *wait,
+		   const struct detect_options *options, unsigned int company)
+{
+	const struct stuck_ages its = stuck_ages_of(process, wait, true);
+
+	return has_outlasted(process, wait, options,
+			     company >= its.company ? its.together : its.alone);
 }

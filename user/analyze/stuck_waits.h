@@ -21,3 +21,11 @@ bool is_subscribed(const struct stack *stack);
 /* `may_have_consumer`: someone may be at work, and may yet take from a full queue or pipe. */
 struct stuck_ages stuck_ages_of(const struct process_snapshot *process,
 				const struct thread_activity *wait, bool may_have_consumer);
+
+/* It has gone on for so many times --long-wait, and for longer than is usual at its place. */
+bool has_outlasted(const struct process_snapshot *process, const struct thread_activity *wait,
+		   const struct detect_options *options, double long_waits);
+
+/* Both together, where `company` threads wait for the same. */
+bool is_stuck_wait(const struct process_snapshot *process, const struct thread_activity *wait,
+		   const struct detect_options *options, unsigned int company);

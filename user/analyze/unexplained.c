@@ -23,9 +23,13 @@ static void add_finding(struct explained *explained, const struct finding *findi
 			   finding->resource.kind == RESOURCE_CONNECTION_POOL;
 
 	for_each_element(const struct participant, waiter, finding->waiters) {
-		account_of(explained, waiter)->has_present_wait |= waiter->ongoing;
+		account_of(explained, waiter)->has_present_wait |=
+			waiter->ongoing || (finding->resource.kind == RESOURCE_BLOCKER &&
+					    waiter->actor.process->exited);
 		account_of(explained, waiter)->seconds += is_for_lock ? waiter->seconds : 0;
 	}
+	if (finding->culprit.actor.thread && !finding->is_over)
+		account_of(explained, &finding->culprit)->has_present_wait = true;
 	for_each_element(const struct participant, holder, finding->holders)
 		account_of(explained, holder)->has_present_wait |=
 			holder->activity || holder->frame_activity;

@@ -39,6 +39,7 @@ struct capture {
 	struct lock_probe *lock_probe;
 	struct watchpoints *watchpoints;
 	struct lease *futex_lease;
+	struct inspection *inspection;
 	/* A process may fork after a sweep has passed it, so the next one looks for children. */
 	bool adopt_again;
 	GByteArray *raw_states; /* of the latest sweep; kept, since fresh pages are dear */
@@ -198,6 +199,9 @@ struct capture *capture_open(const struct capture_sink *sink, struct capture_sco
 	capture->watchpoints = watchpoints_new(bpf_program__fd(capture->bpf->progs.on_tick));
 	capture->lock_probe = lock_probe_new(bpf_program__fd(capture->bpf->progs.on_acquisition),
 					     bpf_map__fd(capture->bpf->maps.owner_watches));
+	capture->inspection = inspection_new(bpf_link__fd(capture->bpf->links.list_threads),
+					     bpf_link__fd(capture->bpf->links.list_open_files),
+					     &capture->bpf->bss->thread_query);
 	return capture;
 }
 
@@ -206,6 +210,9 @@ void capture_close(struct capture *capture)
 	if (!capture)
 		return;
 	capture_disarm_futex(capture);
+	if (capture->inspection)
+		inspection_close(capture->inspection);
+	g_clear_pointer(&capture->inspection, inspection_unref);
 	lock_probe_free(capture->lock_probe);
 	watchpoints_free(capture->watchpoints);
 	g_array_unref(capture->ticks);
@@ -239,6 +246,24 @@ void capture_limit_samples(struct capture *capture, enum rate_limit rate_limit)
 void capture_log_spans(struct capture *capture, bool logs)
 {
 	capture->bpf->bss->control.logs_spans = logs;
+}
+
+GArray *capture_take_cpu_uses(struct capture *capture, bool goes_on)
+{
+	GArray *uses = array_new(sizeof(struct counted_cpu_use), NULL);
+	int map = bpf_map__fd(capture->bpf->maps.cpu_uses);
+	struct counted_cpu_use one;
+
+	for (struct cpu_use_key *last = NULL;
+	     capture->bpf->bss->control.counts_cpu_users && uses->len < MAX_CPU_USES &&
+	     !bpf_map_get_next_key(map, last, &one.key);
+	     last = &one.key)
+		if (!bpf_map_lookup_elem(map, &one.key, &one.use))
+			g_array_append_val(uses, one);
+	for_each_element(const struct counted_cpu_use, use, uses)
+		bpf_map_delete_elem(map, &use->key);
+	capture->bpf->bss->control.counts_cpu_users = goes_on;
+	return uses;
 }
 
 int capture_flood_descriptor(const struct capture *capture)
@@ -406,6 +431,11 @@ void capture_disarm_futex(struct capture *capture)
 struct lock_probe *capture_lock_probe(const struct capture *capture)
 {
 	return capture->lock_probe;
+}
+
+struct inspection *capture_inspection(const struct capture *capture)
+{
+	return capture->inspection;
 }
 
 void capture_apply_requests(struct capture *capture, uint32_t image,

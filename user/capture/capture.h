@@ -2,9 +2,11 @@
 #pragma once
 
 #include "base/base.h"
+#include "capture/inspection.h"
 #include "capture/lock_probe.h"
 #include "capture/watchpoints.h"
 #include "control.h"
+#include "cpu_uses.h"
 #include "events.h"
 #include "kernel_counters.h"
 #include "listeners.h"
@@ -48,6 +50,14 @@ void capture_limit_samples(struct capture *capture, enum rate_limit rate_limit);
 
 void capture_log_spans(struct capture *capture, bool logs);
 
+struct counted_cpu_use {
+	struct cpu_use_key key;
+	struct cpu_use use;
+};
+
+/* A GArray of them, since the last call. The tick counts only if that one said to go on. */
+GArray *capture_take_cpu_uses(struct capture *capture, bool goes_on);
+
 /* While samples are rate-limited, readable when the ring is filling up all the same. */
 int capture_flood_descriptor(const struct capture *capture);
 
@@ -88,6 +98,7 @@ bool capture_futex_is_costly(const struct capture *capture);
 void capture_disarm_futex(struct capture *capture);
 
 struct lock_probe *capture_lock_probe(const struct capture *capture);
+struct inspection *capture_inspection(const struct capture *capture);
 
 /* Teaches the tick a process's hot sites and known lines, and queues its watch. */
 void capture_apply_requests(struct capture *capture, uint32_t image,

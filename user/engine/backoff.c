@@ -32,7 +32,8 @@ bool may_back_off(const struct process_snapshot *recent)
 	double quiet_seconds = seconds_from_ns(QUIET_NS) * recent->watched_seconds;
 
 	if (recent->exited || recent->is_hidden || recent->has_tasks || recent->open_waits->len ||
-	    recent->age_seconds < MIN_AGE_SECONDS || has_waiting_clients(recent->facts.clients) ||
+	    recent->blocked_times || recent->age_seconds < MIN_AGE_SECONDS ||
+	    has_waiting_clients(recent->facts.clients) ||
 	    (servers && (servers->thread_pools->len || servers->has_new_waits)))
 		return false;
 	return recent->running_seconds + waited[WAIT_CPU] < quiet_seconds &&

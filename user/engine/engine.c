@@ -9,6 +9,7 @@
 #include "engine/machine_cpu.h"
 #include "engine/plan.h"
 #include "engine/pmu_bursts.h"
+#include "engine/run_queue.h"
 #include "engine/targets.h"
 #include "process/cgroup.h"
 
@@ -160,6 +161,7 @@ struct engine *engine_start(struct engine_options options, GError **error)
 		targets_dump(engine->targets);
 	engine->capture = capture_open(&sink, scope, error);
 	if (engine->capture) {
+		targets_follow_chains(engine->targets, capture_inspection(engine->capture));
 		engine_want_detail(engine, !options.is_continuous);
 		engine_want_spans(engine, options.has_timeline);
 	}
@@ -294,6 +296,7 @@ static void give_interval(struct engine *engine, bool is_last)
 	interval->snapshot->duration_seconds = interval->at - engine->last_interval_at;
 	note_machine_cpu(&engine->machine_cpu, engine->is_whole_node, interval->snapshot);
 	split_cpu_waits(interval);
+	note_cpu_users(engine->capture, engine->options.node, interval);
 	engine->last_interval_at = interval->at;
 	engine->awaits_interval = false;
 	govern(engine, interval->snapshot->duration_seconds);

@@ -57,11 +57,18 @@ struct targets *targets_new(struct node *node, bool searches_lines, enum probe_m
 	return targets;
 }
 
+void targets_follow_chains(struct targets *targets, struct inspection *inspection)
+{
+	targets->walker = chain_walker_new(inspection, targets->binaries, targets->node);
+}
+
 void targets_free(struct targets *targets)
 {
 	for_each_value(const struct target, target, targets->images)
 		if (target->job)
 			return;
+	if (targets->walker && !chain_walker_free(targets->walker))
+		return;
 	workers_free(targets->workers);
 	g_hash_table_unref(targets->images);
 	g_ptr_array_unref(targets->process_states);

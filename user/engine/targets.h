@@ -12,6 +12,9 @@ struct targets;
 struct targets *targets_new(struct node *node, bool searches_lines, enum probe_mode heap_walk,
 			    bool all_have_timeline);
 
+/* Call before the first sweep. */
+void targets_follow_chains(struct targets *targets, struct inspection *inspection);
+
 /* Leaves behind whatever a worker that is stuck in a read may still touch. */
 void targets_free(struct targets *targets);
 

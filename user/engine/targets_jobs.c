@@ -121,7 +121,8 @@ static void start_job(struct targets *targets, struct target *target, double now
 	target->pending = raw_events_new();
 	keep_for_sweep(raw, target->pending);
 	target->job = g_new(struct job, 1);
-	*target->job = (struct job){target->resolver, raw, .owner = target};
+	*target->job =
+		(struct job){target->resolver, raw, .walker = targets->walker, .owner = target};
 	target->job_started = now;
 	workers_submit(targets->workers, target->job);
 }

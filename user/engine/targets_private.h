@@ -39,6 +39,7 @@ struct targets {
 	GPtrArray *process_states;
 	GHashTable *with_findings; /* the latest interval's */
 	struct workers *workers;
+	struct chain_walker *walker;
 	struct binary_cache *binaries;
 	struct node *node;
 	struct walk_budget *walks;

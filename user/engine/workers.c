@@ -38,6 +38,12 @@ static void run_job(void *data, void *context)
 	job->touched_bytes = -touched_bytes();
 	g_atomic_int_set(&job->worker, gettid());
 	job->resolved = resolver_resolve(job->resolver, job->raw);
+
+	g_autoptr(GArray) starts = resolver_take_chain_starts(job->resolver);
+
+	if (starts)
+		chain_walker_follow(job->walker, starts, job->raw->wants_detail,
+				    &job->resolved->facts);
 	g_atomic_int_set(&job->worker, 0);
 	job->touched_bytes += touched_bytes();
 	g_async_queue_push(workers->finished, job);

@@ -1,6 +1,7 @@
 /* The pool that reads targets, so that a read which blocks never holds up the engine. */
 #pragma once
 
+#include "chains/walker.h"
 #include "resolve/resolver.h"
 
 /* A process holds at most one, so this many must be blocked at once to stop the reading. */
@@ -10,6 +11,7 @@ struct job {
 	struct resolver *resolver; /* the worker's alone until the job comes back */
 	struct raw_events *raw;
 	struct resolved_events *resolved; /* the result; NULL without a sweep */
+	struct chain_walker *walker;
 	void *owner;
 	double touched_bytes; /* of memory that was new to waitwho */
 	pid_t worker;	      /* atomic: the thread that has it; 0 while it is queued */

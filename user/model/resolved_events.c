@@ -22,6 +22,7 @@ void process_facts_clear(struct process_facts *facts)
 {
 	g_free(facts->name);
 	g_free(facts->title);
+	g_free(facts->cpu_limit_cgroup);
 	g_free(facts->runtime_version);
 	container_unref(facts->container);
 	heap_history_unref(facts->heap.history);
@@ -32,6 +33,8 @@ void process_facts_clear(struct process_facts *facts)
 	g_clear_pointer(&facts->lasting_waits, g_array_unref);
 	g_clear_pointer(&facts->all_threads, g_array_unref);
 	g_clear_pointer(&facts->event_loops, g_array_unref);
+	g_clear_pointer(&facts->chained_waits, g_array_unref);
+	g_clear_pointer(&facts->sessions, g_array_unref);
 	g_clear_pointer(&facts->limits, g_ptr_array_unref);
 	g_clear_pointer(&facts->blind_spots, g_ptr_array_unref);
 }
@@ -45,26 +48,31 @@ static GPtrArray *copy_sentences(const GPtrArray *sentences)
 	return copy;
 }
 
+static void share(GArray *array)
+{
+	if (array)
+		g_array_ref(array);
+}
+
 void process_facts_copy(struct process_facts *to, const struct process_facts *from)
 {
 	process_facts_clear(to);
 	*to = *from;
 	to->name = g_strdup(from->name);
 	to->title = g_strdup(from->title);
+	to->cpu_limit_cgroup = g_strdup(from->cpu_limit_cgroup);
 	to->runtime_version = g_strdup(from->runtime_version);
 	container_ref(to->container);
 	heap_history_ref(to->heap.history);
 	heap_survey_ref(to->heap.survey);
 	client_facts_ref(to->clients);
 	server_facts_ref(to->servers);
-	if (to->in_transaction)
-		g_array_ref(to->in_transaction);
-	if (to->lasting_waits)
-		g_array_ref(to->lasting_waits);
-	if (to->all_threads)
-		g_array_ref(to->all_threads);
-	if (to->event_loops)
-		g_array_ref(to->event_loops);
+	share(to->in_transaction);
+	share(to->lasting_waits);
+	share(to->all_threads);
+	share(to->event_loops);
+	share(to->chained_waits);
+	share(to->sessions);
 	to->limits = copy_sentences(from->limits);
 	to->blind_spots = copy_sentences(from->blind_spots);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel_counters.h"
+#include "model/chain.h"
 #include "model/clients.h"
 #include "model/container.h"
 #include "model/heap_census.h"
@@ -48,6 +49,8 @@ struct process_facts {
 	uint64_t cpu_set;   /* equal for processes that may run on the same ones; 0 if unknown */
 	uint64_t cgroup;    /* equal for processes in the same cgroups; 0 if unknown */
 	uint64_t cpu_limit; /* equal for those that one limit throttles; 0 if unknown */
+	char *cpu_limit_cgroup; /* or NULL */
+	double cpu_quota;	/* of that cgroup, in CPUs; 0 if unknown */
 	struct collector collector;
 	struct pause_sums pauses; /* in the time that the events or the snapshot cover */
 	uint64_t resident_bytes;  /* 0 if unknown */
@@ -61,6 +64,8 @@ struct process_facts {
 	GArray *all_threads;   /* the same, only for a dump */
 	/* The same for each event loop that was lately seen away. Its age is 0 if it is back. */
 	GArray *event_loops;
+	GArray *chained_waits; /* struct chained_wait, shared; or NULL, like the next */
+	GArray *sessions;      /* struct database_session */
 };
 
 /* Adds a valid copy of `bytes` to a list of limits, unless it is there or the list is full. */

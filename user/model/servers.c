@@ -1,5 +1,13 @@
 #include "model/servers.h"
 
+void thread_activity_copy(struct thread_activity *to, const struct thread_activity *from)
+{
+	*to = *from;
+	stack_ref(to->stack);
+	wait_object_ref(to->object);
+	to->peer = g_strdup(from->peer);
+}
+
 void thread_activity_clear(void *data)
 {
 	struct thread_activity *thread_activity = data;
@@ -31,12 +39,7 @@ GArray *activities_new(void)
 
 void activities_add(GArray *activities, const struct thread_activity *model)
 {
-	struct thread_activity *added = array_add(activities);
-
-	*added = *model;
-	stack_ref(added->stack);
-	wait_object_ref(added->object);
-	added->peer = g_strdup(model->peer);
+	thread_activity_copy(array_add(activities), model);
 }
 
 static GArray *activities_copy(const GArray *from)

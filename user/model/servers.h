@@ -22,6 +22,7 @@ struct thread_activity {
 	unsigned int timeouts;	/* in a row at this place; then its age is that of the first */
 };
 
+void thread_activity_copy(struct thread_activity *to, const struct thread_activity *from);
 void thread_activity_clear(void *data);
 /* In a queue that is full. */
 bool awaits_room(const struct thread_activity *wait);

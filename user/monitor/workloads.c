@@ -36,6 +36,7 @@ static void names_release(const struct finding_names *names)
 		return;
 	g_ref_string_release(names->subject);
 	g_ref_string_release(names->holder);
+	g_ref_string_release(names->holder_pod);
 	g_ref_string_release(names->function);
 }
 
@@ -49,6 +50,7 @@ static void workload_retain(const struct workload *workload)
 			continue;
 		g_ref_string_acquire(names->subject);
 		g_ref_string_acquire(names->holder);
+		g_ref_string_acquire(names->holder_pod);
 		g_ref_string_acquire(names->function);
 	}
 }
@@ -200,21 +202,39 @@ void workloads_add(struct workloads *workloads, const struct snapshot *recent, d
 		remove_series(workloads, expired);
 }
 
+static struct actor culprit_of(const struct finding *finding)
+{
+	return finding->culprit.actor.thread || !finding->holders->len
+		       ? finding->culprit.actor
+		       : g_array_index(finding->holders, struct participant, 0).actor;
+}
+
+static char *other_pod(const struct finding *finding, struct actor culprit)
+{
+	const struct container *its = culprit.process ? culprit.process->facts.container : NULL;
+	char *pod = its ? g_strconcat(its->namespace, "/", its->pod, NULL) : g_strdup("");
+
+	if (its && container_is_in(finding->process->facts.container, pod))
+		*pod = '\0';
+	return pod;
+}
+
 /* Once for a finding, or each change of holder would make a series. */
 static void name_finding(struct workload *workload, const struct finding *finding)
 {
 	struct finding_names *names = &workload->names[finding->kind];
-	const GArray *holders = finding->holders, *blame = finding->blame;
+	const GArray *blame = finding->blame;
 
 	if (names->subject && names->id == finding->id)
 		return;
+
+	const struct actor culprit = culprit_of(finding);
+	g_autofree char *pod = other_pod(finding, culprit);
+
 	names_release(names);
 	*names = (struct finding_names){
 		finding->id, label_text(finding->subject.name),
-		label_text(
-			holders->len
-				? g_array_index(holders, struct participant, 0).actor.thread->name
-				: ""),
+		label_text(culprit.thread ? culprit.thread->name : ""), label_text(pod),
 		label_text(blame->len ? g_array_index(blame, struct blame, 0).frame->function
 				      : "")};
 }

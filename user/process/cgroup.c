@@ -183,10 +183,28 @@ static GPtrArray *lineage(const struct hierarchy *hierarchy, const char *members
 	return directories;
 }
 
+static double number_in(const char *directory, const char *name)
+{
+	g_autofree char *text = read_text_file(directory, name);
+
+	return number_after(text, "");
+}
+
+/* v2, whose "max" reads as 0; and v1, where no limit is -1. */
+static double cpu_quota(const char *directory)
+{
+	g_autofree char *both = read_text_file(directory, "cpu.max");
+	double quota = both ? number_after(both, "") : number_in(directory, "cpu.cfs_quota_us");
+	double period = both ? number_after(both, " ") : number_in(directory, "cpu.cfs_period_us");
+
+	return quota > 0 && period > 0 ? quota / period : 0;
+}
+
 struct throttling cgroup_throttling(const struct cgroup_view *view, const char *membership)
 {
 	g_autoptr(GPtrArray) directories = lineage(&view->cpu, membership);
 	struct throttling throttling = {0};
+	const char *worst = NULL;
 	double most = 0;
 
 	for_each_pointer(const char, directory, directories) {
@@ -195,17 +213,17 @@ struct throttling cgroup_throttling(const struct cgroup_view *view, const char *
 				 number_after(stat, "\nthrottled_time ") / NS_PER_SECOND;
 
 		throttling.seconds += seconds;
-		throttling.limit = seconds > most ? g_str_hash(directory) : throttling.limit;
+		worst = seconds > most ? directory : worst;
 		most = MAX(most, seconds);
 	}
+	if (worst) {
+		const char *path = worst + strlen(view->cpu.root);
+
+		throttling.limit = g_str_hash(worst);
+		throttling.quota = cpu_quota(worst);
+		g_strlcpy(throttling.cgroup, *path ? path : "/", sizeof(throttling.cgroup));
+	}
 	return throttling;
-}
-
-static double number_in(const char *directory, const char *name)
-{
-	g_autofree char *text = read_text_file(directory, name);
-
-	return number_after(text, "");
 }
 
 static struct memory_limit own_memory_limit(const char *directory)

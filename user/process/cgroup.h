@@ -28,7 +28,9 @@ void cgroup_view_free(struct cgroup_view *view);
 
 struct throttling {
 	double seconds;
-	uint64_t limit; /* a hash of the cgroup that has throttled most; 0 if none has */
+	uint64_t limit;	  /* a hash of the cgroup that has throttled most; 0 if none has */
+	char cgroup[256]; /* its path in its hierarchy, cut to fit */
+	double quota;	  /* in CPUs; 0 if it has been lifted */
 };
 
 /*

@@ -32,17 +32,23 @@ GArray *poll_members(const struct process *process, remote_addr array, uint32_t 
 	return members;
 }
 
-GArray *select_members(const struct process *process, remote_addr set, uint32_t count)
+GArray *set_members(const uint8_t *bits, uint32_t count)
 {
-	uint8_t bits[FD_SETSIZE / 8] = {0};
 	GArray *members = array_new(sizeof(int), NULL);
-	int limit = (int)MIN(count, FD_SETSIZE);
 
-	process_read_some(process, set, bits, (limit + 7) / 8);
-	for (int descriptor = 0; descriptor < limit && members->len < MAX_POLLED; descriptor++)
+	for (int descriptor = 0; descriptor < (int)count && members->len < MAX_POLLED; descriptor++)
 		if (bits[descriptor / 8] >> descriptor % 8 & 1)
 			g_array_append_val(members, descriptor);
 	return members;
+}
+
+GArray *select_members(const struct process *process, remote_addr set, uint32_t count)
+{
+	uint8_t bits[FD_SETSIZE / 8] = {0};
+
+	count = MIN(count, FD_SETSIZE);
+	process_read_some(process, set, bits, (count + 7) / 8);
+	return set_members(bits, count);
 }
 
 GArray *epoll_sets(const struct process *process)

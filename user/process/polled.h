@@ -13,6 +13,8 @@ GArray *poll_members(const struct process *process, remote_addr array, uint32_t 
 
 /* Of a set that is given to select, with its count. */
 GArray *select_members(const struct process *process, remote_addr set, uint32_t count);
+/* The same for a copy. */
+GArray *set_members(const uint8_t *bits, uint32_t count);
 
 /* The epoll sets among the process's first descriptors. */
 GArray *epoll_sets(const struct process *process);

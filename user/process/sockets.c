@@ -146,6 +146,13 @@ char *socket_peer(struct sockets *sockets, const char *name)
 	return tcp && tcp->remote.port ? tcp_end_text(&tcp->remote) : NULL;
 }
 
+unsigned int socket_local_port(struct sockets *sockets, const char *name)
+{
+	const struct tcp_socket *tcp = find_tcp(sockets, name);
+
+	return tcp ? tcp->local.port : 0;
+}
+
 static enum datagram_role udp_role(const struct tcp_socket *socket)
 {
 	struct tcp_end any_ipv4 = tcp_end_of_ipv4((struct in_addr){INADDR_ANY}, 0);

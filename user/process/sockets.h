@@ -26,6 +26,9 @@ enum socket_role socket_role(struct sockets *sockets, const char *name);
 /* The far end of a TCP connection, as "10.0.0.7:5432"; or NULL. */
 char *socket_peer(struct sockets *sockets, const char *name);
 
+/* 0 unless it is a TCP socket. */
+unsigned int socket_local_port(struct sockets *sockets, const char *name);
+
 enum datagram_role {
 	DATAGRAM_OTHER, /* it is connected, or no datagram socket */
 	DATAGRAM_SERVER,

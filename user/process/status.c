@@ -1,16 +1,20 @@
 #include "process/status.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
+#define MAX_CHILDREN 8192
 
 /* Fields of /proc/PID/stat, counted from the one after the name. */
 enum {
 	FIELD_STATE = 0,
+	FIELD_PARENT = 1,
 	FIELD_FLAGS = 6,
 	FIELD_THREADS = 17,
 	FIELD_START = 19,
@@ -33,6 +37,7 @@ bool parse_process_stat(const char *text, struct process_status *out)
 		.state = fields[FIELD_STATE][0],
 		.is_kernel_thread = g_ascii_strtoull(fields[FIELD_FLAGS], NULL, 10) & PF_KTHREAD,
 		.is_forked = g_ascii_strtoull(fields[FIELD_FLAGS], NULL, 10) & PF_FORKNOEXEC,
+		.parent = (pid_t)g_ascii_strtoll(fields[FIELD_PARENT], NULL, 10),
 		.threads = g_ascii_strtoull(fields[FIELD_THREADS], NULL, 10),
 		.start_ticks = g_ascii_strtoull(fields[FIELD_START], NULL, 10),
 	};
@@ -46,6 +51,36 @@ char *read_proc(pid_t id, const char *name)
 	g_autofree char *directory = g_strdup_printf("/proc/%d", id);
 
 	return read_text_file(directory, name);
+}
+
+struct process_status status_of(pid_t pid)
+{
+	g_autofree char *stat = read_proc(pid, "stat");
+	struct process_status status;
+
+	return stat && parse_process_stat(stat, &status) ? status : (struct process_status){0};
+}
+
+GArray *children_of(pid_t pid, pid_t tid)
+{
+	g_autofree char *name = g_strdup_printf("task/%d/children", tid);
+	g_autofree char *text = read_proc(pid, name);
+	GArray *children = array_new(sizeof(pid_t), NULL);
+	pid_t child;
+
+	for (char *rest = text; rest && children->len < MAX_CHILDREN &&
+				(child = (pid_t)g_ascii_strtoll(rest, &rest, 10)) > 0;)
+		g_array_append_val(children, child);
+	return children;
+}
+
+uint64_t descriptor_inode(pid_t pid, int descriptor)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", pid, descriptor);
+	struct statx status;
+
+	/* Without asking a file server, which may be hung. */
+	return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO, &status) ? 0 : status.stx_ino;
 }
 
 pid_t resolve_pid(pid_t id, GError **error)

@@ -8,6 +8,7 @@ struct process_status {
 	char state;
 	bool is_kernel_thread;
 	bool is_forked; /* and has run no other program since */
+	pid_t parent;
 	unsigned int threads;
 	uint64_t start_ticks;
 	remote_addr stack_start; /* the top of its first thread's stack */
@@ -24,6 +25,20 @@ pid_t resolve_pid(pid_t id, GError **error);
 
 /* The contents of a file in /proc/`id`, or NULL. */
 char *read_proc(pid_t id, const char *name);
+
+/* Zeros if it is gone. */
+struct process_status status_of(pid_t pid);
+
+static inline pid_t parent_of(pid_t pid)
+{
+	return status_of(pid).parent;
+}
+
+/* A GArray of pid_t: the processes that the thread has started, the oldest first. */
+GArray *children_of(pid_t pid, pid_t tid);
+
+/* Of the file that the process has open there; 0 if it has none. */
+uint64_t descriptor_inode(pid_t pid, int descriptor);
 
 /* The id that a process or a thread has in its own pid namespace, or 0 if it is gone. */
 pid_t innermost_pid(pid_t pid);

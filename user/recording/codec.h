@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "model/cpu_users.h"
 #include "model/event.h"
 #include "recording.pb-c.h"
 
@@ -52,7 +53,15 @@ void copy_resolved(struct codec *codec, struct resolved_events *own, Saved__Reso
 void copy_facts(struct codec *codec, struct process_facts *own, Saved__Facts *saved);
 void copy_heap(struct codec *codec, struct heap_facts *own, Saved__Heap *saved);
 
-/* The rest is for those files. */
+/* In codec_chains.c. */
+void copy_cpu_user(struct codec *codec, struct cpu_user *own, Saved__CpuUser *saved);
+
+/* The rest is for those files, and for codec_chains.c. */
+
+void copy_container(struct codec *codec, struct container **container, Saved__Container *saved);
+void copy_thread_activity(struct codec *codec, struct thread_activity *own,
+			  Saved__BusyThread *saved);
+void copy_chains(struct codec *codec, struct process_facts *own, Saved__Facts *saved);
 
 /* Nine years in nanoseconds, so that a sum of several still fits. */
 #define MAX_AMOUNT (1ULL << 58)

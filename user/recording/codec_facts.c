@@ -1,8 +1,7 @@
 /* What resolved events say of their process as a whole. */
 #include "recording/codec.h"
 
-static void copy_container(struct codec *codec, struct container **container,
-			   Saved__Container *saved)
+void copy_container(struct codec *codec, struct container **container, Saved__Container *saved)
 {
 	struct container *own = *container = *container ?: container_new(NULL, NULL, NULL, NULL);
 
@@ -41,8 +40,8 @@ static void copy_object(struct codec *codec, struct wait_object **object, Saved_
 	COPY(own->is_uninterruptible, is_uninterruptible);
 }
 
-static void copy_thread_activity(struct codec *codec, struct thread_activity *own,
-				 Saved__BusyThread *saved)
+void copy_thread_activity(struct codec *codec, struct thread_activity *own,
+			  Saved__BusyThread *saved)
 {
 	COPY(own->thread, thread);
 	copy_stack(codec, &own->stack, &saved->stack);
@@ -155,6 +154,8 @@ void copy_facts(struct codec *codec, struct process_facts *own, Saved__Facts *sa
 	COPY(own->cpu_set, cpu_set);
 	COPY(own->cgroup, cgroup);
 	COPY(own->cpu_limit, cpu_limit);
+	copy_text(codec, &own->cpu_limit_cgroup, &saved->cpu_limit_cgroup);
+	COPY_REAL(own->cpu_quota, cpu_quota, 0, MAX_SECONDS);
 	COPY_REAL(own->busy_cpus, busy_cpus, 0, own->cpus);
 	COPY_AMOUNT(own->resident_bytes, resident_bytes);
 	copy_pauses(codec, own, MESSAGE(pauses));
@@ -168,6 +169,7 @@ void copy_facts(struct codec *codec, struct process_facts *own, Saved__Facts *sa
 		own->lasting_waits = activities_new();
 	if (own->lasting_waits)
 		COPY_LIST(copy_thread_activity, own->lasting_waits, lasting_waits);
+	copy_chains(codec, own, saved);
 	if (saved->n_event_loops)
 		own->event_loops = activities_new();
 	if (own->event_loops)

@@ -149,6 +149,15 @@ static void save_events(struct codec *codec, GArray *events, Saved__Process *sav
 	}
 }
 
+static void save_cpu_split(struct codec *codec, struct cpu_split split, GArray *users,
+			   Saved__CpuSplit *saved)
+{
+	saved->behind_own_job_seconds = split.behind_own_job;
+	saved->behind_others_seconds = split.behind_others;
+	if (users)
+		COPY_LIST(copy_cpu_user, users, users);
+}
+
 void recorder_add_process(struct recorder *recorder, const struct update *update)
 {
 	if (recorder->has_ended)
@@ -164,10 +173,8 @@ void recorder_add_process(struct recorder *recorder, const struct update *update
 	saved->parent_pid = start.parent_pid;
 	saved->is_overdue = update->is_stale;
 	saved->is_last = update->is_last;
-	if (split.behind_own_job + split.behind_others > 0) {
-		MESSAGE(cpu_split)->behind_own_job_seconds = split.behind_own_job;
-		saved->cpu_split->behind_others_seconds = split.behind_others;
-	}
+	if (split.behind_own_job + split.behind_others > 0)
+		save_cpu_split(codec, split, (GArray *)cpu_users_of(update), MESSAGE(cpu_split));
 	codec->thread_time = 0;
 	save_events(codec, update->events, saved);
 	if (g_hash_table_add(recorder->started, NUMBER_KEY(start.id))) {

@@ -35,7 +35,7 @@ struct pending {
 	pid_t parent_pid;
 	bool is_stale;
 	bool is_last;
-	struct cpu_split cpu_split;
+	const Saved__CpuSplit *cpu_split; /* or NULL */
 };
 
 static void *allocate(void *data, size_t size)
@@ -157,21 +157,22 @@ static struct process_state *process_state_for(struct replay *replay, const Save
 	return process_state;
 }
 
-static struct cpu_split load_cpu_split(const Saved__CpuSplit *saved)
-{
-	return saved ? (struct cpu_split){bounded(saved->behind_own_job_seconds, 0, MAX_SECONDS),
-					  bounded(saved->behind_others_seconds, 0, MAX_SECONDS)}
-		     : (struct cpu_split){0};
-}
-
 /* The run that made the recording may have watched more of each job. */
-static void restore_cpu_splits(const struct interval *interval, const GArray *pending)
+static void restore_cpu_split(struct codec *codec, const struct update *update,
+			      const Saved__CpuSplit *saved)
 {
-	for (guint i = 0; i < pending->len; i++) {
-		struct cpu_split split = g_array_index(pending, struct pending, i).cpu_split;
+	const struct cpu_split split = {bounded(saved->behind_own_job_seconds, 0, MAX_SECONDS),
+					bounded(saved->behind_others_seconds, 0, MAX_SECONDS)};
 
-		if (split.behind_own_job + split.behind_others > 0)
-			set_cpu_split(&g_array_index(interval->updates, struct update, i), split);
+	if (split.behind_own_job + split.behind_others > 0)
+		set_cpu_split(update, split);
+	for (size_t i = 0; i < saved->n_users; i++) {
+		struct cpu_user user = {0};
+
+		copy_cpu_user(codec, &user, saved->users[i]);
+		if (user.name)
+			add_cpu_user(update, &user);
+		cpu_user_clear(&user);
 	}
 }
 
@@ -192,9 +193,9 @@ static void load_process(struct replay *replay, const Saved__Process *saved, GAr
 		process_event_clear(&event);
 	}
 	if (!codec->is_invalid)
-		*(struct pending *)array_add(pending) = (struct pending){
-			process_state,	   saved->id,	   saved->parent_pid,
-			saved->is_overdue, saved->is_last, load_cpu_split(saved->cpu_split)};
+		*(struct pending *)array_add(pending) =
+			(struct pending){process_state,	    saved->id,	    saved->parent_pid,
+					 saved->is_overdue, saved->is_last, saved->cpu_split};
 }
 
 static struct interval *complete_interval(struct replay *replay, Saved__Interval *saved,
@@ -223,7 +224,11 @@ static struct interval *complete_interval(struct replay *replay, Saved__Interval
 		process_state_set_parent(process->process_state, process->parent_pid);
 	}
 	split_cpu_waits(interval);
-	restore_cpu_splits(interval, pending);
+	for (guint i = 0; i < pending->len; i++)
+		if (g_array_index(pending, struct pending, i).cpu_split)
+			restore_cpu_split(replay->codec,
+					  &g_array_index(interval->updates, struct update, i),
+					  g_array_index(pending, struct pending, i).cpu_split);
 	for_each_element(const struct pending, process, pending) {
 		if (!process->is_last)
 			continue;

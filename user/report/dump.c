@@ -47,6 +47,19 @@ static void add_lock(const struct process_snapshot *process, struct dumped_threa
 	}
 }
 
+static void add_chain(const struct process_snapshot *process, struct dumped_thread *dumped)
+{
+	const struct chained_wait *wait =
+		find_chained_wait(process->facts.chained_waits, dumped->thread->id);
+
+	if (!wait || (wait->chain->steps->len < 2 && !wait->chain->cycle))
+		return;
+	dumped->chain = wait->chain;
+	dumped->holder_unknown = NULL;
+	if (chain_first_lock(wait->chain))
+		dumped->rank = RANK_WAITING;
+}
+
 /* A thread that runs has the stack of its latest tick, which may have come after the sweep. */
 static const struct stack *running_at(const struct process_snapshot *process, thread_id thread)
 {
@@ -120,6 +133,7 @@ GArray *dump_threads(const struct process_snapshot *process)
 						 .holders = g_ptr_array_new()};
 		dumped->rank = rank_of(process, dumped);
 		add_lock(process, dumped);
+		add_chain(process, dumped);
 		if (is_running(dumped) && !dumped->stack)
 			dumped->stack = running_at(process, thread->id);
 	}
@@ -131,9 +145,14 @@ char *describe_dumped(const struct dumped_thread *dumped, unsigned int threads)
 {
 	const struct thread_activity *activity = dumped->activity;
 	g_autofree char *lock = dumped->lock ? describe_lock(dumped->lock) : NULL;
+	const struct chain_step *first = dumped->chain ? chain_step(dumped->chain, 0) : NULL;
 
 	if (lock)
 		return g_strconcat("waiting for ", lock, NULL);
+	if (first && (first->link == LINK_DATABASE_LOCK || first->link == LINK_SEMAPHORE))
+		return g_strconcat("waiting for the ", first->link_name, NULL);
+	if (first && first->is_retried)
+		return g_strconcat("trying for a lock on ", first->link_name, NULL);
 	if (dumped->rank == RANK_HOUSEKEEPING)
 		return g_strdup("idle in the runtime's own code");
 	if (activity->kind == WAIT_GC)

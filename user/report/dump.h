@@ -26,6 +26,7 @@ struct dumped_thread {
 	const struct lock_snapshot *lock; /* that it waits for, or NULL */
 	GPtrArray *holders;		  /* struct thread_snapshot */
 	const char *holder_unknown;	  /* why there are none, or NULL */
+	const struct chain *chain;	  /* where its wait leads outside; or NULL */
 	enum dump_rank rank;
 };
 

@@ -12,6 +12,13 @@ static json_t *object_json(const struct wait_object *object)
 			 object->is_uninterruptible);
 }
 
+static json_t *link_json(const struct chain_step *step)
+{
+	return step->link ? subject_json(&(struct subject){link_kind_name(step->link),
+							   .name = step->link_name})
+			  : json_null();
+}
+
 static json_t *waits_for_json(const struct dumped_thread *dumped)
 {
 	const struct thread_activity *activity = dumped->activity;
@@ -21,6 +28,10 @@ static json_t *waits_for_json(const struct dumped_thread *dumped)
 
 		return subject_json(&subject);
 	}
+	if (dumped->chain &&
+	    (chain_step(dumped->chain, 0)->is_session || chain_step(dumped->chain, 0)->is_retried ||
+	     chain_step(dumped->chain, 0)->link == LINK_SEMAPHORE))
+		return link_json(chain_step(dumped->chain, 0));
 	if (activity->object)
 		return object_json(activity->object);
 	if (is_running(dumped))
@@ -33,6 +44,43 @@ static json_t *waits_for_json(const struct dumped_thread *dumped)
 			 "name");
 }
 
+static json_t *step_json(const struct chain_step *step)
+{
+	return json_pack("{so? ss so? ss? ss* so}", "pid",
+			 step->pid ? json_integer(step->pid) : NULL, "process", step->process,
+			 "tid", step->tid ? json_integer(step->tid) : NULL, "name", step->name,
+			 "state", step->state, "stack",
+			 stack_json(step->is_session ? NULL : step->activity.stack, NULL));
+}
+
+/* Its first step is the thread itself. */
+static json_t *chain_json(const struct chain *chain)
+{
+	json_t *hops = json_array();
+
+	for (guint i = 1; i < chain->steps->len; i++) {
+		json_t *hop = step_json(chain_step(chain, i));
+
+		json_object_set_new(hop, "waits_for", link_json(chain_step(chain, i)));
+		json_array_append_new(hops, hop);
+	}
+	return hops;
+}
+
+static void add_outside_holders(json_t *holders, const struct chain *chain)
+{
+	enum link_kind link = chain_step(chain, 0)->link;
+
+	if (chain->steps->len < 2 || (!is_outside_lock(link) && link != LINK_SHARED_MUTEX))
+		return;
+
+	const struct chain_step *holder = chain_step(chain, 1);
+
+	json_array_append_new(holders, step_json(holder));
+	for_each_element(const pid_t, pid, holder->others)
+		json_array_append_new(holders, json_pack("{si sn sn}", "pid", *pid, "tid", "name"));
+}
+
 static json_t *thread_json(const struct dumped_thread *dumped)
 {
 	const struct thread_activity *activity = dumped->activity;
@@ -42,13 +90,16 @@ static json_t *thread_json(const struct dumped_thread *dumped)
 	for_each_pointer(const struct thread_snapshot, holder, dumped->holders)
 		json_array_append_new(holders, json_pack("{so ss}", "tid", tid_json(holder), "name",
 							 holder->name));
-	return json_pack("{so ss ss ss so so so ss* so}", "tid", tid_json(dumped->thread), "name",
-			 dumped->thread->name, "state",
+	if (dumped->chain)
+		add_outside_holders(holders, dumped->chain);
+	return json_pack("{so ss ss ss so so so ss* so so*}", "tid", tid_json(dumped->thread),
+			 "name", dumped->thread->name, "state",
 			 is_running(dumped) ? "running" : wait_kind_name(activity->kind), "summary",
 			 doing, "waits_for", waits_for_json(dumped), "age_seconds",
 			 is_running(dumped) ? json_null() : seconds_json(activity->age_seconds),
 			 "holders", holders, "holder_unknown", dumped->holder_unknown, "stack",
-			 stack_json(dumped->stack, NULL));
+			 stack_json(dumped->stack, NULL), "chain",
+			 dumped->chain ? chain_json(dumped->chain) : NULL);
 }
 
 static json_t *process_json(const struct process_snapshot *process)

@@ -1,6 +1,7 @@
 /* The dump for a terminal. Threads that share a stack and a wait are shown once. */
 #include "report/dump.h"
 
+#include "analyze/chain_words.h"
 #include "base/words.h"
 #include "report/folding.h"
 #include "report/run.h"
@@ -46,7 +47,9 @@ static uint64_t key_of(const struct dumped_thread *dumped, const char *wait)
 	return hash_mix(
 		hash_mix(dumped->stack ? dumped->stack->hash : 0,
 			 object && object->is_client ? object->is_output : g_str_hash(wait)),
-		dumped->lock ? dumped->lock->identity.address : 0);
+		dumped->chain  ? (uint64_t)chain_last_step(dumped->chain)->pid
+		: dumped->lock ? dumped->lock->identity.address
+			       : 0);
 }
 
 static GArray *group_threads(const GArray *threads)
@@ -107,6 +110,11 @@ static void write_group(struct printer *printer, const struct group *group)
 			   "%s, %sfor at least %s, %s%s", count, is_idle ? "idle " : "", age, wait,
 			   holders);
 	print_text(printer, INDENT, INK_PLAIN, "%s", names);
+	if (first->chain) {
+		g_autofree char *steps = describe_steps(first->chain, 1);
+
+		print_text(printer, INDENT, INK_PLAIN, "%s", steps);
+	}
 	write_stack(printer, first->stack);
 }
 

@@ -78,8 +78,8 @@ char *fold_names(const struct fold *fold)
 
 char *describe_chain(const struct finding *finding)
 {
-	/* A deadlock's summary tells its cycle. */
-	if (finding->chain->len <= 2 || finding->kind == FINDING_DEADLOCK)
+	/* The summary tells a cycle, and whatever lies in other processes. */
+	if (finding->chain->len <= 2 || finding->kind == FINDING_DEADLOCK || finding->followed)
 		return NULL;
 
 	GString *text = g_string_new("");

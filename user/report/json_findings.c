@@ -49,10 +49,16 @@ json_t *stack_json(const struct stack *stack, const struct json_extent *extent)
 	return frames;
 }
 
-static json_t *actor_json(struct actor actor)
+static json_t *actor_json(const struct finding *finding, struct actor actor)
 {
-	return json_pack("{so ss si ss}", "tid", tid_json(actor.thread), "name", actor.thread->name,
-			 "pid", actor.process->pid, "process", actor.process->facts.name);
+	const struct process_snapshot *process = actor.process;
+	json_t *entry = json_pack(
+		"{so ss so? ss}", "tid", tid_json(actor.thread), "name", actor.thread->name, "pid",
+		process->pid ? json_integer(process->pid) : NULL, "process", process->facts.name);
+
+	if (compare_containers(process->facts.container, finding->process->facts.container))
+		add_container_json(entry, &process->facts);
+	return entry;
 }
 
 json_t *subject_json(const struct subject *subject)
@@ -62,16 +68,22 @@ json_t *subject_json(const struct subject *subject)
 }
 
 /* A chain that is cut keeps its root. */
-static json_t *chain_json(const GArray *chain, const struct json_extent *extent)
+static json_t *chain_json(const struct finding *finding, const struct json_extent *extent)
 {
+	const GArray *chain = finding->chain;
 	size_t room = extent ? extent->hops : chain->len;
 	json_t *list = json_array();
 
 	for (size_t i = 0; i < MIN(chain->len, room); i++) {
 		const struct hop *hop =
 			&g_array_index(chain, struct hop, i + 1 < room ? i : chain->len - 1);
-		json_t *entry = actor_json(hop->actor);
+		json_t *entry = actor_json(finding, hop->actor);
 
+		if (hop->step && hop->step->state)
+			json_object_set_new(entry, "state", json_string(hop->step->state));
+		if (hop->step && hop->step->tid)
+			json_object_set_new(entry, "age_seconds",
+					    seconds_json(hop->step->activity.age_seconds));
 		json_object_set_new(entry, "stack", stack_json(hop->stack, extent));
 		json_object_set_new(entry, "waits_for",
 				    hop->waits_for.kind ? subject_json(&hop->waits_for)
@@ -84,11 +96,9 @@ static json_t *chain_json(const GArray *chain, const struct json_extent *extent)
 static json_t *participant_json(const struct finding *finding, const struct participant *one,
 				bool is_waiter, const struct json_extent *extent)
 {
-	json_t *entry = actor_json(one->actor);
+	json_t *entry = actor_json(finding, one->actor);
 
 	json_object_set_new(entry, "seconds", seconds_json(one->seconds));
-	if (one->actor.process->facts.container != finding->process->facts.container)
-		add_container_json(entry, &one->actor.process->facts);
 	if (is_waiter) {
 		json_object_set_new(entry, "ongoing",
 				    json_boolean(one->ongoing && !finding->closed_at));
@@ -181,6 +191,18 @@ static json_t *blame_json(const GArray *blames)
 	return list;
 }
 
+static void add_suspect_json(json_t *evidence, const struct finding *finding,
+			     const struct json_extent *extent)
+{
+	json_t *suspect = actor_json(finding, finding->suspect.actor);
+
+	json_object_set_new(suspect, "stack", stack_json(finding->suspect.stack, extent));
+	json_object_set_new(suspect, "reason", json_string(finding->suspect_reason));
+	if (!finding->followed)
+		json_object_set_new(evidence, "suspect", json_deep_copy(suspect));
+	json_object_set_new(evidence, "suspects", json_pack("[o]", suspect));
+}
+
 json_t *finding_json(const struct finding *finding, const struct json_extent *extent)
 {
 	json_t *evidence = json_deep_copy(finding->evidence);
@@ -197,7 +219,7 @@ json_t *finding_json(const struct finding *finding, const struct json_extent *ex
 	json_object_set_new(entry, "subject", subject_json(&finding->subject));
 	json_object_set_new(entry, "waiters", participants_json(finding, true, extent));
 	json_object_set_new(entry, "holders", participants_json(finding, false, extent));
-	json_object_set_new(entry, "chain", chain_json(finding->chain, extent));
+	json_object_set_new(entry, "chain", chain_json(finding, extent));
 	json_object_set_new(entry, "blame", blame_json(finding->blame));
 	json_object_set_new(evidence, "share", seconds_json(finding_share(finding)));
 	if (finding->holder_unknown)
@@ -208,11 +230,7 @@ json_t *finding_json(const struct finding *finding, const struct json_extent *ex
 	if (finding->taken_at)
 		json_object_set_new(evidence, "taken_at", stack_json(finding->taken_at, extent));
 	if (finding->suspect.actor.thread)
-		json_object_set_new(evidence, "suspect",
-				    json_pack("{so ss so}", "tid",
-					      tid_json(finding->suspect.actor.thread), "name",
-					      finding->suspect.actor.thread->name, "stack",
-					      stack_json(finding->suspect.stack, extent)));
+		add_suspect_json(evidence, finding, extent);
 	json_object_set_new(entry, "evidence", evidence);
 	return entry;
 }

@@ -260,6 +260,7 @@ static void write_finding_names(struct exposition *exposition)
 			append_label(labels, "finding", finding_kind_name(kind));
 			append_label(labels, "subject", names->subject);
 			append_label(labels, "holder", names->holder);
+			append_label(labels, "holder_pod", names->holder_pod);
 			append_label(labels, "function", names->function);
 			g_string_append_printf(exposition->out, "%s{%s} 1\n", exposition->name,
 					       labels->str);

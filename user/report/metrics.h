@@ -10,6 +10,7 @@ struct finding_names {
 	uint32_t id;
 	char *subject;
 	char *holder;
+	char *holder_pod; /* NAMESPACE/NAME, if that is another pod */
 	char *function;
 };
 

@@ -120,6 +120,29 @@ static void add_holders(GArray *samples, struct workload_labels labels,
 						waits * unblamed / lock->wait_seconds, unblamed});
 }
 
+/* Each goes to the root of its chain, and the rest has no stack. */
+static void add_outside_holders(GArray *samples, struct workload_labels labels,
+				const struct process_snapshot *process)
+{
+	double rest = costs_total(process->costs[COSTS_OUTSIDE_LOCK]);
+
+	for (guint i = 0; process->blocked_times && i < process->blocked_times->len; i++) {
+		const struct blocked_time *time =
+			&g_array_index(process->blocked_times, struct blocked_time, i);
+		const struct chain *chain = time->wait.chain;
+		double seconds = MIN(time->seconds, rest);
+
+		if (!chain_first_lock(chain) || seconds <= 0)
+			continue;
+		add_sample(samples, (struct wait_sample){labels, WAIT_LOCK,
+							 chain_last_step(chain)->activity.stack,
+							 time->waits, seconds});
+		rest -= seconds;
+	}
+	if (rest >= 1 / NS_PER_SECOND)
+		add_sample(samples, (struct wait_sample){labels, WAIT_LOCK, .seconds = rest});
+}
+
 void samples_add_process(GArray *samples, const struct process_snapshot *process,
 			 struct workload_labels labels, enum view view)
 {
@@ -129,7 +152,10 @@ void samples_add_process(GArray *samples, const struct process_snapshot *process
 		else
 			samples_add_costs(samples, labels, lock->identity.kind, lock->waiters);
 	}
-	if (view == VIEW_WAITERS) {
+	if (view == VIEW_HOLDERS) {
+		add_outside_holders(samples, labels, process);
+	} else {
+		samples_add_costs(samples, labels, WAIT_LOCK, process->costs[COSTS_OUTSIDE_LOCK]);
 		samples_add_costs(samples, labels, WAIT_GC, process->costs[COSTS_PAUSED]);
 		samples_add_costs(samples, labels, WAIT_IO, process->costs[COSTS_IO]);
 		samples_add_costs(samples, labels, WAIT_AWAIT, process->costs[COSTS_AWAIT]);

@@ -151,6 +151,7 @@ static void write_busiest(struct printer *printer, const struct snapshot *snapsh
 		gather(blocked, process, process->costs[COSTS_IO]);
 		gather(blocked, process, process->costs[COSTS_AWAIT]);
 		gather(blocked, process, process->costs[COSTS_UNKNOWN]);
+		gather(blocked, process, process->costs[COSTS_OUTSIDE_LOCK]);
 		for_each_element(const struct lock_snapshot, lock, process->locks)
 			gather(blocked, process, lock->waiters);
 	}

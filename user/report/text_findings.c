@@ -94,13 +94,13 @@ static void write_holders(struct printer *printer, const struct finding *finding
 	g_autoptr(GArray) folds = fold_participants(finding->holders, true);
 	guint shown = 0;
 
-	if (finding->holder_unknown) {
+	if (finding->holder_unknown && !finding->followed) {
 		print_blank(printer);
 		print_text(printer, INDENT, INK_PLAIN, "%s unknown: %s.",
 			   finding_is_about_line(finding) ? "Writer" : "Holder",
 			   finding->holder_unknown);
 	}
-	if (finding->suspect.actor.thread) {
+	if (finding->suspect.actor.thread && !finding->followed) {
 		g_autofree char *suspect = thread_label(finding->suspect.actor.thread);
 
 		print_text(printer, INDENT, INK_PLAIN,
@@ -127,6 +127,23 @@ static void write_holders(struct printer *printer, const struct finding *finding
 	}
 	if (shown)
 		write_blame(printer, finding, shown);
+}
+
+/* The summary has named the holders, and most have no stack to show. */
+static void write_culprit(struct printer *printer, const struct finding *finding)
+{
+	const struct participant *culprit = &finding->culprit;
+
+	if (!stack_culprit(culprit->stack) || stack_culprit(culprit->stack)->unnamed)
+		return;
+
+	g_autofree char *thread = thread_label(culprit->actor.thread);
+
+	print_blank(printer);
+	print_text(printer, INDENT, INK_PLAIN, "%s %s of pid %d, at",
+		   finding->suspect.actor.thread ? "Suspect:" : "It leads to", thread,
+		   culprit->actor.process->pid);
+	print_stack(printer, STACK_INDENT, culprit->stack, STACK_LINES);
 }
 
 static void write_others(struct printer *printer, const struct finding *finding)
@@ -262,7 +279,9 @@ void write_findings(struct printer *printer, const struct report *report)
 			continue;
 		if (has_room) {
 			write_chain(printer, finding);
-			write_holders(printer, finding);
+			write_culprit(printer, finding);
+			if (!finding->followed || finding->subject.address)
+				write_holders(printer, finding);
 			write_others(printer, finding);
 			/* A loop holds up its clients, who are no threads. */
 			if (finding->kind != FINDING_BLOCKED_EVENT_LOOP)

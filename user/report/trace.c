@@ -5,6 +5,8 @@
 #define NS_PER_US 1000
 /* Above any pid. */
 #define TASK_TIDS 0x40000000U
+/* Added to that, above any task. */
+#define HOP_TIDS 0x20000000U
 /*
  * An arrow must start in a slice, and slices must nest. Waits lie on whole microseconds, so the
  * holder's mark goes between two.
@@ -13,6 +15,7 @@ static const double MARK_US = 0.5;
 
 struct tracer {
 	const struct timeline *timeline;
+	const struct snapshot *snapshot;
 	GString *out;
 	bool has_events;
 	json_int_t last_id;
@@ -213,13 +216,57 @@ static void emit_process(struct tracer *tracer, const struct process_snapshot *p
 	}
 }
 
+/* A hop's thread may have slices of its own, so each hop gets a track to itself. */
+static void emit_hop(struct tracer *tracer, const struct finding *finding, guint index)
+{
+	const struct hop *hop = &g_array_index(finding->chain, struct hop, index);
+	const struct frame *place = stack_culprit(hop->stack);
+	const struct thread_snapshot track = {.id = HOP_TIDS + (thread_id)++tracer->last_id};
+	g_autofree char *name = g_strconcat("chain: ", hop->actor.thread->name, NULL);
+	double end = tracer->snapshot->duration_seconds * G_USEC_PER_SEC;
+	double age =
+		g_array_index(finding->waiters, struct participant, 0).seconds * G_USEC_PER_SEC;
+	double start = MAX(end - age, 0), middle = (start + end) / 2;
+
+	tracer->process = hop->actor.process;
+	if (!g_ptr_array_find(tracer->snapshot->processes, tracer->process, NULL))
+		emit_name(tracer, NULL, tracer->process->facts.name);
+	emit_name(tracer, &track, name);
+	emit(tracer, &track,
+	     json_pack("{ss ss so sf sf s{si so ss* ss*}}", "ph", "X", "cat", "chain", "name",
+		       hop->waits_for.kind ? json_sprintf("waits for %s", hop->waits_for.name)
+					   : json_string("the end of the chain"),
+		       "ts", start, "dur", end - start, "args", "finding", finding->id, "tid",
+		       tid_json(hop->actor.thread), "function", place ? place->function : NULL,
+		       "state", hop->step ? hop->step->state : NULL));
+	if (index)
+		emit(tracer, &track,
+		     json_pack("{ss ss ss sI sf}", "ph", "s", "cat", "chain", "name", "made wait",
+			       "id", tracer->last_id, "ts", middle - index));
+	if (index + 1 < finding->chain->len)
+		emit(tracer, &track,
+		     json_pack("{ss ss ss sI sf ss}", "ph", "f", "cat", "chain", "name",
+			       "made wait", "id", tracer->last_id + 1, "ts", middle - index, "bp",
+			       "e"));
+}
+
+static void emit_chains(struct tracer *tracer, const GPtrArray *findings)
+{
+	for_each_pointer(const struct finding, finding, findings)
+		for (guint i = 0; finding->followed && !finding->is_over && finding->waiters->len &&
+				  i < finding->chain->len;
+		     i++)
+			emit_hop(tracer, finding, i);
+}
+
 void write_trace_report(const struct report *report, GString *out)
 {
-	struct tracer tracer = {report->timeline, .out = out};
+	struct tracer tracer = {report->timeline, report->snapshot, .out = out};
 
 	g_string_append(out, "{\"traceEvents\":[\n");
 	for_each_pointer(const struct process_snapshot, process, report->snapshot->processes)
 		emit_process(&tracer, process);
+	emit_chains(&tracer, report->findings);
 	g_string_append(out, "],\"displayTimeUnit\":\"ms\",\"otherData\":");
 	write_json(
 		with_verdict(json_pack("{ss so so sb}", "version", "waitwho " WAITWHO_VERSION,

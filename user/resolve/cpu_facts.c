@@ -24,6 +24,10 @@ static double throttled_seconds(struct process_image *image, const struct node *
 
 	image->facts.cgroup = g_str_hash(membership);
 	image->facts.cpu_limit = throttling.limit;
+	image->facts.cpu_quota = throttling.quota;
+	g_free(image->facts.cpu_limit_cgroup);
+	image->facts.cpu_limit_cgroup =
+		throttling.limit ? g_utf8_make_valid(throttling.cgroup, -1) : NULL;
 	return throttling.seconds;
 }
 

@@ -153,6 +153,7 @@ static bool look_for_runtime(struct identity *identity)
 		return match == RUNTIME_READY;
 	}
 	identity->unread_runtime = find_unread_runtime(identity->image->context.space);
+	identity->image->postgres = postgres_find(identity->image->context.space);
 	return false;
 }
 

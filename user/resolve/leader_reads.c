@@ -37,7 +37,7 @@ static GHashTable *lock_sites(const struct resolved_events *resolved)
 	GHashTable *sites = g_hash_table_new(NULL, NULL);
 
 	for_each_element(const struct thread_state, state, resolved->thread_states)
-		if (state->kind == WAIT_LOCK)
+		if (state->kind == WAIT_LOCK && state->of.lock)
 			add_site(sites, state->of.stack);
 	for_each_element(const struct blame_event, blame, resolved->blames)
 		if (blame->is_hand_over_sample)

@@ -50,7 +50,7 @@ static bool has_server_socket(const struct survey *survey)
 	return false;
 }
 
-/* A select overwrites its sets, so they are known only while the thread is in it. */
+/* A select overwrites its sets, so they are known whole only while the thread is in it. */
 static GArray *polled_by(const struct process *process, const struct raw_thread_state *thread)
 {
 	const struct loop_times *loop = &thread->loop;
@@ -65,7 +65,9 @@ static GArray *polled_by(const struct process *process, const struct raw_thread_
 			    process_thread_call(process, (pid_t)thread->who.tid, &call) &&
 			    call.number == thread->cause.syscall;
 
-	return select_members(process, call.arguments[1], is_in_select ? call.arguments[0] : 0);
+	return is_in_select ? select_members(process, call.arguments[1], call.arguments[0])
+			    : set_members((const uint8_t *)&loop->descriptors,
+					  MIN(loop->argument, 8 * sizeof(loop->descriptors)));
 }
 
 static bool has_connections(const struct survey *survey, const GArray *polled, bool has_loop_frame)

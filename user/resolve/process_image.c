@@ -110,6 +110,16 @@ void show_waiter(const struct process_image *image, const struct thread_view *wa
 		image->native.ops->study_wait(image->native.state, waiter, stack);
 }
 
+GArray *ask_descriptors(const struct process_image *image, const struct user_regs *thread)
+{
+	const struct runtime *managed = &image->managed;
+	GArray *descriptors = array_new(sizeof(struct thread_descriptor), NULL);
+
+	if (managed->ops && managed->ops->list_descriptors)
+		managed->ops->list_descriptors(managed->state, thread, descriptors);
+	return descriptors;
+}
+
 bool refine_by_frames(const struct process_image *image, const struct thread_view *waiter,
 		      struct wait_cause *cause)
 {

@@ -1,6 +1,7 @@
 /* What every part of a resolver works on: a process image, its runtimes, and the result so far. */
 #pragma once
 
+#include "database/postgres.h"
 #include "model/resolved_events.h"
 #include "resolve/inputs.h"
 #include "runtime/runtime.h"
@@ -11,6 +12,7 @@ struct process_image {
 	struct runtime_context context; /* its process is NULL if it cannot be read */
 	struct runtime native;
 	struct runtime managed;
+	struct postgres postgres;
 	struct process_facts facts;
 	unsigned int sweeps;
 	struct seen_sources seen_sources;
@@ -36,6 +38,9 @@ struct holder ask_holder(const struct process_image *image, const struct wait_ca
 void ask_name(const struct process_image *image, thread_id id, const struct thread_view *thread);
 void show_waiter(const struct process_image *image, const struct thread_view *waiter,
 		 const struct stack *stack);
+
+/* A GArray of struct thread_descriptor. Only a managed runtime knows of any. */
+GArray *ask_descriptors(const struct process_image *image, const struct user_regs *thread);
 
 /* True if the waiter's frames show another cause, which then replaces `cause`. */
 bool refine_by_frames(const struct process_image *image, const struct thread_view *waiter,

@@ -3,6 +3,7 @@
 
 #include "heap/watch.h"
 #include "resolve/cache_lines_x86_64.h"
+#include "resolve/chain_starts.h"
 #include "resolve/client_queues.h"
 #include "resolve/connection_pools.h"
 #include "resolve/counters.h"
@@ -11,6 +12,7 @@
 #include "resolve/idle_hangs.h"
 #include "resolve/lasting_waits.h"
 #include "resolve/samples.h"
+#include "resolve/sessions.h"
 #include "resolve/task_poll.h"
 #include "resolve/thread_pools.h"
 #include "resolve/title.h"
@@ -43,6 +45,8 @@ struct resolver {
 	struct event_loops *event_loops;
 	struct idle_hangs idle_hangs;
 	struct client_queues *client_queues;
+	struct known_sessions sessions;
+	struct chain_starts *chain_starts;
 	struct heap_watch *heap;
 	struct line_search *line_search;
 };
@@ -69,6 +73,7 @@ static struct resolver *create(pid_t pid, uint64_t start_ns, struct resolver_sha
 	resolver->lasting_waits = lasting_waits_new();
 	resolver->event_loops = event_loops_new();
 	resolver->client_queues = client_queues_new();
+	resolver->chain_starts = chain_starts_new();
 	resolver->heap = heap_watch_new(&image->managed, shared.walks, shared.node, start_ns);
 	resolver->line_search = SEARCHES_LINES ? line_search_new(&image->context) : NULL;
 	return resolver;
@@ -90,6 +95,8 @@ void resolver_free(struct resolver *resolver)
 	if (SEARCHES_LINES)
 		line_search_free(resolver->line_search);
 	heap_watch_free(resolver->heap);
+	chain_starts_free(resolver->chain_starts);
+	known_sessions_clear(&resolver->sessions);
 	event_loops_free(resolver->event_loops);
 	client_queues_free(resolver->client_queues);
 	lasting_waits_free(resolver->lasting_waits);
@@ -173,14 +180,21 @@ static void survey_threads(struct resolver *resolver, const struct inspector *in
 	survey_event_loops(resolver->event_loops, &survey);
 	note_title(&survey);
 	survey_client_queues(resolver->client_queues, &survey);
+	list_sessions(&resolver->sessions, &survey);
+	pick_chain_starts(resolver->chain_starts, &survey);
 	survey_end(&survey);
+}
+
+static struct inspector inspector_of(struct resolver *resolver)
+{
+	return (struct inspector){&resolver->image, resolver->stacks, resolver->lines,
+				  resolver->requests, resolver->splits};
 }
 
 static void resolve_waits(struct resolver *resolver, const struct raw_events *raw, bool is_readable)
 {
 	struct process_image *image = &resolver->image;
-	const struct inspector inspector = {image, resolver->stacks, resolver->lines,
-					    resolver->requests, resolver->splits};
+	const struct inspector inspector = inspector_of(resolver);
 
 	image->sockets = is_readable ? sockets_new(image->context.process) : NULL;
 	allow_reads(image, raw->raw_states->len);
@@ -240,4 +254,25 @@ struct resolved_events *resolver_resolve(struct resolver *resolver, const struct
 	image->sweeps++;
 	image->resolved = resolved_events_new();
 	return resolved;
+}
+
+GArray *resolver_take_chain_starts(struct resolver *resolver)
+{
+	return take_chain_starts(resolver->chain_starts);
+}
+
+struct inspector resolver_begin_looks(struct resolver *resolver, const struct raw_events *raw)
+{
+	struct process_image *image = &resolver->image;
+	const struct inspector inspector = inspector_of(resolver);
+
+	resolved_events_unref(image->resolved);
+	image->resolved = resolved_events_new();
+	identity_update(resolver->identity, raw);
+	known_stacks_forget(resolver->stacks);
+	source_lines_update(resolver->lines, raw);
+	if (image->context.process)
+		list_threads(&inspector, raw);
+	image->sweeps++;
+	return inspector;
 }

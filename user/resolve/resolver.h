@@ -8,7 +8,7 @@
 #include "heap/walk_budget.h"
 #include "model/resolved_events.h"
 #include "process/node.h"
-#include "resolve/raw_events.h"
+#include "resolve/sweep.h"
 
 struct resolver;
 
@@ -21,6 +21,12 @@ void resolver_free(struct resolver *resolver);
 
 /* Returns NULL unless `raw` has a sweep. Until then, what the samples showed is kept. */
 struct resolved_events *resolver_resolve(struct resolver *resolver, const struct raw_events *raw);
+
+/* A GArray of struct chain_start, for the resolved events that it last returned; or NULL. */
+GArray *resolver_take_chain_starts(struct resolver *resolver);
+
+/* In place of resolver_resolve, for a process of which only a few threads will be looked at. */
+struct inspector resolver_begin_looks(struct resolver *resolver, const struct raw_events *raw);
 
 /* What the BPF programs need for this process, or NULL while no runtime has been recognised. */
 const struct runtime_config *resolver_runtime_config(const struct resolver *resolver);

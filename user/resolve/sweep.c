@@ -249,7 +249,7 @@ static void complete_holders(struct sweep *sweep, const struct raw_events *raw)
 	find_leader_reads(inspector->image, raw->raw_states, holders);
 }
 
-static void list_threads(const struct inspector *inspector, const struct raw_events *raw)
+void list_threads(const struct inspector *inspector, const struct raw_events *raw)
 {
 	const struct process_image *image = inspector->image;
 

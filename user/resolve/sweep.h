@@ -13,6 +13,9 @@ struct inspector {
 	struct sampled_splits *splits;
 };
 
+/* Tells the runtimes which threads there are. resolve_sweep begins with it. */
+void list_threads(const struct inspector *inspector, const struct raw_events *raw);
+
 /* Adds a thread state for each raw one, in their order. */
 void resolve_sweep(const struct inspector *inspector, const struct raw_events *raw);
 

@@ -143,19 +143,18 @@ static bool name_child(struct draft *draft, pid_t wanted)
 
 	draft->object.kind = OBJECT_CHILD;
 	for (size_t i = 0; i < G_N_ELEMENTS(parents) && !draft->object.name; i++) {
-		g_autofree char *list = read_task_file(draft, parents[i], "children");
-		g_auto(GStrv) children =
-			g_strsplit(list ? g_strstrip(list) : "", " ", MAX_CHILDREN);
+		g_autoptr(GArray) children = children_of(draft->image->pid, parents[i]);
 
-		for (char **child = children; *child && !draft->object.name; child++) {
-			pid_t pid = (pid_t)g_ascii_strtoll(*child, NULL, 10);
+		for (guint j = 0; j < MIN(children->len, MAX_CHILDREN) && !draft->object.name;
+		     j++) {
+			pid_t pid = g_array_index(children, pid_t, j);
 
-			if (wanted ? innermost_pid(pid) != wanted : children[1] != NULL)
+			if (wanted ? innermost_pid(pid) != wanted : children->len > 1)
 				continue;
 			draft->object.child = pid;
 			draft->object.name = read_proc(pid, "comm");
 		}
-		if (!wanted && *children)
+		if (!wanted && children->len)
 			break;
 	}
 	if (draft->object.name)
@@ -218,8 +217,7 @@ static bool name_by_call(struct draft *draft, const struct thread_state *state)
 	       state->activity == ACTIVITY_WAITING_FOR_WORK && name_as(draft, OBJECT_EVENTS, false);
 }
 
-/* A runtime may have another thread reap its children, or run an event loop for one. */
-static bool awaits_process(const struct thread_state *state)
+bool awaits_process(const struct thread_state *state)
 {
 	const struct stack *stack = state->of.stack;
 	bool is_in_call = state->activity == ACTIVITY_JOINING;

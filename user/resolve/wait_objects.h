@@ -13,3 +13,6 @@ struct wait_object *wait_object_of(struct process_image *image, const struct thr
 
 /* Call at each sweep, once it has all its thread states. */
 void forget_ended_objects(struct process_image *image);
+
+/* By its frames: a runtime may have another thread reap a child, or run an event loop for one. */
+bool awaits_process(const struct thread_state *state);

@@ -164,6 +164,14 @@ struct server_ops {
 	bool (*is_holders_stack)(void *state, remote_addr pool, const struct stack *stack);
 };
 
+/* A file or a connection that a thread's frames refer to. */
+struct thread_descriptor {
+	int descriptor;
+	bool is_database;
+	bool is_borrowed;     /* the reference cannot be left over from an earlier use */
+	unsigned int backend; /* PostgreSQL's pid, or 0 */
+};
+
 /* Where the kernel's cause, or BPF's, may not be the last word. Each may be NULL. */
 struct refine_ops {
 	/* True if `refine_cause` may now know more of a lasting block than it or BPF did. */
@@ -234,6 +242,8 @@ struct runtime_ops {
 
 	/* After a sweep: appends a struct blame_event for holders that no hand-over will show. */
 	void (*add_blame)(void *state, GArray *blames);
+	/* Appends a struct thread_descriptor for each that it can find. */
+	void (*list_descriptors)(void *state, const struct user_regs *thread, GArray *descriptors);
 	struct refine_ops refine;
 	const struct task_ops *tasks;
 	const struct server_ops *servers;

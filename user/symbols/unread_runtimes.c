@@ -14,8 +14,9 @@
 
 /* A database comes before the languages that it is written in, or can load. */
 static const struct unread_runtime RUNTIMES[] = {
-	{"PostgreSQL", SESSIONS, "Look at pg_stat_activity and pg_blocking_pids().",
-	 .symbol = "PostmasterMain", .executable = "postgres"},
+	{"PostgreSQL", "its lightweight locks and its other inner waits",
+	 "Look at wait_event in pg_stat_activity.", .symbol = "PostmasterMain",
+	 .executable = "postgres"},
 	{"MySQL or MariaDB", SESSIONS, "Try SHOW PROCESSLIST and SHOW ENGINE INNODB STATUS.",
 	 .symbol = "thd_sql_command", .executable = "mysqld"},
 	{"MongoDB", SESSIONS, "Try db.currentOp().", .executable = "mongod"},

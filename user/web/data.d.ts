@@ -93,6 +93,7 @@ interface GraphNode {
   name: string;
   place: string | null;
   state: string | null;
+  lead?: string;
 }
 
 interface GraphEdge {

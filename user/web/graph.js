@@ -49,7 +49,7 @@ function analyse({ nodes, edges }) {
  * @param {boolean} isInCycle
  */
 function box({ nodes, edges }, index, isInCycle) {
-  const { type, name, place, state } = nodes[index];
+  const { type, name, place, state, lead = "held by" } = nodes[index];
   const wait = type !== "lock" && edges.find(({ from }) => from === index);
   const caused = type !== "lock" && edges.find(({ to, seconds }) => to === index && seconds > 0);
 
@@ -58,9 +58,9 @@ function box({ nodes, edges }, index, isInCycle) {
     html("strong", {}, name),
     place && html("code", {}, place),
     state && !wait && html("small", {},
-      type === "lock" ? `${state === "gvl" ? "" : `${state}, `}held by` : state),
+      type === "lock" ? `${state === "gvl" ? "" : `${state.replace("_", " ")}, `}${lead}` : state),
     caused && html("small", {}, `caused ${duration(caused.seconds)} of waiting`),
-    wait && html("small", {}, `waited ${duration(wait.seconds)} for`,
+    wait && html("small", {}, wait.seconds ? `waited ${duration(wait.seconds)} for` : "waits for",
       html("span", { class: "unseen" }, ` ${nodes[wait.to].name}`)));
 }
 

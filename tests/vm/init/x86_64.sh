@@ -24,6 +24,11 @@ stall_server() {
 	done
 }
 
+target_of() {
+	await grep -q target "$1.workload"
+	sed -n 's/.*"target": \([0-9]*\).*/\1/p' "$1.workload"
+}
+
 watch_whole_node() {
 	start node-before glibc/deadlock
 	start node-pool ruby/idle pool
@@ -39,6 +44,7 @@ watch_whole_node() {
 }
 
 record doctor doctor
+record kernel-thread profile --pid 2
 
 start glibc-convoy glibc/convoy
 start musl-convoy musl/convoy
@@ -55,6 +61,11 @@ start glibc-followers glibc/followers accept
 # So that a wait's age cannot be mistaken for the time that it was watched.
 sleep "$WATCH_SECONDS"
 profile asleep
+
+start file-lock glibc/crossing retry
+start connection glibc/crossing unix
+profile chains --long-wait 500ms --pid "$(target_of file-lock),$(target_of connection)"
+kill "$(target_of file-lock)" "$(target_of connection)" 2>/dev/null || true
 
 start ruby-gvl ruby/gvl
 profile gvl

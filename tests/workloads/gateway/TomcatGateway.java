@@ -14,15 +14,19 @@ final class TomcatGateway extends HttpServlet {
     private static final long serialVersionUID = 1;
 
     public static void main(String[] arguments) throws Exception {
+        serve(new TomcatGateway(), 4);
+    }
+
+    static void serve(HttpServlet servlet, int workers) throws Exception {
         Tomcat tomcat = new Tomcat();
         tomcat.setSilent(true);
         tomcat.setPort(0);
         Connector connector = tomcat.getConnector();
         connector.setProperty("address", "127.0.0.1");
         connector.setProperty("minSpareThreads", "2");
-        connector.setProperty("maxThreads", "4");
+        connector.setProperty("maxThreads", String.valueOf(workers));
         Context context = tomcat.addContext("", null);
-        Tomcat.addServlet(context, "gateway", new TomcatGateway()).addMapping("/");
+        Tomcat.addServlet(context, "gateway", servlet).addMapping("/");
         tomcat.start();
         System.out.println("Listening on http://127.0.0.1:" + connector.getLocalPort());
         tomcat.getServer().await();

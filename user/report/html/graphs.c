@@ -1,12 +1,9 @@
 /* The wait-for graphs: threads point at the lock that they wait for, and it at its holders. */
-#include "base/words.h"
 #include "report/folding.h"
+#include "report/html/graph_parts.h"
 #include "report/html/parts.h"
 
 #define MAX_GRAPHS 8
-#define MAX_FOLDS 3
-/* Of a lock's waiting. Less would be noise beside the first box. */
-static const double MIN_FOLD_SHARE = 0.05;
 #define MAX_HANG_LOCKS 24
 #define MAX_BUSY_LOCKS 2
 /* Locks that are in no finding fill up to this many graphs, if they cost this part of the work. */
@@ -15,27 +12,10 @@ static const double MIN_SHARE = 0.01;
 
 struct graph {
 	const struct process_snapshot *process;
-	json_t *nodes;
-	json_t *edges;
+	json_t *json;
 	GPtrArray *locks;    /* struct lock_snapshot; each is the node with its index */
 	GHashTable *holders; /* the node of each thread that holds a stuck lock, plus 1 */
 };
-
-/* Consumes `place`. */
-static int add_node(const struct graph *graph, const char *type, const char *name, json_t *place,
-		    const char *state)
-{
-	json_array_append_new(graph->nodes,
-			      json_pack("{ss so so ss?}", "type", type, "name",
-					short_text_json(name), "place", place, "state", state));
-	return (int)json_array_size(graph->nodes) - 1;
-}
-
-static void add_edge(const struct graph *graph, int from, int to, double seconds)
-{
-	json_array_append_new(graph->edges, json_pack("{si si so}", "from", from, "to", to,
-						      "seconds", seconds_json(seconds)));
-}
 
 static void add_participant(const struct graph *graph, GArray *participants, thread_id id,
 			    const struct stack *stack, double seconds)
@@ -47,52 +27,13 @@ static void add_participant(const struct graph *graph, GArray *participants, thr
 			(struct participant){{graph->process, thread}, stack, .seconds = seconds};
 }
 
-static void link_threads(const struct graph *graph, int threads, int lock, bool are_holders,
-			 double seconds)
-{
-	add_edge(graph, are_holders ? lock : threads, are_holders ? threads : lock, seconds);
-}
-
-static void add_folds(const struct graph *graph, const GArray *participants, int lock,
-		      bool are_holders)
-{
-	g_autoptr(GArray) folds = fold_participants(participants, are_holders);
-	const char *type = are_holders ? "holder" : "waiter";
-	double total = 0, rest = 0;
-	guint shown = 0;
-
-	for_each_element(const struct fold, fold, folds)
-		total += fold->seconds;
-	for_each_element(const struct fold, fold, folds) {
-		if (shown && (fold->seconds < MIN_FOLD_SHARE * total ||
-			      (shown + 1 == MAX_FOLDS && folds->len > MAX_FOLDS))) {
-			rest += fold->seconds;
-			continue;
-		}
-
-		g_autofree char *names = fold_names(fold);
-
-		link_threads(graph, add_node(graph, type, names, place_json(fold->stack), NULL),
-			     lock, are_holders, fold->seconds);
-		shown++;
-	}
-	if (shown == folds->len || rest < MIN_FOLD_SHARE * total)
-		return;
-
-	g_autofree char *places = words_count(folds->len - shown, "other place");
-	g_autofree char *others = g_strconcat("Threads at ", places, NULL);
-
-	link_threads(graph, add_node(graph, type, others, json_null(), NULL), lock, are_holders,
-		     rest);
-}
-
 static void add_costs(const struct graph *graph, const GArray *costs, int lock, bool are_holders)
 {
 	g_autoptr(GArray) participants = array_new(sizeof(struct participant), NULL);
 
 	for_each_element(const struct cost, cost, costs)
 		add_participant(graph, participants, cost->thread, cost->stack, cost->seconds);
-	add_folds(graph, participants, lock, are_holders);
+	add_folds(graph->json, participants, lock, are_holders);
 }
 
 static const struct lock_snapshot *lock_at(const struct graph *graph, int node)
@@ -107,8 +48,9 @@ static void add_busy_lock(const struct graph *graph, int node)
 	add_costs(graph, lock->waiters, node, false);
 	add_costs(graph, lock->holders, node, true);
 	if (!lock->holders->len)
-		add_edge(graph, node,
-			 add_node(graph, "absent", "An unknown thread", json_null(), NULL), 0);
+		add_edge(graph->json, node,
+			 add_node(graph->json, "absent", "An unknown thread", json_null(), NULL),
+			 0);
 }
 
 static const struct open_wait *stuck_wait(const struct lock_snapshot *lock)
@@ -125,7 +67,7 @@ static int add_absent_holder(const struct graph *graph, const struct holder *hol
 			   : holder->status == HOLDER_ELSEWHERE ? "A thread of another process"
 								: "An unknown thread";
 
-	return add_node(graph, "absent", name, json_null(), holder->unknown_reason);
+	return add_node(graph->json, "absent", name, json_null(), holder->unknown_reason);
 }
 
 static int holder_node(const struct graph *graph, const struct open_wait *wait)
@@ -136,7 +78,7 @@ static int holder_node(const struct graph *graph, const struct open_wait *wait)
 		return add_absent_holder(graph, &wait->holder);
 	if (!g_hash_table_contains(graph->holders, NUMBER_KEY(thread->id))) {
 		g_autofree char *label = thread_label(thread);
-		int node = add_node(graph, "holder", label, place_json(wait->holder_stack),
+		int node = add_node(graph->json, "holder", label, place_json(wait->holder_stack),
 				    activity_phrase(wait->holder_activity));
 
 		g_hash_table_insert(graph->holders, NUMBER_KEY(thread->id),
@@ -157,11 +99,11 @@ static void add_stuck_waiters(const struct graph *graph, int node)
 		if (!wait->confirmed)
 			continue;
 		if (holder)
-			add_edge(graph, holder - 1, node, wait->seconds);
+			add_edge(graph->json, holder - 1, node, wait->seconds);
 		else
 			add_participant(graph, others, wait->thread, wait->stack, wait->seconds);
 	}
-	add_folds(graph, others, node, false);
+	add_folds(graph->json, others, node, false);
 }
 
 static void add_locks(const struct graph *graph, bool is_hang)
@@ -169,12 +111,13 @@ static void add_locks(const struct graph *graph, bool is_hang)
 	int count = (int)graph->locks->len;
 
 	for_each_pointer(const struct lock_snapshot, lock, graph->locks)
-		add_node(graph, "lock", lock->identity.name, json_null(), lock->identity.type);
+		add_node(graph->json, "lock", lock->identity.name, json_null(),
+			 lock->identity.type);
 	for (int node = 0; node < count; node++) {
 		const struct open_wait *wait = is_hang ? stuck_wait(lock_at(graph, node)) : NULL;
 
 		if (wait)
-			add_edge(graph, node, holder_node(graph, wait), 0);
+			add_edge(graph->json, node, holder_node(graph, wait), 0);
 	}
 	for (int node = 0; node < count; node++)
 		if (is_hang && stuck_wait(lock_at(graph, node)))
@@ -189,14 +132,13 @@ static json_t *graph_json(const struct process_snapshot *process, const char *ti
 {
 	g_autoptr(GPtrArray) shown = g_ptr_array_new();
 	g_autoptr(GHashTable) holders = g_hash_table_new(NULL, NULL);
-	const struct graph graph = {process, json_array(), json_array(), shown, holders};
+	const struct graph graph = {process, empty_graph(title, process->pid), shown, holders};
 
 	for (guint i = 0; i < MIN(locks->len, is_hang ? MAX_HANG_LOCKS : MAX_BUSY_LOCKS); i++)
 		g_ptr_array_add(shown, locks->pdata[i]);
 	add_locks(&graph, is_hang);
-	return json_pack("{ss si so so si}", "title", title, "pid", process->pid, "nodes",
-			 graph.nodes, "edges", graph.edges, "locksLeftOut",
-			 locks->len - shown->len);
+	json_object_set_new(graph.json, "locksLeftOut", json_integer(locks->len - shown->len));
+	return graph.json;
 }
 
 static bool is_in_finding(const GPtrArray *findings, const struct process_snapshot *process,
@@ -226,11 +168,14 @@ json_t *graphs_json(const struct report *report, json_t *notes)
 	guint count = 0;
 
 	for_each_pointer(const struct finding, finding, report->findings)
-		if (is_about_locks(finding) && count++ < MAX_GRAPHS)
+		if ((finding->followed || is_about_locks(finding)) && count++ < MAX_GRAPHS)
 			json_array_append_new(
-				graphs,
-				graph_json(finding->process, finding_kind_title(finding->kind),
-					   finding->locks, finding->kind <= FINDING_LONG_WAIT));
+				graphs, finding->followed
+						? chain_graph_json(finding)
+						: graph_json(finding->process,
+							     finding_kind_title(finding->kind),
+							     finding->locks,
+							     finding->kind <= FINDING_LONG_WAIT));
 	if (count > MAX_GRAPHS)
 		json_array_append_new(
 			notes,

@@ -5,6 +5,7 @@
 
 #include "runtime/jvm/attach.h"
 #include "runtime/jvm/calls.h"
+#include "runtime/jvm/descriptors.h"
 #include "runtime/jvm/holders.h"
 #include "runtime/jvm/locks.h"
 #include "runtime/jvm/pinning.h"
@@ -260,6 +261,16 @@ static void add_frames(void *state, const struct thread_view *thread, GPtrArray 
 	jvm_mark_pinned(&jvm->pinning, thread, frames);
 }
 
+static void list_descriptors(void *state, const struct user_regs *regs, GArray *descriptors)
+{
+	struct jvm *jvm = state;
+	const struct java_thread *thread = jvm_thread_at(&jvm->threads, regs);
+
+	if (thread && jvm_runs_java(jvm_walk_of(&jvm->vm), thread->address))
+		jvm_list_descriptors(&jvm->objects, thread->address, regs->value[USER_SP],
+				     descriptors);
+}
+
 /* Only frames lead to a pool, so there is none where those cannot be read. */
 static struct jvm_semaphores *semaphores_of(const struct jvm *jvm)
 {
@@ -355,6 +366,7 @@ const struct runtime_ops jvm_runtime = {
 	.copy_frames = copy_frames,
 	.add_frames = add_frames,
 	.report = report,
+	.list_descriptors = list_descriptors,
 	.refine = {.needs_another_look = needs_another_look, .activity = refine_activity},
 	.servers = &(const struct server_ops){awaited_pool, name_pool, read_pool, read_thread_pool,
 					      is_holders_stack},

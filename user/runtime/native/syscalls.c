@@ -124,6 +124,9 @@ struct wait_meaning kernel_meaning(const struct wait_cause *cause)
 	case SYS_wait4:
 	case SYS_waitid:
 		return meaning(WAIT_IDLE, ACTIVITY_JOINING);
+	case SYS_flock:
+	case SYS_fcntl:
+		return meaning(WAIT_LOCK, ACTIVITY_LOCKING);
 	default:
 		return io_call(common_syscall(cause->syscall))
 			       ? meaning(WAIT_IO, ACTIVITY_IO)

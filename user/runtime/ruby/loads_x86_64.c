@@ -1,9 +1,10 @@
 #include "runtime/ruby/loads_x86_64.h"
 
-#include <Zydis/Zydis.h>
+#include "symbols/instruction_x86_64.h"
 
 #define MAX_INSTRUCTIONS 48
 #define REGISTERS 16
+#define MAX_ACCESSOR_BYTES 48
 
 struct machine {
 	const struct process *process;
@@ -107,4 +108,23 @@ GArray *function_loads(const struct process *process, remote_addr function)
 		}
 	}
 	return machine.loads;
+}
+
+int field_read_by(const struct process *process, remote_addr function, int skipped)
+{
+	uint8_t code[MAX_ACCESSOR_BYTES];
+	size_t size = function ? process_read_some(process, function, code, sizeof(code)) : 0;
+	struct instruction next;
+
+	for (size_t at = 0; at < size && instruction_decode(code + at, size - at, &next);
+	     at += next.header.length) {
+		for (int i = 0; i < next.header.operand_count_visible; i++) {
+			const ZydisDecodedOperand *operand = &next.operands[i];
+
+			if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+			    operand->mem.base == ZYDIS_REGISTER_RDI && !skipped--)
+				return (int)operand->mem.disp.value;
+		}
+	}
+	return -1;
 }

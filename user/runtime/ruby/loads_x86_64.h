@@ -14,3 +14,7 @@ struct load {
  * left out, and the rest are only candidates for the caller to check.
  */
 GArray *function_loads(const struct process *process, remote_addr function);
+
+/* The offset of a field that an accessor reads from its first argument, after `skipped` others. Or
+ * -1. */
+int field_read_by(const struct process *process, remote_addr function, int skipped);

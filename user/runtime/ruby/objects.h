@@ -12,6 +12,7 @@ enum ruby_type {
 	RUBY_ARRAY = 0x07,
 	RUBY_HASH = 0x08,
 	RUBY_STRUCT = 0x09,
+	RUBY_FILE = 0x0b,
 	RUBY_DATA = 0x0c,
 	RUBY_SYMBOL = 0x14,
 	RUBY_INTERNAL = 0x1a,

@@ -7,6 +7,7 @@
 #include "model/lock_site.h"
 #include "runtime/ruby/attach.h"
 #include "runtime/ruby/calls.h"
+#include "runtime/ruby/descriptors.h"
 #include "runtime/ruby/frames.h"
 #include "runtime/ruby/heap.h"
 #include "runtime/ruby/heap_walk.h"
@@ -38,6 +39,7 @@ struct ruby {
 	GHashTable *threads; /* from ruby_list_threads */
 	struct ruby_stacks *stacks;
 	GHashTable *methods; /* names, by method entry */
+	GHashTable *classes; /* for ruby_list_descriptors */
 	GHashTable *locks;
 	GHashTable *used_locks;	      /* since the last expiry, like the next */
 	GHashTable *studied_locks;    /* hashes of a lock and a waiter's call site */
@@ -70,6 +72,7 @@ static enum runtime_match ruby_open(const struct runtime_context *context,
 		.threads = g_hash_table_new(NULL, NULL),
 		.stacks = ruby_stacks_new(&ruby->vm),
 		.methods = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.classes = g_hash_table_new(NULL, NULL),
 		.locks = lock_table_new(),
 		.used_locks = g_hash_table_new(NULL, NULL),
 		.studied_locks = g_hash_table_new(NULL, NULL),
@@ -88,6 +91,7 @@ static void ruby_close(void *state)
 	g_hash_table_unref(ruby->threads);
 	ruby_stacks_free(ruby->stacks);
 	g_hash_table_unref(ruby->methods);
+	g_hash_table_unref(ruby->classes);
 	g_hash_table_unref(ruby->locks);
 	g_hash_table_unref(ruby->used_locks);
 	g_hash_table_unref(ruby->studied_locks);
@@ -111,6 +115,7 @@ static void expire_names(struct ruby *ruby)
 		g_hash_table_foreach_remove(ruby->locks, is_unused, ruby->used_locks);
 		g_hash_table_remove_all(ruby->used_locks);
 		g_hash_table_remove_all(ruby->studied_locks);
+		g_hash_table_remove_all(ruby->classes);
 	}
 	if (ruby->sweeps % SWEEPS_PER_NAME_EXPIRY == 0) {
 		g_hash_table_remove_all(ruby->methods);
@@ -449,6 +454,15 @@ static void add_frames(void *state, const struct thread_view *thread, GPtrArray 
 		ruby_add_frames(ruby->stacks, thread, frames);
 }
 
+static void list_descriptors(void *state, const struct user_regs *thread, GArray *descriptors)
+{
+	const struct ruby *ruby = state;
+
+	if (thread_of(ruby, thread))
+		ruby_list_descriptors(&ruby->vm, ruby->context->space, ruby->classes,
+				      thread_of(ruby, thread), descriptors);
+}
+
 static remote_addr awaited_pool(void *state, const struct thread_view *waiter,
 				const struct stack *stack, const struct frame *frame)
 {
@@ -549,6 +563,7 @@ const struct runtime_ops ruby_runtime = {
 	.copy_frames = copy_frames,
 	.add_frames = add_frames,
 	.report = report,
+	.list_descriptors = list_descriptors,
 	.refine.by_frames = refine_by_frames,
 	.tasks = &(const struct task_ops){list_tasks},
 	.servers = &(const struct server_ops){awaited_pool, name_pool, read_pool, read_thread_pool,

@@ -52,6 +52,9 @@ const struct frame_rule RUBY_FRAME_RULES[] = {
 	{"HTTPClient#do_request", RULE_CALL, .frame_activity = FRAME_ACTIVITY_HTTP},
 	{"Ethon::*#perform", RULE_CALL, .frame_activity = FRAME_ACTIVITY_HTTP},
 	{"Sequel::*#log_connection_yield", RULE_CALL, .frame_activity = FRAME_ACTIVITY_QUERY},
+	{"PG::Connection#*exec*", RULE_CALL, .frame_activity = FRAME_ACTIVITY_QUERY},
+	{"Mysql2::Client#query", RULE_CALL, .frame_activity = FRAME_ACTIVITY_QUERY},
+	{"Trilogy#query", RULE_CALL, .frame_activity = FRAME_ACTIVITY_QUERY},
 	{ADAPTERS "AbstractAdapter#log", RULE_CALL, .frame_activity = FRAME_ACTIVITY_QUERY},
 
 	{"Kernel#loop", .role = RULE_LOOP},

@@ -142,3 +142,21 @@ GArray *ruby_control_frames(const struct ruby_vm *vm, remote_addr thread)
 		       sizeof(struct ruby_control_frame));
 	return frames;
 }
+
+GArray *ruby_stack_values(const struct ruby_vm *vm, remote_addr thread)
+{
+	g_autoptr(GArray) frames = ruby_control_frames(vm, thread);
+	struct ruby_context context;
+
+	if (!frames || !frames->len || !read_context(vm, thread, &context))
+		return array_new(sizeof(ruby_value), NULL);
+
+	remote_addr top = CLAMP(g_array_index(frames, struct ruby_control_frame, 0).sp,
+				context.stack, context.frame);
+	GArray *values = ruby_read_entries(
+		vm, context.stack, (top - context.stack) / sizeof(ruby_value), sizeof(ruby_value));
+
+	for_each_element(const struct ruby_control_frame, frame, frames)
+		g_array_append_val(values, frame->self);
+	return values;
+}

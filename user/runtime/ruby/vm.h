@@ -55,3 +55,6 @@ bool ruby_copy_stack(const struct ruby_vm *vm, remote_addr thread, struct ruby_r
 
 /* Every struct ruby_control_frame of a thread, innermost first. NULL if some cannot be read. */
 GArray *ruby_control_frames(const struct ruby_vm *vm, remote_addr thread);
+
+/* A GArray of ruby_value: its frames' receivers, and their arguments and unshared variables. */
+GArray *ruby_stack_values(const struct ruby_vm *vm, remote_addr thread);

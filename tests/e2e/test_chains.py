@@ -1,0 +1,159 @@
+"""A wait is followed into another process, which is no target."""
+import json
+import sys
+import time
+
+import pytest
+
+from daemon import Daemon
+from harness import WORKLOADS, Lab, output_of, pid_list, profile, wait_until, waitwho
+from pods import Kubelet
+from pools import finding_of
+from rails import APP
+from report import functions, names
+
+FILE_LOCKS = ["flock", "posix", "ofd", "retry"]
+OTHER_ENDS = {"pipe": "pipe", "unix": "socket"}
+TWINS = ["turns", "range", "pipeline"]
+WORDS = [*FILE_LOCKS, *OTHER_ENDS, *TWINS, "mutex", "dead", "child", "crossed"]
+
+
+def dump_of(*pids):
+    dump = json.loads(output_of(waitwho("dump", "--format", "json", "--pid", pid_list(pids))))
+    return {process["pid"]: process["threads"] for process in dump["processes"]}
+
+
+@pytest.fixture(scope="module")
+def runs():
+    """Maps each name to its report, and to the pid of the process that it waits for."""
+    with Lab() as lab:
+        started = {name.split()[1]: workload for name, workload in lab.start_all(
+            [*(f"glibc/crossing {word}" for word in WORDS), "ruby/commands unread",
+             "ruby/commands read"]).items()}
+        started["sqlite"] = lab.launch(["/usr/bin/ruby", APP / "sqlite.rb"]).wait_ready()
+        targets = {name: workload.read_truth().get("target", workload.pid)
+                   for name, workload in started.items()}
+        time.sleep(1)
+        report = profile(*targets.values(), seconds=5, options=["--long-wait", "400ms"])
+    return {name: (report.about(targets[name]), started[name].pid) for name in started}
+
+
+def check_leads_to(finding, pid):
+    assert finding["chain"][-1]["pid"] == pid and f"(pid {pid})" in finding["summary"]
+    assert "keep_busy" in functions(finding["chain"][-1])
+
+
+@pytest.mark.parametrize("word", FILE_LOCKS)
+def test_a_file_lock_leads_to_its_holder(runs, word):
+    report, holder = runs[word]
+    finding = finding_of(report, "long_wait")
+    assert finding["subject"]["kind"] == "file_lock"
+    assert finding["subject"]["name"].startswith("/tmp/")
+    assert [each["pid"] for each in finding["holders"]] == [holder]
+    assert len({waiter["tid"] for waiter in finding["waiters"]}) == 3
+    assert report.waited("lock") > 10 * report.waited("idle")
+    check_leads_to(finding, holder)
+
+
+def test_sqlites_retries_lead_to_the_process_that_has_the_file(runs):
+    report, holder = runs["sqlite"]
+    finding = finding_of(report, "long_wait")
+    assert [each["pid"] for each in finding["holders"]] == [holder]
+    assert "trying for a lock" in finding["summary"] and "place_order" in finding["summary"]
+
+
+@pytest.mark.parametrize("word", OTHER_ENDS)
+def test_a_writer_leads_to_the_other_end(runs, word):
+    report, reader = runs[word]
+    finding = finding_of(report, "stuck_threads")
+    assert finding["subject"]["kind"] == OTHER_ENDS[word]
+    check_leads_to(finding, reader)
+
+
+def test_a_shared_mutex_leads_to_its_owners_thread(runs):
+    report, owner = runs["mutex"]
+    finding = finding_of(report, "long_wait")
+    assert names(finding["holders"]) == {"keeper"}
+    check_leads_to(finding, owner)
+
+
+def test_a_shared_mutex_whose_owner_has_exited_is_orphaned(runs):
+    assert finding_of(runs["dead"][0], "orphaned_lock")["evidence"]["reason"] == "holder_exited"
+
+
+def test_a_holder_that_waits_for_a_child_leads_to_it(runs):
+    finding = finding_of(runs["child"][0], "long_wait")
+    assert [hop["process"] for hop in finding["chain"]] == ["crossing", "crossing", "sleep"]
+    assert finding["blame"][0]["function"] == "run_command"
+
+
+def test_file_locks_in_opposite_orders_are_a_deadlock(runs):
+    report, other = runs["crossed"]
+    cycle = finding_of(report, "deadlock")["evidence"]["cycle"]
+    assert {member["pid"] for member in cycle} == {report.process["pid"], other}
+
+
+def test_a_parent_that_reads_one_pipe_while_its_child_fills_another_is_a_deadlock(runs):
+    finding = finding_of(runs["unread"][0], "deadlock")
+    assert finding["chain"][-1]["process"] == "head"
+    assert [blame["function"] for blame in finding["blame"]] == ["Object#describe_video"]
+
+
+@pytest.mark.parametrize("word", [*TWINS, "read"])
+def test_taking_turns_and_slow_readers_raise_nothing(runs, word):
+    assert runs[word][0].summaries == []
+
+
+@pytest.mark.parametrize("word", ["semaphore", "sysv"])
+def test_a_semaphore_leads_to_a_suspect(lab, word):
+    taker = lab.start(f"glibc/crossing {word}")
+    target = taker.read_truth()["target"]
+    time.sleep(1.5)
+    for thread in dump_of(target)[target]:
+        assert thread["waits_for"]["kind"] == "semaphore"
+        assert [hop["pid"] for hop in thread["chain"]] == [taker.pid]
+
+
+def test_a_full_connection_leads_to_its_reader(lab):
+    reader = lab.start("glibc/crossing tcp")
+    target = reader.read_truth()["target"]
+    time.sleep(1.5)
+    for thread in dump_of(target)[target]:
+        [hop] = thread["chain"]
+        assert hop["pid"] == reader.pid and "keep_busy" in functions(hop)
+
+
+def test_a_connection_is_followed_through_a_nat_into_another_network(lab):
+    client = lab.launch(["unshare", "--net", sys.executable,
+                         WORKLOADS / "translated.py"]).wait_ready()
+    time.sleep(1.5)
+    [thread] = dump_of(client.pid)[client.pid]
+    assert thread["waits_for"]["name"] == "10.9.0.1:80"
+    assert [hop["pid"] for hop in thread["chain"]] == [int(client.ready_line.split()[1])]
+
+
+def test_a_holder_outside_the_pid_namespace_is_not_named(lab, tmp_path):
+    lock = tmp_path / "lock"
+    lab.launch(["flock", lock, "sh", "-c", "echo ready now; exec sleep 120"]).wait_ready()
+    finding, = json.loads(output_of(waitwho(
+        "profile", "--format", "json", "--long-wait", "400ms", "--", "flock", "-w", "3", "-E", "0",
+        lock, "true", under=["unshare", "--pid", "--fork", "--mount-proc"])))["findings"]
+    assert finding["subject"]["name"] == str(lock)
+    assert all(holder["pid"] is None for holder in finding["holders"])
+    assert "sleep" not in finding["summary"]
+
+
+def test_the_victims_pod_has_the_finding_and_names_the_culprits(lab, tmp_path_factory):
+    kubelet = Kubelet(lab, tmp_path_factory.mktemp("logs"))
+    lock = tmp_path_factory.mktemp("shared") / "lock"
+    kubelet.start(["flock", "-F", lock, "sh", "-c", "echo ready now; exec sleep 120"],
+                  "jobs/backup-0/main")
+    victim = kubelet.start(["sh", "-c", f"echo ready now; exec flock {lock} true"],
+                           "shop/web-0/app")
+    daemon = Daemon(lab, "--pid", victim.pid, "--finding-names=on", "--long-wait=400ms",
+                    *kubelet.options)
+    line = daemon.wait_for_line(kind="long_wait")
+    assert line["pod"] == "web-0" and "in pod jobs/backup-0" in line["summary"]
+    assert (line["holders"][0]["namespace"], line["holders"][0]["pod"]) == ("jobs", "backup-0")
+    (info, _), = wait_until(lambda: daemon.metrics().select("waitwho_finding_info"), "its names")
+    assert (info["pod"], info["holder_pod"]) == ("web-0", "jobs/backup-0")
