@@ -10,6 +10,7 @@ Usage: tests/run.py SUITE...
   ruby=VERSION    what can differ on another Ruby: a series from conda-forge, or a path
   jdk=VERSION     the same for a JDK
   glibc=VERSION   the same for a glibc: a version from conda-forge, or a Debian release
+  postgres=VERSION  the same for a PostgreSQL from conda-forge
   kernels         the guests: older kernels, and arm64
   cluster         the image, the chart and the plugin
 """
@@ -36,6 +37,7 @@ RUNTIMES = {
     "ruby": ("WAITWHO_RUBY", ["ruby_*", "quiet", "idioms", "faults_caps"], ["-k", "ruby"]),
     "jdk": ("WAITWHO_JAVA", ["jvm_*"], []),
     "glibc": ("WAITWHO_GLIBC", ["glibc"], []),
+    "postgres": ("WAITWHO_POSTGRES", ["postgres"], []),
 }
 # Their layouts are their own, but they schedule and collect as other tested versions do.
 SAME_DESIGN = {("ruby", "2.6"), ("ruby", "2.7"), ("ruby", "3.4"), ("jdk", "11")}

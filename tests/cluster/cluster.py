@@ -70,6 +70,8 @@ class Cluster:
         shutil.copy(self.certificate, files)
         shutil.copy(self.add_user(f"system:node:{NODE}", "system:nodes", "/cluster/tls.crt"),
                     files / "node.conf")
+        shutil.copy(self.add_user("system:kube-proxy", "system:authenticated", "/cluster/tls.crt"),
+                    files / "proxy.conf")
         disk = self.directory / "disk"
         self.lab.callback(disk.unlink, missing_ok=True)
         output_of(call("mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", WORK / "node",

@@ -51,7 +51,8 @@ build_test_images() {
 	rm -rf "$context"
 	mkdir -p "$context"
 	cp -r tests/workloads/ruby "${BUILD:-build}/workloads/glibc/starve" tests/cluster/node "$context"
-	cp "$kubelet" "$context/kubelet"
+	cp -r tests/workloads/bank "${BUILD:-build}/workloads/gateway" "$context"
+	cp "$kubelet" "${kubelet%/*}/kube-proxy" "$context"
 	cc -static -O2 -o "$context/pause" tests/cluster/pause.c
 	for stage in node shop pause; do
 		build $stage tests/cluster/Containerfile --layers --target $stage "$context"

@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from bank import Bank
 from chart import CHART, EVERYTHING, settings, start_prometheus
 from cluster import NODE
 from harness import ROOT, output_of
@@ -152,6 +153,31 @@ def test_nothing_else_on_the_node_raised_an_alarm(daemon):
     """Starvation is real here: two emulated CPUs take turns on one."""
     assert [(line["kind"], line.get("pod")) for line in daemon.lines()
             if line["kind"] != "cpu_starvation"] == [("deadlock", "web-0")]
+
+
+@pytest.fixture(scope="module")
+def bank(cluster, daemon):
+    return Bank(cluster)
+
+
+@pytest.mark.parametrize("culprit, method, victim", [("rails", "Gateway.charge", "tomcat"),
+                                                     ("tomcat", "Upstream.fetch", "rails")])
+def test_a_row_lock_is_followed_through_a_service_to_another_pod(
+        cluster, daemon, bank, lab, culprit, method, victim):
+    """Tomcat has a lock timeout, and Rails has none."""
+    backend = bank.keep_row(lab, culprit)
+    lab.spawn(["wrk", "-t", 1, "-c", 3, "-d", "10m", "--timeout", "10m", bank.url(victim)])
+    line = cluster.wait_until(lambda: [
+        line for line in daemon.lines(kind="long_wait", pod=victim)
+        if line["subject"]["kind"] == "database_lock"], "the victim's finding")[0]
+    assert f"in pod bank/{culprit}" in line["summary"]
+    assert (line["holders"][0]["pod"], line["holders"][0]["container_pid"]) == ("db", backend)
+    assert daemon.metrics().select("waitwho_finding_info", pod=victim, holder_pod=f"bank/{culprit}")
+
+    report = Report.parse(output_of(plugin(cluster, f"bank/{victim}", "-o", "json", "-d", "8s")))
+    blame = report.costliest("long_wait")["blame"]
+    assert blame[0]["function"] == method
+    assert blame[0]["seconds"] > 0.9 * sum(entry["seconds"] for entry in blame)
 
 
 def test_without_sys_admin_a_hang_is_still_found(cluster, daemon):

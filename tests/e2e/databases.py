@@ -41,6 +41,7 @@ class Database:
     def urls(self, name):
         """Creates a database, and returns the environment that leads Rails and JDBC to it."""
         self.query(f"create database {name}")
+        self.query((BANK / "schema.sql").read_text(), name)
         place = f"127.0.0.1:{self.port}/{name}"
         return {"DATABASE_URL": f"{self.adapter}://nobody:{self.password}@{place}?pool=16",
                 "JDBC_URL": f"jdbc:{self.driver}://{place}?user=nobody&password={self.password}"}
@@ -68,8 +69,8 @@ class Postgres(Database):
         self.lab.callback(run, ["umount", "--lazy", point])
         return {"POSTGRES_BIN": str(point / "bin")}
 
-    def query(self, text):
-        return output_of(run(["psql", "-XAtc", text], env=self.env)).split()
+    def query(self, text, name="postgres"):
+        return output_of(run(["psql", "-XAtc", text, name], env=self.env)).split()
 
     def session(self, *statements):
         """A psql that runs them, and stays. Returns its pid and its backend's."""
@@ -116,9 +117,9 @@ class MariaDB(Database):
                     "--bind-address=127.0.0.1", f"--port={self.port}", "--skip-name-resolve",
                     f"--init-file={setup}"], "ready for connections", signal.SIGKILL)
 
-    def query(self, text):
+    def query(self, text, name="mysql"):
         return output_of(run(["mariadb", "--no-defaults", f"--socket={self.folder}/socket",
-                              "--batch", "--skip-column-names", "--execute", text])).split()
+                              "--batch", "--skip-column-names", "--execute", text, name])).split()
 
     def idle_transaction(self, name):
         [host] = self.query("select host from information_schema.innodb_trx join "

@@ -61,16 +61,18 @@ def test_healthy_twin(cluster):
 
 
 @loads.alone
-def test_the_demo_names_the_hog_and_cleans_up():
+def test_the_demo_names_the_hog_and_the_rows_keeper_and_cleans_up():
     result = run([DEMO, WAITWHO])
     lines = output_of(result).splitlines()
     assert "GVL" in result.stdout
     assert any("Report#build" in line for line in lines[:15]), result.stdout
     assert max(map(len, lines)) <= 100
-    assert len(lines) <= 60
+    assert len(lines) <= 100
+    text = " ".join(result.stdout.split())
+    assert "on a row lock in postgres" in text and "in Gateway.charge (gateway.rb:12)" in text
 
-    port = int(re.search(r"http://127\.0\.0\.1:(\d+)", result.stderr).group(1))
-    with socket.socket() as probe:
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        # This fails while any worker still listens.
-        probe.bind(("127.0.0.1", port))
+    for port in map(int, re.findall(r"http://127\.0\.0\.1:(\d+)", result.stderr)):
+        with socket.socket() as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            # This fails while any worker still listens.
+            probe.bind(("127.0.0.1", port))

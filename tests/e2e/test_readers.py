@@ -5,6 +5,7 @@ import pytest
 
 from harness import Lab, profile
 from lines import findings_of, only
+from report import functions
 
 HEALTHY = [*(f"glibc/readers {source}{load}" for load in ("", " loaded")
              for source in ("pipe", "fifo", "eventfd", "udp", "unix", "pipe results")),
@@ -38,7 +39,10 @@ def test_a_leader_that_reads_its_jobs_has_idle_followers(reports, workload):
 @pytest.mark.parametrize("workload", SICK)
 def test_a_holder_that_reads_a_reply_is_to_blame(reports, workload):
     finding = only(reports[workload], SICK[workload])
-    assert finding["blame"][0]["function"] in ("read_word", "read_next")
+    assert {"read_word", "read_next"} & set(functions(finding["holders"][0]))
+    # The blame goes on to a child that stays stuck.
+    assert (finding["blame"][0]["function"] in ("read_word", "read_next")
+            or finding["chain"][-1]["pid"] != finding["pid"])
 
 
 @pytest.mark.parametrize("workload", UNCLEAR)

@@ -12,9 +12,8 @@ from report import functions, names
 
 # The subject's kind, the words for the wait, the method and the number of threads.
 STUCK = {
-    "glibc/stuck flock": ("file_lock", "in flock on /tmp/", "back_up", 4),
-    "musl/stuck flock": ("file_lock", "in flock on /tmp/", "back_up", 4),
     "glibc/stuck pipe": ("pipe", "writing to a full pipe", "write_log", 4),
+    "musl/stuck pipe": ("pipe", "writing to a full pipe", "write_log", 4),
     "ruby/producers dead": ("queue", "room in a full queue", "Mailer#enqueue", 3),
     "java/Producers -Xmx32m dead": ("queue", "room in a full queue", "Producers.enqueue", 3),
 }
@@ -127,7 +126,7 @@ def test_a_report_has_the_host_and_the_name_that_people_know(runs, name):
 
 
 def test_the_daemon_logs_it(lab):
-    daemon = Daemon(lab, "--pid", lab.start("glibc/stuck flock").pid)
-    assert daemon.wait_for_line(kind="stuck_threads")["subject"]["kind"] == "file_lock"
+    daemon = Daemon(lab, "--pid", lab.start("glibc/stuck pipe").pid)
+    assert daemon.wait_for_line(kind="stuck_threads")["subject"]["kind"] == "pipe"
     daemon.wait_for_sweeps(1)
     assert daemon.metrics().total("waitwho_open_findings", finding="stuck_threads") == 1

@@ -53,9 +53,9 @@ def test_a_holder_that_sleeps_in_a_transaction_is_pointed_out(hangs):
         report.thread("refresher")["tid"]]
 
 
-def test_so_is_a_thread_that_is_stuck_on_something_other_than_a_lock(hangs):
+def test_so_is_a_thread_that_is_stuck_on_a_file_lock(hangs):
     report, _ = hangs["filing"]
-    [finding] = report.of_kind("stuck_threads")
+    [finding] = [each for each in report.findings if each["subject"]["kind"] == "file_lock"]
     assert finding["evidence"]["in_transaction"] == [report.thread("buyer")["tid"]]
 
 

@@ -8,9 +8,11 @@ import threading
 import time
 import urllib.request
 
+import banks
 import cgroups
 import gateways
 from clients import native
+from databases import Postgres
 from harness import RUBY, WAITWHO, WORKLOADS, bpf_objects
 from jetty_shop import Jetty
 from rails import Site
@@ -188,7 +190,19 @@ def waiting_clients(lab):
     lab.watch({"stalled": stalled, "slow": slow}, 5)
 
 
+def row_lock(lab):
+    folder = lab.folder / "bank"
+    folder.mkdir()
+    bank = banks.start(lab, folder, "Rails", Postgres(lab), LOCK_TIMEOUT="1")
+    banks.deposit(banks.keep_row(bank), 4)
+    crossed = lab.start("glibc/crossing crossed")
+    crossed.pid = crossed.read_truth()["target"]
+    time.sleep(2)
+    lab.watch({"Rails": bank, "crossed": crossed}, 4)
+
+
 RUNS = {
+    "row_lock": row_lock,
     "waiting_clients": waiting_clients,
     "sleepers": sleepers,
     "stalls": stalls,

@@ -13,4 +13,4 @@ exec unshare --mount bash -euc '
 	cd /usr/src/waitwho
 	export BUILD=build/recorded WAITWHO=${BUILD:-build}/waitwho
 	make -s -j"$(nproc)" -f tests/workloads.mk workloads
-	/usr/bin/python3 -B tests/replay/record.py "$@"' - "$@"
+	tests/own_pids.sh /usr/bin/python3 -B tests/replay/record.py "$@"' - "$@"

@@ -20,7 +20,8 @@ SLEEPERS = {"convoy": "glibc/convoy", "deadlock": "glibc/deadlock bystanders",
             "crowd": "glibc/crowd deadlock", "junk": "ruby/hostile", "relay": "relay"}
 WHOLE = {"gvl": LATEST / "gvl.waitwho", "leak": LATEST / "leak.waitwho",
          "line": LATEST / "false_sharing.waitwho", "stalls": RUNS / "stalls.waitwho",
-         "stuck": RUNS / "stuck.waitwho", "clients": RUNS / "waiting_clients.waitwho"}
+         "stuck": RUNS / "stuck.waitwho", "clients": RUNS / "waiting_clients.waitwho",
+         "chains": RUNS / "row_lock.waitwho"}
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +89,14 @@ def test_the_graph_of_a_convoy_has_no_cycle(browser, reports):
     assert browser.texts(".node.lock strong") == ["index_lock"]
     assert browser.texts(".node.holder code")[0].startswith("rebuild_index")
     assert browser.find_all(".cycle") == []
+
+
+def test_the_graph_follows_a_wait_through_other_processes(browser, reports):
+    browser.open_report(reports["chains"])
+    assert len(browser.find_all(".node.cycle")) == 4
+    assert "row lock in postgres" in browser.texts(".node.lock strong")
+    assert any(text.startswith("Gateway.charge") for text in browser.texts(".node.holder code"))
+    assert "idle in a transaction" in browser.texts(".node.holder small")
 
 
 def test_the_graph_of_a_crowd_stays_small(browser, reports):

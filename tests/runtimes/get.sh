@@ -1,5 +1,5 @@
 #!/bin/bash
-# get.sh ruby|jdk|glibc VERSION
+# get.sh ruby|jdk|glibc|postgres VERSION
 # Gets it unless it is there already, and prints what the tests need to use it. A version with a
 # slash in it is the path of a `ruby` or a `java`.
 set -euo pipefail
@@ -17,6 +17,11 @@ get_ruby() {
 get_jdk() {
 	install_stripped "$build/jdks/$1" "openjdk=$1" '*/libjvm.so' >&2
 	echo "$build/jdks/$1/bin/java"
+}
+
+get_postgres() {
+	install_stripped "$build/postgres/$1" "postgresql=$1" bin/postgres >&2
+	echo "$build/postgres/$1"
 }
 
 # Builds workloads for one of conda-forge's sysroots, or for a Debian release. Each waits in its own

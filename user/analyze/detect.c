@@ -80,7 +80,10 @@ static void report_roots(const struct graph *graph, guint first, GPtrArray *find
 		add_clients_behind(finding, resource);
 		if (advice->annotate && !resource->blocker)
 			advice->annotate(finding, resource);
-		if (advice->transaction_of && !resource->blocker)
+		/* Those who wait for a database are in transactions too, and are its victims. */
+		if (advice->transaction_of &&
+		    (!resource->blocker ||
+		     g_str_equal(finding->subject.kind, link_kind_name(LINK_FILE_LOCK))))
 			note_transactions(finding, advice->transaction_of);
 		g_ptr_array_add(findings, finding);
 	}

@@ -149,13 +149,22 @@ static uint64_t jiffy_ns(void)
 	return step.tv_nsec;
 }
 
+/* Each program takes one, and so does its link. */
+static bool has_descriptors_for(const struct bpf_object_skeleton *skeleton)
+{
+	return getdtablesize() > skeleton->map_cnt + 2 * skeleton->prog_cnt;
+}
+
 static bool load_and_attach(struct capture *capture, struct capture_scope scope, GError **error)
 {
 	struct waitwho_bpf *bpf = capture->bpf = waitwho_bpf__open();
 
 	if (!bpf || bpf_map__set_max_entries(bpf->maps.ring, ring_bytes()) ||
-	    waitwho_bpf__load(bpf))
+	    waitwho_bpf__load(bpf)) {
+		/* libbpf takes a probe that found no descriptor for a feature that is missing. */
+		errno = bpf && !has_descriptors_for(bpf->skeleton) ? EMFILE : errno;
 		return fail_to("load the BPF programs", error);
+	}
 
 	void *counters = mmap(NULL, COUNTER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
 			      bpf_map__fd(bpf->maps.counter_tables), 0);

@@ -7,7 +7,6 @@
 /* The lock that the thread keeps being refused, with a sleep after each try; or NULL. */
 const struct lock_retries *retried_lock(const struct swept_thread *thread);
 
-/* True for a PostgreSQL backend that waits for a lock. It is cheap. */
 /* Its state is SESSION_NONE for any process but PostgreSQL's. */
 struct postgres_session session_of(const struct process_image *image);
 

@@ -57,7 +57,7 @@ function box({ nodes, edges }, index, isInCycle) {
     isInCycle && html("span", { class: "badge" }, "in the cycle"),
     html("strong", {}, name),
     place && html("code", {}, place),
-    state && !wait && html("small", {},
+    state && html("small", {},
       type === "lock" ? `${state === "gvl" ? "" : `${state.replace("_", " ")}, `}${lead}` : state),
     caused && html("small", {}, `caused ${duration(caused.seconds)} of waiting`),
     wait && html("small", {}, wait.seconds ? `waited ${duration(wait.seconds)} for` : "waits for",

@@ -35,7 +35,3 @@ class Account < ActiveRecord::Base
                                    : "SET innodb_lock_wait_timeout = #{LOCK_TIMEOUT}")
   end
 end
-
-Account.connection.create_table(:accounts, force: true) { |table| table.integer :balance }
-Account.create!(balance: 0)
-Account.connection_pool.release_connection

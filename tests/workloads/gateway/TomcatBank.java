@@ -20,14 +20,11 @@ final class TomcatBank extends HttpServlet {
         String timeout = System.getenv("LOCK_TIMEOUT");
         POOL.setJdbcUrl(url);
         POOL.setMaximumPoolSize(4);
+        POOL.setInitializationFailTimeout(-1);
         if (timeout != null) {
             POOL.setConnectionInitSql(url.startsWith("jdbc:postgresql")
                             ? "SET lock_timeout = '" + timeout + "s'"
                             : "SET innodb_lock_wait_timeout = " + timeout);
-        }
-        try (Connection connection = POOL.getConnection()) {
-            run(connection, "CREATE TABLE accounts (id int PRIMARY KEY, balance int)");
-            run(connection, "INSERT INTO accounts VALUES (1, 0)");
         }
         TomcatGateway.serve(new TomcatBank(), 10);
     }
@@ -55,13 +52,9 @@ final class TomcatBank extends HttpServlet {
     }
 
     private static void withdraw(Connection connection) throws IOException, SQLException {
-        run(connection, "UPDATE accounts SET balance = balance - 10 WHERE id = 1");
-        Upstream.fetch("/silent");
-    }
-
-    private static void run(Connection connection, String sql) throws SQLException {
         try (Statement statement = connection.createStatement()) {
-            statement.execute(sql);
+            statement.execute("UPDATE accounts SET balance = balance - 10 WHERE id = 1");
         }
+        Upstream.fetch("/silent");
     }
 }

@@ -20,9 +20,9 @@ final class TomcatGateway extends HttpServlet {
     static void serve(HttpServlet servlet, int workers) throws Exception {
         Tomcat tomcat = new Tomcat();
         tomcat.setSilent(true);
-        tomcat.setPort(0);
+        tomcat.setPort(Integer.getInteger("port", 0));
         Connector connector = tomcat.getConnector();
-        connector.setProperty("address", "127.0.0.1");
+        connector.setProperty("address", System.getProperty("address", "127.0.0.1"));
         connector.setProperty("minSpareThreads", "2");
         connector.setProperty("maxThreads", String.valueOf(workers));
         Context context = tomcat.addContext("", null);

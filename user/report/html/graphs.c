@@ -79,7 +79,9 @@ static int holder_node(const struct graph *graph, const struct open_wait *wait)
 	if (!g_hash_table_contains(graph->holders, NUMBER_KEY(thread->id))) {
 		g_autofree char *label = thread_label(thread);
 		int node = add_node(graph->json, "holder", label, place_json(wait->holder_stack),
-				    activity_phrase(wait->holder_activity));
+				    wait->holder_activity == ACTIVITY_LOCKING
+					    ? NULL
+					    : activity_phrase(wait->holder_activity));
 
 		g_hash_table_insert(graph->holders, NUMBER_KEY(thread->id),
 				    GINT_TO_POINTER(node + 1));
