@@ -28,7 +28,8 @@ workloads: $(addprefix $(WORKLOAD_OUT)/glibc/,$(WORKLOAD_GLIBC)) \
 	   $(WORKLOAD_OUT)/java/Workload.class $(WORKLOAD_OUT)/jetty/Shop.class \
 	   $(WORKLOAD_OUT)/java/libframes.so $(WORKLOAD_OUT)/pools/Ledger.class \
 	   $(WORKLOAD_OUT)/gateway/Upstream.class $(WORKLOAD_OUT)/glibc/preempted.so \
-	   $(WORKLOAD_OUT)/impostor/libruby.so $(WORKLOAD_OUT)/impostor/libjvm.so
+	   $(WORKLOAD_OUT)/impostor/libruby.so $(WORKLOAD_OUT)/impostor/libjvm.so \
+	   $(WORKLOAD_OUT)/impostor/postgres
 
 $(WORKLOAD_OUT)/glibc $(WORKLOAD_OUT)/musl:
 	mkdir -p $@
@@ -91,6 +92,11 @@ $(WORKLOAD_OUT)/impostor/libjvm.so: WORKLOAD_CFLAGS += -DAS_JVM
 $(WORKLOAD_OUT)/impostor/%.so: $(WORKLOAD_SRC)/impostor.c
 	mkdir -p $(@D)
 	$(CC) $(WORKLOAD_CFLAGS) -shared -fPIC -o $@ $<
+
+$(WORKLOAD_OUT)/impostor/postgres: $(addprefix $(WORKLOAD_SRC)/,crossing.c odd_postgres.c) \
+		$(WORKLOAD_COMMON)
+	mkdir -p $(@D)
+	$(CC) $(WORKLOAD_CFLAGS) -o $@ $(WORKLOAD_C_FILES)
 
 JETTY_JARS := $(addprefix /usr/share/java/,jetty9-server.jar jetty9-util.jar jetty9-http.jar \
 	      jetty9-io.jar servlet-api.jar)

@@ -123,6 +123,14 @@ def test_a_full_connection_leads_to_its_reader(lab):
         assert hop["pid"] == reader.pid and "keep_busy" in functions(hop)
 
 
+def test_a_postgres_of_an_unknown_layout_ends_the_chain_and_says_so(lab):
+    server = lab.start("impostor/postgres tcp")
+    target = server.read_truth()["target"]
+    time.sleep(1.5)
+    text = " ".join(output_of(waitwho("dump", target)).split())
+    assert f"postgres (pid {server.pid}). This PostgreSQL's memory has a layout that" in text
+
+
 def test_a_connection_is_followed_through_a_nat_into_another_network(lab):
     client = lab.launch(["unshare", "--net", sys.executable,
                          WORKLOADS / "translated.py"]).wait_ready()

@@ -94,6 +94,7 @@ def test_the_graph_of_a_convoy_has_no_cycle(browser, reports):
 def test_the_graph_follows_a_wait_through_other_processes(browser, reports):
     browser.open_report(reports["chains"])
     assert len(browser.find_all(".node.cycle")) == 4
+    assert "Gateway.charge" in browser.texts(".card .culprits")[1]
     assert "row lock in postgres" in browser.texts(".node.lock strong")
     assert any(text.startswith("Gateway.charge") for text in browser.texts(".node.holder code"))
     assert "idle in a transaction" in browser.texts(".node.holder small")

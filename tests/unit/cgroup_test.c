@@ -94,6 +94,21 @@ TEST(cgroups_under_one_limit_have_it_in_common)
 	assert_int_not_equal(cgroup_throttling(view, "0::/pod/c\n").limit, pods);
 }
 
+TEST(the_limit_that_throttles_most_gives_its_path_and_its_quota)
+{
+	const char *mount = temporary_directory();
+	struct cgroup_view *view = scoped(cgroup_view_new(mount, "0::/\n", 1), cgroup_view_free);
+
+	put_v2_stat(mount, "pod", 5);
+	put_v2_stat(mount, "pod/a", 1);
+	put_file(mount, "pod/cpu.max", "150000 100000\n");
+
+	const struct throttling throttling = cgroup_throttling(view, "0::/pod/a\n");
+
+	assert_string_equal(throttling.cgroup, "/pod");
+	assert_near(throttling.quota, 1.5);
+}
+
 TEST(missing_files_and_odd_lines_count_for_nothing)
 {
 	assert_near(throttled(temporary_directory(), ""), 0);

@@ -1,38 +1,7 @@
 /* Groups the chained waits of all processes by the holder, or the cycle, that they lead to. */
 #pragma once
 
-#include "analyze/options.h"
-
-struct blocked {
-	const struct process_snapshot *process;
-	const struct blocked_time *time;
-};
-
-/* It points into the processes. */
-struct blocker {
-	uint64_t key;
-	enum finding_kind trouble; /* FINDING_KIND_COUNT for none */
-	GArray *waits;		   /* struct blocked; the one whose chain is told comes first */
-	GPtrArray *processes;	   /* of those */
-	struct chain *chain;
-	bool is_open;
-	double seconds, longest_seconds;
-	unsigned int timeouts;
-
-	/* Only where a database's locks cannot be read: the last step's connection, or NULL. */
-	const struct database_session *session;
-};
+#include "analyze/blocker.h"
 
 /* A GArray of struct blocker, from a GPtrArray of struct process_snapshot. */
 GArray *find_blockers(const GPtrArray *processes, const struct detect_options *options);
-
-static inline const struct blocked *first_blocked(const struct blocker *blocker)
-{
-	return &g_array_index(blocker->waits, struct blocked, 0);
-}
-
-/* The latest sweep of its process saw it. */
-static inline bool is_ongoing(const struct blocked *blocked)
-{
-	return blocked->time->seen_at == blocked->process->swept_at;
-}

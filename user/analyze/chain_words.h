@@ -1,7 +1,7 @@
 /* A chain, in sentences. Each returns a new string. */
 #pragma once
 
-#include "analyze/blockers.h"
+#include "analyze/blocker.h"
 
 /* Whom the steps from `first` on are, and what each is doing. It is empty if there is none. */
 char *describe_steps(const struct chain *chain, guint first);

@@ -62,7 +62,7 @@ void add_cpu_users(struct finding *finding)
 		cpu_users_add_all(&users, process->cpu_users);
 	for (guint i = 0; users && i < users->len; i++)
 		total += g_array_index(users, struct cpu_user, i).seconds;
-	if (total <= 0)
+	if (!users || total <= 0)
 		return;
 
 	json_t *listed = json_array();

@@ -169,7 +169,6 @@ void copy_facts(struct codec *codec, struct process_facts *own, Saved__Facts *sa
 		own->lasting_waits = activities_new();
 	if (own->lasting_waits)
 		COPY_LIST(copy_thread_activity, own->lasting_waits, lasting_waits);
-	copy_chains(codec, own, saved);
 	if (saved->n_event_loops)
 		own->event_loops = activities_new();
 	if (own->event_loops)

@@ -327,6 +327,7 @@ void copy_resolved(struct codec *codec, struct resolved_events *own, Saved__Reso
 	COPY_AMOUNT(own->time, time);
 	COPY(own->is_current, is_current);
 	copy_facts(codec, &own->facts, MESSAGE(facts));
+	copy_chains(codec, &own->facts, saved->facts);
 	copy_locks(codec, own->locks, saved);
 	copy_thread_names(codec, own->thread_names, saved);
 	COPY_LIST(copy_wait, own->waits, waits);

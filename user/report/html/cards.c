@@ -31,6 +31,17 @@ static json_t *folds_json(const GArray *participants, bool by_method, bool with_
 	return list;
 }
 
+/* Across processes, the holder may only be a database's session, with no stack. */
+static json_t *culprits_json(const struct finding *finding, bool with_stacks)
+{
+	const GArray only = {(char *)&finding->culprit, 1};
+
+	return folds_json(finding->culprit.stack && finding->kind != FINDING_DEADLOCK
+				  ? &only
+				  : finding->holders,
+			  true, with_stacks);
+}
+
 static json_t *card_json(const struct finding *finding, bool with_stacks)
 {
 	json_t *card = finding_json(finding, &STACK_EXTENT);
@@ -39,11 +50,11 @@ static json_t *card_json(const struct finding *finding, bool with_stacks)
 
 	while (json_array_size(blame) > MAX_BLAMES)
 		json_array_remove(blame, json_array_size(blame) - 1);
-	json_object_update_new(
-		card, json_pack("{ss so so so}", "title", finding_kind_title(finding->kind),
-				"lostSeconds", seconds_json(finding->lost_seconds), "holders",
-				folds_json(finding->holders, true, with_stacks), "waiters",
-				folds_json(finding->waiters, false, with_stacks)));
+	json_object_update_new(card, json_pack("{ss so so so}", "title",
+					       finding_kind_title(finding->kind), "lostSeconds",
+					       seconds_json(finding->lost_seconds), "holders",
+					       culprits_json(finding, with_stacks), "waiters",
+					       folds_json(finding->waiters, false, with_stacks)));
 	json_object_set_new(card, "chain", chain ? json_string(chain) : json_null());
 	return card;
 }
