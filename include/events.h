@@ -104,6 +104,7 @@ struct raw_thread_state {
 	 * read. */
 	__u64 unanswered_wait;
 	struct lock_retries retries;
+	__u64 has_alarm; /* of its process; only where a chain has led */
 
 	/* Only while blocked. */
 	struct wait_cause cause;

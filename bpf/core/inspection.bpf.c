@@ -1,9 +1,10 @@
-/* Iterators that run only while a wait is followed into other processes. They leave no state. */
+/* Iterators that run only while a wait is followed into other processes. */
 #include "open_files.h"
 
 #include <bpf/bpf_endian.h>
 
 #include "core/asleep.h"
+#include "core/followed.h"
 #include "core/identity.h"
 #include "core/syscall_cause.h"
 
@@ -48,6 +49,23 @@ static __always_inline void describe_block(struct task_struct *task)
 	listed.is_uninterruptible = is_uninterruptible(task);
 }
 
+static __always_inline void follow_retries(struct task_struct *task)
+{
+	const struct watched_thread *target = watched(task);
+	struct followed_thread *known = followed(task, listed.time);
+	const struct followed_thread fresh = {.listed_at = listed.time};
+	const __u32 tid = task->pid;
+
+	if (target) {
+		listed.retries = target->retries;
+	} else if (known) {
+		known->listed_at = listed.time;
+		listed.retries = known->retries;
+	} else if (thread_query.pid) {
+		bpf_map_update_elem(&followed_threads, &tid, &fresh, BPF_ANY);
+	}
+}
+
 SEC("iter/task")
 int list_threads(struct bpf_iter__task *context)
 {
@@ -65,6 +83,10 @@ int list_threads(struct bpf_iter__task *context)
 	listed.time = bpf_ktime_get_ns();
 	bpf_probe_read_kernel_str(listed.name, sizeof(listed.name), task->comm);
 	copy_user_regs(task, &listed.regs);
+	follow_retries(task);
+	if (bpf_core_field_exists(task->signal->real_timer._softexpires))
+		listed.has_alarm =
+			(__u64)BPF_CORE_READ(task, signal, real_timer._softexpires) > listed.time;
 	if (is_asleep(task))
 		describe_block(task);
 	bpf_seq_write(context->meta->seq, &listed, sizeof(listed));

@@ -60,8 +60,13 @@ typedef struct {
 	int counter;
 } RELOCATED atomic_t;
 
+struct hrtimer {
+	__s64 _softexpires;
+} RELOCATED;
+
 struct signal_struct {
 	atomic_t live;
+	struct hrtimer real_timer;
 } RELOCATED;
 
 struct restart_block {

@@ -1,5 +1,5 @@
 /* A thread that keeps trying for a file lock only ever sleeps, so its refusals are noted. */
-#include "core/state.h"
+#include "core/followed.h"
 
 #define EAGAIN 11
 #define LOCK_EX 2
@@ -38,17 +38,30 @@ static __always_inline bool read_request(const struct pt_regs *regs, struct file
 	return lock.type != F_UNLCK;
 }
 
+/* A thread that is not watched costs a look-up only when it is refused. */
+static __always_inline struct lock_retries *retries_of(struct task_struct *task, int result)
+{
+	struct watched_thread *target = watched(task);
+
+	if (target)
+		return &target->retries;
+
+	struct followed_thread *other =
+		result == -EAGAIN ? followed(task, bpf_ktime_get_ns()) : NULL;
+
+	return other ? &other->retries : NULL;
+}
+
 static __always_inline int note_attempt(int result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct watched_thread *thread = watched(task);
+	struct lock_retries *retries = retries_of(task, result);
 	struct file_lock_request request = {};
 
-	if (!thread || (result != -EAGAIN && !thread->retries.since) ||
+	if (!retries || (result != -EAGAIN && !retries->since) ||
 	    !read_request(saved_regs(task), &request))
 		return 0;
 
-	struct lock_retries *retries = &thread->retries;
 	bool is_same = request.descriptor == retries->request.descriptor &&
 		       request.start == retries->request.start &&
 		       request.is_exclusive == retries->request.is_exclusive;
@@ -59,11 +72,11 @@ static __always_inline int note_attempt(int result)
 		return 0;
 	}
 	if (!is_same || !retries->since || elapsed(retries->latest, now) > MAX_RETRY_GAP_NS ||
-	    thread->wait - retries->wait > MAX_BLOCKS_BETWEEN)
+	    task->nvcsw - retries->wait > MAX_BLOCKS_BETWEEN)
 		retries->since = now;
 	retries->request = request;
 	retries->latest = now;
-	retries->wait = thread->wait;
+	retries->wait = task->nvcsw;
 	return 0;
 }
 

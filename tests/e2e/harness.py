@@ -97,8 +97,9 @@ class Workload:
         self.ready_line = None
 
     def read_line(self):
-        readable, _, _ = select.select([self.process.stdout], [], [], TIMEOUT)
-        assert readable, f"{self.process.args} printed nothing"
+        output = select.poll()
+        output.register(self.process.stdout, select.POLLIN)
+        assert output.poll(1000 * TIMEOUT), f"{self.process.args} printed nothing"
         return self.process.stdout.readline().decode()
 
     def wait_ready(self):

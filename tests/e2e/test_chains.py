@@ -1,5 +1,7 @@
 """A wait is followed into another process, which is no target."""
 import json
+import signal
+import subprocess
 import sys
 import time
 
@@ -16,6 +18,15 @@ FILE_LOCKS = ["flock", "posix", "ofd", "retry"]
 OTHER_ENDS = {"pipe": "pipe", "unix": "socket"}
 TWINS = ["turns", "range", "pipeline"]
 WORDS = [*FILE_LOCKS, *OTHER_ENDS, *TWINS, "mutex", "dead", "child", "crossed"]
+COMMANDS = ["unread", "waited", "read", "late", "timeout"]
+RETRY = """
+import contextlib, fcntl, sys, time
+file = open(sys.argv[1])
+print("ready now")
+while not time.sleep(0.05):
+    with contextlib.suppress(BlockingIOError):
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+"""
 
 
 def dump_of(*pids):
@@ -28,8 +39,8 @@ def runs():
     """Maps each name to its report, and to the pid of the process that it waits for."""
     with Lab() as lab:
         started = {name.split()[1]: workload for name, workload in lab.start_all(
-            [*(f"glibc/crossing {word}" for word in WORDS), "ruby/commands unread",
-             "ruby/commands read"]).items()}
+            [*(f"glibc/crossing {word}" for word in WORDS),
+             *(f"ruby/commands {word}" for word in COMMANDS)]).items()}
         started["sqlite"] = lab.launch(["/usr/bin/ruby", APP / "sqlite.rb"]).wait_ready()
         targets = {name: workload.read_truth().get("target", workload.pid)
                    for name, workload in started.items()}
@@ -93,15 +104,46 @@ def test_file_locks_in_opposite_orders_are_a_deadlock(runs):
     assert {member["pid"] for member in cycle} == {report.process["pid"], other}
 
 
-def test_a_parent_that_reads_one_pipe_while_its_child_fills_another_is_a_deadlock(runs):
-    finding = finding_of(runs["unread"][0], "deadlock")
-    assert finding["chain"][-1]["process"] == "head"
-    assert [blame["function"] for blame in finding["blame"]] == ["Object#describe_video"]
+@pytest.mark.parametrize("word, method", [("unread", "describe"), ("waited", "convert")])
+def test_a_parent_that_waits_while_its_child_fills_a_pipe_is_a_deadlock(runs, word, method):
+    finding = finding_of(runs[word][0], "deadlock")
+    assert "head" in {hop["process"] for hop in finding["chain"]}
+    assert [blame["function"] for blame in finding["blame"]] == [f"Object#{method}_video"]
 
 
-@pytest.mark.parametrize("word", [*TWINS, "read"])
-def test_taking_turns_and_slow_readers_raise_nothing(runs, word):
+@pytest.mark.parametrize("word", [*TWINS, "read", "late", "timeout"])
+def test_turns_slow_readers_and_timeouts_raise_nothing(runs, word):
     assert runs[word][0].summaries == []
+
+
+@pytest.mark.parametrize("patience, kind", [("", "deadlock"), ("-w 100", "long_wait")])
+def test_a_cycle_that_a_timer_will_end_is_no_deadlock(lab, tmp_path, patience, kind):
+    lock = tmp_path / "lock"
+    job = lab.launch(["flock", lock, "sh", "-c",
+                      f"echo ready now; flock {patience} {lock} true"]).wait_ready()
+    finding_of(profile(job.pid, seconds=2, options=["--long-wait", "200ms"]), kind)
+
+
+def test_a_holder_that_is_retrying_too_leads_on(lab, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    holder = lab.launch(["flock", "-F", second, "sh", "-c",
+                         "echo ready now; exec sleep 120"]).wait_ready()
+    lab.launch(["flock", "-F", first, sys.executable, "-uc", RETRY, second]).wait_ready()
+    waiter = lab.spawn(["flock", first, "true"])
+    finding = finding_of(profile(waiter.pid, options=["--long-wait", "400ms"]), "long_wait")
+    assert finding["chain"][-1]["pid"] == holder.pid
+
+
+def test_a_lone_writer_is_stuck_only_if_its_reader_is_stopped(lab):
+    reader = lab.spawn(["sleep", "120"], stdin=subprocess.PIPE)
+    writer = lab.spawn(["yes"], stdout=reader.stdin)
+    options = ["--long-wait", "200ms"]
+    [reason] = profile(writer.pid, seconds=2, options=options).process["unsure_because"]
+    assert f"other end is sleep (pid {reader.pid})" in reason
+    reader.send_signal(signal.SIGSTOP)
+    time.sleep(4)
+    finding = finding_of(profile(writer.pid, seconds=2, options=options), "stuck_threads")
+    assert f"sleep (pid {reader.pid}), stopped" in finding["summary"]
 
 
 @pytest.mark.parametrize("word", ["semaphore", "sysv"])

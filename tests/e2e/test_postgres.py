@@ -1,10 +1,11 @@
 """PostgreSQL's locks, read from outside, against its own account of them."""
 import json
+import subprocess
 
 import pytest
 
-from databases import Postgres
-from harness import Lab, output_of, profile, waitwho
+from databases import BANK, Postgres
+from harness import Lab, Workload, output_of, profile, waitwho
 from pools import finding_of
 
 # What the first session does, what the next ones then wait for, and the name of that.
@@ -53,3 +54,16 @@ def test_a_profile_of_the_server_or_of_a_client_leads_to_the_holders_client(bloc
     assert report.about(client).findings == report.about(other_backend).findings
     assert not any("timing out" in summary for summary in report.summaries)
     assert "update rows" not in json.dumps(report.data)
+
+
+@pytest.mark.one_version
+def test_a_hot_row_is_contention_from_either_side(lab):
+    server = Postgres(lab, "-F")
+    server.query("create table seats as select 0 n")
+    client = Workload(lab.spawn(["/usr/bin/ruby", BANK / "hot_row.rb"], env=server.env,
+                                stdout=subprocess.PIPE)).wait_ready()
+    for pid in (client.pid, server.pid):
+        finding = profile(pid, seconds=5).costliest("lock_contention")
+        # Five of the six wait at any time. Only those that a sweep finds are counted.
+        assert 10 < sum(waiter["seconds"] for waiter in finding["waiters"]) < 30
+        assert finding["blame"][0]["function"] == "Object#reserve_seat"

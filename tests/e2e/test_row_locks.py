@@ -96,7 +96,8 @@ def test_with_the_locks_unread_the_old_transaction_is_the_suspect(unread, kind, 
     report, bank = unread[kind, driver]
     finding = finding_of(report, "stuck_threads")
     banks.check_blame(finding, kind)
-    [suspect] = finding["evidence"]["suspects"]
-    assert banks.METHODS[kind][0] in functions(suspect)
+    # The other application has a transaction on the same server.
+    own, other = finding["evidence"]["suspects"]
+    assert banks.METHODS[kind][0] in functions(own) and other["pid"] != own["pid"]
     assert bank.holder.items() <= finding["evidence"].items()
     assert finding["holders"] == []

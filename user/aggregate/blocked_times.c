@@ -1,7 +1,6 @@
 #include "aggregate/blocked_times.h"
 
 #define MAX_BLOCKED_TIMES 1024
-static const double CLOCK_SLACK_SECONDS = 0.01;
 /* Victims may come seldom, and give up soon. */
 #define FORGOTTEN_NS 60000000000ULL
 
@@ -220,17 +219,17 @@ static const struct latest_wait *recent_wait(const struct process_state *process
 
 /* A sweep sees few of the waits that time out. The others are those of its kind, at its place. */
 static bool is_like(const struct latest_wait *latest, enum wait_kind kind,
-		    const struct stack *stack, uint64_t ns, uint64_t previous_sweep)
+		    const struct stack *stack, uint64_t previous_sweep)
 {
 	const struct thread_activity *seen = &latest->wait.wait;
 	const struct frame *place = stack_place(stack), *its = stack_place(seen->stack);
 
 	if (kind != seen->kind)
 		return false;
-	/* A backend waits for its client just as it does for a lock. */
+	/* A backend waits for its client just as it does for a lock, so the sweep's look stands for
+	 * the interval. */
 	if (kind == WAIT_IDLE && chain_step(latest->wait.chain, 0)->is_session)
-		return latest->seen_at > previous_sweep &&
-		       seconds_from_ns(ns) <= seen->age_seconds + CLOCK_SLACK_SECONDS;
+		return latest->seen_at > previous_sweep;
 	return kind == WAIT_LOCK || !place || !its || frame_method(place) == frame_method(its);
 }
 
@@ -239,8 +238,7 @@ bool add_blocked_time(struct process_state *process_state, const struct timed_wa
 {
 	const struct latest_wait *latest = recent_wait(process_state, wait->of.thread);
 
-	if (!latest ||
-	    !is_like(latest, wait->kind, wait->of.stack, blocked_ns, process_state->swept_at))
+	if (!latest || !is_like(latest, wait->kind, wait->of.stack, process_state->swept_at))
 		return false;
 	add(&process_state->totals->blocked_times,
 	    &(struct blocked_time){latest->wait, seconds_from_ns(blocked_ns),
@@ -254,5 +252,5 @@ bool is_span_behind_lock(const struct process_state *process_state, const struct
 
 	/* A recording has no stack for it. */
 	return latest && chain_first_lock(latest->wait.chain) &&
-	       is_like(latest, span->kind, NULL, span->end - span->start, process_state->swept_at);
+	       is_like(latest, span->kind, NULL, process_state->swept_at);
 }

@@ -172,6 +172,28 @@ static void add_waiters_behind(struct finding *finding, const struct resource *m
 	add_victim(finding, member->process);
 }
 
+/* A parent's wait for its child looks idle, but in a cycle that process is hung too. */
+static void add_cycle_members(const struct graph *graph, struct finding *finding,
+			      const struct chain *chain)
+{
+	for (guint i = chain->cycle; i < chain->steps->len; i++) {
+		const struct chain_step *step = chain_step(chain, i);
+		const struct actor actor = watched_actor(graph, step);
+
+		if (!actor.thread || step->is_session ||
+		    g_ptr_array_find(finding->processes, actor.process, NULL))
+			continue;
+
+		struct participant *waiter = participants_add(
+			finding->waiters, actor.process, actor.thread->id, step->activity.stack,
+			MIN(step->activity.age_seconds, actor.process->watched_seconds));
+
+		waiter->ongoing = true;
+		waiter->age_seconds = step->activity.age_seconds;
+		add_victim(finding, actor.process);
+	}
+}
+
 static void add_holders(const struct graph *graph, struct finding *finding,
 			const struct chain *chain)
 {
@@ -213,6 +235,11 @@ static void add_suspect(struct finding *finding, const struct blocker *blocker)
 	finding->suspect = finding->culprit;
 	finding->suspect_reason = "it has long been inside a transaction on the same database, and "
 				  "is not waiting for that database";
+	for_each_element(const struct suspect, other, blocker->other_suspects) {
+		keep_process(finding, other->process);
+		participants_add(finding->other_suspects, other->process, other->wait->thread,
+				 other->wait->stack, 0);
+	}
 	if (session && session->local_port)
 		json_object_set_new(finding->evidence, "local_port",
 				    json_integer(session->local_port));
@@ -255,6 +282,8 @@ void add_blocker(const struct graph *graph, struct finding *finding, const struc
 		else if (member->lock)
 			add_waiters_behind(finding, member);
 	}
+	if (blocker->trouble == FINDING_DEADLOCK)
+		add_cycle_members(graph, finding, blocker->chain);
 	total_again(finding);
 	set_chain(graph, finding, blocker);
 	add_holders(graph, finding, blocker->chain);
@@ -267,29 +296,55 @@ void add_blocker(const struct graph *graph, struct finding *finding, const struc
 	}
 }
 
+static void refer_to_blocker(const struct graph *graph, struct finding *finding,
+			     const struct blocker *blocker)
+{
+	g_autofree char *story = describe_blocker(blocker);
+
+	set_chain(graph, finding, blocker);
+	finding_add_sentences(finding, story, NULL);
+	if (finding->culprit.stack)
+		blame_culprit(finding);
+	g_free(finding->advice);
+	finding->advice = advise_on_blocker(blocker);
+}
+
 /* The root is what the blocker's holder is stuck on, or else is held up by the blocker itself. */
 static void join_blocker(const struct graph *graph, struct finding *finding,
 			 const struct resource *root, const struct blocker *blocker)
 {
 	g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
-	g_autofree char *story = describe_blocker(blocker);
 	double before = finding->lost_seconds;
 
 	for_each_element(const struct participant, waiter, finding->waiters)
 		g_hash_table_add(listed, (void *)waiter->actor.thread);
 	add_waiters(finding, blocker, listed);
 	total_again(finding);
-	set_chain(graph, finding, blocker);
-	finding_add_sentences(finding, story, NULL);
-	if (root->id.kind == RESOURCE_LOCK) {
-		for_each_element(struct blame, blame, finding->blame)
-			blame->seconds *= before > 0 ? finding->lost_seconds / before : 1;
+	if (root->id.kind != RESOURCE_LOCK) {
+		refer_to_blocker(graph, finding, blocker);
 		return;
 	}
-	if (finding->culprit.stack)
-		blame_culprit(finding);
-	g_free(finding->advice);
-	finding->advice = advise_on_blocker(blocker);
+
+	g_autofree char *story = describe_blocker(blocker);
+
+	set_chain(graph, finding, blocker);
+	finding_add_sentences(finding, story, NULL);
+	for_each_element(struct blame, blame, finding->blame)
+		blame->seconds *= before > 0 ? finding->lost_seconds / before : 1;
+}
+
+/* Each process of a server stalls by itself, and only one's finding has the blocker's waiters. */
+static const struct blocker *blocker_behind(const struct graph *graph,
+					    const struct finding *finding)
+{
+	for_each_element(const struct participant, waiter, finding->waiters) {
+		const struct resource *resource =
+			blocker_of(graph, waiter->actor.process, waiter->actor.thread->id);
+
+		if (resource)
+			return resource->blocker;
+	}
+	return NULL;
 }
 
 /* The wait at the end of the finding's own chain. Any of a server's workers stands for the rest. */
@@ -348,6 +403,8 @@ void follow_across(const struct graph *graph, struct finding *finding, const str
 			blocker = member->blocker;
 	if (blocker)
 		join_blocker(graph, finding, root, blocker);
+	else if (root->id.kind == RESOURCE_THREAD_POOL && blocker_behind(graph, finding))
+		refer_to_blocker(graph, finding, blocker_behind(graph, finding));
 	else if (!finding->is_over && finding->kind > FINDING_ORPHANED_LOCK &&
 		 (finding->kind <= FINDING_BLOCKED_EVENT_LOOP ||
 		  finding->kind == FINDING_POOL_EXHAUSTION))

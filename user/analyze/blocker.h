@@ -8,6 +8,13 @@ struct blocked {
 	const struct blocked_time *time;
 };
 
+/* A thread that is blocked inside a transaction. Its `session` may be NULL. */
+struct suspect {
+	const struct process_snapshot *process;
+	const struct thread_activity *wait;
+	const struct database_session *session;
+};
+
 /* It points into the processes. */
 struct blocker {
 	uint64_t key;
@@ -21,6 +28,7 @@ struct blocker {
 
 	/* Only where a database's locks cannot be read: the last step's connection, or NULL. */
 	const struct database_session *session;
+	GArray *other_suspects; /* struct suspect */
 };
 
 static inline const struct blocked *first_blocked(const struct blocker *blocker)

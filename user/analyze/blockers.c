@@ -6,7 +6,7 @@
 /* In multiples of --long-wait. Jobs take turns at a file lock by design, and some are slow. */
 static const double FILE_LOCK_WAITS = 2;
 /* A timer that waitwho cannot see may yet break a cycle, or another thread empty a pipe. */
-static const double CYCLE_WAITS = 2, PRESUMED_CYCLE_WAITS = 5;
+static const double CYCLE_WAITS = 2, PRESUMED_CYCLE_WAITS = 5, DRAINABLE_CYCLE_WAITS = 120;
 /* Between one victim that gives up and the next. */
 static const double MAX_GAP_SECONDS = 5;
 /* Sweeps see few of a busy lock's holders, so its queue must be longer than a mutex's. */
@@ -19,6 +19,7 @@ static void blocker_clear(void *data)
 	struct blocker *blocker = data;
 
 	g_array_unref(blocker->waits);
+	g_array_unref(blocker->other_suspects);
 	g_ptr_array_unref(blocker->processes);
 	chain_unref(blocker->chain);
 }
@@ -37,7 +38,8 @@ static void add_to_group(GHashTable *groups, uint64_t key, const struct blocked 
 		blocker = g_new(struct blocker, 1);
 		*blocker =
 			(struct blocker){key, FINDING_KIND_COUNT, array_new(sizeof(*blocked), NULL),
-					 .processes = g_ptr_array_new()};
+					 .processes = g_ptr_array_new(),
+					 .other_suspects = array_new(sizeof(struct suspect), NULL)};
 		g_hash_table_insert(groups, NUMBER_KEY(key), blocker);
 	}
 	g_array_append_vals(blocker->waits, blocked, 1);
@@ -109,6 +111,13 @@ static bool is_long(const struct blocker *blocker, const struct detect_options *
 						   options->long_wait_seconds;
 }
 
+static double cycle_waits(const struct chain *chain)
+{
+	return chain->may_be_drained ? DRAINABLE_CYCLE_WAITS
+	       : chain->is_presumed  ? PRESUMED_CYCLE_WAITS
+				     : CYCLE_WAITS;
+}
+
 static enum finding_kind trouble_now(const struct blocker *blocker,
 				     const struct detect_options *options)
 {
@@ -116,8 +125,7 @@ static enum finding_kind trouble_now(const struct blocker *blocker,
 	bool stands = is_ongoing(first_blocked(blocker)) && blocker->longest_seconds > 0;
 
 	if (stands && chain->is_deadlock &&
-	    blocker->longest_seconds >= (chain->is_presumed ? PRESUMED_CYCLE_WAITS : CYCLE_WAITS) *
-						options->long_wait_seconds)
+	    blocker->longest_seconds >= cycle_waits(chain) * options->long_wait_seconds)
 		return FINDING_DEADLOCK;
 	if (stands && chain->is_orphaned)
 		return FINDING_ORPHANED_LOCK;
@@ -175,6 +183,7 @@ static void keep(GArray *blockers, const struct blocker *blocker)
 
 	*kept = *blocker;
 	g_array_ref(kept->waits);
+	g_array_ref(kept->other_suspects);
 	g_ptr_array_ref(kept->processes);
 	chain_ref(kept->chain);
 }

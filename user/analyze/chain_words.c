@@ -34,7 +34,8 @@ static void tell_who(GString *text, const struct chain_step *step, const struct 
 		g_string_append_printf(text, " in pod %s/%s", step->container->namespace,
 				       step->container->pod);
 	if (step->others->len)
-		g_string_append_printf(text, ", along with %u more", step->others->len);
+		g_string_append_printf(text, ", one of %u such %s", step->others->len + 1,
+				       step->is_session ? "sessions" : "processes");
 }
 
 static char *with_article(const char *noun)
@@ -104,6 +105,7 @@ static const char *lead_to(const struct chain_step *step, enum link_kind link)
 	case LINK_SEMAPHORE:
 		return "The suspect is";
 	case LINK_PIPE:
+		return "The pipe's other end is";
 	case LINK_SOCKET:
 		return "The other end is";
 	case LINK_CHILD:
@@ -134,8 +136,9 @@ static void tell_cycle(GString *text, const struct chain *chain)
 		g_string_append(text, start->is_session ? "the first session" : "the first thread");
 	else
 		tell_who(text, start, last);
-	g_string_append(text, chain->is_deadlock ? ", which closes the cycle."
-						 : ", so this may be a deadlock.");
+	g_string_append(text, chain->is_deadlock && !chain->may_be_drained
+				      ? ", which closes the cycle."
+				      : ", so this may be a deadlock.");
 }
 
 char *describe_steps(const struct chain *chain, guint first)
@@ -224,6 +227,14 @@ static void tell_suspect(GString *text, const struct blocker *blocker)
 	tell_doing(text, suspect);
 	g_string_append_c(text, '.');
 	tell_connection(text, blocker->session);
+	for_each_element(const struct suspect, other, blocker->other_suspects) {
+		g_string_append_printf(text, " It could also be \"%s\" of pid %d",
+				       find_thread(other->process, other->wait->thread)->name,
+				       other->process->pid);
+		tell_place(text, other->wait->stack);
+		g_string_append_c(text, '.');
+		tell_connection(text, other->session);
+	}
 	if (blocker->chain->cut_short)
 		g_string_append_printf(text, " %s", blocker->chain->cut_short);
 }
@@ -260,27 +271,40 @@ char *describe_blocker(const struct blocker *blocker)
 	return g_string_free(text, false);
 }
 
-static char *advise_on_session(const struct chain *chain, const struct chain_step *session)
+static char *advise_on_holding(const struct chain *chain, const struct chain_step *session)
 {
 	const struct chain_step *culprit = chain_culprit(chain);
 	const struct frame *place =
 		culprit->is_session ? NULL : stack_culprit(culprit->activity.stack);
 	const char *who = place && !place->unnamed ? place->function : "Its client";
-	g_autofree char *fix =
-		g_str_has_prefix(session->state ?: "", "idle")
-			? g_strdup_printf(
-				  "%s keeps the lock while it does something else. Move that out "
-				  "of the transaction, or give it a timeout, and set "
-				  "idle_in_transaction_session_timeout.",
-				  who)
-			: g_strdup("Its query keeps the lock for long: speed it up, or split it "
-				   "into "
-				   "batches that each commit.");
+
+	if (!g_strcmp0(session->state, STOPPED))
+		return g_strdup("Let that backend go on, with SIGCONT.");
+	if (!g_strcmp0(session->state, "idle"))
+		return g_strdup_printf("%s has left the lock with its session. Release it with "
+				       "pg_advisory_unlock, or take it with pg_advisory_xact_lock.",
+				       who);
+	if (g_str_has_prefix(session->state ?: "", "idle"))
+		return g_strdup_printf(
+			"%s keeps the lock while it does something else. Move that out "
+			"of the transaction, or give it a timeout, and set "
+			"idle_in_transaction_session_timeout.",
+			who);
+	return g_strdup("Its query keeps the lock for long: speed it up, or split it into batches "
+			"that each commit.");
+}
+
+static char *advise_on_session(const struct chain *chain, const struct chain_step *session)
+{
+	g_autofree char *fix = advise_on_holding(chain, session);
+	const char *others = session->others->len
+				     ? " Others are in the way too: pg_blocking_pids() lists them."
+				     : "";
 
 	return g_strdup_printf(
-		"%s To free the lock now, and roll that transaction back: SELECT "
-		"pg_terminate_backend(%d). More threads or connections would only wait too.",
-		fix, session->inner_pid);
+		"%s To end that session now, and roll back its work: SELECT "
+		"pg_terminate_backend(%d).%s More threads or connections would only wait too.",
+		fix, session->inner_pid, others);
 }
 
 static const char *advise_on_cycle(const struct chain *chain)
@@ -318,7 +342,8 @@ char *advise_on_blocker(const struct blocker *blocker)
 			"pthread_mutexattr_setrobust.");
 	if (!lock)
 		return g_strdup(
-			"Confirm it in the database, by that port or pid: with "
+			"The queries may only be slow, so confirm it in the database, by that port "
+			"or pid: with "
 			"pg_blocking_pids(), or in MySQL with SHOW PROCESSLIST and "
 			"information_schema.innodb_trx. Then move that wait out of the "
 			"transaction, or give it a timeout. More threads or connections would "

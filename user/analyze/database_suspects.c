@@ -6,14 +6,9 @@
 /* Of one thread's time. With less in slow queries, nobody seems to be held up. */
 static const double MIN_QUEUE_LENGTH = 0.25;
 static const double MAX_GAP_SECONDS = 5;
+#define MAX_OTHER_SUSPECTS 3
 /* Applications share a server. A victim's own suspect comes first, unless it is much younger. */
 static const double OWN_AGE_SHARE = 0.5;
-
-struct suspect {
-	const struct process_snapshot *process;
-	const struct thread_activity *wait;
-	const struct database_session *session;
-};
 
 /* Sets `session`. A thread whose driver is not known is taken to use its process's database. */
 static bool uses_database(struct suspect *suspect, const struct blocker *blocker)
@@ -44,10 +39,16 @@ static bool uses_database(struct suspect *suspect, const struct blocker *blocker
 	       !compare_containers(victim->facts.container, suspect->process->facts.container);
 }
 
-static struct suspect oldest_suspect(const struct blocker *blocker, const GPtrArray *processes,
-				     double min_seconds)
+static int oldest_first(const void *a, const void *b)
 {
-	struct suspect oldest = {0};
+	return descending(((const struct suspect *)a)->wait->age_seconds,
+			  ((const struct suspect *)b)->wait->age_seconds);
+}
+
+static GArray *list_suspects(const struct blocker *blocker, const GPtrArray *processes,
+			     const struct detect_options *options)
+{
+	GArray *suspects = array_new(sizeof(struct suspect), NULL);
 
 	for_each_pointer(const struct process_snapshot, process, processes) {
 		if (!process->facts.lasting_waits || process->exited || process->is_hidden)
@@ -55,14 +56,14 @@ static struct suspect oldest_suspect(const struct blocker *blocker, const GPtrAr
 		for_each_element(const struct thread_activity, wait, process->facts.lasting_waits) {
 			struct suspect one = {process, .wait = wait};
 
-			if (wait->age_seconds >=
-				    (oldest.wait ? oldest.wait->age_seconds : min_seconds) &&
+			if (wait->age_seconds >= STUCK_LONG_WAITS * options->long_wait_seconds &&
 			    find_thread(process, wait->thread) &&
 			    transaction_around(process, wait) && uses_database(&one, blocker))
-				oldest = one;
+				g_array_append_val(suspects, one);
 		}
 	}
-	return oldest;
+	g_array_sort(suspects, oldest_first);
+	return suspects;
 }
 
 static bool has_stuck_victim(const struct blocker *blocker, const struct detect_options *options)
@@ -108,16 +109,28 @@ static struct chain *chain_to(const struct chain *victims, const struct suspect 
 uint32_t suspect_process(const struct blocker *blocker, const struct process_snapshot *victim,
 			 const GPtrArray *processes, const struct detect_options *options)
 {
-	void *only = (void *)victim;
-	double min_seconds = STUCK_LONG_WAITS * options->long_wait_seconds;
-	const struct suspect oldest = oldest_suspect(blocker, processes, min_seconds);
+	g_autoptr(GArray) suspects = list_suspects(blocker, processes, options);
+	const struct suspect *oldest = (const struct suspect *)(void *)suspects->data;
 
-	if (!oldest.wait)
-		return 0;
-	min_seconds = MAX(min_seconds, OWN_AGE_SHARE * oldest.wait->age_seconds);
-	return oldest_suspect(blocker, &(GPtrArray){&only, 1}, min_seconds).wait
-		       ? victim->id
-		       : oldest.process->id;
+	for_each_element(const struct suspect, one, suspects)
+		if (one->process == victim &&
+		    one->wait->age_seconds >= OWN_AGE_SHARE * oldest->wait->age_seconds)
+			return victim->id;
+	return suspects->len ? oldest->process->id : 0;
+}
+
+/* The oldest in that process. The others are only named. */
+static struct suspect choose(struct blocker *blocker, const GArray *suspects, uint32_t process)
+{
+	struct suspect chosen = {0};
+
+	for_each_element(const struct suspect, one, suspects) {
+		if (!chosen.wait && one->process->id == process)
+			chosen = *one;
+		else if (blocker->other_suspects->len < MAX_OTHER_SUSPECTS)
+			g_array_append_vals(blocker->other_suspects, one, 1);
+	}
+	return chosen;
 }
 
 bool find_database_suspect(struct blocker *blocker, uint32_t suspect_id, const GPtrArray *processes,
@@ -132,14 +145,8 @@ bool find_database_suspect(struct blocker *blocker, uint32_t suspect_id, const G
 	if (unseen_seconds > MAX_GAP_SECONDS)
 		return false;
 
-	g_autoptr(GPtrArray) chosen = g_ptr_array_new();
-
-	for_each_pointer(struct process_snapshot, process, processes)
-		if (process->id == suspect_id)
-			g_ptr_array_add(chosen, process);
-
-	const struct suspect suspect =
-		oldest_suspect(blocker, chosen, STUCK_LONG_WAITS * options->long_wait_seconds);
+	g_autoptr(GArray) suspects = list_suspects(blocker, processes, options);
+	const struct suspect suspect = choose(blocker, suspects, suspect_id);
 
 	if (!suspect.wait)
 		return false;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analyze/chain_words.h"
 #include "analyze/detect.h"
 #include "analyze/phrases.h"
 #include "analyze/shares.h"
@@ -169,6 +170,17 @@ static char *describe_blocked(const struct process_snapshot *process,
 		followers ? threads : "", advice);
 }
 
+static char *describe_with_chain(const struct process_snapshot *process,
+				 const struct wait_group *group)
+{
+	const struct chained_wait *wait =
+		find_chained_wait(process->facts.chained_waits, group->first->thread);
+	g_autofree char *blocked = describe_blocked(process, group);
+	g_autofree char *steps = wait ? describe_steps(wait->chain, 1) : NULL;
+
+	return g_strjoin(" ", blocked, steps && *steps ? steps : NULL, NULL);
+}
+
 /* Waiting for news is its work, unless a request, a transaction or a lock is held up by that. */
 static bool is_idle_subscriber(const struct process_snapshot *process,
 			       const struct thread_activity *wait)
@@ -204,7 +216,7 @@ static double doubt_lasting_waits(struct doubts *doubts)
 	g_autoptr(GArray) groups = group_waits(blocked, MAX_GROUPS);
 
 	for_each_element(const struct wait_group, group, groups)
-		g_ptr_array_add(doubts->reasons, describe_blocked(process, group));
+		g_ptr_array_add(doubts->reasons, describe_with_chain(process, group));
 	return unknown_seconds;
 }
 

@@ -85,6 +85,7 @@ struct finding *finding_new(enum finding_kind kind, const GPtrArray *processes,
 		.waiters = array_new(sizeof(struct participant), NULL),
 		.holders = array_new(sizeof(struct participant), NULL),
 		.others = array_new(sizeof(struct participant), NULL),
+		.other_suspects = array_new(sizeof(struct participant), NULL),
 		.blame = array_new(sizeof(struct blame), NULL),
 		.locks = g_ptr_array_new(),
 		.evidence = json_object(),
@@ -111,6 +112,7 @@ static void finding_clear(void *data)
 	g_array_unref(finding->waiters);
 	g_array_unref(finding->holders);
 	g_array_unref(finding->others);
+	g_array_unref(finding->other_suspects);
 	g_array_unref(finding->blame);
 	json_decref(finding->evidence);
 	chain_unref(finding->followed);

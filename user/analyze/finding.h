@@ -96,6 +96,7 @@ struct finding {
 	double lost_seconds;
 	const char *holder_unknown;   /* why there is no holder to show, or NULL */
 	struct participant suspect;   /* then the likely one; its thread is NULL if there is none */
+	GArray *other_suspects;	      /* struct participant: less likely, for the same reason */
 	const char *suspect_reason;   /* static */
 	const struct stack *taken_at; /* where the holder took the lock, or NULL */
 	json_t *evidence;

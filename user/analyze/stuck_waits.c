@@ -149,11 +149,28 @@ const char *transaction_around(const struct process_snapshot *process,
 	return test ? test(find_actor(process, wait->thread), wait->stack) : NULL;
 }
 
+/* A shell waits for a job that was suspended on purpose, and a tracer stops a thread only briefly.
+ */
+static bool awaits_stopped_process(const struct process_snapshot *process,
+				   const struct thread_activity *wait)
+{
+	const struct chained_wait *chained =
+		find_chained_wait(process->facts.chained_waits, wait->thread);
+	const struct chain_step *last = chained ? chain_last_step(chained->chain) : NULL;
+
+	return last && !g_strcmp0(last->state, STOPPED) &&
+	       chain_step(chained->chain, 0)->link != LINK_CHILD &&
+	       !(wait->object && wait->object->is_client) &&
+	       (!last->tid || last->is_session || last->activity.age_seconds >= NO_PROGRESS);
+}
+
 struct stuck_ages stuck_ages_of(const struct process_snapshot *process,
 				const struct thread_activity *wait, bool may_have_consumer)
 {
 	struct stuck_ages its = ages_by_wait(wait, may_have_consumer);
 
+	if (awaits_stopped_process(process, wait))
+		return ages(NO_PROGRESS, NO_PROGRESS, 1);
 	if (!transaction_around(process, wait))
 		return its;
 	return ages(MIN(its.alone, OPEN_TRANSACTION), MIN(its.together, OPEN_TRANSACTION),

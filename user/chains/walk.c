@@ -2,10 +2,9 @@
 
 #include <string.h>
 
+#include "chains/escapes.h"
 #include "chains/file_users.h"
 #include "process/status.h"
-
-#define STOPPED "stopped by a signal, a debugger or a freezer"
 
 /* As long as anything could be watched. */
 static const double WHOLE_TRANSACTION_SECONDS = 1e9;
@@ -27,6 +26,7 @@ struct notes {
 struct walk {
 	const struct link_tools *tools;
 	struct chain *chain;
+	const struct stack *first_stack;
 	struct notes notes[MAX_CHAIN_STEPS];
 };
 
@@ -153,7 +153,7 @@ static void add_step(struct walk *walk, const struct link *link, struct file_use
 		describe_session(walk, link, kind == LINK_DATABASE_LOCK);
 	else if (user.tid)
 		step->link_name = describe_thread(walk);
-	if (!step->tid && g_ascii_tolower(status_of(process->pid).state) == 't')
+	if ((!step->tid || step->is_session) && status_of(process->pid).state == 'T')
 		step->state = STOPPED;
 	else if (!step->tid && link->is_unaccepted)
 		step->state = "not accepting the connection";
@@ -203,6 +203,14 @@ static void judge_cycle(struct walk *walk, const struct link *closing, bool is_p
 			    !are_all_in_chain(chain, is_last ? closing->others
 							     : chain_step(chain, i + 1)->others));
 		may_end |= !is_last && chain_step(chain, i + 1)->is_suspect;
+		may_end = may_end || (!step->is_session &&
+				      has_outside_timeout(notes->process, i ? step->activity.stack
+									    : walk->first_stack));
+		/* Whoever waits for a child's end may have left its output to another thread. */
+		chain->may_be_drained |=
+			step->link == LINK_CHILD &&
+			(i + 1 == chain->cycle ? is_presumed : notes->is_presumed) &&
+			has_other_active_thread(notes->process, step->tid);
 		is_presumed |= !is_last && walk->notes[i + 1].is_presumed;
 		is_in_database &= step->link == LINK_DATABASE_LOCK;
 		has_proof |= notes->is_never_read || step->link == LINK_SESSION;
@@ -211,7 +219,8 @@ static void judge_cycle(struct walk *walk, const struct link *closing, bool is_p
 	/* A database breaks its own cycles. */
 	chain->is_deadlock = !may_end && !is_in_database && (has_proof || !is_presumed);
 	chain->is_presumed = is_presumed;
-	if (chain->is_deadlock)
+	if (chain->is_deadlock ||
+	    (chain->cycle == 1 && chain_step(chain, 0)->link == LINK_FILE_LOCK))
 		chain->hold = members ?: 1;
 }
 
@@ -280,7 +289,7 @@ static bool take_step(struct walk *walk, bool is_only_for_database)
 
 struct chain *walk_chain(const struct link_tools *tools, const struct chain_start *start)
 {
-	struct walk walk = {tools, chain_new(),
+	struct walk walk = {tools, chain_new(), start->wait.wait.stack,
 			    .notes[0] = {reach(tools->processes, start->pid), start->awaited,
 					 .descriptor = -1}};
 	struct chain *chain = walk.chain;

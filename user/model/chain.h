@@ -8,6 +8,8 @@
 /* The name of one that cannot be seen. */
 #define ANOTHER_PROCESS "another process"
 #define SHARED_MUTEX "shared mutex"
+/* A step's state. */
+#define STOPPED "stopped by a signal, a debugger or a freezer"
 
 /* What leads from one step to the next. */
 enum link_kind {
@@ -49,11 +51,12 @@ struct chain_step {
 };
 
 struct chain {
-	GArray *steps;	    /* struct chain_step; the first is the waiter */
-	unsigned int cycle; /* one more than the index of the step to which the last leads; or 0 */
-	bool is_deadlock;   /* nothing is going to break that cycle */
-	bool is_presumed;   /* though a thread in it was picked by a rule of thumb */
-	bool is_orphaned;   /* the last lock's holder has exited */
+	GArray *steps;	     /* struct chain_step; the first is the waiter */
+	unsigned int cycle;  /* one more than the index of the step to which the last leads; or 0 */
+	bool is_deadlock;    /* nothing is going to break that cycle */
+	bool is_presumed;    /* though a thread in it was picked by a rule of thumb */
+	bool may_be_drained; /* and another thread is about that could do its work */
+	bool is_orphaned;    /* the last lock's holder has exited */
 	/* The same for as long as a deadlock stands, or else the last lock's holder does; or 0. */
 	uint64_t hold;
 	double hold_seconds;   /* for which that holder is known not to have let go; or 0 */

@@ -55,6 +55,7 @@ static void copy_chained_wait(struct codec *codec, struct chained_wait *own,
 	COPY(chain->cycle, cycle);
 	COPY(chain->is_deadlock, is_deadlock);
 	COPY(chain->is_presumed, is_presumed);
+	COPY(chain->may_be_drained, may_be_drained);
 	COPY(chain->is_orphaned, is_orphaned);
 	COPY(chain->hold, hold);
 	COPY_SECONDS(chain->hold_seconds, hold_seconds);

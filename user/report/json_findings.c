@@ -191,16 +191,27 @@ static json_t *blame_json(const GArray *blames)
 	return list;
 }
 
+static json_t *suspect_json(const struct finding *finding, const struct participant *one,
+			    const struct json_extent *extent)
+{
+	json_t *suspect = actor_json(finding, one->actor);
+
+	json_object_set_new(suspect, "stack", stack_json(one->stack, extent));
+	json_object_set_new(suspect, "reason", json_string(finding->suspect_reason));
+	return suspect;
+}
+
 static void add_suspect_json(json_t *evidence, const struct finding *finding,
 			     const struct json_extent *extent)
 {
-	json_t *suspect = actor_json(finding, finding->suspect.actor);
+	json_t *suspects = json_pack("[o]", suspect_json(finding, &finding->suspect, extent));
 
-	json_object_set_new(suspect, "stack", stack_json(finding->suspect.stack, extent));
-	json_object_set_new(suspect, "reason", json_string(finding->suspect_reason));
+	for_each_element(const struct participant, other, finding->other_suspects)
+		json_array_append_new(suspects, suspect_json(finding, other, extent));
 	if (!finding->followed)
-		json_object_set_new(evidence, "suspect", json_deep_copy(suspect));
-	json_object_set_new(evidence, "suspects", json_pack("[o]", suspect));
+		json_object_set_new(evidence, "suspect",
+				    suspect_json(finding, &finding->suspect, extent));
+	json_object_set_new(evidence, "suspects", suspects);
 }
 
 json_t *finding_json(const struct finding *finding, const struct json_extent *extent)

@@ -284,7 +284,8 @@ ruby_value ruby_constant_named(const struct ruby_vm *vm, ruby_value module, cons
 	return 0;
 }
 
-ruby_value ruby_fiber_local(const struct ruby_vm *vm, remote_addr thread, uint64_t id)
+/* A GArray of struct variable. From 3.0 their ids have only the bits of their serials. */
+static GArray *fiber_locals(const struct ruby_vm *vm, remote_addr thread)
 {
 	const struct ruby_layout *layout = vm->layout;
 	/* The table follows the context's thread, and from 4.0 its serial and its Ractor's. */
@@ -292,21 +293,37 @@ ruby_value ruby_fiber_local(const struct ruby_vm *vm, remote_addr thread, uint64
 	remote_addr table =
 		ruby_word(vm, ruby_word(vm, thread + layout->shared.thread_ec) + offset);
 
-	if (layout->since.major < 3) {
-		g_autoptr(GArray) variables = hash_entries(vm, table);
-
-		for_each_element(const struct variable, variable, variables)
-			if (variable->id == id && variable->hash != UINT64_MAX)
-				return variable->value;
-		return 0;
-	}
+	if (layout->since.major < 3)
+		return hash_entries(vm, table);
 
 	g_autoptr(GArray) entries = named_entries(vm, table);
+	GArray *variables = array_new(sizeof(struct variable), NULL);
 
 	for_each_element(const struct named_entry, entry, entries)
-		if (entry->serial && entry->serial == id >> ID_SCOPE_BITS)
-			return entry->value;
+		if (entry->serial)
+			*(struct variable *)array_add(variables) = (struct variable){
+				.id = (uint64_t)entry->serial << ID_SCOPE_BITS, entry->value};
+	return variables;
+}
+
+ruby_value ruby_fiber_local(const struct ruby_vm *vm, remote_addr thread, uint64_t id)
+{
+	g_autoptr(GArray) variables = fiber_locals(vm, thread);
+
+	for_each_element(const struct variable, variable, variables)
+		if (variable->id >> ID_SCOPE_BITS == id >> ID_SCOPE_BITS &&
+		    variable->hash != UINT64_MAX)
+			return variable->value;
 	return 0;
+}
+
+void ruby_add_fiber_locals(const struct ruby_vm *vm, remote_addr thread, GArray *values)
+{
+	g_autoptr(GArray) variables = fiber_locals(vm, thread);
+
+	for_each_element(const struct variable, variable, variables)
+		if (variable->hash != UINT64_MAX)
+			g_array_append_val(values, variable->value);
 }
 
 GArray *ruby_methods_of(const struct ruby_vm *vm, ruby_value object)

@@ -36,6 +36,8 @@ ruby_value ruby_constant_named(const struct ruby_vm *vm, ruby_value module, cons
 
 /* What Thread#[] has under `id` for the Fiber that `thread` is in. */
 ruby_value ruby_fiber_local(const struct ruby_vm *vm, remote_addr thread, uint64_t id);
+/* Adds all of those to a GArray of ruby_value. */
+void ruby_add_fiber_locals(const struct ruby_vm *vm, remote_addr thread, GArray *values);
 
 /* The method entries that `object` has from below Object, as a GArray of ruby_value. Up to 3.4. */
 GArray *ruby_methods_of(const struct ruby_vm *vm, ruby_value object);

@@ -130,6 +130,7 @@ void ruby_list_descriptors(const struct ruby_vm *vm, const struct address_space 
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 	const struct search search = {vm, space, classes, seen, descriptors};
 
+	ruby_add_fiber_locals(vm, thread, values);
 	for_each_element(const ruby_value, value, values) {
 		ruby_value object = *value;
 
