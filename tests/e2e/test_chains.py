@@ -207,3 +207,17 @@ def test_the_victims_pod_has_the_finding_and_names_the_culprits(lab, tmp_path_fa
     assert (line["holders"][0]["namespace"], line["holders"][0]["pod"]) == ("jobs", "backup-0")
     (info, _), = wait_until(lambda: daemon.metrics().select("waitwho_finding_info"), "its names")
     assert (info["pod"], info["holder_pod"]) == ("web-0", "jobs/backup-0")
+
+
+def test_the_daemon_logs_the_next_victim_of_a_lock_too(lab, tmp_path):
+    lock = tmp_path / "lock"
+    victims = [lab.launch(["sh", "-c", f"echo ready now; read _; flock {lock} true; sleep 120"],
+                          stdin=subprocess.PIPE).wait_ready() for _ in range(2)]
+    daemon = Daemon(lab, "--long-wait=400ms", *(f"--pid={victim.pid}" for victim in victims))
+    for count, victim in enumerate(victims, 1):
+        holder = lab.launch(["flock", "-F", lock, "sh", "-c",
+                             "echo ready now; exec sleep 120"]).wait_ready()
+        victim.process.stdin.close()
+        wait_until(lambda: len(daemon.lines(state="open", kind="long_wait")) == count, "its line")
+        assert f"sleep (pid {holder.pid})" in daemon.lines(state="open")[-1]["summary"]
+        holder.process.kill()

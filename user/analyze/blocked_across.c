@@ -4,15 +4,19 @@
 #include "analyze/across.h"
 #include "analyze/chain_words.h"
 
-static struct subject subject_for(const struct chain *chain)
+/* Many locks are called "a row lock", so one program's finding must not pass for another's. */
+static struct subject subject_for(const struct blocker *blocker)
 {
+	const struct process_snapshot *victim = blocker->processes->pdata[0];
+	const struct chain *chain = blocker->chain;
 	const struct chain_step *step = chain_last_lock(chain)
 						?: chain->cycle
 						   ? chain_step(chain, chain->cycle - 1)
 					   : chain->is_orphaned ? chain_last_step(chain)
 								: chain_step(chain, 0);
 
-	return (struct subject){link_kind_name(step->link), .name = step->link_name};
+	return (struct subject){link_kind_name(step->link), .name = step->link_name,
+				.site = victim->job};
 }
 
 static json_t *cycle_json(const struct chain *chain)
@@ -57,7 +61,7 @@ static void tell_held_up(struct finding *finding, const struct resource *root)
 static struct finding *report(const struct graph *graph, const struct resource *root)
 {
 	const struct blocker *blocker = root->blocker;
-	struct finding *finding = finding_of(root, subject_for(blocker->chain));
+	struct finding *finding = finding_of(root, subject_for(blocker));
 
 	add_blocker(graph, finding, root);
 	finding->summary = describe_blocker(blocker);
