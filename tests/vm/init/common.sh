@@ -15,7 +15,7 @@ started=
 
 prepare() {
 	/bin/busybox --install -s /bin
-	mkdir -p /proc /sys /dev "$RESULTS"
+	mkdir -p /proc /sys /dev /tmp "$RESULTS"
 	mount -t proc proc /proc
 	mount -t sysfs sysfs /sys
 	mount -t devtmpfs devtmpfs /dev
