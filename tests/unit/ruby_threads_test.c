@@ -88,8 +88,8 @@ TEST(threads_are_listed_by_pthread_even_from_a_broken_list)
 TEST(a_sleeper_that_ruby_2_5_still_names_does_not_hold_the_gvl)
 {
 	enum {
-		STOPPED = 1,
-		STOPPED_FOR_EVER = 2
+		SLEEPING = 1,
+		SLEEPING_FOR_EVER = 2
 	};
 	struct ruby_vm *vm = heap_vm_of("2.5.7");
 	const struct ruby_offsets *offsets = &vm->config.offsets;
@@ -102,8 +102,8 @@ TEST(a_sleeper_that_ruby_2_5_still_names_does_not_hold_the_gvl)
 			heap_put(named + offsets->thread_status, status);
 			assert_int_equal(ruby_holds_gvl(ruby_read_memory, (void *)vm->process,
 							&vm->config, named),
-					 is_taken && status != STOPPED &&
-						 status != STOPPED_FOR_EVER);
+					 is_taken && status != SLEEPING &&
+						 status != SLEEPING_FOR_EVER);
 		}
 	}
 }
