@@ -117,7 +117,7 @@ test-guests: guests cluster
 
 bench: deps
 	@$(SUBMAKE) -s all workloads
-	@status=0; for bench in daemon node overheads puma jetty redis_server \
+	@status=0; for bench in daemon node overheads puma jetty django_server redis_server \
 		jvm_churn cache_lines heap_walk drawing handoff pile_up connections chains tail_latency recording; do \
 		BUILD=$(BUILD) tests/own_pids.sh $(PYTHON) -B tests/bench/$$bench.py $(BUILD)/waitwho || \
 			status=1; \

@@ -23,6 +23,10 @@ tests="$tests ruby-connection-pool ruby-concurrent libhikaricp-java libtomcat10-
 tests="$tests mariadb-server-core mariadb-client ruby-mysql2 libpostgresql-jdbc-java libmariadb-java"
 # Servers that are judged by their sockets alone.
 tests="$tests unicorn gunicorn nodejs"
+# Python's servers, pools and drivers. uwsgi-core has no service.
+tests="$tests python3-django python3-fastapi uvicorn python3-uvloop python3-celery python3-redis
+	uwsgi-core uwsgi-plugin-python3 python3-gevent python3-sqlalchemy python3-psycopg
+	python3-psycopg-pool python3-psycopg2 python3-mysqldb python3-pymysql"
 # A real project for javac to compile.
 tests="$tests openjdk-17-source"
 # What is installed is tried in each shell, and from a clone.

@@ -110,8 +110,9 @@ struct raw_thread_state {
 	struct wait_cause cause;
 	__u32 wait; /* counts this thread's blocks */
 	__u32 is_uninterruptible;
-	__u64 wait_start;  /* survives timeouts and signals that only restart the wait */
-	__u64 unblamed_ns; /* since the lock last changed hands */
+	__u64 wait_start;   /* survives timeouts and signals that only restart the wait */
+	__u64 silent_since; /* if the waits before it were on its connection, and brought nothing */
+	__u64 unblamed_ns;  /* since the lock last changed hands */
 	struct io_counts io;
 	struct user_regs regs;
 };

@@ -69,11 +69,15 @@ struct wait_counter {
 	__u64 finished_ns;
 };
 
+/* A GIL changes hands every 5 ms, so the length of its waits does not tell a hog from a crowd. */
+#define HOG_NS 50000000
+
 struct blame_counter {
 	__u64 ns;
 	__u64 stalled_ns; /* the part during which the holder lacked a CPU */
 	__u64 gvl_ns;	  /* the part during which it lacked the GVL */
 	__u64 blocked_ns; /* the part during which it kept the GVL and slept */
+	__u64 hogged_ns;  /* or had run for HOG_NS since it last waited for anything else */
 	__u64 hand_overs;
 };
 

@@ -25,11 +25,12 @@ WORKLOAD_MUSL := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-stati
 workloads: $(addprefix $(WORKLOAD_OUT)/glibc/,$(WORKLOAD_GLIBC)) \
 	   $(addprefix $(WORKLOAD_OUT)/musl/,$(WORKLOAD_MUSL)) \
 	   $(WORKLOAD_OUT)/glibc/extension.so $(WORKLOAD_OUT)/musl/extension.so \
+	   $(WORKLOAD_OUT)/glibc/python_extension.so $(WORKLOAD_OUT)/musl/python_extension.so \
 	   $(WORKLOAD_OUT)/java/Workload.class $(WORKLOAD_OUT)/jetty/Shop.class \
 	   $(WORKLOAD_OUT)/java/libframes.so $(WORKLOAD_OUT)/pools/Ledger.class \
 	   $(WORKLOAD_OUT)/gateway/Upstream.class $(WORKLOAD_OUT)/glibc/preempted.so \
 	   $(WORKLOAD_OUT)/impostor/libruby.so $(WORKLOAD_OUT)/impostor/libjvm.so \
-	   $(WORKLOAD_OUT)/impostor/postgres
+	   $(WORKLOAD_OUT)/impostor/libpython.so $(WORKLOAD_OUT)/impostor/postgres
 
 $(WORKLOAD_OUT)/glibc $(WORKLOAD_OUT)/musl:
 	mkdir -p $@
@@ -46,6 +47,9 @@ $(WORKLOAD_OUT)/$(1)/%-stripped: $(WORKLOAD_SRC)/%.c $(WORKLOAD_COMMON) | $(WORK
 	$(2) $(WORKLOAD_CFLAGS) -s -o $$@ $$(WORKLOAD_C_FILES)
 
 $(WORKLOAD_OUT)/$(1)/extension.so: $(WORKLOAD_SRC)/ruby/extension.c | $(WORKLOAD_OUT)/$(1)
+	$(2) $(WORKLOAD_CFLAGS) -shared -fPIC -o $$@ $$<
+
+$(WORKLOAD_OUT)/$(1)/python_extension.so: $(WORKLOAD_SRC)/python/extension.c | $(WORKLOAD_OUT)/$(1)
 	$(2) $(WORKLOAD_CFLAGS) -shared -fPIC -o $$@ $$<
 endef
 
@@ -89,6 +93,7 @@ $(WORKLOAD_OUT)/java/libframes.so: $(WORKLOAD_SRC)/java/frames.c
 	$(CC) $(WORKLOAD_CFLAGS) -shared -fPIC -o $@ $<
 
 $(WORKLOAD_OUT)/impostor/libjvm.so: WORKLOAD_CFLAGS += -DAS_JVM
+$(WORKLOAD_OUT)/impostor/libpython.so: WORKLOAD_CFLAGS += -DAS_PYTHON
 $(WORKLOAD_OUT)/impostor/%.so: $(WORKLOAD_SRC)/impostor.c
 	mkdir -p $(@D)
 	$(CC) $(WORKLOAD_CFLAGS) -shared -fPIC -o $@ $<

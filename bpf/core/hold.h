@@ -35,6 +35,9 @@ static __always_inline void note_block(struct watched_thread *thread, __u64 now)
 		note_delay(&thread->gvl_delay, thread->blocked_at, now);
 		return;
 	}
+	thread->running_ns_at_block = thread->times.running_ns;
+	if (thread->silent_wait != thread->wait)
+		thread->silent_since = 0;
 	if (stall_in(elapsed(woken_at, now)))
 		note_delay(&thread->cpu_delay, woken_at, now);
 

@@ -87,6 +87,12 @@ struct watched_thread {
 	__u32 sampled_wait;
 	__u32 awaited_descriptor; /* that it waits to read */
 	__u32 unanswered_wait;
+	/* Waits in a row that ended with nothing to read there. `silent_since` is 0 after others.
+	 */
+	__u32 silent_descriptor;
+	__u32 silent_wait;
+	__u64 silent_since;
+	__u64 running_ns_at_block; /* its latest for anything but the GVL */
 	__u64 blocked_at;
 	__u64 wait_start;
 	__u64 woken_at;

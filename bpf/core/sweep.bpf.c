@@ -242,6 +242,8 @@ int sweep(struct bpf_iter__task *context)
 	copy_user_regs(task, &raw_state.regs);
 	copy_io_counts(task, &raw_state.io);
 	raw_state.unanswered_wait = thread->unanswered_wait;
+	if (thread->silent_descriptor == thread->awaited_descriptor)
+		raw_state.silent_since = thread->silent_since;
 	describe_loop(task, thread, &raw_state);
 	raw_state.is_uninterruptible = is_uninterruptible(task);
 	raw_state.retries = thread->retries;

@@ -14,6 +14,8 @@
 #define OTHER_WINDOW_NS 1000000000
 #define OTHER_WAITS_SAMPLED 2
 #define HOLD_SAMPLE_INTERVAL_NS 2000000
+/* Of a library that waits for a reply in slices, so as to notice signals. */
+#define MIN_SLICE_NS 50000000
 /* musl's condition variables wait on a word in the caller's frame. */
 #define STACK_FRAME_BYTES 1024
 
@@ -280,10 +282,17 @@ __noinline int switch_in(struct watched_thread *thread, __u64 now)
 }
 
 /* Whatever ended such a wait, a timeout or an interruption, it was no answer. */
-static __noinline void note_unanswered(struct task_struct *task, struct watched_thread *thread)
+static __noinline void note_unanswered(struct task_struct *task, struct watched_thread *thread,
+				       __u64 now)
 {
-	if (is_silent(task, thread->awaited_descriptor))
+	if (!is_silent(task, thread->awaited_descriptor))
+		return;
+	if (now - thread->blocked_at >= MIN_UNANSWERED_NS)
 		thread->unanswered_wait = thread->wait;
+	if (!thread->silent_since || thread->silent_descriptor != thread->awaited_descriptor)
+		thread->silent_since = thread->blocked_at;
+	thread->silent_descriptor = thread->awaited_descriptor;
+	thread->silent_wait = thread->wait;
 }
 
 SEC("tp_btf/sched_switch")
@@ -305,9 +314,9 @@ int on_switch(__u64 *arguments)
 	}
 	if (in) {
 		note_burst(in, leaving->tgid != coming->tgid, now);
-		if (now - in->blocked_at >= MIN_UNANSWERED_NS && in->phase == PHASE_BLOCKED &&
+		if (now - in->blocked_at >= MIN_SLICE_NS && in->phase == PHASE_BLOCKED &&
 		    in->awaited_descriptor != NO_DESCRIPTOR)
-			note_unanswered(coming, in);
+			note_unanswered(coming, in, now);
 		switch_in(in, now);
 	}
 	return 0;

@@ -69,9 +69,13 @@ static __noinline bool blame_gvl_holder(struct watched_thread *thread, __u64 gvl
 					 .cause = key.cause,
 					 .now = now};
 	union kernel_counter *counter = find_counter(&key, control.epoch);
+	__u64 run_ns = thread->times.running_ns + elapsed(thread->since, now) -
+		       thread->running_ns_at_block;
 
-	if (counter)
+	if (counter) {
 		counter->blame.ns += request.weight;
+		counter->blame.hogged_ns += run_ns >= HOG_NS ? request.weight : 0;
+	}
 	send_sample(thread, &request);
 	return true;
 }

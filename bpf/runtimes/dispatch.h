@@ -3,13 +3,15 @@
 
 #include "runtimes/ids.h"
 #include "runtimes/jvm.h"
+#include "runtimes/python.h"
 #include "runtimes/ruby.h"
 
 // NOLINTBEGIN(bugprone-branch-clone): a hook that a runtime does not need is 0 too
-#define DISPATCH(id, hook, ...)                           \
-	((id) == RUNTIME_RUBY  ? ruby_##hook(__VA_ARGS__) \
-	 : (id) == RUNTIME_JVM ? jvm_##hook(__VA_ARGS__)  \
-			       : 0)
+#define DISPATCH(id, hook, ...)                                \
+	((id) == RUNTIME_RUBY	  ? ruby_##hook(__VA_ARGS__)   \
+	 : (id) == RUNTIME_JVM	  ? jvm_##hook(__VA_ARGS__)    \
+	 : (id) == RUNTIME_PYTHON ? python_##hook(__VA_ARGS__) \
+				  : 0)
 // NOLINTEND(bugprone-branch-clone)
 
 #define CALL_RUNTIME(hook, config, ...) \

@@ -21,7 +21,12 @@ struct jvm_thread_state {
 	__u64 notified_monitor; /* the latest whose waiter it woke from Object.wait */
 };
 
+struct python_thread_state {
+	__u64 search_after;
+};
+
 union runtime_thread_state {
 	struct ruby_thread_state ruby;
 	struct jvm_thread_state jvm;
+	struct python_thread_state python;
 };

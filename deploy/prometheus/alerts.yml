@@ -151,7 +151,7 @@ groups:
           summary: >-
             {{ $labels.process }} on {{ $labels.instance }}
             {{- with $labels.pod }} ({{ $labels.namespace }}/{{ . }}/{{ $labels.container }}){{ end }}
-            is losing time to Ruby's GVL
+            is losing time to its GVL or GIL
           description: >-
             waitwho's log names the method that hogs it, if one does.
           culprit: *culprit

@@ -5,4 +5,5 @@ enum runtime_id {
 	RUNTIME_NONE,
 	RUNTIME_RUBY,
 	RUNTIME_JVM,
+	RUNTIME_PYTHON,
 };

@@ -405,7 +405,7 @@ tests:
               {severity: warning, job: waitwho, instance: "a:1", process: app, runtime: ruby,
                finding: gvl_contention}
             exp_annotations:
-              summary: app on a:1 is losing time to Ruby's GVL
+              summary: app on a:1 is losing time to its GVL or GIL
               description: waitwho's log names the method that hogs it, if one does.
               culprit: See waitwho's log.
               runbook_url: docs/runbook.md#waitwhogvlcontention

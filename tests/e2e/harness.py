@@ -17,6 +17,7 @@ BUILD = ROOT / os.environ.get("BUILD", "build")
 WAITWHO = ROOT / os.environ.get("WAITWHO", BUILD / "waitwho")
 WORKLOADS = ROOT / "tests/workloads"
 RUBY = os.environ.get("WAITWHO_RUBY", "/usr/bin/ruby")
+PYTHON = os.environ.get("WAITWHO_PYTHON", "/usr/bin/python3")
 JAVA = os.environ.get("WAITWHO_JAVA", "/usr/bin/java")
 JAVA_CLASSES = BUILD / "workloads/java"
 DEMO = ROOT / "deploy/demo.sh"
@@ -35,6 +36,8 @@ def command_for(workload, seconds=120):
                 *(word for word in words if word not in flags), str(seconds)]
     if program.startswith("ruby/"):
         return [RUBY, f"{WORKLOADS / program}.rb", *words, str(seconds)]
+    if program.startswith("python"):
+        return [PYTHON, "-B", f"{WORKLOADS / program}.py", *words, str(seconds)]
     return [str(BUILD / "workloads" / program), *words, str(seconds)]
 
 

@@ -191,8 +191,8 @@ def test_tcp_dates_a_wait_from_before_the_run(run, name):
 
 
 @pytest.mark.parametrize("name, workers, place", [
-    ("Unicorn", 2, "ask_warehouse"), ("gunicorn", 1, "acquire"), ("Node", 1, "SyncProcessRunner"),
-    ("Redis", 1, "lua"), ("Java", 1, "OneAtATime.serve")])
+    ("Unicorn", 2, "ask_warehouse"), ("Node", 1, "SyncProcessRunner"), ("Redis", 1, "lua"),
+    ("Java", 1, "OneAtATime.serve")])
 def test_real_servers_that_hang(run, name, workers, place):
     finding = only(run, name, "stalled_workers")
     assert finding["evidence"]["waiting_clients"] == WAITING
@@ -200,8 +200,9 @@ def test_real_servers_that_hang(run, name, workers, place):
     assert all(place in " ".join(functions(worker)) for worker in finding["waiters"])
 
 
-def test_a_lock_that_stalls_the_workers_gets_the_finding_and_the_count(run):
-    assert only(run, "deadlock", "deadlock")["evidence"]["waiting_clients"] == WAITING
+@pytest.mark.parametrize("name", ["deadlock", "gunicorn"])
+def test_a_lock_that_stalls_the_workers_gets_the_finding_and_the_count(run, name):
+    assert only(run, name, "deadlock")["evidence"]["waiting_clients"] == WAITING
 
 
 def test_clients_that_keep_the_workers_are_not_blamed_on_a_peer(run):

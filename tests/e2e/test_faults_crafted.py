@@ -101,8 +101,9 @@ BOMBS = {
     "endless lines": endless_lines,
 }
 IMPOSTORS = {f"{runtime} {shape}": (runtime, shape)
-             for runtime in ("ruby", "jvm") for shape in ("cyclic", "huge")}
-CORRUPT = ["ruby/corrupt cyclic", "ruby/corrupt huge", "java/Corrupt -Xmn64m -XX:+UseSerialGC"]
+             for runtime in ("ruby", "jvm", "python") for shape in ("cyclic", "huge")}
+CORRUPT = ["ruby/corrupt cyclic", "ruby/corrupt huge", "java/Corrupt -Xmn64m -XX:+UseSerialGC",
+           "python/corrupt cyclic", "python/corrupt huge"]
 
 
 def crafted(craft, path, original=DEADLOCK):

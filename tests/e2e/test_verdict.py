@@ -20,13 +20,7 @@ HEALTHY = [*(f"glibc/blocked {word}"
            "glibc/idle pool", "musl/idle pool loaded", "glibc/followers accept",
            "glibc/followers-static poll", "ruby/idle pool", "ruby/idle condition loaded",
            "java/Workers -Xmx32m busy"]
-PYTHON_DEADLOCK = """
-import os, threading
-lock = threading.Lock()
-lock.acquire()
-print("ready", os.getpid(), flush=True)
-lock.acquire()
-"""
+NODE_TIMER = "console.log('ready', process.pid); setInterval(() => 0, 1000)"
 RUBY_EVENT_LOOP = """
 require "socket"
 listener = TCPServer.new("127.0.0.1", 0)
@@ -71,19 +65,19 @@ def build_go(folder):
 
 
 @pytest.fixture(scope="module")
-def python(module_lab):
-    return module_lab.launch(["/usr/bin/python3", "-c", PYTHON_DEADLOCK]).wait_ready()
+def node(module_lab):
+    return module_lab.launch(["node", "-e", NODE_TIMER]).wait_ready()
 
 
 @pytest.fixture(scope="module")
 @loads.heavy
-def runs(python, tmp_path_factory):
+def runs(node, tmp_path_factory):
     go = build_go(tmp_path_factory.mktemp("go"))
     with Lab() as lab:
         started = lab.start_all([*(f"glibc/blocked {word}" for word in BLOCKED), *HEALTHY,
                                  "glibc/blocked deaf", "glibc/idle futex", "glibc/deadlock",
                                  "java/Futures -Xmx32m", "java/Futures -Xmx32m server"])
-        started["python"], started["go"] = python, lab.launch([go]).wait_ready()
+        started["node"], started["go"] = node, lab.launch([go]).wait_ready()
         started["event loop"] = lab.launch([RUBY, "-e", RUBY_EVENT_LOOP]).wait_ready()
         started["deaf server"] = lab.launch([RUBY, "-e", RUBY_DEAF_SERVER]).wait_ready()
         for word in ("reply", "retry", "deaf"):
@@ -140,16 +134,16 @@ def test_waits_of_an_unknown_kind_are_no_all_clear(runs):
     assert "4 threads" in reasons(runs["glibc/idle futex"][0])
 
 
-@pytest.mark.parametrize("name, runtime", [("python", "Python"), ("go", "Go")])
+@pytest.mark.parametrize("name, runtime", [("node", "JavaScript"), ("go", "Go")])
 def test_a_runtime_whose_waits_are_not_read_is_named(runs, name, runtime):
     report, _ = runs[name]
     assert (report.process["verdict"], report.process["analysis"]) == ("unsure", "native")
     assert f"It runs {runtime}." in reasons(report)
 
 
-def test_doctor_promises_no_full_analysis_of_it(python):
-    text = output_of(waitwho("doctor", "--pid", python.pid))
-    assert "It runs Python" in text and "full analysis" not in text
+def test_doctor_promises_no_full_analysis_of_it(node):
+    text = output_of(waitwho("doctor", "--pid", node.pid))
+    assert "It runs JavaScript" in text and "full analysis" not in text
 
 
 def test_a_run_that_is_too_short_to_confirm_a_deadlock(lab):
@@ -164,13 +158,13 @@ def test_a_run_that_is_too_short_to_confirm_a_leak(lab):
 
 
 @loads.heavy
-def test_every_format_has_the_verdict(lab, python, tmp_path):
+def test_every_format_has_the_verdict(lab, node, tmp_path):
     paths = {kind: tmp_path / f"a.{kind}" for kind in ("txt", "json", "html", "trace", "pprof")}
-    result = waitwho("profile", "--pid", python.pid, "-d", "1", "--fail-on", "unsure",
+    result = waitwho("profile", "--pid", node.pid, "-d", "1", "--fail-on", "unsure",
                      *(word for path in paths.values() for word in ("-o", path)))
     assert result.returncode == 3, result.stderr
     because = Report.parse(paths["json"].read_text()).data["unsure_because"]
-    assert "It runs Python" in because[0]
+    assert "It runs JavaScript" in because[0]
     text = paths["txt"].read_text()
     assert "Cannot tell" in text and "No contention" not in text
     assert all(reason in " ".join(text.split()) for reason in because)
@@ -183,8 +177,8 @@ def test_every_format_has_the_verdict(lab, python, tmp_path):
     assert browser.texts(".card.healthy") == []
 
 
-def test_folded_stacks_leave_it_to_standard_error(python):
-    result = waitwho("profile", "--pid", python.pid, "-d", "1", "--format", "folded",
+def test_folded_stacks_leave_it_to_standard_error(node):
+    result = waitwho("profile", "--pid", node.pid, "-d", "1", "--format", "folded",
                      "--fail-on", "warning")
     assert result.returncode == 0
     assert "cannot tell" in result.stderr

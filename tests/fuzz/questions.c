@@ -80,6 +80,13 @@ static void ask_of_thread(struct session *session, const struct actor *actor,
 	if (ops->refine.activity)
 		ASK(ops->refine.activity(session->state, &view, stack, meaning.activity));
 	ASK(ops->find_holder(session->state, &cause, &(struct holder){0}));
+	if (ops->loop_has_waiters)
+		ASK(ops->loop_has_waiters(session->state, view.regs));
+	if (ops->list_descriptors) {
+		g_autoptr(GArray) descriptors = array_new(sizeof(struct thread_descriptor), NULL);
+
+		ASK(ops->list_descriptors(session->state, view.regs, descriptors));
+	}
 	ask_of_server(session, &view, stack, tid);
 	stack_unref(stack);
 }

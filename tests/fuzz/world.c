@@ -54,13 +54,17 @@ uint64_t word_at(remote_addr address)
 }
 
 /* It is not among the fields, or most edits would only misspell something. */
-remote_addr text_block(const char *text)
+remote_addr put_text(remote_addr address, const char *text)
 {
 	size_t size = strlen(text) + 1;
-	remote_addr address = block(size);
 
 	memcpy(place_of(address, size), text, size);
 	return address;
+}
+
+remote_addr text_block(const char *text)
+{
+	return put_text(block(strlen(text) + 1), text);
 }
 
 static void add_symbol(const char *name, int type, remote_addr address, size_t size)

@@ -55,6 +55,7 @@ void put_bytes(remote_addr address, const void *bytes, size_t size);
 void put_sized(remote_addr address, uint64_t value, size_t size);
 void put(remote_addr address, uint64_t word);
 uint64_t word_at(remote_addr address);
+remote_addr put_text(remote_addr address, const char *text);
 remote_addr text_block(const char *text);
 void export_symbol(const char *name, remote_addr address);
 void export_function(const char *name, remote_addr address, size_t size);

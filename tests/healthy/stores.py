@@ -8,6 +8,7 @@ import socket
 import time
 from pathlib import Path
 
+import python_servers
 import sidekiq
 from deployment import free_port
 from harness import RUBY, TIMEOUT, wait_until
@@ -118,6 +119,21 @@ class Sidekiq(Program):
         before = self.done()
         self.call([RUBY, APPS / "enqueue.rb", self.job, self.rate, seconds], seconds, env=self.env)
         return Load(self.rate * seconds, self.done() - before)
+
+
+class Celery(Program):
+    runtime = "python"
+    forks = True
+    rate = 15
+
+    def start(self, directory):
+        self.server = python_servers.Celery(self.lab, directory)
+        self.pid = self.server.pid
+
+    def load(self, seconds):
+        before = self.server.done()
+        self.server.queue(*["quick"] * self.rate * seconds).wait()
+        return Load(self.rate * seconds, self.server.done() - before)
 
 
 class LongJobs(Program):

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 import yaml
 
 import jetty_shop
+import python_servers
 from deployment import free_port
 from harness import JAVA, children_of, wait_until
 from program import APPS, AS_NOBODY, OUTPUT, WebServer
@@ -62,10 +63,31 @@ class Node(App):
 
 
 class PythonPool(App):
-    analysis = "native"
+    runtime = "python"
 
     def command(self):
         return ["/usr/bin/python3", APPS / "pool.py"]
+
+
+class Gunicorn(WebServer):
+    runtime = "python"
+    forks = True
+    path = "/quick"
+    rate = 20
+
+    def start(self, directory):
+        server = python_servers.gunicorn(self.lab, directory)
+        self.pid, self.url = server.pid, f"http://{server.address}"
+
+
+class Uvicorn(WebServer):
+    runtime = "python"
+    path = "/thread/quick"
+    rate = 20
+
+    def start(self, directory):
+        server = python_servers.uvicorn(self.lab, directory)
+        self.pid, self.url = server.pid, f"http://{server.address}"
 
 
 class RustWorkers(App):

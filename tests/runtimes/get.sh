@@ -1,7 +1,7 @@
 #!/bin/bash
-# get.sh ruby|jdk|glibc|postgres VERSION
+# get.sh ruby|jdk|python|glibc|postgres|py_spy VERSION
 # Gets it unless it is there already, and prints what the tests need to use it. A version with a
-# slash in it is the path of a `ruby` or a `java`.
+# slash in it is the path of a `ruby`, a `java` or a `python`.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=tests/runtimes/conda.sh
@@ -17,6 +17,19 @@ get_ruby() {
 get_jdk() {
 	install_stripped "$build/jdks/$1" "openjdk=$1" '*/libjvm.so' >&2
 	echo "$build/jdks/$1/bin/java"
+}
+
+get_python() {
+	local package=python
+
+	[[ $1 != *t ]] || package=python-freethreading
+	install_stripped "$build/pythons/$1" "$package=${1%t}" 'bin/python3.*[0-9t]' >&2
+	echo "$build/pythons/$1/bin/python3"
+}
+
+get_py_spy() {
+	install_stripped "$build/py-spy" "py-spy=$1" >&2
+	echo "$build/py-spy/bin/py-spy"
 }
 
 get_postgres() {

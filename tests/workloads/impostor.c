@@ -1,5 +1,6 @@
 /*
- * A library that exports what libruby does or, with AS_JVM, what libjvm does. Preload it.
+ * A library that exports what libruby does, or with AS_JVM libjvm, or with AS_PYTHON libpython.
+ * Preload it.
  *
  * Every pointer in it leads back to where it came from, so no list or table ends. With
  * IMPOSTOR_HUGE set, every other word is the largest length instead.
@@ -27,6 +28,21 @@ TABLE(IntConstants, IntConstantEntry);
 TABLE(LongConstants, LongConstantEntry);
 uint64_t gHotSpotVMStructEntryOffsetOffset = sizeof(*maze);
 uint64_t gHotSpotVMTypeEntrySizeOffset = sizeof(*maze);
+
+#elif defined(AS_PYTHON)
+
+#define FILLING maze
+
+const unsigned long Py_Version = 0x030b02f0;
+extern uintptr_t runtime[MAZE_WORDS] __asm__("_PyRuntime") __attribute__((alias("maze")));
+
+void Py_Initialize(void)
+{
+}
+
+void PyEval_SaveThread(void)
+{
+}
 
 #else
 

@@ -71,6 +71,7 @@ static void add_blame(struct process_state *process_state, const struct blame_ev
 	sums->blamed.stalled_ns += blame->time.stalled_ns;
 	sums->blamed.gvl_ns += blame->time.gvl_ns;
 	sums->blamed.blocked_ns += blame->time.blocked_ns;
+	sums->blamed.hogged_ns += blame->time.hogged_ns;
 	sums->blamed.hand_overs += blame->time.hand_overs;
 	if (blame->time.hand_overs)
 		lock->handed_over_at = now;

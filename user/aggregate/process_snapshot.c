@@ -227,6 +227,7 @@ static void add_lock(struct process_snapshot *process, const struct lock_sums *s
 		.starved_seconds = MIN(waiters_starved + holders_starved, seconds),
 		.behind_gvl_seconds = MIN(seconds_from_ns(sums->blamed.gvl_ns), seconds),
 		.blocked_holder_seconds = MIN(seconds_from_ns(sums->blamed.blocked_ns), seconds),
+		.hogged_seconds = MIN(seconds_from_ns(sums->blamed.hogged_ns), seconds),
 		.brief_seconds = MIN(seconds_from_ns(sums->brief_ns), seconds),
 		.hold_activity = main_hold_activity(sums),
 		.inner_lock = sums->inner_lock,

@@ -58,6 +58,7 @@ struct lock_snapshot {
 	double starved_seconds;
 	double behind_gvl_seconds;
 	double blocked_holder_seconds; /* and during which the GVL's holder slept */
+	double hogged_seconds;	       /* or had run for HOG_NS */
 	double runnable_seconds;       /* in which a woken waiter lacked a CPU */
 	double stalled_seconds;	       /* the same, in long stretches only */
 	double brief_seconds;	       /* and that was in waits of up to BRIEF_NS */

@@ -100,6 +100,7 @@ static void add_lock(struct totals *totals, const struct lock_sums *more)
 	sums->blamed.stalled_ns += more->blamed.stalled_ns;
 	sums->blamed.gvl_ns += more->blamed.gvl_ns;
 	sums->blamed.blocked_ns += more->blamed.blocked_ns;
+	sums->blamed.hogged_ns += more->blamed.hogged_ns;
 	sums->blamed.hand_overs += more->blamed.hand_overs;
 	for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
 		sums->hold_weights[activity] += more->hold_weights[activity];

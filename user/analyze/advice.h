@@ -12,7 +12,8 @@ struct runtime_advice {
 	/* Besides those that any program has: the KIND_BIT of each enum wait_kind. */
 	unsigned int wait_kinds;
 	const char *language; /* completes "the method runs …" */
-	/* With a global lock: how C code releases it before a blocking call. Else NULL. */
+	/* With a global lock: its name, and how C code releases it around a call. Else NULL. */
+	const char *global_lock;
 	const char *releasing_global_lock;
 
 	/* The rest may be NULL. */
@@ -28,6 +29,12 @@ struct runtime_advice {
 
 /* Never NULL: native code, and a runtime that is not known, get the general advice. */
 const struct runtime_advice *advice_for(const char *runtime);
+
+/* "GIL". For a runtime that has none, "GVL". */
+const char *global_lock_name(const char *runtime);
+
+/* As a heading has it. `runtime` may be NULL. */
+const char *finding_title(enum finding_kind kind, const char *runtime);
 
 /* The fix that the finding's runtime has for it, or else `general`. */
 const char *fix_for(const struct finding *finding, const struct resource *root,

@@ -3,6 +3,7 @@
  */
 #include "analyze/detector.h"
 
+#include "analyze/advice.h"
 #include "analyze/unexplained.h"
 #include "analyze/wait_groups.h"
 
@@ -138,7 +139,7 @@ static struct finding *report(const struct graph *graph, const struct resource *
 	}
 	sum_up(finding, root);
 	finding->summary = describe_absences(finding, worst);
-	finding->advice = g_strdup(advise(worst));
+	finding->advice = g_strdup(fix_for(finding, root, advise(worst)));
 	if (root->waits->len > 1) {
 		g_autofree char *more =
 			g_strdup_printf("In all, %u loops were blocked.", root->waits->len);

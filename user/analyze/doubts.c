@@ -330,6 +330,67 @@ static void doubt_spinning(struct doubts *doubts)
 					percent(share_of_work(process, seconds)), place));
 }
 
+static bool is_serving(const struct stack *stack)
+{
+	for (size_t i = 0; stack && i < stack->depth; i++)
+		if (stack->frames[i]->rule && stack->frames[i]->rule->role == RULE_HANDLER)
+			return true;
+	return is_client_request(stack);
+}
+
+/* The program's method in which nearly all of the thread's samples are, or NULL. */
+static const struct frame *endless_place(const struct process_snapshot *process,
+					 const struct thread_snapshot *thread)
+{
+	const struct frame *place = NULL;
+	double all = 0, there = 0;
+
+	for_each_element(const struct cost, cost, process->costs[COSTS_RUNNING]) {
+		if (cost->thread != thread->id || !cost->stack)
+			continue;
+
+		const struct frame *own = has_own_frame(cost->stack) && is_serving(cost->stack)
+						  ? stack_own_frame(cost->stack)
+						  : NULL;
+
+		place = all > 0 ? place : own;
+		all += cost->seconds;
+		there += own && place && frame_method(own) == frame_method(place) ? cost->seconds
+										  : 0;
+	}
+	return there >= THROUGHOUT * all ? place : NULL;
+}
+
+/* An endless loop waits for nothing, and holds up only its own client or its loop's tasks. */
+static void doubt_endless_work(struct doubts *doubts)
+{
+	const struct process_snapshot *process = doubts->process;
+
+	for_each_element(const struct thread_snapshot, thread, process->threads) {
+		bool never_waits = thread->running_seconds + thread->wait_seconds[WAIT_CPU] >=
+					   THROUGHOUT * process->watched_seconds &&
+				   thread->wait_seconds[WAIT_IDLE] + thread->wait_seconds[WAIT_IO] +
+						   thread->wait_seconds[WAIT_AWAIT] <=
+					   0;
+		g_autofree char *place = never_waits && !thread->exited
+						 ? frame_describe(endless_place(process, thread))
+						 : NULL;
+
+		if (!place)
+			continue;
+
+		g_autofree char *who = describe_thread(process, thread->id);
+
+		g_ptr_array_add(
+			doubts->reasons,
+			g_strdup_printf("Thread %s ran in %s for the whole run, in a request or "
+					"a handler. That is slow work or an endless loop: check "
+					"whether it ends.",
+					who, place));
+		return;
+	}
+}
+
 static bool ignores_growth(const struct detect_options *options)
 {
 	if (!options->ignored)
@@ -379,6 +440,7 @@ void add_doubts(const struct process_snapshot *process, const struct detect_opti
 	if (!facts->blind_spots->len)
 		doubt_unknown_time(&doubts, spoken_for);
 	doubt_spinning(&doubts);
+	doubt_endless_work(&doubts);
 	doubt_growth(&doubts);
 }
 

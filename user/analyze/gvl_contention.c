@@ -42,8 +42,9 @@ static char *advise(const struct finding *finding, const struct lock_snapshot *g
 			       "Make it cheaper, cache it, or move it to a background job. More "
 			       "processes with fewer threads also help; more threads do not.",
 			       top->frame->function, advice->language,
-			       2 * gvl->brief_seconds > gvl->wait_seconds ? "very often"
-									  : "for long stretches");
+			       2 * gvl->brief_seconds > gvl->wait_seconds && !is_hogged(gvl)
+				       ? "very often"
+				       : "for long stretches");
 }
 
 /* A lock that is slow for lack of the global one is this finding's symptom, not a second cause. */

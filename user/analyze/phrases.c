@@ -12,6 +12,7 @@ static const struct {
 	{"once", "the one-time initialiser of ", "the one-time initialiser in "},
 	{"autoload", "the autoload of ", "an autoload in "},
 	{"require", "the require of ", "a require in "},
+	{"import", "the import of ", "an import in "},
 };
 
 bool is_native_lock(const struct lock_snapshot *lock)

@@ -67,6 +67,11 @@ bool is_held_asleep(const struct lock_snapshot *lock)
 	return 2 * lock->blocked_holder_seconds > lock->wait_seconds;
 }
 
+bool is_hogged(const struct lock_snapshot *lock)
+{
+	return 2 * lock->hogged_seconds > lock->wait_seconds;
+}
+
 static bool is_mostly_starved(const struct lock_snapshot *lock)
 {
 	return 2 * lock->starved_seconds > lock->wait_seconds;
@@ -121,6 +126,7 @@ static bool counts_brief_waits(const struct resource *resource, double seconds)
 	if (is_mostly_starved(lock))
 		return false;
 	return resource->id.kind != RESOURCE_GLOBAL_LOCK || is_held_asleep(lock) ||
+	       is_hogged(lock) ||
 	       (process->running_seconds >=
 			MIN_HELD_SHARE * process->watched_seconds * seconds / lock->wait_seconds &&
 		seconds >= MIN_QUEUE_LENGTH * process->watched_seconds);

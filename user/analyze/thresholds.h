@@ -22,6 +22,9 @@ double own_seconds(const struct process_snapshot *process, const struct lock_sna
 /* Of a global lock: its holders mostly sleep with it. */
 bool is_held_asleep(const struct lock_snapshot *lock);
 
+/* Most waiting for a global lock was behind a thread that computed for long with no break. */
+bool is_hogged(const struct lock_snapshot *lock);
+
 /* The rest are for a resource that has a `lock`. */
 
 /* Threads lose a real share to it and its peers, with the waiting that is passed on to them. */

@@ -92,7 +92,7 @@ static void check_probes(struct checkup *checkup)
 
 	const char *problem = capture_tick_problem(capture);
 	g_autofree char *fix = g_strdup_printf(
-		"%s. Without it, a running holder has no stack and the GVL's is not named.\n"
+		"%s. Without it, a running holder has no stack and a GVL's or GIL's is not named.\n"
 		"Add CAP_SYS_ADMIN, or set kernel.perf_event_paranoid to 2 or less.",
 		problem ?: "");
 	bool has_tick = !problem;

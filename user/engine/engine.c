@@ -203,10 +203,11 @@ static void add_limits(struct engine *engine, struct snapshot *snapshot)
 	if (tick_problem)
 		g_ptr_array_add(
 			snapshot->limits,
-			g_strdup_printf("The tick could not start (%s), so a running holder "
-					"has no stack and the GVL's is not named. See `waitwho "
-					"doctor`.",
-					tick_problem));
+			g_strdup_printf(
+				"The tick could not start (%s), so a running holder "
+				"has no stack and a GVL's or GIL's is not named. See `waitwho "
+				"doctor`.",
+				tick_problem));
 	if (pmu_problem(engine->pmu.counters))
 		g_ptr_array_add(snapshot->limits,
 				g_strdup_printf("The hardware counters were refused (%s), so cache "

@@ -129,7 +129,8 @@ struct database_session {
 	thread_id thread;
 	char *database; /* "10.0.0.7:5432"; NULL over a Unix socket */
 	unsigned int local_port;
-	unsigned int backend; /* PostgreSQL's pid, on its own machine; or 0 */
+	unsigned int backend;	/* PostgreSQL's pid, on its own machine; or 0 */
+	bool is_in_transaction; /* false where the thread's frames tell instead */
 };
 
 /* A GArray of them. */

@@ -39,7 +39,13 @@ static bool repeats(const struct frame *frame)
 						     frame->rule->role == RULE_PERIODIC));
 }
 
-/* Loops are known only in the program's own Java and Ruby, so any other frame may be one. */
+static bool knows_loops(const struct frame *frame)
+{
+	return frame->is_managed || g_str_has_suffix(frame->path ?: "", ".rb") ||
+	       g_str_has_suffix(frame->path ?: "", ".py");
+}
+
+/* Loops are known only in the program's own managed code, so any other frame may be one. */
 static bool comes_only_once(const struct stack *waiter, size_t site)
 {
 	bool is_past_program = false;
@@ -51,8 +57,7 @@ static bool comes_only_once(const struct stack *waiter, size_t site)
 			return false;
 		if (frame->role == FRAME_RUNTIME)
 			is_past_program = true;
-		else if (is_past_program || frame->role != FRAME_OWN ||
-			 !(frame->is_managed || g_str_has_suffix(frame->path ?: "", ".rb")))
+		else if (is_past_program || frame->role != FRAME_OWN || !knows_loops(frame))
 			return false;
 	}
 	return site < waiter->depth;

@@ -14,6 +14,8 @@ enum rule_role {
 	RULE_CONNECTION, /* it asks a pool for a connection */
 	RULE_CALL,	 /* it waits for `frame_activity` */
 	RULE_LOOP,	 /* it calls its block without end */
+	RULE_EVENT_LOOP, /* it runs one */
+	RULE_HANDLER,	 /* an event loop has called it */
 };
 
 /* Each is a path of fields from the frame's receiver, or NULL. Spaces separate alternatives. */

@@ -46,6 +46,9 @@ const char *frame_file(const struct frame *frame)
 {
 	const char *slash = frame->path ? strrchr(frame->path, '/') : NULL;
 
+	/* Every Python package has one. */
+	if (slash && g_str_equal(slash, "/__init__.py"))
+		slash = memrchr(frame->path, '/', slash - frame->path);
 	return slash ? slash + 1 : frame->path;
 }
 

@@ -23,7 +23,7 @@ struct frame {
 	enum frame_role role;
 	const struct frame_rule
 		*rule;	  /* its row in its runtime's table of servers' frames, or NULL */
-	bool is_in_loop;  /* known only of the program's own Ruby and Java */
+	bool is_in_loop;  /* known only of the program's own managed code */
 	bool is_managed;  /* compiled by a runtime whose collector moves objects */
 	bool lacks_lines; /* its file has DWARF, which was not read for it */
 	bool unnamed;	  /* `function` is library+offset */

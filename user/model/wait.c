@@ -65,8 +65,8 @@ const char *frame_activity_phrase(enum frame_activity frame_activity)
 
 bool lock_is_initialiser(const struct lock_identity *lock)
 {
-	static const char *const types[] = {"class_init", "static_init", "once",
-					    "autoload",	  "require",	 NULL};
+	static const char *const types[] = {"class_init", "static_init", "once", "autoload",
+					    "require",	  "import",	 NULL};
 
 	return g_strv_contains(types, lock->type);
 }

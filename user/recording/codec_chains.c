@@ -70,6 +70,7 @@ static void copy_session(struct codec *codec, struct database_session *own,
 	copy_text(codec, &own->database, &saved->database);
 	COPY(own->local_port, local_port);
 	COPY(own->backend, backend);
+	COPY(own->is_in_transaction, is_in_transaction);
 }
 
 void copy_chains(struct codec *codec, struct process_facts *own, Saved__Facts *saved)

@@ -107,6 +107,7 @@ static void copy_blame(struct codec *codec, struct blame_event *own, Saved__Blam
 	COPY_AMOUNT(own->time.stalled_ns, stalled_ns);
 	COPY_AMOUNT(own->time.gvl_ns, gvl_ns);
 	COPY_AMOUNT(own->time.blocked_ns, blocked_ns);
+	COPY_AMOUNT(own->time.hogged_ns, hogged_ns);
 	COPY_AMOUNT(own->time.hand_overs, hand_overs);
 	COPY(own->is_hand_over_sample, is_hand_over_sample);
 	COPY_ACTIVITY(own->activity, activity);

@@ -129,8 +129,9 @@ GArray *dump_threads(const struct process_snapshot *process)
 
 		struct dumped_thread *dumped = array_add(all);
 
-		*dumped = (struct dumped_thread){thread, activity, activity->stack,
-						 .holders = g_ptr_array_new()};
+		*dumped = (struct dumped_thread){
+			thread, activity, activity->stack, .holders = g_ptr_array_new(),
+			.global_lock = global_lock_name(process->facts.runtime)};
 		dumped->rank = rank_of(process, dumped);
 		add_lock(process, dumped);
 		add_chain(process, dumped);
@@ -158,7 +159,7 @@ char *describe_dumped(const struct dumped_thread *dumped, unsigned int threads)
 	if (activity->kind == WAIT_GC)
 		return g_strdup("paused by the runtime");
 	if (activity->kind == WAIT_GVL)
-		return g_strdup("waiting for the GVL");
+		return g_strconcat("waiting for the ", dumped->global_lock, NULL);
 	if (activity->frame_activity == FRAME_ACTIVITY_IDLE && !activity->object)
 		return g_strdup(dumped->rank == RANK_IDLE ? "waiting for work"
 							  : "waiting on a queue or a condition");

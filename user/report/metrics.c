@@ -133,9 +133,9 @@ static void write_histograms(struct exposition *exposition)
 	for (int bucket = 0; bucket < DURATION_BUCKETS - 1; bucket++)
 		g_ascii_formatd(bounds[bucket], sizeof(bounds[0]), "%g",
 				seconds_from_ns(duration_bound_ns(bucket)));
-	begin_family(
-		exposition, "waitwho_wait_duration_seconds", "histogram",
-		"Length of the waits for locks, the GVL and connection pools that have ended.");
+	begin_family(exposition, "waitwho_wait_duration_seconds", "histogram",
+		     "Length of the waits for locks, the GVL or GIL, and connection pools that "
+		     "have ended.");
 	for_each_element(const struct workload, workload, exposition->workloads) {
 		write_histogram(exposition, workload, WAIT_LOCK, bounds);
 		if (can_wait(workload, WAIT_GVL))

@@ -1,5 +1,6 @@
 #include "report/overview.h"
 
+#include "analyze/advice.h"
 #include "report/json.h"
 
 static void standing_clear(void *standing)
@@ -89,8 +90,10 @@ static json_t *brief_json(json_t *finding)
 	json_object_del(finding, "evidence");
 	for (enum finding_kind known = 0; known < FINDING_KIND_COUNT; known++)
 		if (!g_strcmp0(kind, finding_kind_name(known)))
-			json_object_set_new(finding, "title",
-					    json_string(finding_kind_title(known)));
+			json_object_set_new(
+				finding, "title",
+				json_string(finding_title(known, json_string_value(json_object_get(
+									 finding, "runtime")))));
 	return finding;
 }
 

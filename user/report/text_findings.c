@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analyze/advice.h"
 #include "base/words.h"
 #include "report/folding.h"
 #include "report/run.h"
@@ -22,8 +23,9 @@ void write_summary(struct printer *printer, const struct finding *finding, bool 
 		with_pid ? g_strdup_printf(" in pid %d", finding->process->pid) : g_strdup("");
 	g_autofree char *pod =
 		with_pid ? describe_container(&finding->process->facts) : g_strdup("");
-	g_autofree char *text = g_strdup_printf("%s%s%s: %s", finding_kind_title(finding->kind),
-						where, pod, finding->summary);
+	g_autofree char *text = g_strdup_printf(
+		"%s%s%s: %s", finding_title(finding->kind, finding->process->facts.runtime), where,
+		pod, finding->summary);
 
 	print_labelled(printer, is_critical ? INK_RED : INK_YELLOW,
 		       is_critical ? "CRITICAL" : "WARNING", text);

@@ -20,8 +20,8 @@ struct identity {
 	bool open_tried;
 	const struct runtime_ops *runtime; /* the managed one, even if it cannot be read */
 	struct runtime_config config;
-	char *runtime_problem;			     /* a sentence for `limits` */
-	const struct unread_runtime *unread_runtime; /* NULL if it has a managed one */
+	char *runtime_problem; /* a sentence for `limits` */
+	const struct unread_runtime *unread_runtime;
 	unsigned int searched_changes; /* of the address space, at the last search for a runtime */
 	struct cpu_facts cpu;
 };
@@ -105,8 +105,9 @@ static char *describe_problem(const struct runtime_ops *ops, const char *problem
 		       : NULL;
 }
 
-/* The table's first row that any of its files matches. */
-static const struct unread_runtime *find_unread_runtime(const struct address_space *space)
+/* The table's first row that any of its files matches. A managed runtime may load any library. */
+static const struct unread_runtime *find_unread_runtime(const struct address_space *space,
+							bool has_managed)
 {
 	const GArray *modules = address_space_modules(space);
 	const struct unread_runtime *found = NULL;
@@ -115,17 +116,16 @@ static const struct unread_runtime *find_unread_runtime(const struct address_spa
 		const struct unread_runtime *its =
 			module->binary ? binary_unread_runtime(module->binary) : NULL;
 
-		if (its && (!found || its < found))
+		if (its && !(has_managed && strstr(module->mapping.path, ".so")) &&
+		    (!found || its < found))
 			found = its;
 	}
 	return found;
 }
 
 /* True if it found one that can be read. */
-static bool look_for_runtime(struct identity *identity)
+static bool look_for_managed(struct identity *identity)
 {
-	identity->unread_runtime = NULL;
-	identity->searched_changes = address_space_changes(identity->image->context.space);
 	for (const struct runtime_ops *const *ops = managed_runtimes(); *ops; ops++) {
 		struct runtime_facts facts = {0};
 		enum runtime_match match = (*ops)->open(&identity->image->context, &facts,
@@ -152,9 +152,21 @@ static bool look_for_runtime(struct identity *identity)
 		}
 		return match == RUNTIME_READY;
 	}
-	identity->unread_runtime = find_unread_runtime(identity->image->context.space);
-	identity->image->postgres = postgres_find(identity->image->context.space);
 	return false;
+}
+
+/* A database or a Go program may embed an interpreter, and its own waits are then still unread. */
+static bool look_for_runtime(struct identity *identity)
+{
+	struct address_space *space = identity->image->context.space;
+
+	identity->searched_changes = address_space_changes(space);
+
+	bool is_found = look_for_managed(identity);
+
+	identity->unread_runtime = find_unread_runtime(space, identity->runtime);
+	identity->image->postgres = postgres_find(space);
+	return is_found;
 }
 
 struct identity_changes identity_update(struct identity *identity, const struct raw_events *raw)

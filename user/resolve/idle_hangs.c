@@ -1,5 +1,8 @@
 #include "resolve/idle_hangs.h"
 
+#include <sys/syscall.h>
+
+#include "model/frame_rules.h"
 #include "runtime/native/syscalls.h"
 
 /* Above these, the process is getting something done. curl wakes five times a second to wait on. */
@@ -24,7 +27,7 @@ static bool awaits_fellow_thread(const struct swept_thread *thread)
 {
 	const struct wait_cause *cause = thread->raw_state ? &thread->raw_state->cause : NULL;
 
-	return cause && thread->raw_state->phase == PHASE_BLOCKED && cause->class == CAUSE_FUTEX &&
+	return cause && thread->raw_state->phase == PHASE_BLOCKED && cause->syscall == SYS_futex &&
 	       !thread->state->of.lock && !(cause->flags & CAUSE_TIMED) &&
 	       (!(cause->flags & CAUSE_SHARED) || thread->state->activity == ACTIVITY_JOINING);
 }
@@ -132,6 +135,9 @@ static void list_client(struct idle_hangs *hangs, const struct survey *survey,
 		list(survey, &threads->main_future, thread_activity_of(threads->main_future.state));
 	if (!sockets->outbound || !has_lasted(hangs->polling_since, raw) ||
 	    is_server(survey->inspector->requests))
+		return;
+	find_stack(survey, &threads->poller);
+	if (stack_request_state(threads->poller.state->of.stack).state == WORK_IDLE)
 		return;
 
 	g_autofree char *peer = socket_peer(survey->image->sockets, sockets->outbound);

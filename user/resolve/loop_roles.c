@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "model/frame_rules.h"
 #include "process/polled.h"
 #include "process/status.h"
 #include "runtime/native/syscalls.h"
@@ -22,9 +23,23 @@ static const char *const LOOP_FUNCTIONS[] = {
 	"io.netty.channel.SingleThreadIoEventLoop.run",
 };
 
+/* A handler counts as a second loop: its poll is not the loop's. A job's loop is only its own. */
+static unsigned int count_by_rules(const struct stack *stack)
+{
+	bool has_loop = false, has_handler = false;
+
+	for (size_t i = 0; stack && i < stack->depth; i++) {
+		const struct frame_rule *rule = stack->frames[i]->rule;
+
+		has_handler |= rule && rule->role == RULE_HANDLER;
+		has_loop |= rule && rule->role == RULE_EVENT_LOOP;
+	}
+	return has_loop && !stack_request_state(stack).state ? 1 + has_handler : 0;
+}
+
 unsigned int count_loop_frames(const struct stack *stack)
 {
-	unsigned int count = 0;
+	unsigned int count = count_by_rules(stack);
 
 	for (size_t i = 0; stack && i < stack->depth; i++)
 		for (size_t row = 0; row < G_N_ELEMENTS(LOOP_FUNCTIONS); row++)
@@ -112,9 +127,14 @@ static bool is_forked_copy(const struct survey *survey)
 bool serves_connections(const struct survey *survey, const struct swept_thread *thread,
 			bool has_loop_frame)
 {
+	const struct runtime *runtime = &survey->image->managed;
 	const struct loop_times *loop = &thread->raw_state->loop;
 	bool is_in_handlers_poll = !loop->open_ns && count_loop_frames(thread->state->of.stack) > 1;
 
+	if (runtime->ops && runtime->ops->loop_has_waiters &&
+	    !stack_request_state(thread->state->of.stack).state &&
+	    runtime->ops->loop_has_waiters(runtime->state, &thread->raw_state->regs))
+		return true;
 	if (has_loop_frame && (loop->poll != POLL_EPOLL || is_in_handlers_poll))
 		return !is_forked_copy(survey) && has_server_socket(survey);
 

@@ -32,9 +32,10 @@ static struct found_sessions *search(struct process_image *image, const struct s
 
 		if (name && g_hash_table_add(seen, GINT_TO_POINTER(one->descriptor)))
 			*(struct database_session *)array_add(found.sessions) =
-				(struct database_session){
-					thread->state->of.thread, socket_peer(image->sockets, name),
-					socket_local_port(image->sockets, name), one->backend};
+				(struct database_session){thread->state->of.thread,
+							  socket_peer(image->sockets, name),
+							  socket_local_port(image->sockets, name),
+							  one->backend, one->is_in_transaction};
 	}
 	return g_memdup2(&found, sizeof(found));
 }

@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include "model/frame_rules.h"
 #include "process/polled.h"
 #include "resolve/leader_reads.h"
 #include "runtime/native/syscalls.h"
@@ -137,6 +138,10 @@ static void describe_blocked(struct sweep *sweep, const struct raw_thread_state 
 	state->kind = meaning.kind;
 	state->wait = raw_state->wait;
 	state->wait_start = known && known->began_at ? known->began_at : raw_state->wait_start;
+	/* psycopg waits for a query's result in slices of 100 ms. */
+	if (raw_state->silent_since &&
+	    stack_request_state(state->of.stack).call == FRAME_ACTIVITY_QUERY)
+		state->wait_start = raw_state->silent_since;
 	state->age_seconds =
 		seconds_from_ns(raw_state->time - MIN(state->wait_start, raw_state->time));
 	state->timed = meaning.timed;
@@ -266,7 +271,8 @@ void list_threads(const struct inspector *inspector, const struct raw_events *ra
 static bool is_passing(const struct raw_thread_state *raw_state)
 {
 	return raw_state->cause.class >= CAUSE_RUNTIME_CALL &&
-	       raw_state->time < raw_state->wait_start + LASTING_WAIT_NS;
+	       raw_state->time <
+		       (raw_state->silent_since ?: raw_state->wait_start) + LASTING_WAIT_NS;
 }
 
 static bool has_lock_waiter(const struct raw_events *raw)

@@ -246,8 +246,10 @@ static struct followed_wait *begin_following(struct wait_history *history,
 				       .wait = state->wait};
 	if (thread->raw_state && state->activity != ACTIVITY_SLEEPING) {
 		wait->socket = socket_of(survey, thread);
-		wait->timeout_seconds =
-			timeout_of(survey->image->context.process, thread->raw_state);
+		/* The end of a slice is no timeout. */
+		if (state->wait_start != thread->raw_state->silent_since)
+			wait->timeout_seconds =
+				timeout_of(survey->image->context.process, thread->raw_state);
 	}
 
 	struct place *place = find_place(history, wait->place) ?: add_place(history, wait->place);

@@ -168,8 +168,9 @@ struct server_ops {
 struct thread_descriptor {
 	int descriptor;
 	bool is_database;
-	bool is_borrowed;     /* the reference cannot be left over from an earlier use */
-	unsigned int backend; /* PostgreSQL's pid, or 0 */
+	bool is_borrowed;	/* the reference cannot be left over from an earlier use */
+	unsigned int backend;	/* PostgreSQL's pid, or 0 */
+	bool is_in_transaction; /* false where the frames tell instead */
 };
 
 /* Where the kernel's cause, or BPF's, may not be the last word. Each may be NULL. */
@@ -210,7 +211,7 @@ struct runtime_ops {
 	/* These two work on every processor, so that a report can say what it leaves out. */
 
 	/* True if the file is a part of the runtime, and not of the program. Any thread may ask. */
-	bool (*owns_file)(const struct binary *binary, const char *name);
+	bool (*owns_file)(const struct binary *binary, const char *path, const char *name);
 	/* Sets `state` only with RUNTIME_READY. `context` outlives it. */
 	enum runtime_match (*open)(const struct runtime_context *context,
 				   struct runtime_facts *facts, void **state);
@@ -244,6 +245,8 @@ struct runtime_ops {
 	void (*add_blame)(void *state, GArray *blames);
 	/* Appends a struct thread_descriptor for each that it can find. */
 	void (*list_descriptors)(void *state, const struct user_regs *thread, GArray *descriptors);
+	/* True if the thread runs an event loop with several tasks, which need not be clients'. */
+	bool (*loop_has_waiters)(void *state, const struct user_regs *thread);
 	struct refine_ops refine;
 	const struct task_ops *tasks;
 	const struct server_ops *servers;
@@ -263,4 +266,4 @@ extern const struct runtime_ops native_runtime;
 const struct runtime_ops *const *managed_runtimes(void);
 
 /* True if any of them owns the file. For binary_cache_new. */
-bool is_runtime_file(const struct binary *binary, const char *name);
+bool is_runtime_file(const struct binary *binary, const char *path);

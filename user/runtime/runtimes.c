@@ -2,19 +2,23 @@
 #include "runtime/runtime.h"
 
 #include "runtime/jvm/jvm.h"
+#include "runtime/python/python.h"
 #include "runtime/ruby/ruby.h"
 
 const struct runtime_ops *const *managed_runtimes(void)
 {
-	static const struct runtime_ops *const runtimes[] = {&ruby_runtime, &jvm_runtime, NULL};
+	static const struct runtime_ops *const runtimes[] = {&ruby_runtime, &jvm_runtime,
+							     &python_runtime, NULL};
 
 	return runtimes;
 }
 
-bool is_runtime_file(const struct binary *binary, const char *name)
+bool is_runtime_file(const struct binary *binary, const char *path)
 {
+	g_autofree char *name = g_path_get_basename(path);
+
 	for (const struct runtime_ops *const *ops = managed_runtimes(); *ops; ops++)
-		if ((*ops)->owns_file(binary, name))
+		if ((*ops)->owns_file(binary, path, name))
 			return true;
 	return false;
 }

@@ -284,3 +284,13 @@ size_t address_space_read_code(void *context, remote_addr address, void *out, si
 	memcpy(out, block->bytes + (address - start), size);
 	return size;
 }
+
+bool address_space_uses_musl(const struct address_space *space)
+{
+	const GArray *modules = address_space_modules(space);
+
+	for_each_element(const struct module, module, modules)
+		if (module->binary && binary_libc(module->binary) == LIBC_MUSL)
+			return true;
+	return false;
+}

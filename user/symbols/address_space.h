@@ -46,6 +46,8 @@ bool address_space_is_generated(const struct address_space *space, remote_addr a
 /* A GArray of struct module, by address. It and its elements last until the next look-up. */
 const GArray *address_space_modules(const struct address_space *space);
 
+bool address_space_uses_musl(const struct address_space *space);
+
 /* The module whose code is at `address`, or NULL. */
 const struct module *address_space_code_at(struct address_space *space, remote_addr address);
 

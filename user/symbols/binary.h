@@ -26,8 +26,8 @@ enum line_effort {
 	LINES_ALWAYS,
 };
 
-/* True for a managed runtime's own file. `name` is its base name. */
-typedef bool runtime_file_test(const struct binary *binary, const char *name);
+/* True for a managed runtime's own file. */
+typedef bool runtime_file_test(const struct binary *binary, const char *path);
 
 struct binary_cache *binary_cache_new(runtime_file_test *is_runtime);
 void binary_cache_free(struct binary_cache *cache);

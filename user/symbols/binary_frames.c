@@ -18,7 +18,7 @@ enum frame_role binary_role(const struct binary *binary, const char *path,
 	if (binary->is_static)
 		return binary->symbols->len ? FRAME_OWN : FRAME_UNSURE;
 	if (binary->libc != LIBC_UNKNOWN || has_any_prefix(binary->name, runtime_names) ||
-	    is_runtime(binary, binary->name))
+	    is_runtime(binary, path))
 		return FRAME_RUNTIME;
 	return strstr(binary->name, ".so") && has_any_prefix(path, system_directories)
 		       ? FRAME_LIBRARY

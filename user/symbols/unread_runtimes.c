@@ -7,7 +7,6 @@
 
 #define SESSIONS "its sessions' waits for locks"
 #define ASK_DATABASE "Ask the database which sessions are blocked."
-#define PYTHON "Python", "its locks and its GIL", "Try `py-spy dump --pid PID`."
 #define GO "Go", "its goroutines' waits", "Take a goroutine dump, as from /debug/pprof/goroutine."
 #define RUST "Rust", "its locks and its tasks' waits", "Look at the stacks of its threads."
 #define DUMP "Take a thread dump with its own tools."
@@ -26,8 +25,7 @@ static const struct unread_runtime RUNTIMES[] = {
 	{"Db2", SESSIONS, ASK_DATABASE, .executable = "db2sysc"},
 	{"Firebird", SESSIONS, ASK_DATABASE, .executable = "firebird"},
 	{"ScyllaDB", SESSIONS, ASK_DATABASE, .executable = "scylla"},
-	{PYTHON, .symbol = "Py_Initialize"},
-	{PYTHON, .symbol = "rpython_startup_code"},
+	{"PyPy", "its locks and its GIL", DUMP, .symbol = "rpython_startup_code"},
 	{GO, .section = ".go.buildinfo"},
 	{GO, .section = ".gopclntab"},
 	{"JavaScript", "its promises and its callbacks",

@@ -147,6 +147,7 @@ interface Profile extends Judged {
   endedAt: string | null;
   host: string | null;
   headline: string | null;
+  globalLock: string;
   time: SecondsByKind;
   cards: Card[];
   graphs: Graph[];

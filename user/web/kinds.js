@@ -13,7 +13,7 @@ const FALLING = "M-1-1L9 9M-1 7L1 9M7-1L9 1";
  */
 export const KINDS = {
   lock: { label: "waiting for a lock", colour: "#e8742c", marks: RISING },
-  gvl: { label: "waiting for the GVL", colour: "#e69f00", marks: FALLING },
+  gvl: { label: "waiting for the GVL or GIL", colour: "#e69f00", marks: FALLING },
   pool: { label: "waiting for a connection", colour: "#aa3377", marks: "M3 4a1 1 0 0 0 2 0a1 1 0 0 0-2 0" },
   gc: { label: "in garbage collection", colour: "#cc79a7", marks: RISING + FALLING },
   cpu: { label: "waiting for a CPU", colour: "#f0e442", marks: "M1 2h2M5 6h2" },
@@ -24,6 +24,11 @@ export const KINDS = {
   running: { label: "running", colour: "#009e73", marks: "" },
   idle: { label: "idle", colour: "#8882", marks: "" },
 };
+
+/** @param {string} name */
+export function nameGlobalLock(name) {
+  KINDS.gvl.label = `waiting for the ${name}`;
+}
 
 /** @param {string} kind */
 export function tile(kind) {

@@ -159,7 +159,7 @@ mainElement().append(
   status, progress,
   section("open", "Open findings", lists.open),
   section("workloads", "Workloads, by time lost",
-    hint("What their threads together lost to locks, the GVL, connection pools, garbage " +
+    hint("What their threads together lost to locks, the GVL or GIL, pools, garbage " +
       "collection, cache lines and a lack of CPU, over the last 15 to 20 seconds."), lists.workloads),
   section("closed", "Recent findings", lists.closed));
 addEventListener("pageshow", () => { progress.textContent = ""; });

@@ -4,7 +4,7 @@ import { cardOf } from "./cards.js";
 import { button, hint, html, mainElement, section } from "./dom.js";
 import { flameGraph } from "./flame.js";
 import { graphFigure } from "./graph.js";
-import { timeBar } from "./kinds.js";
+import { nameGlobalLock, timeBar } from "./kinds.js";
 import { timelineView } from "./timeline.js";
 import { counted, moment, percent, sum } from "./words.js";
 
@@ -42,7 +42,7 @@ function pictures({ time: { idle = 0, ...work }, graphs, timeline, flames, limit
       hint("Each bar is a function, below its caller. The wider it is, the longer the wait."),
       flameGraph(flames.waiters, flames.idle, "")),
     flames.holders.length > 0 && section("holders", "Who made them wait",
-      hint("The code that held a lock, a connection or the GVL. The wider it is, the more " +
+      hint("The code that held a lock or a connection. The wider it is, the more " +
         "waiting it caused."),
       flameGraph(flames.holders, null, "kept others ")),
     notes.length > 0 && section("notes", "Notes",
@@ -52,6 +52,8 @@ function pictures({ time: { idle = 0, ...work }, graphs, timeline, flames, limit
 
 /** @param {Profile} profile */
 function show(profile) {
+  nameGlobalLock(profile.globalLock);
+
   const { cards, heading, endedAt, host, dropped } = profile;
   const save = location.protocol.startsWith("http") && saveButton(profile);
   const parts = pictures(profile);

@@ -182,7 +182,7 @@ export function timelineView(packed) {
   const key = legend(Object.entries(KINDS).filter(([kind]) => kind === "running" || present.has(kind))
     .map(([kind, { label }]) => [kind, label]));
 
-  key.append(html("li", {}, html("span", { class: "swatch holding" }), "holding a lock or the GVL"));
+  key.append(html("li", {}, html("span", { class: "swatch holding" }), "holding a lock"));
   return html("div", {}, key,
     html("div", { class: "tools" },
       button("Zoom in", () => timeline.zoom(0.5)),

@@ -1,4 +1,5 @@
 /* Each finding, with its threads folded as in the text report. */
+#include "analyze/advice.h"
 #include "report/folding.h"
 #include "report/html/parts.h"
 
@@ -50,11 +51,12 @@ static json_t *card_json(const struct finding *finding, bool with_stacks)
 
 	while (json_array_size(blame) > MAX_BLAMES)
 		json_array_remove(blame, json_array_size(blame) - 1);
-	json_object_update_new(card, json_pack("{ss so so so}", "title",
-					       finding_kind_title(finding->kind), "lostSeconds",
-					       seconds_json(finding->lost_seconds), "holders",
-					       culprits_json(finding, with_stacks), "waiters",
-					       folds_json(finding->waiters, false, with_stacks)));
+	json_object_update_new(
+		card, json_pack("{ss so so so}", "title",
+				finding_title(finding->kind, finding->process->facts.runtime),
+				"lostSeconds", seconds_json(finding->lost_seconds), "holders",
+				culprits_json(finding, with_stacks), "waiters",
+				folds_json(finding->waiters, false, with_stacks)));
 	json_object_set_new(card, "chain", chain ? json_string(chain) : json_null());
 	return card;
 }

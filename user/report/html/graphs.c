@@ -1,4 +1,5 @@
 /* The wait-for graphs: threads point at the lock that they wait for, and it at its holders. */
+#include "analyze/advice.h"
 #include "report/folding.h"
 #include "report/html/graph_parts.h"
 #include "report/html/parts.h"
@@ -10,46 +11,47 @@
 #define MIN_GRAPHS 3
 static const double MIN_SHARE = 0.01;
 
-struct graph {
+struct drawing {
 	const struct process_snapshot *process;
 	json_t *json;
 	GPtrArray *locks;    /* struct lock_snapshot; each is the node with its index */
 	GHashTable *holders; /* the node of each thread that holds a stuck lock, plus 1 */
 };
 
-static void add_participant(const struct graph *graph, GArray *participants, thread_id id,
+static void add_participant(const struct drawing *drawing, GArray *participants, thread_id id,
 			    const struct stack *stack, double seconds)
 {
-	const struct thread_snapshot *thread = find_thread(graph->process, id);
+	const struct thread_snapshot *thread = find_thread(drawing->process, id);
 
 	if (thread)
 		*(struct participant *)array_add(participants) =
-			(struct participant){{graph->process, thread}, stack, .seconds = seconds};
+			(struct participant){{drawing->process, thread}, stack, .seconds = seconds};
 }
 
-static void add_costs(const struct graph *graph, const GArray *costs, int lock, bool are_holders)
+static void add_costs(const struct drawing *drawing, const GArray *costs, int lock,
+		      bool are_holders)
 {
 	g_autoptr(GArray) participants = array_new(sizeof(struct participant), NULL);
 
 	for_each_element(const struct cost, cost, costs)
-		add_participant(graph, participants, cost->thread, cost->stack, cost->seconds);
-	add_folds(graph->json, participants, lock, are_holders);
+		add_participant(drawing, participants, cost->thread, cost->stack, cost->seconds);
+	add_folds(drawing->json, participants, lock, are_holders);
 }
 
-static const struct lock_snapshot *lock_at(const struct graph *graph, int node)
+static const struct lock_snapshot *lock_at(const struct drawing *drawing, int node)
 {
-	return graph->locks->pdata[node];
+	return drawing->locks->pdata[node];
 }
 
-static void add_busy_lock(const struct graph *graph, int node)
+static void add_busy_lock(const struct drawing *drawing, int node)
 {
-	const struct lock_snapshot *lock = lock_at(graph, node);
+	const struct lock_snapshot *lock = lock_at(drawing, node);
 
-	add_costs(graph, lock->waiters, node, false);
-	add_costs(graph, lock->holders, node, true);
+	add_costs(drawing, lock->waiters, node, false);
+	add_costs(drawing, lock->holders, node, true);
 	if (!lock->holders->len)
-		add_edge(graph->json, node,
-			 add_node(graph->json, "absent", "An unknown thread", json_null(), NULL),
+		add_edge(drawing->json, node,
+			 add_node(drawing->json, "absent", "An unknown thread", json_null(), NULL),
 			 0);
 }
 
@@ -61,71 +63,71 @@ static const struct open_wait *stuck_wait(const struct lock_snapshot *lock)
 	return NULL;
 }
 
-static int add_absent_holder(const struct graph *graph, const struct holder *holder)
+static int add_absent_holder(const struct drawing *drawing, const struct holder *holder)
 {
 	const char *name = holder->status == HOLDER_EXITED	? "A thread that has exited"
 			   : holder->status == HOLDER_ELSEWHERE ? "A thread of another process"
 								: "An unknown thread";
 
-	return add_node(graph->json, "absent", name, json_null(), holder->unknown_reason);
+	return add_node(drawing->json, "absent", name, json_null(), holder->unknown_reason);
 }
 
-static int holder_node(const struct graph *graph, const struct open_wait *wait)
+static int holder_node(const struct drawing *drawing, const struct open_wait *wait)
 {
-	const struct thread_snapshot *thread = find_thread(graph->process, wait->holder.thread);
+	const struct thread_snapshot *thread = find_thread(drawing->process, wait->holder.thread);
 
 	if (wait->holder.status != HOLDER_ALIVE || !thread)
-		return add_absent_holder(graph, &wait->holder);
-	if (!g_hash_table_contains(graph->holders, NUMBER_KEY(thread->id))) {
+		return add_absent_holder(drawing, &wait->holder);
+	if (!g_hash_table_contains(drawing->holders, NUMBER_KEY(thread->id))) {
 		g_autofree char *label = thread_label(thread);
-		int node = add_node(graph->json, "holder", label, place_json(wait->holder_stack),
+		int node = add_node(drawing->json, "holder", label, place_json(wait->holder_stack),
 				    wait->holder_activity == ACTIVITY_LOCKING
 					    ? NULL
 					    : activity_phrase(wait->holder_activity));
 
-		g_hash_table_insert(graph->holders, NUMBER_KEY(thread->id),
+		g_hash_table_insert(drawing->holders, NUMBER_KEY(thread->id),
 				    GINT_TO_POINTER(node + 1));
 	}
-	return GPOINTER_TO_INT(g_hash_table_lookup(graph->holders, NUMBER_KEY(thread->id))) - 1;
+	return GPOINTER_TO_INT(g_hash_table_lookup(drawing->holders, NUMBER_KEY(thread->id))) - 1;
 }
 
 /* A waiter that holds another of the locks is never folded, so that chains and cycles show. */
-static void add_stuck_waiters(const struct graph *graph, int node)
+static void add_stuck_waiters(const struct drawing *drawing, int node)
 {
 	g_autoptr(GArray) others = array_new(sizeof(struct participant), NULL);
 
-	for_each_wait_for(wait, lock_at(graph, node)) {
+	for_each_wait_for(wait, lock_at(drawing, node)) {
 		int holder = GPOINTER_TO_INT(
-			g_hash_table_lookup(graph->holders, NUMBER_KEY(wait->thread)));
+			g_hash_table_lookup(drawing->holders, NUMBER_KEY(wait->thread)));
 
 		if (!wait->confirmed)
 			continue;
 		if (holder)
-			add_edge(graph->json, holder - 1, node, wait->seconds);
+			add_edge(drawing->json, holder - 1, node, wait->seconds);
 		else
-			add_participant(graph, others, wait->thread, wait->stack, wait->seconds);
+			add_participant(drawing, others, wait->thread, wait->stack, wait->seconds);
 	}
-	add_folds(graph->json, others, node, false);
+	add_folds(drawing->json, others, node, false);
 }
 
-static void add_locks(const struct graph *graph, bool is_hang)
+static void add_locks(const struct drawing *drawing, bool is_hang)
 {
-	int count = (int)graph->locks->len;
+	int count = (int)drawing->locks->len;
 
-	for_each_pointer(const struct lock_snapshot, lock, graph->locks)
-		add_node(graph->json, "lock", lock->identity.name, json_null(),
+	for_each_pointer(const struct lock_snapshot, lock, drawing->locks)
+		add_node(drawing->json, "lock", lock->identity.name, json_null(),
 			 lock->identity.type);
 	for (int node = 0; node < count; node++) {
-		const struct open_wait *wait = is_hang ? stuck_wait(lock_at(graph, node)) : NULL;
+		const struct open_wait *wait = is_hang ? stuck_wait(lock_at(drawing, node)) : NULL;
 
 		if (wait)
-			add_edge(graph->json, node, holder_node(graph, wait), 0);
+			add_edge(drawing->json, node, holder_node(drawing, wait), 0);
 	}
 	for (int node = 0; node < count; node++)
-		if (is_hang && stuck_wait(lock_at(graph, node)))
-			add_stuck_waiters(graph, node);
+		if (is_hang && stuck_wait(lock_at(drawing, node)))
+			add_stuck_waiters(drawing, node);
 		else
-			add_busy_lock(graph, node);
+			add_busy_lock(drawing, node);
 }
 
 /* `locks` is a GPtrArray of struct lock_snapshot. */
@@ -134,13 +136,13 @@ static json_t *graph_json(const struct process_snapshot *process, const char *ti
 {
 	g_autoptr(GPtrArray) shown = g_ptr_array_new();
 	g_autoptr(GHashTable) holders = g_hash_table_new(NULL, NULL);
-	const struct graph graph = {process, empty_graph(title, process->pid), shown, holders};
+	const struct drawing drawing = {process, empty_graph(title, process->pid), shown, holders};
 
 	for (guint i = 0; i < MIN(locks->len, is_hang ? MAX_HANG_LOCKS : MAX_BUSY_LOCKS); i++)
 		g_ptr_array_add(shown, locks->pdata[i]);
-	add_locks(&graph, is_hang);
-	json_object_set_new(graph.json, "locksLeftOut", json_integer(locks->len - shown->len));
-	return graph.json;
+	add_locks(&drawing, is_hang);
+	json_object_set_new(drawing.json, "locksLeftOut", json_integer(locks->len - shown->len));
+	return drawing.json;
 }
 
 static bool is_in_finding(const GPtrArray *findings, const struct process_snapshot *process,
@@ -172,12 +174,14 @@ json_t *graphs_json(const struct report *report, json_t *notes)
 	for_each_pointer(const struct finding, finding, report->findings)
 		if ((finding->followed || is_about_locks(finding)) && count++ < MAX_GRAPHS)
 			json_array_append_new(
-				graphs, finding->followed
-						? chain_graph_json(finding)
-						: graph_json(finding->process,
-							     finding_kind_title(finding->kind),
-							     finding->locks,
-							     finding->kind <= FINDING_LONG_WAIT));
+				graphs,
+				finding->followed
+					? chain_graph_json(finding)
+					: graph_json(finding->process,
+						     finding_title(finding->kind,
+								   finding->process->facts.runtime),
+						     finding->locks,
+						     finding->kind <= FINDING_LONG_WAIT));
 	if (count > MAX_GRAPHS)
 		json_array_append_new(
 			notes,

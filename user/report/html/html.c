@@ -1,6 +1,7 @@
 /* The HTML report. */
 #include <inttypes.h>
 
+#include "analyze/advice.h"
 #include "report/html/document.h"
 #include "report/html/parts.h"
 #include "report/run.h"
@@ -44,6 +45,20 @@ static json_t *time_json(const struct snapshot *snapshot)
 	return time;
 }
 
+static const char *name_global_locks(const struct snapshot *snapshot)
+{
+	const char *name = NULL;
+
+	for_each_pointer(const struct process_snapshot, process, snapshot->processes) {
+		const char *its = advice_for(process->facts.runtime)->global_lock;
+
+		if (its && name && !g_str_equal(its, name))
+			return "GVL or GIL";
+		name = its ?: name;
+	}
+	return name ?: "GVL";
+}
+
 void write_html_report(const struct report *report, GString *out)
 {
 	const struct snapshot *snapshot = report->snapshot;
@@ -62,9 +77,9 @@ void write_html_report(const struct report *report, GString *out)
 	note_limits(snapshot, limits);
 	write_report_page(
 		with_verdict(
-			json_pack("{ss ss? so ss? so so so so so so so}", "heading", heading,
-				  "host", snapshot->host, "endedAt",
-				  timestamp_json(snapshot->ended_at), "headline",
+			json_pack("{ss ss ss? so ss? so so so so so so so}", "heading", heading,
+				  "globalLock", name_global_locks(snapshot), "host", snapshot->host,
+				  "endedAt", timestamp_json(snapshot->ended_at), "headline",
 				  report->findings->len ? NULL : describe_verdict(whole->verdict),
 				  "time", time_json(snapshot), "cards", cards_json(report, dropped),
 				  "graphs", graphs_json(report, dropped), "timeline",

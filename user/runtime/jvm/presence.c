@@ -3,12 +3,12 @@
 const struct runtime_words jvm_words = {"Java's locks, and for its pauses", THREAD_DUMP_ADVICE};
 
 /* HotSpot, and the native halves of the JDK's classes. */
-bool jvm_owns_file(const struct binary *binary, const char *name)
+bool jvm_owns_file(const struct binary *binary, const char *path, const char *name)
 {
 	static const char *const names[] = {"libjvm.so", "libjava.so", "libjli.so", "libjimage.so",
 					    "libnet.so", "libnio.so",  "libzip.so", NULL};
 
-	(void)binary;
+	(void)binary, (void)path;
 	return has_any_prefix(name, names);
 }
 

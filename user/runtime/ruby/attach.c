@@ -5,22 +5,12 @@
 
 #include "runtime/ruby/classes.h"
 #include "runtime/ruby/frames.h"
-#include "runtime/ruby/loads_x86_64.h"
 #include "runtime/ruby/presence.h"
+#include "symbols/loads_x86_64.h"
 
 #define MAX_ROOT_BYTES 4096
 /* The ends of a list change under the reader, but not at every look. */
 #define LOOKS 4
-
-static bool uses_musl(const struct address_space *space)
-{
-	const GArray *modules = address_space_modules(space);
-
-	for_each_element(const struct module, module, modules)
-		if (module->binary && binary_libc(module->binary) == LIBC_MUSL)
-			return true;
-	return false;
-}
 
 static remote_addr export_address(const struct module *ruby, const char *name)
 {
@@ -208,7 +198,7 @@ enum runtime_match ruby_vm_find(const struct runtime_context *context, struct ru
 
 	for_each_pointer(const struct ruby_layout, layout, layouts) {
 		*vm = (struct ruby_vm){context->process, layout,
-				       .config.is_musl = uses_musl(context->space)};
+				       .config.is_musl = address_space_uses_musl(context->space)};
 		if (layout_fits(vm, ruby, loads))
 			return RUNTIME_READY;
 	}

@@ -2,15 +2,14 @@
 
 #include <fnmatch.h>
 
+#include "database/clients_x86_64.h"
 #include "runtime/ruby/classes.h"
-#include "runtime/ruby/loads_x86_64.h"
 
 #define MAX_WRAPPERS 4
 #define MAX_CACHED_CLASSES 4096
 #define FILE_POINTER 16
-/* In mysql2's wrapper, and in the MYSQL of MySQL's client library and of MariaDB's. */
+/* In mysql2's wrapper. */
 #define WRAPPER_CLIENT 56
-#define MYSQL_DESCRIPTOR 40
 
 enum holding {
 	HOLDS_NOTHING,
@@ -60,35 +59,25 @@ static const struct holder_class *row_of(const struct search *search, ruby_value
 	return row;
 }
 
-static void add(const struct search *search, remote_addr address, struct thread_descriptor found)
-{
-	if (process_read(search->vm->process, address, &found.descriptor, sizeof(int)) &&
-	    found.descriptor >= 0)
-		g_array_append_val(search->descriptors, found);
-}
-
 /* From Ruby 3.0, an rb_io_t begins with its own object. */
 static void add_file(const struct search *search, ruby_value object)
 {
 	remote_addr file = ruby_word(search->vm, object + FILE_POINTER);
+	struct thread_descriptor found = {0};
 
-	add(search, file + (ruby_word(search->vm, file) == object ? 16 : 8),
-	    (struct thread_descriptor){0});
+	if (process_read(search->vm->process,
+			 file + (ruby_word(search->vm, file) == object ? 16 : 8), &found.descriptor,
+			 sizeof(int)) &&
+	    found.descriptor >= 0)
+		g_array_append_val(search->descriptors, found);
 }
 
-/* A PGconn differs in nearly every libpq, but its accessors show where its fields are. */
-static void add_pgconn(const struct search *search, remote_addr connection)
+static void add_database(const struct search *search, struct database_client client)
 {
-	const struct process *process = search->vm->process;
-	int socket = field_read_by(process, address_space_function(search->space, "PQsocket"), 0);
-	/* It checks the connection's status first. */
-	int pid = field_read_by(process, address_space_function(search->space, "PQbackendPID"), 1);
-	struct thread_descriptor found = {.is_database = true, .is_borrowed = true};
-
-	if (pid > 0)
-		process_read(process, connection + pid, &found.backend, sizeof(found.backend));
-	if (socket > 0)
-		add(search, connection + socket, found);
+	if (client.descriptor >= 0)
+		*(struct thread_descriptor *)array_add(search->descriptors) =
+			(struct thread_descriptor){client.descriptor, true, true,
+						   .backend = client.backend};
 }
 
 /* Returns the object that this one wraps, or 0. */
@@ -115,11 +104,10 @@ static ruby_value look_at(const struct search *search, ruby_value object)
 
 	remote_addr data = ruby_word(vm, object + RUBY_DATA_POINTER);
 
-	if (row->holding == HOLDS_PGCONN)
-		add_pgconn(search, ruby_word(vm, data));
-	else
-		add(search, ruby_word(vm, data + WRAPPER_CLIENT) + MYSQL_DESCRIPTOR,
-		    (struct thread_descriptor){.is_database = true, .is_borrowed = true});
+	add_database(search,
+		     row->holding == HOLDS_PGCONN
+			     ? read_pgconn(vm->process, search->space, ruby_word(vm, data))
+			     : read_mysql(vm->process, ruby_word(vm, data + WRAPPER_CLIENT)));
 	return 0;
 }
 

@@ -7,8 +7,9 @@
 const struct runtime_words ruby_words = {"its own locks, such as the GVL", THREAD_DUMP_ADVICE};
 
 /* The executable is the whole interpreter if libruby is static. */
-bool ruby_owns_file(const struct binary *binary, const char *name)
+bool ruby_owns_file(const struct binary *binary, const char *path, const char *name)
 {
+	(void)path;
 	return g_str_has_prefix(name, "libruby") ||
 	       (g_str_has_prefix(name, "ruby") && binary_find_symbol(binary, "ruby_version"));
 }

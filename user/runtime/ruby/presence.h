@@ -5,7 +5,7 @@
 
 extern const struct runtime_words ruby_words;
 
-bool ruby_owns_file(const struct binary *binary, const char *name);
+bool ruby_owns_file(const struct binary *binary, const char *path, const char *name);
 
 /* The module that has CRuby, or NULL. */
 const struct module *ruby_interpreter(const struct address_space *space);

@@ -1,4 +1,4 @@
-#include "runtime/ruby/loads_x86_64.h"
+#include "symbols/loads_x86_64.h"
 
 #include "symbols/instruction_x86_64.h"
 

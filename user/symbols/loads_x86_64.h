@@ -1,4 +1,4 @@
-/* Ruby hides its globals, but exports short functions that read them. */
+/* A library may hide its globals and its fields, but export short functions that read them. */
 #pragma once
 
 #include "process/process.h"

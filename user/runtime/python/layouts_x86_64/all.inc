@@ -1,0 +1,8 @@
+#include "3.9.inc"
+#include "3.10.inc"
+#include "3.11.inc"
+#include "3.12.inc"
+#include "3.13.inc"
+#include "3.13t.inc"
+#include "3.14.inc"
+#include "3.14t.inc"
