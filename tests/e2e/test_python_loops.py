@@ -42,6 +42,7 @@ def test_a_loop_that_hands_the_call_to_a_thread_is_healthy(runs, words):
     assert any("asyncio.Lock" in limit for limit in runs[words].process["limits"])
 
 
+@loads.busy
 @pytest.mark.one_version
 def test_a_handler_that_never_ends_is_no_all_clear(lab):
     process = profile(lab.start("python/loop timers computes hangs").pid).process

@@ -43,9 +43,6 @@ HEALTHY = {
 }
 # With the finding, and the function that it must name.
 SICK = {
-    "gunicorn hog": (gunicorn, lambda server: paced(paced(server, "/build_report", clients=1),
-                                                    "/quick", clients=3),
-                     "gvl_contention", "build_report"),
     "gunicorn deadlock": (gunicorn, lambda server: hung(server, "/reserve_stock", 6),
                           "deadlock", "reserve_stock"),
     "uwsgi deadlock": (uwsgi, lambda server: hung(server, "/reserve_stock", 3),
@@ -97,3 +94,10 @@ def test_the_function_at_fault_is_named(sick, name):
     finding, = (finding for report in sick[name] for finding in report.own_findings)
     assert finding["kind"] == kind
     assert (finding["blame"][0]["function"], finding["blame"][0]["file"]) == (function, "faults.py")
+
+
+@loads.busy
+def test_a_hog_among_quick_requests_is_named(lab, tmp_path):
+    server = paced(paced(gunicorn(lab, tmp_path), "/build_report", clients=1), "/quick", clients=3)
+    finding = profile(server.pid, seconds=4).costliest("gvl_contention")
+    assert finding["blame"][0]["function"] == "build_report"

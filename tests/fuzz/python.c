@@ -26,9 +26,9 @@ struct call {
 };
 
 #define CALLS(...) ((const struct call[]){__VA_ARGS__, {0}})
-#define WAIT(condition)                                            \
-	{                                                          \
-		STANDARD "threading.py", "wait", .self = condition \
+#define WAIT(condition)                                              \
+	{                                                            \
+		STANDARD "threading.py", "wait", .self = (condition) \
 	}
 
 static const struct python_layout *layout;

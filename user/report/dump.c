@@ -89,7 +89,7 @@ static bool waits_for_work(const struct thread_activity *activity)
 static bool is_housekeeping(const struct process_snapshot *process,
 			    const struct dumped_thread *dumped)
 {
-	return advice_for(process->facts.runtime)->runtime &&
+	return advice_for(process->facts.runtime)->has_own_threads &&
 	       process->facts.analysis == ANALYSIS_FULL && dumped->thread->tid != process->pid &&
 	       dumped->stack && !has_program_frames(dumped->stack) &&
 	       !stack_request_state(dumped->stack).state;

@@ -63,7 +63,7 @@ static int64_t line_up_to_3_10(unsigned int minor, struct cursor table, int64_t 
 	for (uint64_t bytes = 0; table.at + 1 < table.size;) {
 		bytes += next_byte(&table);
 
-		int change = (int8_t)next_byte(&table);
+		int change = (next_byte(&table) ^ 128) - 128;
 		bool is_past = bytes > 2ULL * position;
 
 		if (minor == 9 && is_past)

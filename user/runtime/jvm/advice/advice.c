@@ -91,6 +91,7 @@ const struct runtime_advice jvm_advice = {
 	.runtime = "jvm",
 	.wait_kinds = KIND_BIT(WAIT_GC) | KIND_BIT(WAIT_POOL) | KIND_BIT(WAIT_AWAIT),
 	.language = "Java",
+	.has_own_threads = true,
 	.detectors = DETECTORS,
 	.fix = fix,
 	.transaction_of = jdbc_transaction_of,

@@ -56,7 +56,7 @@ static const char *fix(const struct finding *finding, const struct resource *roo
 	if (finding->kind == FINDING_LONG_WAIT && is_import)
 		return "Every thread that needs this module waits until it has loaded. Import it "
 		       "before any thread starts, or move the slow work out of its top level.";
-	if (finding->kind != FINDING_ORPHANED_LOCK)
+	if (finding->kind != FINDING_ORPHANED_LOCK || !root->lock)
 		return NULL;
 	if (root->lock->oldest_wait->holder.is_inherited)
 		return "Then start processes with multiprocessing's \"spawn\" or \"forkserver\" "

@@ -99,6 +99,7 @@ const struct runtime_advice ruby_advice = {
 	.runtime = "ruby",
 	.wait_kinds = KIND_BIT(WAIT_GVL) | KIND_BIT(WAIT_POOL) | KIND_BIT(WAIT_AWAIT),
 	.language = "Ruby",
+	.has_own_threads = true,
 	.global_lock = "GVL",
 	.releasing_global_lock = "rb_thread_call_without_gvl, or `blocking: true` in FFI",
 	.detectors = DETECTORS,
