@@ -1,4 +1,5 @@
 /* Finding the code that matters behind lock helpers. */
+#include "model/followers.h"
 #include "model/lock_site.h"
 #include "stacks.h"
 #include "testing.h"
@@ -84,4 +85,13 @@ TEST(a_job_that_jumped_to_unlock_is_restored_without_its_callees)
 
 	assert_true(stack_equal(scoped(restored, stack_unref),
 				stack_of("xunlock < rebuild < run_jobs")));
+}
+
+TEST(a_leader_whose_frames_lack_their_files_has_its_followers_path)
+{
+	const struct stack *follower = stack_of("xlock < next_job@pool.c:46 < serve@pool.c:62");
+	uint64_t path = stack_path_bits(follower, follower);
+
+	assert_int_not_equal(path, 0);
+	assert_int_equal(stack_path_bits(follower, stack_of("next_job < serve")), path);
 }

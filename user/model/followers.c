@@ -92,6 +92,12 @@ bool may_follow(const struct stack *waiter, const struct stack *leader)
 	       (!comes_only_once(waiter, site) || leaders_wait(leader) == LEADER_RECEIVES);
 }
 
+/* A native function has its file in one stack and not in another, if its DWARF came late. */
+static uint64_t method_of(const struct frame *frame)
+{
+	return knows_loops(frame) ? frame_method(frame) : frame->function_id;
+}
+
 uint64_t stack_path_bits(const struct stack *waiter, const struct stack *stack)
 {
 	const struct frame *site = stack_lock_site(waiter);
@@ -100,12 +106,12 @@ uint64_t stack_path_bits(const struct stack *waiter, const struct stack *stack)
 		return 0;
 	for (size_t i = index_of(stack, site); i < stack->depth; i++) {
 		const struct frame *frame = stack->frames[i];
-		uint64_t hash = hash_mix(0, frame_method(frame));
+		uint64_t hash = hash_mix(0, method_of(frame));
 
 		/* The main thread often joins the workers that it has started. */
 		if (frame_is_named(frame, MAIN) && !repeats(frame))
 			break;
-		if (frame->role != FRAME_RUNTIME && frame_method(frame) != frame_method(site))
+		if (frame->role != FRAME_RUNTIME && method_of(frame) != method_of(site))
 			return 1ULL << hash % 64 | 1ULL << (hash >> 6) % 64;
 		if (repeats(frame))
 			break;
