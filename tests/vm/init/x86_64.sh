@@ -80,7 +80,7 @@ case $(uname -r) in 6.1.*)
 	;;
 esac
 
-start java-checks java/Pollution alone
+start java-checks java/Pollution alone dense
 # Its search takes several steps in turn, and each is slow beside another guest.
 LONG_WATCH_SECONDS=24 profile_for_long checks
 

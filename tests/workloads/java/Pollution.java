@@ -7,6 +7,7 @@ import java.util.List;
  * <pre>
  * reader  only one does, and another checks it against an interface that it lacks
  * alone   only one does
+ * dense   they do little else, which matters in the interpreter
  * many    they check sixteen classes, none of which costs much by itself
  * fixed    they check for the class itself: the healthy twin
  * absent  they check only against the interface that it lacks, which is slow but writes nothing
@@ -58,6 +59,15 @@ final class Pollution {
         return total;
     }
 
+    static long checkOutDensely(Object item, int count) {
+        boolean fits = false;
+        for (int i = 0; i < count; i++) {
+            fits = item instanceof Priced & item instanceof Taxed & item instanceof Priced
+                    & item instanceof Taxed & item instanceof Priced & item instanceof Taxed;
+        }
+        return fits ? 1 : 0;
+    }
+
     static long checkOutFixed(Object[] basket, int count) {
         long total = 0;
         for (int i = 0; i < count; i++) {
@@ -99,9 +109,11 @@ final class Pollution {
 
     private static void work(boolean audits) {
         boolean isFixed = Workload.hasWord("fixed");
+        boolean isDense = Workload.hasWord("dense");
         long total = 0;
         while (Workload.running()) {
             total += audits   ? audit(items, BATCH)
+                    : isDense ? checkOutDensely(items[0], BATCH)
                     : isFixed ? checkOutFixed(items, BATCH)
                               : checkOut(items, BATCH);
         }
@@ -109,7 +121,7 @@ final class Pollution {
     }
 
     public static void main(String[] arguments) throws Exception {
-        Workload.init(arguments, "reader alone many fixed absent");
+        Workload.init(arguments, "reader alone dense many fixed absent");
         pollute();
         if (Workload.hasWord("many")) {
             fillWithGoods();
