@@ -39,7 +39,6 @@ def test_brief_stalls_behind_another_process_are_starvation(lab):
 
 
 def test_threads_that_wake_together_on_a_free_cpu_are_not_starved(lab):
-    outrank_others(lab)
     report, _ = lab.measure("glibc/starve bursts", seconds=2)
     assert report.waited("cpu") > 1
     assert report.summaries == []

@@ -3,6 +3,7 @@ import pytest
 
 import loads
 from harness import profile
+from lines import outrank_others
 from report import functions
 
 CPUS = loads.HEAVY
@@ -11,6 +12,8 @@ TIERS = ["-Xint", "-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"]
 
 @pytest.mark.parametrize("tier", TIERS)
 def test_a_computing_holder_is_only_seen_where_it_can_be(lab, tier):
+    # Behind a holder that lacks a CPU, the one cause is starvation.
+    outrank_others(lab)
     report = profile(lab.start(f"java/Busy {tier}").pid, seconds=2.5)
     holders = report.costliest("long_wait")["holders"]
     assert {holder["name"] for holder in holders} == {"holder"}

@@ -5,12 +5,10 @@ import loads
 from harness import PYTHON, Lab, profile
 from pools import finding_of
 
-CPUS = loads.HEAVY
 pytestmark = pytest.mark.each_design
 # Only Debian's Python has the package.
 LOOPS = ["", "uvloop "] if PYTHON == "/usr/bin/python3" else [""]
-BLOCKED = {**{f"{loop}sleeps": "fetch_prices" for loop in LOOPS}, "timers sleeps": "fetch_prices",
-           "timers hangs": "fetch_prices", f"{LOOPS[-1]}computes": "render_page"}
+BLOCKED = [*(f"{loop}sleeps" for loop in LOOPS), "timers sleeps", "timers hangs"]
 HUNG = [f"{loop}hangs" for loop in LOOPS]
 TWINS = [f"{loop}offloads" for loop in LOOPS]
 
@@ -23,12 +21,23 @@ def runs():
     return {name.split(" ", 1)[1]: report.about(workload.pid) for name, workload in started.items()}
 
 
-@pytest.mark.parametrize("words", BLOCKED)
-def test_the_call_and_its_coroutine_are_named(runs, words):
-    finding = finding_of(runs[words], "blocked_event_loop")
-    assert finding["blame"][0]["function"] == BLOCKED[words]
+def check_blocked(report, function):
+    finding = finding_of(report, "blocked_event_loop")
+    assert finding["blame"][0]["function"] == function
     assert "the coroutine show_basket" in finding["summary"]
     assert "run_in_executor" in finding["advice"]
+
+
+@pytest.mark.parametrize("words", BLOCKED)
+def test_the_call_and_its_coroutine_are_named(runs, words):
+    check_blocked(runs[words], "fetch_prices")
+
+
+@loads.busy
+@pytest.mark.one_version
+def test_a_handler_that_computes_is_named(lab):
+    pid = lab.start("python/loop uvloop computes").pid
+    check_blocked(profile(pid, seconds=5).about(pid), "render_page")
 
 
 @pytest.mark.parametrize("words", HUNG)
