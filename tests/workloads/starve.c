@@ -101,7 +101,7 @@ int main(int argc, char **argv)
 		pin_to_one_cpu();
 		/* No niceness keeps every other process off that CPU in the middle of a burst. */
 		require(!pthread_setschedparam(pthread_self(), SCHED_FIFO,
-					       &(struct sched_param){1}),
+					       &(struct sched_param){.sched_priority = 1}),
 			"pthread_setschedparam");
 		spawn_many("burst", 32, burst_loop);
 	} else if (has_word("rounds")) {
