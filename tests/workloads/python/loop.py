@@ -23,7 +23,8 @@ def render_page():
 
 async def show_basket():
     while True:
-        await asyncio.sleep(0 if "hangs" in words and "computes" in words else 0.2)
+        # A round does not divide a second, or every sweep could come in this pause.
+        await asyncio.sleep(0 if "hangs" in words and "computes" in words else 0.08)
         if "offloads" in words:
             await asyncio.to_thread(fetch_prices)
         elif "computes" in words:

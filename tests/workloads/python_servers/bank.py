@@ -104,5 +104,8 @@ deposit()
 if "healthy" not in words:
     workload.spawn("withdrawal", withdraw)
     kept.wait()
-workload.spawn_many("deposit", 3, repeat, deposit)
+for number in 1, 2, 3:
+    workload.spawn(f"deposit-{number}", repeat, deposit)
+    # A sweep cannot read a thread between two of psycopg's slices, so they must not be in step.
+    time.sleep(0.033)
 workload.hang()
