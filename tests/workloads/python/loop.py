@@ -36,12 +36,14 @@ async def show_basket():
 async def echo(reader, writer):
     while line := await reader.readline():
         writer.write(line)
+        answered.append(True)
 
 
 def ping():
     with socket.create_connection(listener.getsockname()) as client:
         while client.send(b"ping\n") and client.recv(100):
-            time.sleep(0.02)
+            # A hang comes after the first answer, and must not swallow the second request.
+            time.sleep(0.5 if "hangs" in words else 0.02)
 
 
 async def keep_time():
@@ -52,10 +54,13 @@ async def keep_time():
 async def main():
     if listener:
         await asyncio.start_server(echo, sock=listener)
+    while listener and not answered:
+        await asyncio.sleep(0.01)
     workload.start()
     await asyncio.gather(show_basket(), keep_time())
 
 
+answered = []
 listener = None if "timers" in words else socket.create_server(("127.0.0.1", 0))
 if listener and not os.fork():
     ping()

@@ -37,7 +37,7 @@ def extension():
 def outrank_other_processes():
     """Behind a hog that is itself short of a CPU, the one cause is starvation."""
     if os.geteuid() == 0:
-        os.setpriority(os.PRIO_PROCESS, 0, -10)
+        os.setpriority(os.PRIO_PROCESS, 0, -20)
 
 
 def spawn(name, function, *arguments):
