@@ -296,13 +296,19 @@ void add_blocker(const struct graph *graph, struct finding *finding, const struc
 	}
 }
 
-static void refer_to_blocker(const struct graph *graph, struct finding *finding,
-			     const struct blocker *blocker)
+static void tell_blocker(const struct graph *graph, struct finding *finding,
+			 const struct blocker *blocker)
 {
 	g_autofree char *story = describe_blocker(blocker);
 
 	set_chain(graph, finding, blocker);
 	finding_add_sentences(finding, story, NULL);
+}
+
+static void refer_to_blocker(const struct graph *graph, struct finding *finding,
+			     const struct blocker *blocker)
+{
+	tell_blocker(graph, finding, blocker);
 	if (finding->culprit.stack)
 		blame_culprit(finding);
 	g_free(finding->advice);
@@ -324,11 +330,7 @@ static void join_blocker(const struct graph *graph, struct finding *finding,
 		refer_to_blocker(graph, finding, blocker);
 		return;
 	}
-
-	g_autofree char *story = describe_blocker(blocker);
-
-	set_chain(graph, finding, blocker);
-	finding_add_sentences(finding, story, NULL);
+	tell_blocker(graph, finding, blocker);
 	for_each_element(struct blame, blame, finding->blame)
 		blame->seconds *= before > 0 ? finding->lost_seconds / before : 1;
 }

@@ -332,10 +332,7 @@ static void doubt_spinning(struct doubts *doubts)
 
 static bool is_serving(const struct stack *stack)
 {
-	for (size_t i = 0; stack && i < stack->depth; i++)
-		if (stack->frames[i]->rule && stack->frames[i]->rule->role == RULE_HANDLER)
-			return true;
-	return is_client_request(stack);
+	return stack_has_role(stack, RULE_HANDLER) || is_client_request(stack);
 }
 
 /* The program's method in which nearly all of the thread's samples are, or NULL. */

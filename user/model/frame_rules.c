@@ -18,6 +18,14 @@ static bool has_role(const struct frame *frame, enum rule_role role)
 	return frame->rule && frame->rule->role == role;
 }
 
+bool stack_has_role(const struct stack *stack, enum rule_role role)
+{
+	for (size_t i = 0; stack && i < stack->depth; i++)
+		if (has_role(stack->frames[i], role))
+			return true;
+	return false;
+}
+
 /* A task that is all a library's is its background work. Libraries also loop to read one reply. */
 static bool may_be_endless(const struct stack *stack, size_t task)
 {

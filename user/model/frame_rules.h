@@ -66,3 +66,6 @@ bool is_client_request(const struct stack *stack);
 /* The best word for what a thread is doing at `stack`. */
 enum frame_activity frame_activity_of(const struct stack *stack, enum wait_kind kind,
 				      enum activity activity);
+
+/* `stack` may be NULL. */
+bool stack_has_role(const struct stack *stack, enum rule_role role);

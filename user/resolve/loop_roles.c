@@ -26,15 +26,9 @@ static const char *const LOOP_FUNCTIONS[] = {
 /* A handler counts as a second loop: its poll is not the loop's. A job's loop is only its own. */
 static unsigned int count_by_rules(const struct stack *stack)
 {
-	bool has_loop = false, has_handler = false;
-
-	for (size_t i = 0; stack && i < stack->depth; i++) {
-		const struct frame_rule *rule = stack->frames[i]->rule;
-
-		has_handler |= rule && rule->role == RULE_HANDLER;
-		has_loop |= rule && rule->role == RULE_EVENT_LOOP;
-	}
-	return has_loop && !stack_request_state(stack).state ? 1 + has_handler : 0;
+	if (!stack_has_role(stack, RULE_EVENT_LOOP) || stack_request_state(stack).state)
+		return 0;
+	return 1 + stack_has_role(stack, RULE_HANDLER);
 }
 
 unsigned int count_loop_frames(const struct stack *stack)

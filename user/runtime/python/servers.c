@@ -33,7 +33,7 @@ static const struct frame_rule RULES[] = {
 	{"*/multiprocessing/managers.py:serve_client", .role = RULE_IDLE},
 	{"*/concurrent/futures/process.py:wait_result_broken_or_wakeup", .role = RULE_IDLE},
 
-	{"*/sqlalchemy/pool/impl.py:_do_get", RULE_CONNECTION, .name = SQLALCHEMY},
+	{"*/sqlalchemy/pool/impl.py:_do_get", RULE_CONNECTION, .name = "SQLAlchemy"},
 	{"*/psycopg_pool/pool.py:getconn", RULE_CONNECTION, .name = "psycopg"},
 
 	{"*/asyncio/base_events.py:_run_once", .role = RULE_EVENT_LOOP},

@@ -6,8 +6,6 @@
 /* A WSGI application has `start_response` among this many of its first locals. */
 #define WSGI_ARGUMENTS 3
 
-#define SQLALCHEMY "SQLAlchemy"
-
 /* May be NULL. */
 const struct frame_rule *python_rule_for(const char *path, const char *name, bool is_coroutine,
 					 bool is_wsgi);

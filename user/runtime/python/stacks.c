@@ -105,7 +105,7 @@ void python_add_frames(struct python_codes *codes, const struct thread_view *thr
 		enum frame_role role = frame->role;
 		const struct frame_rule *rule = is_in_job ? python_rule_in_job(frame->rule) : NULL;
 
-		rule = rule ?: rule_by_caller(codes, raw, i, frames->pdata[frames->len - 1]);
+		rule = rule ?: rule_by_caller(codes, raw, i, frame);
 		if (rule)
 			replace_frame(frames, frames->len - 1, role, rule);
 		is_in_job |= role != FRAME_RUNTIME;
