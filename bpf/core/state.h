@@ -71,6 +71,7 @@ struct loop_state {
 	__u64 file;	     /* of its epoll set */
 	__u64 mark;	     /* changes if it may have polled */
 	__u64 stack_pointer; /* in its poll */
+	__u64 slow_call;     /* of its latest long block elsewhere, until that call is next made */
 };
 
 struct watched_thread {
@@ -121,6 +122,7 @@ struct watched_thread {
 
 	struct sampling_window lock_sampling;
 	struct sampling_window other_sampling;
+	struct sampling_window away_sampling;
 	__u64 sampled_hand_over;
 	/* Until then it is sampled closely, since the stack at a release can lack the culprit. */
 	__u64 slow_holder_until;

@@ -174,6 +174,15 @@ static __always_inline void resume_wait(const struct watched_thread *thread,
 						: thread->carried_ns;
 }
 
+/* Between two slices a thread runs for a moment, and may queue for a CPU or the GVL. */
+static __always_inline bool is_still_silent(const struct watched_thread *thread,
+					    const struct raw_thread_state *raw_state)
+{
+	if (raw_state->phase == PHASE_BLOCKED && thread->cause.class != CAUSE_GVL)
+		return thread->silent_descriptor == thread->awaited_descriptor;
+	return elapsed(thread->running_ns_at_block, raw_state->times.running_ns) < MAX_SPIN_NS;
+}
+
 static __always_inline void learn_own_namespace(void)
 {
 	struct task_struct *self = bpf_get_current_task_btf();
@@ -242,7 +251,7 @@ int sweep(struct bpf_iter__task *context)
 	copy_user_regs(task, &raw_state.regs);
 	copy_io_counts(task, &raw_state.io);
 	raw_state.unanswered_wait = thread->unanswered_wait;
-	if (thread->silent_descriptor == thread->awaited_descriptor)
+	if (is_still_silent(thread, &raw_state))
 		raw_state.silent_since = thread->silent_since;
 	describe_loop(task, thread, &raw_state);
 	raw_state.is_uninterruptible = is_uninterruptible(task);

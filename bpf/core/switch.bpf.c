@@ -35,14 +35,31 @@ static __always_inline __u64 choose_wait(struct sampling_window *window, __u64 l
 	return random_below(one_in, now) ? 0 : one_in;
 }
 
+static __always_inline __u64 call_of(const struct wait_cause *cause)
+{
+	return mix(mix(1, cause->site), cause->syscall);
+}
+
+/* A loop's many polls, and its brief blocks, must not take the samples from its long ones. */
+static __always_inline __u64 choose_other_wait(struct watched_thread *thread, __u64 now)
+{
+	struct loop_state *loop = &thread->loop;
+
+	if (loop->left_at && loop->slow_call == call_of(&thread->cause)) {
+		loop->slow_call = 0;
+		return 1;
+	}
+	return choose_wait(loop->left_at ? &thread->away_sampling : &thread->other_sampling,
+			   OTHER_WINDOW_NS, OTHER_WAITS_SAMPLED, now);
+}
+
 static __always_inline void sample_waiter(struct watched_thread *thread, bool is_new_lock,
 					  __u64 now)
 {
 	__u64 weight = thread->cause.address || thread->held_gvl
 			       ? choose_wait(&thread->lock_sampling, LOCK_WINDOW_NS,
 					     LOCK_WAITS_SAMPLED, now)
-			       : choose_wait(&thread->other_sampling, OTHER_WINDOW_NS,
-					     OTHER_WAITS_SAMPLED, now);
+			       : choose_other_wait(thread, now);
 
 	if (!thread->cause.address && now < thread->slow_holder_until &&
 	    now - thread->hold_sampled_at >= HOLD_SAMPLE_INTERVAL_NS) {
@@ -203,6 +220,8 @@ static __always_inline void end_block(struct watched_thread *thread, __u64 since
 		chain->paused_at = now;
 		chain->paused_cause = thread->cause;
 	}
+	if (thread->loop.left_at && length_ns >= MIN_ABSENCE_NS)
+		thread->loop.slow_call = call_of(&thread->cause);
 	note_block(thread, now);
 }
 

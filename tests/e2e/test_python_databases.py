@@ -35,7 +35,7 @@ def watch(folders, start_database, scenes, long_wait):
 def on_postgres(tmp_path_factory):
     return watch(tmp_path_factory, Postgres, [
         *LIBRARIES, *(f"{name} healthy" for name in LIBRARIES),
-        *(f"{name} pool" for name in POOLS)], "1s")
+        *(f"{name} pool" for name in POOLS), "psycopg crowded"], "1s")
 
 
 @pytest.fixture(scope="module")
@@ -47,12 +47,16 @@ def on_mariadb(tmp_path_factory):
 def test_a_row_lock_leads_back_to_the_function_that_keeps_it(on_postgres, library):
     finding = finding_of(on_postgres[library], "long_wait")
     assert finding["subject"]["name"] == "row lock in postgres"
-    seen = {waiter["name"] for waiter in finding["waiters"]
-            if waiter["ongoing"] and waiter["seconds"] > 2}
-    # Each sweep may find the same one of psycopg's between two slices.
-    assert seen == DEPOSITS or (library == "psycopg" and seen and seen < DEPOSITS)
+    assert names(finding["waiters"]) == DEPOSITS
+    assert all(waiter["ongoing"] and waiter["seconds"] > 2 for waiter in finding["waiters"])
     assert finding["blame"][0]["function"] == "charge"
     assert "idle in a transaction" in finding["summary"] and '"withdrawal"' in finding["summary"]
+
+
+def test_a_waiter_that_is_between_two_slices_is_still_waiting(on_postgres):
+    finding, = on_postgres["psycopg crowded"].of_kind("long_wait")
+    assert names(finding["waiters"]) == DEPOSITS and finding["evidence"]["timeouts"] == 0
+    assert all(waiter["ongoing"] for waiter in finding["waiters"])
 
 
 @pytest.mark.parametrize("library", POOLS)

@@ -8,7 +8,8 @@ from pools import finding_of
 pytestmark = pytest.mark.each_design
 # Only Debian's Python has the package.
 LOOPS = ["", "uvloop "] if PYTHON == "/usr/bin/python3" else [""]
-BLOCKED = [*(f"{loop}sleeps" for loop in LOOPS), "timers sleeps", "timers hangs"]
+BLOCKED = [*(f"{loop}sleeps" for loop in LOOPS), "timers sleeps", "timers hangs",
+           "timers seldom"]
 HUNG = [f"{loop}hangs" for loop in LOOPS]
 TWINS = [f"{loop}offloads" for loop in LOOPS]
 

@@ -2,8 +2,11 @@
 
 #include "analyze/keys.h"
 
-/* Time for a more specific finding to take over. A certain hang does not wait. */
-static const double OPENING_SECONDS = 1.9;
+/*
+ * Time for a more specific finding to take over: less than three regular sweeps can span. A certain
+ * hang does not wait.
+ */
+static const double OPENING_SECONDS = 1.5;
 #define OPENING_SWEEPS 3
 /* Of a process that is younger, a share says only how it started. */
 static const double MIN_SHARE_WATCHED_SECONDS = 4.9;

@@ -10,6 +10,7 @@
 #include "engine/plan.h"
 #include "engine/pmu_bursts.h"
 #include "engine/run_queue.h"
+#include "engine/sweep_times.h"
 #include "engine/targets.h"
 #include "process/cgroup.h"
 
@@ -18,12 +19,10 @@ static const double DRAIN_SECONDS = 0.02;
 /* With few samples, waking up costs more than they do. */
 static const double RATE_LIMITED_DRAIN_SECONDS = 0.5;
 static const double SWEEP_SECONDS = 1;
-/* Early, so that even a short run gets an on-demand probe and two sweeps that can agree. */
-static const double SECOND_SWEEP_SECONDS = 0.25;
 static const double CGROUP_POLL_SECONDS = 0.1;
 /* Finding a pod's members takes a look at every process. */
 static const double POD_POLL_SECONDS = 1;
-/* With a sweep each second, a process is watched within 1.5 s, and most commands never are. */
+/* With a sweep each second, a process is watched within 1.7 s, and most commands never are. */
 static const double MIN_CONTINUOUS_AGE_SECONDS = 0.5;
 static const double MIN_REQUESTED_SWEEP_GAP_SECONDS = 0.1;
 static const double MAX_INTERVAL_GAP_SECONDS = 3;
@@ -40,7 +39,7 @@ struct engine {
 	/* The times below are seconds since this one. */
 	double started_at;
 	double swept_at;
-	double regular_sweep_at;
+	struct sweep_times regular;
 	double last_interval_at;
 	double next_drain_at;
 	double drain_seconds;
@@ -146,7 +145,7 @@ struct engine *engine_start(struct engine_options options, GError **error)
 		.targets = targets_new(options.node, options.searches_lines, options.heap_walk,
 				       options.has_timeline),
 		.offered_pids = g_hash_table_new(NULL, NULL),
-		.regular_sweep_at = SECOND_SWEEP_SECONDS,
+		.regular = sweep_times_start(),
 		.is_sweep_requested = true,
 		.lock_probing = lock_probing_for(options.mutex_probe, options.is_continuous),
 		.lock_probe_result = array_new(sizeof(struct lock_probe_result), NULL),
@@ -340,8 +339,17 @@ static double sweep_seconds(const struct engine *engine)
 static double next_sweep_at(const struct engine *engine)
 {
 	if (!engine->is_sweep_requested || engine->awaits_interval)
-		return engine->regular_sweep_at;
-	return MIN(engine->regular_sweep_at, engine->swept_at + MIN_REQUESTED_SWEEP_GAP_SECONDS);
+		return engine->regular.next_at;
+	return MIN(engine->regular.next_at, engine->swept_at + MIN_REQUESTED_SWEEP_GAP_SECONDS);
+}
+
+/* A drain just before a sweep would give each process one more job. */
+static double drain_after(const struct engine *engine, double now)
+{
+	double at = now + engine->drain_seconds;
+
+	return engine->regular.next_at - at < engine->drain_seconds / 2 ? engine->regular.next_at
+									: at;
 }
 
 bool engine_step(struct engine *engine, int descriptor, double until, GError **error)
@@ -359,10 +367,10 @@ bool engine_step(struct engine *engine, int descriptor, double until, GError **e
 	if (now >= engine->burst_ends_at)
 		end_burst(engine);
 	pmu_bursts_collect(&engine->pmu, engine->targets, now);
+	sweep_times_advance(&engine->regular, now, sweep_seconds(engine));
 	/* Not at every wake-up, or each finished job would start another with a sample or two. */
 	if (now >= engine->next_drain_at) {
-		engine->next_drain_at =
-			(floor(now / engine->drain_seconds) + 1) * engine->drain_seconds;
+		engine->next_drain_at = drain_after(engine, now);
 		capture_drain(engine->capture);
 	}
 	if (has_group(&engine->options) && can_sweep &&
@@ -372,8 +380,6 @@ bool engine_step(struct engine *engine, int descriptor, double until, GError **e
 	if (is_due && engine->awaits_interval &&
 	    now - engine->last_interval_at >= MAX_INTERVAL_GAP_SECONDS)
 		give_interval(engine, false);
-	while (engine->regular_sweep_at <= now)
-		engine->regular_sweep_at += MIN(engine->regular_sweep_at, sweep_seconds(engine));
 	if ((is_due || roots->len) && !sweep(engine, roots, false, error))
 		return false;
 	targets_work(engine->targets, engine->capture);
@@ -394,8 +400,8 @@ void engine_want_detail(struct engine *engine, bool wants_detail)
 	engine->next_drain_at =
 		MIN(engine->next_drain_at, engine_elapsed(engine) + engine->drain_seconds);
 	if (wants_detail)
-		engine->regular_sweep_at =
-			MIN(engine->regular_sweep_at, engine_elapsed(engine) + SWEEP_SECONDS);
+		engine->regular.next_at =
+			MIN(engine->regular.next_at, engine_elapsed(engine) + SWEEP_SECONDS);
 	engine->wants_detail = wants_detail;
 	set_detail(engine);
 }

@@ -4,6 +4,7 @@
 
 #include "model/frame_rules.h"
 #include "resolve/awaited.h"
+#include "resolve/sliced_waits.h"
 #include "resolve/wait_objects.h"
 #include "runtime/native/syscalls.h"
 
@@ -16,6 +17,13 @@ struct chain_starts {
 	GArray *picked;
 	/* Those that a thread was slow to get an answer on, by name: now, and at the last sweep. */
 	GHashTable *slow_sockets, *earlier_slow_sockets;
+	GHashTable *slices, *earlier_slices; /* struct slice by thread, likewise */
+};
+
+/* What a wait that is made of slices is for. Between two of them, the thread does not show it. */
+struct slice {
+	uint64_t wait_start;
+	struct awaited awaited;
 };
 
 struct chain_starts *chain_starts_new(void)
@@ -28,6 +36,8 @@ void chain_starts_free(struct chain_starts *starts)
 	g_clear_pointer(&starts->picked, g_array_unref);
 	g_clear_pointer(&starts->slow_sockets, g_hash_table_unref);
 	g_clear_pointer(&starts->earlier_slow_sockets, g_hash_table_unref);
+	g_clear_pointer(&starts->slices, g_hash_table_unref);
+	g_clear_pointer(&starts->earlier_slices, g_hash_table_unref);
 	g_free(starts);
 }
 
@@ -161,6 +171,25 @@ static void start_clear(void *start)
 	chained_wait_clear(&((struct chain_start *)start)->wait);
 }
 
+static struct awaited find_awaited(struct chain_starts *starts, const struct survey *survey,
+				   const struct swept_thread *thread)
+{
+	if (!is_in_sliced_wait(thread->state, thread->raw_state))
+		return awaited_by(survey->image, thread);
+
+	void *id = NUMBER_KEY(thread->state->of.thread);
+	const struct slice *earlier =
+		starts->earlier_slices ? g_hash_table_lookup(starts->earlier_slices, id) : NULL;
+	struct slice slice = {.wait_start = thread->state->wait_start};
+
+	slice.awaited = earlier && earlier->wait_start == slice.wait_start && earlier->awaited.link
+				? earlier->awaited
+				: awaited_by(survey->image, thread);
+	starts->slices = starts->slices ?: g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	g_hash_table_insert(starts->slices, id, g_memdup2(&slice, sizeof(slice)));
+	return slice.awaited;
+}
+
 static void add_start(struct chain_starts *starts, const struct survey *survey,
 		      const struct swept_thread *thread, enum interest interest)
 {
@@ -169,7 +198,7 @@ static void add_start(struct chain_starts *starts, const struct survey *survey,
 
 	find_stack(survey, thread);
 
-	const struct awaited awaited = awaited_by(survey->image, thread);
+	const struct awaited awaited = find_awaited(starts, survey, thread);
 	const struct thread_activity *lasting =
 		find_activity(survey->image->facts.lasting_waits, state->of.thread);
 	struct chained_wait wait = {thread_activity_of(state), .wait_start = state->wait_start};
@@ -203,8 +232,11 @@ void pick_chain_starts(struct chain_starts *starts, const struct survey *survey)
 	g_clear_pointer(&starts->picked, g_array_unref);
 	g_clear_pointer(&starts->earlier_slow_sockets, g_hash_table_unref);
 	starts->earlier_slow_sockets = g_steal_pointer(&starts->slow_sockets);
+	g_clear_pointer(&starts->earlier_slices, g_hash_table_unref);
+	starts->earlier_slices = g_steal_pointer(&starts->slices);
 	for_each_element(const struct swept_thread, thread, survey->threads) {
-		if (!thread->raw_state || thread->raw_state->phase != PHASE_BLOCKED)
+		if (!thread->raw_state || (thread->raw_state->phase != PHASE_BLOCKED &&
+					   !is_in_sliced_wait(thread->state, thread->raw_state)))
 			continue;
 
 		enum interest interest = interest_in(starts, survey, thread, in_demand);

@@ -13,6 +13,7 @@
 #include "resolve/lasting_waits.h"
 #include "resolve/samples.h"
 #include "resolve/sessions.h"
+#include "resolve/sliced_waits.h"
 #include "resolve/task_poll.h"
 #include "resolve/thread_pools.h"
 #include "resolve/title.h"
@@ -40,6 +41,7 @@ struct resolver {
 	struct sampled_splits *splits;
 	struct sample_resolver *samples;
 	struct task_poll *task_poll;
+	struct sliced_waits sliced_waits;
 	struct thread_pools *thread_pools;
 	struct lasting_waits *lasting_waits;
 	struct event_loops *event_loops;
@@ -101,6 +103,7 @@ void resolver_free(struct resolver *resolver)
 	client_queues_free(resolver->client_queues);
 	lasting_waits_free(resolver->lasting_waits);
 	thread_pools_free(resolver->thread_pools);
+	sliced_waits_clear(&resolver->sliced_waits);
 	task_poll_free(resolver->task_poll);
 	sample_resolver_free(resolver->samples);
 	sampled_splits_free(resolver->splits);
@@ -198,8 +201,10 @@ static void resolve_waits(struct resolver *resolver, const struct raw_events *ra
 
 	image->sockets = is_readable ? sockets_new(image->context.process) : NULL;
 	allow_reads(image, raw->raw_states->len);
-	if (is_readable)
+	if (is_readable) {
 		resolve_sweep(&inspector, raw);
+		resume_sliced_waits(&resolver->sliced_waits, &inspector, raw);
+	}
 	report_tasks(resolver->task_poll, raw);
 	resolve_counters(image, resolver->stacks, resolver->splits, raw);
 	if (is_readable)

@@ -139,7 +139,7 @@ static void describe_blocked(struct sweep *sweep, const struct raw_thread_state 
 	state->wait = raw_state->wait;
 	state->wait_start = known && known->began_at ? known->began_at : raw_state->wait_start;
 	/* psycopg waits for a query's result in slices of 100 ms. */
-	if (raw_state->silent_since &&
+	if (raw_state->silent_since && !state->of.lock &&
 	    stack_request_state(state->of.stack).call == FRAME_ACTIVITY_QUERY)
 		state->wait_start = raw_state->silent_since;
 	state->age_seconds =

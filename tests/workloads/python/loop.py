@@ -1,6 +1,6 @@
 """An event loop with a few tasks and, unless it has only `timers`, a client.
 
-Words: uvloop, timers, and sleeps, computes, hangs or offloads.
+Words: uvloop, timers, and sleeps, computes, hangs, offloads or seldom.
 """
 import asyncio
 import os
@@ -22,9 +22,13 @@ def render_page():
 
 
 async def show_basket():
+    while "seldom" in words:
+        await asyncio.sleep(0.7)
+        for _ in range(20):
+            time.sleep(0.001)
+        fetch_prices()
     while True:
-        # A round does not divide a second, or every sweep could come in this pause.
-        await asyncio.sleep(0 if "hangs" in words and "computes" in words else 0.08)
+        await asyncio.sleep(0 if "hangs" in words and "computes" in words else 0.2)
         if "offloads" in words:
             await asyncio.to_thread(fetch_prices)
         elif "computes" in words:

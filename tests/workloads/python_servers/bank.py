@@ -1,10 +1,11 @@
 """A thread keeps a row in a transaction, and three others want it.
 
 The first word names the library. With `pool`, the others want its only connection instead, and with
-`healthy` nobody keeps anything. The database is at DATABASE_URL, and a silent peer
-at UPSTREAM_PORT.
+`healthy` nobody keeps anything. With `crowded`, another thread mostly has the GIL.
+The database is at DATABASE_URL, and a silent peer at UPSTREAM_PORT.
 """
 import contextlib
+import ctypes
 import os
 import socket
 import sys
@@ -94,6 +95,12 @@ def deposit():
         execute(UPDATE)
 
 
+def keep_gil():
+    libc = ctypes.PyDLL(None)
+    while True:
+        libc.usleep(70_000)
+
+
 def repeat(call):
     while True:
         call()
@@ -104,8 +111,8 @@ deposit()
 if "healthy" not in words:
     workload.spawn("withdrawal", withdraw)
     kept.wait()
-for number in 1, 2, 3:
-    workload.spawn(f"deposit-{number}", repeat, deposit)
-    # A sweep cannot read a thread between two of psycopg's slices, so they must not be in step.
-    time.sleep(0.033)
+workload.spawn_many("deposit", 3, repeat, deposit)
+if "crowded" in words:
+    time.sleep(0.3)
+    workload.spawn("crowd", keep_gil)
 workload.hang()
