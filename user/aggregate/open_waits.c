@@ -14,8 +14,7 @@ static void tracked_wait_free(void *data)
 {
 	struct tracked_wait *tracked = data;
 
-	stack_unref(tracked->wait.stack);
-	stack_unref(tracked->wait.holder_stack);
+	open_wait_clear(&tracked->wait);
 	g_free(tracked);
 }
 
@@ -160,6 +159,16 @@ static void track_suspect(struct open_wait *wait, const struct sweep_threads *th
 	stack_replace(&wait->holder_stack, suspect ? suspect->of.stack : NULL);
 }
 
+static void track_named_suspects(struct open_wait *wait, GHashTable *thread_states)
+{
+	for (int i = 0; i < MAX_NAMED_SUSPECTS; i++) {
+		const struct thread_state *suspect =
+			g_hash_table_lookup(thread_states, NUMBER_KEY(wait->holder.suspects[i]));
+
+		stack_replace(&wait->suspect_stacks[i], suspect ? suspect->of.stack : NULL);
+	}
+}
+
 /* The state, with the holder that its frames show if the lock records none. */
 static struct thread_state with_own_hold(const struct thread_state *state,
 					 GHashTable *thread_states, unsigned int *searches)
@@ -220,8 +229,11 @@ void track_open_waits(struct process_state *process_state, const struct resolved
 		stack_replace(&wait->stack, state->of.stack ?: wait->stack);
 		track_holder(tracked, lock->idle_at == now, holder_of(thread_states, state),
 			     &threads);
-		if (wait->confirmed && wait->holder.status == HOLDER_UNKNOWN &&
-		    state->kind != WAIT_POOL)
+		track_named_suspects(wait, thread_states);
+		if (wait->holder.suspects[0])
+			wait->suspect = 0;
+		else if (wait->confirmed && wait->holder.status == HOLDER_UNKNOWN &&
+			 state->kind != WAIT_POOL)
 			track_suspect(wait, &threads, state);
 		g_hash_table_insert(process_state->open_waits, NUMBER_KEY(thread->id), tracked);
 	}

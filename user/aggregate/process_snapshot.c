@@ -122,6 +122,8 @@ static void add_open_waits(struct process_snapshot *process,
 		wait->seconds = seconds_within(process_state, totals, tracked);
 		stack_ref(wait->stack);
 		stack_ref(wait->holder_stack);
+		for (int i = 0; i < MAX_NAMED_SUSPECTS; i++)
+			stack_ref(wait->suspect_stacks[i]);
 	}
 	g_array_sort(process->open_waits, compare_open_waits);
 	if (process->open_waits->len)

@@ -71,12 +71,14 @@ static void lock_clear(void *data)
 	stack_unref(lock->latest_waiter);
 }
 
-static void open_wait_clear(void *data)
+void open_wait_clear(void *data)
 {
 	struct open_wait *wait = data;
 
 	stack_unref(wait->stack);
 	stack_unref(wait->holder_stack);
+	for (int i = 0; i < MAX_NAMED_SUSPECTS; i++)
+		stack_unref(wait->suspect_stacks[i]);
 }
 
 static void idle_pool_clear(void *pool)

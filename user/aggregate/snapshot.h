@@ -116,9 +116,13 @@ struct open_wait {
 	/* With an unknown holder: the one other thread in the function that takes the lock, or 0.
 	 * Then `holder_stack` is its stack. */
 	thread_id suspect;
+	struct stack *suspect_stacks[MAX_NAMED_SUSPECTS]; /* of the holder's `suspects` */
 
 	const struct open_wait *next_for_lock;
 };
+
+/* Releases its stacks. */
+void open_wait_clear(void *data);
 
 /* One thread's waiting, at one place, behind one hold that its chains have led to. */
 struct blocked_time {

@@ -125,6 +125,9 @@ static void tell_dead_end(struct finding *finding, const struct resource *root, 
 			g_ptr_array_add(waits, (void *)member->lock->oldest_wait);
 	for_each_element(const struct thread_snapshot, thread, process->threads)
 		living += !thread->exited;
+	for_each_pointer(const struct open_wait, wait, waits)
+		if (wait->holder.suspects[0])
+			add_suspects(finding, wait);
 	finding->holder_unknown = root->lock->oldest_wait->holder.unknown_reason;
 	g_string_append_printf(story, " waits for %s, and %s", what,
 			       living == 1

@@ -52,6 +52,13 @@ static void link_blocker(const struct linker *linker, const struct open_wait *wa
 		lock->edges[VIEW_NOW] = (struct edge){blocker, .kind = EDGE_HOLDER};
 }
 
+static bool has_free_suspect(const struct process_snapshot *process, const struct open_wait *wait)
+{
+	thread_id named = wait->holder.suspects[0];
+
+	return wait->suspect || (named && !find_open_wait(process, named));
+}
+
 /* Stuck locks that record no owner, and have no suspect, may well hold each other's waiters. */
 static void link_ownerless(struct linker *linker, struct resource *resource)
 {
@@ -60,7 +67,7 @@ static void link_ownerless(struct linker *linker, struct resource *resource)
 	if (resource->id.kind != RESOURCE_LOCK || oldest->holder.status != HOLDER_UNKNOWN)
 		return;
 	if (!oldest->holder.cannot_release &&
-	    (oldest->suspect || is_held_by_readers(resource->lock) ||
+	    (has_free_suspect(linker->process, oldest) || is_held_by_readers(resource->lock) ||
 	     !is_stuck(linker->graph, resource)))
 		return;
 	if (linker->ownerless_lock)

@@ -113,6 +113,36 @@ void add_open_wait(struct finding *finding, const struct open_wait *wait, bool w
 			->activity = wait->holder_activity;
 }
 
+static void add_suspect(struct finding *finding, thread_id id, struct stack *stack,
+			const char *reason)
+{
+	const struct participant suspect = {{finding->process, find_thread(finding->process, id)},
+					    .stack = stack};
+	bool is_listed = suspect.actor.thread == finding->suspect.actor.thread;
+
+	for_each_element(const struct participant, other, finding->other_suspects)
+		is_listed |= other->actor.thread == suspect.actor.thread;
+	if (!id || !suspect.actor.thread || is_listed)
+		return;
+	if (!finding->suspect.actor.thread) {
+		finding->suspect = suspect;
+		finding->suspect_reason = reason;
+	} else if (g_str_equal(reason, finding->suspect_reason)) {
+		g_array_append_val(finding->other_suspects, suspect);
+	}
+}
+
+void add_suspects(struct finding *finding, const struct open_wait *wait)
+{
+	if (wait->holder.status != HOLDER_UNKNOWN)
+		return;
+	for (int i = 0; i < MAX_NAMED_SUSPECTS && wait->holder.suspects[i]; i++)
+		add_suspect(finding, wait->holder.suspects[i], wait->suspect_stacks[i],
+			    wait->holder.suspect_reason);
+	add_suspect(finding, wait->suspect, wait->holder_stack,
+		    "it is the only other thread in the function that takes the lock");
+}
+
 /* Returns their seconds. */
 static double add_stuck_behind(struct finding *finding, const struct resource *root)
 {

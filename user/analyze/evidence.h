@@ -23,5 +23,8 @@ void add_open_wait(struct finding *finding, const struct open_wait *wait, bool w
  */
 void sum_up(struct finding *finding, const struct resource *root);
 
+/* Adds the threads that may hold the lock for which `wait` is, if its holder is unknown. */
+void add_suspects(struct finding *finding, const struct open_wait *wait);
+
 /* Adds the clients of any server that `root` holds up, to the summary and to the evidence. */
 void add_clients_behind(struct finding *finding, const struct resource *root);

@@ -48,7 +48,7 @@ static const char *advise_on_unknown(const struct lock_snapshot *lock)
 	if (stack_signal_handler(oldest->stack))
 		return "It waits in a signal handler. If the code that the signal interrupted has "
 		       "the lock, only a restart helps: then take no lock in the handler.";
-	if (oldest->suspect || lock_is_initialiser(&lock->identity))
+	if (oldest->suspect || oldest->holder.suspects[0] || lock_is_initialiser(&lock->identity))
 		return advise(lock, ACTIVITY_UNKNOWN);
 	if (oldest->holder.readers)
 		return "Readers have it. Find those that keep it for long, or that overlap so that "
@@ -104,10 +104,7 @@ static void describe_stuck(struct finding *finding, const struct resource *root)
 	if (oldest->holder.status != HOLDER_UNKNOWN)
 		return;
 	finding->holder_unknown = oldest->holder.unknown_reason;
-	finding->suspect_reason = "it is the only other thread in the function that takes the lock";
-	finding->suspect = (struct participant){
-		{finding->process, find_thread(finding->process, oldest->suspect)},
-		.stack = oldest->holder_stack};
+	add_suspects(finding, oldest);
 }
 
 /* Another stuck lock whose holder is unknown too, or NULL. */
@@ -136,6 +133,8 @@ static void describe_possible_deadlock(struct finding *finding, const struct loc
 					      : " Error-checking mutexes "
 						"record their owners, and would let waitwho tell.",
 				      NULL);
+	add_suspects(finding, lock->oldest_wait);
+	add_suspects(finding, peer->oldest_wait);
 }
 
 static void describe_past(struct finding *finding, const struct resource *root, thread_id thread,

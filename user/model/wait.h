@@ -90,6 +90,8 @@ enum holder_place {
 	PLACE_LEFT,
 };
 
+#define MAX_NAMED_SUSPECTS 4
+
 struct holder {
 	enum holder_status status;
 	enum holder_place place;
@@ -104,6 +106,9 @@ struct holder {
 	/* If unknown. */
 	unsigned int readers; /* that have it */
 	bool cannot_release;  /* every thread waits for a lock or for another, with no timeout */
+	/* Those that its runtime thinks may have it, likeliest first, and then zeros. */
+	thread_id suspects[MAX_NAMED_SUSPECTS];
+	const char *suspect_reason; /* static: "it …" */
 
 	/* It was held at the fork that made this process. That is certain only with the two ids. */
 	bool is_inherited;

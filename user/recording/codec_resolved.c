@@ -174,6 +174,10 @@ static void copy_holder(struct codec *codec, struct holder *own, Saved__Holder *
 	COPY(own->is_inherited, is_inherited);
 	COPY(own->parent_pid, parent_pid);
 	COPY(own->parent_tid, parent_tid);
+	if (!codec->is_saving || own->suspects[0])
+		COPY_NUMBERS(own->suspects, suspects);
+	copy_static_text(codec, &own->suspect_reason, &saved->suspect_reason);
+	codec->is_invalid |= own->suspects[0] && !own->suspect_reason;
 }
 
 static void copy_thread_state(struct codec *codec, struct thread_state *own,

@@ -91,6 +91,16 @@ static void write_chain(struct printer *printer, const struct finding *finding)
 	print_text(printer, INDENT, INK_PLAIN, "Chain: %s", chain);
 }
 
+static void write_suspect(struct printer *printer, const struct participant *suspect,
+			  const char *reason)
+{
+	g_autofree char *label = thread_label(suspect->actor.thread);
+
+	print_text(printer, INDENT, INK_PLAIN, "%s is a suspect, since %s. It is at", label,
+		   reason);
+	print_stack(printer, STACK_INDENT, suspect->stack, STACK_LINES);
+}
+
 static void write_holders(struct printer *printer, const struct finding *finding)
 {
 	g_autoptr(GArray) folds = fold_participants(finding->holders, true);
@@ -103,11 +113,9 @@ static void write_holders(struct printer *printer, const struct finding *finding
 			   finding->holder_unknown);
 	}
 	if (finding->suspect.actor.thread && !finding->followed) {
-		g_autofree char *suspect = thread_label(finding->suspect.actor.thread);
-
-		print_text(printer, INDENT, INK_PLAIN,
-			   "The only other thread in that function is %s, at", suspect);
-		print_stack(printer, STACK_INDENT, finding->suspect.stack, STACK_LINES);
+		write_suspect(printer, &finding->suspect, finding->suspect_reason);
+		for_each_element(const struct participant, other, finding->other_suspects)
+			write_suspect(printer, other, finding->suspect_reason);
 	}
 	/* In a deadlock each holder is a waiter too, at the same stack. */
 	for (; finding->kind != FINDING_DEADLOCK && is_worth_showing(finding, folds, shown);

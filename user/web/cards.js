@@ -47,14 +47,15 @@ function stackOf(title, stack) {
 
 /** @param {Card} card */
 function stacks(card) {
-  const { taken_at, suspect, other_threads = [] } = card.evidence;
+  const { taken_at, suspect, suspects = [], other_threads = [] } = card.evidence;
   /** @type {(verb: string) => (fold: Fold) => HTMLElement | null} */
   const describe = verb => fold =>
     stackOf(`${verb} ${fold.names} (${duration(fold.seconds)})`, fold.stack);
   const parts = [
     ...card.holders.map(describe(holdingVerb(card))),
     stackOf("The lock was taken at", taken_at),
-    suspect && stackOf(`The only other thread in that function: "${suspect.name}"`, suspect.stack),
+    ...(suspect ? suspects : []).map(({ name, reason, stack }) =>
+      stackOf(`"${name}" is a suspect, since ${reason}`, stack)),
     ...other_threads.slice(0, MAX_OTHER_THREADS).map(({ name, stack }) =>
       stackOf(`Also at work: "${name}"`, stack)),
     ...card.kind === "blocked_event_loop" ? [] :

@@ -56,6 +56,7 @@ interface Evidence {
   holder_unknown?: string;
   taken_at?: Frame[];
   suspect?: { name: string; stack: Frame[] };
+  suspects?: { name: string; reason: string; stack: Frame[] }[];
   fields?: (ByteRange & { name: string | null; written: boolean })[];
   writes?: (ByteRange & { tid: number | null; name: string })[];
   readers?: { name: string }[];
