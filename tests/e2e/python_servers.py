@@ -4,6 +4,7 @@ import urllib.request
 
 from clients import Served
 from deployment import free_port
+from gateways import Upstream
 from harness import TIMEOUT, WORKLOADS, children_of, wait_until
 from rails import Server
 from sidekiq import Redis
@@ -12,9 +13,13 @@ APPS = WORKLOADS / "python_servers"
 ENV = {"PYTHONPATH": str(APPS), "PYTHONDONTWRITEBYTECODE": "1"}
 
 
+def environment(lab):
+    return {**ENV, "UPSTREAM_PORT": str(Upstream(lab).server_port)}
+
+
 def serve(lab, directory, command, ready, port):
     """Returns once it has answered, and so has loaded its code."""
-    server = Server(lab, directory, command, ready, **ENV)
+    server = Server(lab, directory, command, ready, **environment(lab))
     urllib.request.urlopen(f"http://127.0.0.1:{port}/quick", timeout=TIMEOUT).close()
     return Served(lab, server.pid, f"127.0.0.1:{port}")
 
@@ -41,7 +46,8 @@ def uvicorn(lab, directory):
 class Celery(Server):
     def __init__(self, lab, directory, *options):
         self.lab, self.redis = lab, Redis(lab, directory)
-        self.env = {**ENV, "BROKER": f"redis://127.0.0.1:{self.redis.port}", "C_FORCE_ROOT": "1"}
+        self.env = {**environment(lab), "BROKER": f"redis://127.0.0.1:{self.redis.port}",
+                    "C_FORCE_ROOT": "1"}
         # The log is named after the command, which therefore cannot be a path.
         super().__init__(lab, directory, [
             "env", "/usr/bin/python3", "-m", "celery", "--app", "celery_shop", "worker",

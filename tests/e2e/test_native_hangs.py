@@ -31,7 +31,7 @@ def hangs():
     with Lab() as lab:
         return profile_hangs(lab, [
             *DEADLOCKS, *CROWDED_DEADLOCKS, "glibc/deadlock self", "glibc/moved", *EXITED_HOLDERS,
-            *IDLE_HOLDERS, *SLOW_HOLDERS, *UNKNOWN_HOLDERS, *HEALTHY])
+            *IDLE_HOLDERS, *SLOW_HOLDERS, *UNKNOWN_HOLDERS, *HEALTHY, "glibc/deadlock joins"])
 
 
 def only_hang(hangs, workload, kind):
@@ -48,6 +48,12 @@ def test_deadlock_of_two(hangs, workload):
     assert len(finding["evidence"]["cycle"]) == 2
     for waiter in finding["waiters"]:
         assert waiter["name"] in functions(waiter)
+
+
+def test_deadlock_of_joins(hangs):
+    finding = only_hang(hangs, "glibc/deadlock joins", "deadlock")
+    assert len(finding["evidence"]["cycle"]) == 3
+    assert finding["blame"][0]["function"] == "join_next"
 
 
 def test_deadlock_of_one(hangs):

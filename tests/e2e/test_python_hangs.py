@@ -13,9 +13,10 @@ KINDS = ["lock", "rlock", "condition"]
 HELD = [*(f"long {kind}" for kind in KINDS), "manager", "by_hand rlock", "past_a_wait",
         "exit_stack"]
 HANGS = [*(f"deadlock {kind}" for kind in KINDS), *HELD, "twice", "by_hand", "import", "logging",
-         "print", "fork", "alone", "executor", "exited rlock", "long semaphore"]
+         "print", "fork", "alone", "executor", "exited rlock", "long semaphore", "joins",
+         "joins timed", "pipe"]
 IDLE = ["queue", "simple_queue", "iterator", "condition", "semaphore", "threads", "processes",
-        "process_executor", "manager_queue"]
+        "process_executor", "manager_queue", "pipes"]
 # On the other versions, the loaded ones wait for work too.
 HEALTHY = [*IDLE * (PYTHON == "/usr/bin/python3"), *(f"{kind} loaded" for kind in IDLE)]
 
@@ -61,6 +62,19 @@ def test_a_deadlock_has_its_threads_and_its_locks(runs, kind):
 @pytest.mark.parametrize("words, says", [("twice", "holds itself"), ("alone", "no other thread")])
 def test_a_thread_that_waits_for_itself(runs, words, says):
     assert says in runs[words][0].only("deadlock")["summary"]
+
+
+def test_threads_that_join_each_other(runs):
+    finding = runs["joins"][0].only("deadlock")
+    assert names(finding["waiters"]) == {"saver", "loader", *READERS}
+    assert '"saver" waits for the end of "loader", which waits for the end of "saver"' in \
+        finding["summary"]
+    assert len(finding["evidence"]["cycle"]) == 2
+    assert runs["joins timed"][0].summaries == []
+
+
+def test_a_parent_that_waits_for_its_idle_worker_is_no_all_clear(runs):
+    assert runs["pipe"][0].process["verdict"] != "healthy"
 
 
 @pytest.mark.parametrize("words", HELD)

@@ -55,17 +55,25 @@ SICK = {
     "celery deadlock": (lambda *place: Celery(*place, "--pool", "threads"),
                         lambda server: server.start(*["reserve_stock"] * 4),
                         "deadlock", "reserve_stock"),
+    "uvicorn peer": (uvicorn, lambda server: hung(server, "/thread/call_bank", 2),
+                     "stuck_threads", "call_bank"),
+}
+# These have tests of their own.
+OTHERS = {
+    "uvicorn later": (uvicorn, lambda server: hung(server, "/later/call_bank", 2)),
+    "celery peer": (lambda *place: Celery(*place, "--concurrency", 3),
+                    lambda server: server.start(*["call_bank"] * 3)),
 }
 
 
-def watch(scenes, folders):
+def watch(scenes, folders, options=()):
     """Maps each to the findings about its processes, and to those processes."""
     with Lab() as lab, concurrent.futures.ThreadPoolExecutor(2) as pool:
         started = pool.map(lambda scene, folder: scene[0](lab, folder), scenes.values(),
                            [folders.mktemp("server") for _ in scenes])
         servers = {name: scenes[name][1](server) for name, server in zip(scenes, list(started))}
         time.sleep(1)
-        report = profile(*(server.pid for server in servers.values()), seconds=5)
+        report = profile(*(server.pid for server in servers.values()), seconds=5, options=options)
         return {name: [report.about(pid) for pid in family(server)]
                 for name, server in servers.items()}
 
@@ -77,7 +85,8 @@ def healthy(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def sick(tmp_path_factory):
-    return watch(SICK, tmp_path_factory)
+    """The rules for a silent peer are in multiples of --long-wait."""
+    return watch({**SICK, **OTHERS}, tmp_path_factory, ["--long-wait", "500ms"])
 
 
 @pytest.mark.parametrize("name", HEALTHY)
@@ -94,6 +103,20 @@ def test_the_function_at_fault_is_named(sick, name):
     finding, = (finding for report in sick[name] for finding in report.own_findings)
     assert finding["kind"] == kind
     assert (finding["blame"][0]["function"], finding["blame"][0]["file"]) == (function, "faults.py")
+
+
+def test_work_for_which_no_client_waits_is_given_longer(sick):
+    report, = sick["uvicorn later"]
+    assert report.summaries == [] and "call_bank" in " ".join(report.process["unsure_because"])
+
+
+def test_children_that_are_stuck_on_one_peer_are_one_finding(sick):
+    _, *children = sick["celery peer"]
+    finding = children[0].only("stuck_threads")
+    assert all(child.own_findings == [finding] for child in children)
+    assert {waiter["pid"] for waiter in finding["waiters"]} == {
+        child.process["pid"] for child in children}
+    assert len(children) == 3 and finding["blame"][0]["function"] == "call_bank"
 
 
 @loads.busy

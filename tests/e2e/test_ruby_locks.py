@@ -18,7 +18,7 @@ LOCK_NAMES = {
 CONVOYS = [*LOCK_NAMES, "anonymous", "main", "healthy", "healthy monitor"]
 HANGS = [
     *(f"{hang} {lock}" for hang in ("deadlock", "orphan", "sleep", "read") for lock in SYNCHRONIZE),
-    "left_block", "leaked_entry monitor", "orphan retrying", "timed",
+    "left_block", "leaked_entry monitor", "orphan retrying", "timed", "joins",
 ]
 # Before, the lock was the thread's; later, Ruby raises an error.
 ENUMERATORS_DEADLOCK = SERIES in {(3, 0), (3, 1)}
@@ -137,3 +137,7 @@ def test_long_wait(hangs, lock, wait, function):
     assert names(finding["waiters"]) == {"waiter-1", "waiter-2"}
     assert names(finding["holders"]) == {"holder"}
     assert functions(finding["holders"][0])[:2] == [function, "block in Bank#fetch_rates"]
+
+
+def test_threads_that_join_each_other(hangs):
+    assert len(hangs["joins"][0].only("deadlock")["evidence"]["cycle"]) == 2

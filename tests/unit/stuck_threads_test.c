@@ -217,3 +217,61 @@ TEST(a_loops_pauses_and_its_running_without_a_tick_do_not_count)
 	running->process->probes |= PROBE_TICK;
 	assert_findings(running, "blocked_event_loop");
 }
+
+/* Each of the first `stuck` of a parent's children waits for the peer. */
+static struct scene *forked(unsigned int children, unsigned int stuck, const char *stack,
+			    double age_seconds)
+{
+	struct scene *scene = scene_new(1, 10);
+
+	for (unsigned int i = 0; i < children; i++) {
+		scene_add_process(scene, 1);
+		scene->process->parent_pid = FIRST_PID;
+		scene_thread(scene, 1)->tid = scene->process->pid;
+		if (i < stuck)
+			block(scene, 1, stack, &PEER, age_seconds)->peer = g_strdup(PEER.name);
+	}
+	return scene;
+}
+
+TEST(forked_workers_are_company_for_each_other)
+{
+	struct scene *scene = forked(8, 3, JOB, 11);
+
+	assert_findings(scene, "stuck_threads");
+	assert_int_equal(scene_finding(scene, 0)->processes->len, 3);
+	assert_int_equal(scene_finding(scene, 0)->waiters->len, 3);
+	assert_findings(forked(8, 3, JOB, 9), "");
+	assert_findings(forked(8, 2, JOB, 500), "");
+	assert_findings(forked(8, 2, REQUEST, 6), "stuck_threads");
+	assert_findings(forked(3, 3, PLAIN, 1e5), "");
+}
+
+TEST(a_parent_with_no_worker_left_is_given_as_long_as_a_thread_pool)
+{
+	assert_findings(forked(2, 2, JOB, 119), "");
+	assert_findings(forked(2, 2, JOB, 121), "stuck_threads");
+}
+
+TEST(the_children_of_another_program_are_judged_alone)
+{
+	struct scene *scene = forked(3, 3, JOB, 200);
+	struct process_snapshot *parent = scene->snapshot->processes->pdata[0];
+
+	g_free(parent->facts.name);
+	parent->facts.name = g_strdup("bash");
+	assert_findings(scene, "");
+}
+
+TEST(only_joins_that_lead_back_are_a_deadlock)
+{
+	struct scene *scene = scene_new(4, 10);
+
+	block(scene, 1, PLAIN, NULL, 5)->joined = 2;
+	block(scene, 2, PLAIN, NULL, 5)->joined = 3;
+	assert_findings(scene, "");
+	block(scene, 3, PLAIN, NULL, 5)->joined = 1;
+	scene_stick(scene, 4, LOCK_A, 2, 5);
+	assert_findings(scene, "deadlock");
+	assert_text(names_of(scene_finding(scene, 0)->waiters), "t1 t2 t3 t4");
+}

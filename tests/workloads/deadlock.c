@@ -3,6 +3,7 @@
  *
  *   self                   one thread takes one mutex twice
  *   bystanders             three more threads queue behind the cycle
+ *   joins                  three threads each join the next, and no lock is involved
  *   healthy                both keep to one order
  *   recursive, errorcheck  the mutexes' type
  */
@@ -41,6 +42,18 @@ static NAMED void read_balance(void)
 	KEEP_FRAME();
 }
 
+static pthread_t joiners[3];
+static pthread_barrier_t all_started;
+
+static NAMED void join_next(void)
+{
+	pthread_barrier_wait(&all_started);
+	for (int i = 0; i < 3; i++)
+		if (pthread_equal(joiners[i], pthread_self()))
+			pthread_join(joiners[(i + 1) % 3], NULL);
+	KEEP_FRAME();
+}
+
 static NAMED void keep_order(void)
 {
 	for (;;) {
@@ -54,13 +67,18 @@ static NAMED void keep_order(void)
 
 int main(int argc, char **argv)
 {
-	workload_init(argc, argv, "self bystanders healthy recursive errorcheck");
+	workload_init(argc, argv, "self joins bystanders healthy recursive errorcheck");
 	mutex_init(&account_lock);
 	mutex_init(&journal_lock);
 	pthread_barrier_init(&both_hold_one, NULL, 2);
 
 	if (has_word("healthy")) {
 		spawn_many("worker", 2, keep_order);
+	} else if (has_word("joins")) {
+		pthread_barrier_init(&all_started, NULL, 4);
+		for (int i = 0; i < 3; i++)
+			joiners[i] = spawn("joiner", join_next);
+		pthread_barrier_wait(&all_started);
 	} else if (has_word("self")) {
 		spawn("twice", lock_twice);
 	} else {

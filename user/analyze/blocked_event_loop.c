@@ -165,8 +165,8 @@ static int worst_first(const void *a, const void *b, void *process)
 			  away_seconds(process, ((const struct thread_activity *)b)->thread));
 }
 
-void add_blocked_event_loops(struct graph *graph, const struct process_snapshot *process,
-			     const struct explained *explained)
+static void add_roots_of(struct graph *graph, const struct process_snapshot *process,
+			 const struct explained *explained)
 {
 	if (!process->costs[COSTS_AWAY]->len)
 		return;
@@ -186,4 +186,10 @@ void add_blocked_event_loops(struct graph *graph, const struct process_snapshot 
 		graph_add_root(graph, process,
 			       (struct resource_id){RESOURCE_EVENT_LOOP, process->id, 0}, &DETECTOR)
 			->waits = g_steal_pointer(&loops);
+}
+
+void add_blocked_event_loops(struct graph *graph, const struct explained *explained)
+{
+	for_each_pointer(const struct process_snapshot, process, graph->processes)
+		add_roots_of(graph, process, explained);
 }

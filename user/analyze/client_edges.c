@@ -78,9 +78,14 @@ static bool slows_workers(const struct resource *root, const struct process_snap
 		return g_ptr_array_find(root->blocker->processes, process, NULL);
 	if (root->shortage)
 		return g_ptr_array_find(root->shortage->processes, process, NULL);
+	if (root->id.kind == RESOURCE_WAIT_OBJECT) {
+		for_each_pointer(const struct resource, member, root->members)
+			if (member->process == process && member->waits && has_worker(member))
+				return true;
+	}
 	return root->process == process &&
 	       (root->lock || root->thread_pool || root->id.kind == RESOURCE_COLLECTOR ||
-		root->id.kind == RESOURCE_EVENT_LOOP || (root->waits && has_worker(root)));
+		root->id.kind == RESOURCE_EVENT_LOOP);
 }
 
 static struct resource *cause_of_saturation(const GPtrArray *roots,

@@ -6,6 +6,7 @@
 #include "analyze/client_edges.h"
 #include "analyze/detector.h"
 #include "analyze/edges.h"
+#include "analyze/join_cycles.h"
 #include "analyze/unexplained.h"
 
 /* In any order: each looks at one resource, and none sees what another has found in its view. */
@@ -89,14 +90,13 @@ static void report_roots(const struct graph *graph, guint first, GPtrArray *find
 	}
 }
 
-static void report_unexplained(struct graph *graph, const GPtrArray *processes,
-			       typeof(add_stuck_threads) *add_roots, GPtrArray *findings)
+static void report_unexplained(struct graph *graph, typeof(add_stuck_threads) *add_roots,
+			       GPtrArray *findings)
 {
 	struct explained *explained = explained_new(findings);
 	guint first = graph->resources->len;
 
-	for_each_pointer(const struct process_snapshot, process, processes)
-		add_roots(graph, process, explained);
+	add_roots(graph, explained);
 	explained_free(explained);
 	report_roots(graph, first, findings);
 }
@@ -107,11 +107,13 @@ GPtrArray *detect_all(const GPtrArray *processes, const struct detect_options *o
 	struct graph *graph = graph_new(processes, options);
 
 	add_blocker_edges(graph);
+	add_join_cycles(graph);
 	find_roots(graph, VIEW_NOW);
 	find_roots(graph, VIEW_WINDOW);
 	report_roots(graph, 0, findings);
-	report_unexplained(graph, processes, add_blocked_event_loops, findings);
-	report_unexplained(graph, processes, add_stuck_threads, findings);
+	report_unexplained(graph, add_blocked_event_loops, findings);
+	report_unexplained(graph, add_stuck_siblings, findings);
+	report_unexplained(graph, add_stuck_threads, findings);
 	if (graph->servers->len) {
 		find_roots(graph, VIEW_CLIENTS);
 		take_over_symptoms(graph);

@@ -143,6 +143,15 @@ struct resource *graph_add_root(struct graph *graph, const struct process_snapsh
 	return root;
 }
 
+struct resource *graph_add_peer(struct graph *graph, const struct process_snapshot *process,
+				struct resource *root)
+{
+	struct resource *peer = add(graph, process, root->id.kind, root->id.key);
+
+	join(peer, root, VIEW_NOW, 0);
+	return peer;
+}
+
 /* A cycle has no last resource, so its worst trouble stands for it. */
 static void follow_cycle(struct resource *start, enum graph_view view)
 {

@@ -86,6 +86,10 @@ void graph_follow(struct graph *graph, enum graph_view view);
 struct resource *graph_add_root(struct graph *graph, const struct process_snapshot *process,
 				struct resource_id id, const struct detector *detector);
 
+/* Adds the root's like in another process. */
+struct resource *graph_add_peer(struct graph *graph, const struct process_snapshot *process,
+				struct resource *root);
+
 /* These return NULL if there is none. */
 struct resource *graph_find(const struct graph *graph, struct resource_id id);
 struct resource *graph_lock(const struct graph *graph, const struct process_snapshot *process,

@@ -1,8 +1,9 @@
 /* Threads stay in, or keep timing out of, a wait that is not for work, a lock or a pool. */
-#include "analyze/detector.h"
+#include "analyze/stuck_threads.h"
 
 #include <math.h>
 
+#include "analyze/detector.h"
 #include "analyze/stuck_waits.h"
 #include "analyze/unexplained.h"
 #include "analyze/wait_groups.h"
@@ -38,7 +39,12 @@ static const char *subject_name(const struct thread_activity *wait)
 	return place ? place->function : subject_kind(wait);
 }
 
-static uint64_t key_of(const struct thread_activity *wait)
+struct subject stuck_subject(const struct thread_activity *wait)
+{
+	return (struct subject){subject_kind(wait), .name = subject_name(wait)};
+}
+
+uint64_t stuck_key(const struct thread_activity *wait)
 {
 	return hash_mix(g_str_hash(subject_kind(wait)), g_str_hash(subject_name(wait)));
 }
@@ -55,18 +61,19 @@ static GHashTable *find_stuck(const struct search *search, const GPtrArray *wait
 		struct stuck_ages *its = array_add(ages);
 
 		*its = stuck_ages_of(search->process, wait, may_have_consumer);
-		count_up(counts, key_of(wait),
+		count_up(counts, stuck_key(wait),
 			 has_outlasted(search->process, wait, search->graph->options,
 				       its->together));
 	}
 	for (guint i = 0; i < waits->len; i++) {
 		const struct thread_activity *wait = waits->pdata[i];
 		const struct stuck_ages *its = &g_array_index(ages, struct stuck_ages, i);
-		void *key = NUMBER_KEY(key_of(wait));
+		void *key = NUMBER_KEY(stuck_key(wait));
 
 		if (!has_outlasted(search->process, wait, search->graph->options,
-				   count_up(counts, key_of(wait), 0) >= its->company ? its->together
-										     : its->alone))
+				   count_up(counts, stuck_key(wait), 0) >= its->company
+					   ? its->together
+					   : its->alone))
 			continue;
 		if (!g_hash_table_contains(stuck, key))
 			g_hash_table_insert(stuck, key, array_new(sizeof(*wait), NULL));
@@ -155,17 +162,35 @@ static char *describe_stuck(const struct process_snapshot *process, const GArray
 	return g_strdup_printf("%s been stuck%s for at least %s: %s.", who, where, age, what);
 }
 
-static struct participant *add_participant(struct finding *finding, GArray *participants,
-					   const struct thread_activity *wait)
+void add_stuck_thread(GArray *participants, const struct process_snapshot *process,
+		      const struct thread_activity *wait)
 {
 	struct participant *one =
-		participants_add(participants, finding->process, wait->thread, wait->stack,
-				 MIN(wait->age_seconds, finding->process->watched_seconds));
+		participants_add(participants, process, wait->thread, wait->stack,
+				 MIN(wait->age_seconds, process->watched_seconds));
 
-	one->ongoing = !finding->process->exited;
+	one->ongoing = !process->exited;
 	one->age_seconds = wait->age_seconds;
 	one->frame_activity = wait->frame_activity;
-	return one;
+}
+
+void tell_stuck_threads(struct finding *finding, const GArray *waits)
+{
+	const struct thread_activity *first = &g_array_index(waits, struct thread_activity, 0);
+	g_autoptr(GArray) culprits = costs_new();
+	json_t *stuck_on = json_array();
+
+	for_each_element(const struct thread_activity, wait, waits)
+		costs_add(culprits, wait->thread, wait->stack,
+			  MIN(wait->age_seconds, finding->process->watched_seconds));
+	g_array_set_size(finding->blame, 0);
+	if (costs_total(culprits) > 0)
+		finding_blame(finding, culprits, finding->lost_seconds / costs_total(culprits));
+	finding->summary = describe_stuck(finding->process, waits, stuck_on);
+	finding->advice = g_strdup(advise(first));
+	json_object_update_new(finding->evidence,
+			       json_pack("{si si so}", "threads", finding->waiters->len, "timeouts",
+					 first->timeouts, "stuck_on", stuck_on));
 }
 
 static void add_queue_chain(struct finding *finding, const struct thread_activity *producer,
@@ -173,7 +198,7 @@ static void add_queue_chain(struct finding *finding, const struct thread_activit
 {
 	const struct hop hops[] = {
 		{find_actor(finding->process, producer->thread), producer->stack,
-		 .waits_for = {subject_kind(producer), .name = subject_name(producer)}},
+		 .waits_for = stuck_subject(producer)},
 		{find_actor(finding->process, consumer->thread), consumer->stack,
 		 .waits_for = finding->subject},
 	};
@@ -186,43 +211,31 @@ static struct finding *report(const struct graph *graph, const struct resource *
 {
 	const struct thread_activity *first =
 		&g_array_index(root->waits, struct thread_activity, 0);
-	struct finding *finding = finding_of(
-		root, (struct subject){subject_kind(first), .name = subject_name(first)});
+	struct finding *finding = finding_of(root, stuck_subject(first));
 	g_autoptr(GArray) own = array_new(sizeof(*first), NULL);
 	g_autoptr(GArray) behind = array_new(sizeof(*first), NULL);
-	g_autoptr(GArray) culprits = costs_new();
-	json_t *stuck_on = json_array();
 
 	(void)graph;
 	for_each_element(const struct thread_activity, wait, root->waits) {
 		g_array_append_vals(awaits_room(wait) == awaits_room(first) ? own : behind, wait,
 				    1);
-		add_participant(finding, finding->waiters, wait);
+		add_stuck_thread(finding->waiters, root->process, wait);
 	}
-	for_each_element(const struct thread_activity, wait, own) {
-		costs_add(culprits, wait->thread, wait->stack,
-			  MIN(wait->age_seconds, finding->process->watched_seconds));
+	for_each_element(const struct thread_activity, wait, own)
 		if (behind->len)
-			add_participant(finding, finding->holders, wait);
-	}
+			add_stuck_thread(finding->holders, root->process, wait);
 	sum_up(finding, root);
-	g_array_set_size(finding->blame, 0);
-	if (costs_total(culprits) > 0)
-		finding_blame(finding, culprits, finding->lost_seconds / costs_total(culprits));
-	finding->summary = describe_stuck(root->process, own, stuck_on);
-	finding->advice = g_strdup(advise(first));
+	tell_stuck_threads(finding, own);
 	if (behind->len) {
 		add_queue_chain(finding, &g_array_index(behind, struct thread_activity, 0), first);
 
-		g_autofree char *rest = describe_stuck(root->process, behind, stuck_on);
+		g_autofree char *rest = describe_stuck(
+			root->process, behind, json_object_get(finding->evidence, "stuck_on"));
 		g_autofree char *sentence =
 			g_strconcat("It is probably a queue's consumer. ", rest, NULL);
 
 		finding_add_sentences(finding, sentence, NULL);
 	}
-	json_object_update_new(finding->evidence,
-			       json_pack("{si si so}", "threads", root->waits->len, "timeouts",
-					 first->timeouts, "stuck_on", stuck_on));
 	return finding;
 }
 
@@ -233,13 +246,13 @@ static void add_root(const struct search *search, GArray *waits)
 	graph_add_root(
 		search->graph, search->process,
 		(struct resource_id){RESOURCE_WAIT_OBJECT, search->process->id,
-				     key_of(&g_array_index(waits, struct thread_activity, 0))},
+				     stuck_key(&g_array_index(waits, struct thread_activity, 0))},
 		&DETECTOR)
 		->waits = g_array_ref(waits);
 }
 
-void add_stuck_threads(struct graph *graph, const struct process_snapshot *process,
-		       const struct explained *explained)
+static void add_roots_of(struct graph *graph, const struct process_snapshot *process,
+			 const struct explained *explained)
 {
 	if (process->is_hidden || !process->facts.lasting_waits ||
 	    !process->facts.lasting_waits->len)
@@ -274,4 +287,10 @@ void add_stuck_threads(struct graph *graph, const struct process_snapshot *proce
 	}
 	for_each_value(GArray, waits, others)
 		add_root(&search, waits);
+}
+
+void add_stuck_threads(struct graph *graph, const struct explained *explained)
+{
+	for_each_pointer(const struct process_snapshot, process, graph->processes)
+		add_roots_of(graph, process, explained);
 }

@@ -51,6 +51,16 @@ static bool awaits_peer(const struct thread_activity *wait)
 	       (wait->object && wait->object->kind == OBJECT_SOCKET && !is_subscribed(wait->stack));
 }
 
+bool keeps_work_for_peer(const struct thread_activity *wait)
+{
+	const struct wait_object *object = wait->object;
+	enum work_kind work = stack_request_state(wait->stack).state;
+
+	return wait->peer && object && !object->is_client && !wait->keeps_client &&
+	       (work == WORK_REQUEST ? awaits_peer(wait)
+				     : work == WORK_TASK && is_remote_call(wait->frame_activity));
+}
+
 /* A wait that gives up by itself is no hang. */
 static bool awaits_thread(const struct thread_activity *wait)
 {
@@ -183,6 +193,14 @@ bool has_outlasted(const struct process_snapshot *process, const struct thread_a
 	return wait->age_seconds >= MAX(long_waits * options->long_wait_seconds,
 					SLOWER_THAN_USUAL * wait->usual_seconds) +
 					    process->longest_pause_seconds;
+}
+
+bool has_outlasted_slow_jobs(const struct process_snapshot *process,
+			     const struct thread_activity *wait,
+			     const struct detect_options *options)
+{
+	return !isinf(stuck_ages_of(process, wait, true).alone) &&
+	       has_outlasted(process, wait, options, SLOW_JOBS);
 }
 
 bool is_stuck_wait(const struct process_snapshot *process, const struct thread_activity *wait,

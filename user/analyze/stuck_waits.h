@@ -29,3 +29,10 @@ bool has_outlasted(const struct process_snapshot *process, const struct thread_a
 /* Both together, where `company` threads wait for the same. */
 bool is_stuck_wait(const struct process_snapshot *process, const struct thread_activity *wait,
 		   const struct detect_options *options, unsigned int company);
+
+/* A request or a job waits for a peer that has an address. */
+bool keeps_work_for_peer(const struct thread_activity *wait);
+/* For a wait that every worker is in, so that no job can start. */
+bool has_outlasted_slow_jobs(const struct process_snapshot *process,
+			     const struct thread_activity *wait,
+			     const struct detect_options *options);

@@ -16,7 +16,6 @@ bool is_explained(const struct explained *explained, const struct thread_snapsho
 double explained_seconds(const struct explained *explained, const struct thread_snapshot *thread);
 
 /* Each adds its roots to the graph. */
-void add_blocked_event_loops(struct graph *graph, const struct process_snapshot *process,
-			     const struct explained *explained);
-void add_stuck_threads(struct graph *graph, const struct process_snapshot *process,
-		       const struct explained *explained);
+void add_blocked_event_loops(struct graph *graph, const struct explained *explained);
+void add_stuck_siblings(struct graph *graph, const struct explained *explained);
+void add_stuck_threads(struct graph *graph, const struct explained *explained);

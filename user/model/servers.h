@@ -20,6 +20,7 @@ struct thread_activity {
 	bool has_busy_consumer; /* of its queue: a thread began a slow job as it blocked */
 	double usual_seconds;	/* the longest wait that has lately ended at this place */
 	unsigned int timeouts;	/* in a row at this place; then its age is that of the first */
+	thread_id joined;	/* whose end it waits for, if such waits lead back to it; else 0 */
 };
 
 void thread_activity_copy(struct thread_activity *to, const struct thread_activity *from);

@@ -56,6 +56,7 @@ void copy_thread_activity(struct codec *codec, struct thread_activity *own,
 	COPY(own->reconnects, reconnects);
 	COPY(own->keeps_client, keeps_client);
 	COPY(own->has_busy_consumer, has_busy_consumer);
+	COPY(own->joined, joined);
 }
 
 static void copy_pool(struct codec *codec, struct pool_facts *own, Saved__ConnectionPool *saved)

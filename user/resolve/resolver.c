@@ -10,6 +10,7 @@
 #include "resolve/event_loops.h"
 #include "resolve/identity.h"
 #include "resolve/idle_hangs.h"
+#include "resolve/joins.h"
 #include "resolve/lasting_waits.h"
 #include "resolve/samples.h"
 #include "resolve/sessions.h"
@@ -178,6 +179,7 @@ static void survey_threads(struct resolver *resolver, const struct inspector *in
 		forget_unused_splits(resolver->splits);
 	}
 	list_lasting_waits(resolver->lasting_waits, &survey);
+	list_join_cycles(&survey);
 	list_unanswering_threads(&survey);
 	list_idle_hangs(&resolver->idle_hangs, &survey);
 	survey_event_loops(resolver->event_loops, &survey);

@@ -243,6 +243,8 @@ struct runtime_ops {
 
 	/* After a sweep: appends a struct blame_event for holders that no hand-over will show. */
 	void (*add_blame)(void *state, GArray *blames);
+	/* The thread whose end this one waits for, with no timeout; or 0. */
+	thread_id (*joined_thread)(void *state, const struct raw_thread_state *thread);
 	/* Appends a struct thread_descriptor for each that it can find. */
 	void (*list_descriptors)(void *state, const struct user_regs *thread, GArray *descriptors);
 	/* True if the thread runs an event loop with several tasks, which need not be clients'. */

@@ -3,6 +3,7 @@ import contextlib
 import importlib
 import json
 import logging
+import multiprocessing
 import os
 import select
 import sys
@@ -167,7 +168,39 @@ def executor():
         pool.submit(fan_out)
 
 
+def joins():
+    """Each of two waits for the end of the other, and one has a lock that others want."""
+    cache, threads, both = Cache(), {}, threading.Barrier(3)
+
+    def finish(other):
+        both.wait()
+        threads[other].join(1000 if "timed" in words else None)
+
+    def close():
+        with cache._lock:
+            held.set()
+            finish("loader")
+
+    threads["saver"] = spawn("saver", close)
+    threads["loader"] = spawn("loader", finish, "saver")
+    both.wait()
+    if "timed" not in words:
+        spawn_many("reader", 3, cache.read)
+
+
+def pipe_both_ways():
+    """The worker waits for a job, and its parent for a result."""
+    def work(jobs):
+        while True:
+            jobs.send(jobs.recv())
+
+    ours, theirs = multiprocessing.Pipe()
+    multiprocessing.get_context("fork").Process(target=work, args=[theirs]).start()
+    spawn("collector", ours.recv)
+
+
 HANGS = {
+    "joins": joins, "pipe": pipe_both_ways,
     "deadlock": deadlock, "twice": twice, "past_a_wait": past_a_wait, "import": importing,
     "logging": lambda: fill_pipe(logging.error), "fork": fork, "alone": alone,
     "print": lambda: fill_pipe(lambda text: print(text)), "executor": executor,

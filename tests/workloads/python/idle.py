@@ -79,11 +79,22 @@ def manager_queue():
     return lambda: jobs.put(job)
 
 
+def work_from(pipe):
+    while True:
+        pipe.send(pipe.recv()())
+
+
+def pipes():
+    ours, theirs = multiprocessing.Pipe()
+    multiprocessing.Process(target=work_from, args=[theirs]).start()
+    return lambda: (ours.send(job), ours.recv())
+
+
 KINDS = {"queue": lambda: consumers(queue.Queue()), "condition": condition,
          "simple_queue": lambda: consumers(queue.SimpleQueue()), "semaphore": semaphore,
          "threads": lambda: executor(ThreadPoolExecutor), "processes": processes,
          "process_executor": lambda: executor(ProcessPoolExecutor), "iterator": iterators,
-         "manager_queue": manager_queue}
+         "manager_queue": manager_queue, "pipes": pipes}
 
 if __name__ == "__main__":
     submit = KINDS[words[0]]()

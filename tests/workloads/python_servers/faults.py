@@ -1,6 +1,8 @@
 """What each of the applications does for a request or a job: `quick`, or one of the faults."""
+import os
 import threading
 import time
+import urllib.request
 
 STOCK = threading.Lock()
 
@@ -23,6 +25,10 @@ def reserve_stock():
 
 def fetch_prices():
     time.sleep(0.3)
+
+
+def call_bank():
+    urllib.request.urlopen(f"http://127.0.0.1:{os.environ['UPSTREAM_PORT']}/silent")
 
 
 def run(name):

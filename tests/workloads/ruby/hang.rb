@@ -3,6 +3,7 @@
 # Threads that wait for a Mutex, or with `monitor` a Monitor, for ever.
 #
 #   deadlock      two threads take two locks in opposite orders
+#   joins         two threads wait for each other's end
 #   enumerator    a thread asks for its own lock from inside an Enumerator (3.0 and 3.1 allow it)
 #   orphan        the holder forgot to unlock, and is back waiting for work
 #   retrying      with `orphan`: the waiters time out and come back, as under Rack::Timeout
@@ -19,7 +20,7 @@ require "timeout"
 require_relative "workload"
 
 Workload.init(%w[deadlock enumerator orphan left_block leaked_entry ensured helper sleep read
-                 retrying timed mutex monitor])
+                 joins retrying timed mutex monitor])
 
 MONITORS = Workload.word?("monitor")
 ACCOUNT_LOCK = MONITORS ? Monitor.new : Mutex.new
@@ -107,6 +108,10 @@ bank = Bank.new
 if Workload.word?("deadlock")
   start_holder("transfer") { bank.transfer }
   Workload.spawn("audit") { bank.audit }
+elsif Workload.word?("joins")
+  others = [Queue.new, Queue.new]
+  threads = others.map { |other| Workload.spawn("joiner") { other.pop.join } }
+  others.zip(threads.reverse) { |other, thread| other << thread }
 elsif Workload.word?("enumerator")
   start_holder("reader") { ACCOUNT_LOCK.synchronize { bank.first_entry.next } }
 elsif Workload.word?("orphan")

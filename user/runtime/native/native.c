@@ -283,6 +283,11 @@ static thread_id joined_by(const struct native *native, const struct raw_thread_
 		       : 0;
 }
 
+static thread_id native_joined_thread(void *state, const struct raw_thread_state *thread)
+{
+	return joined_by(state, thread);
+}
+
 /* A signal handler may end a wait on a semaphore, and another process one on a shared futex. */
 static bool is_stuck_on_fellow(const struct native *native, const struct raw_thread_state *thread)
 {
@@ -412,4 +417,5 @@ const struct runtime_ops native_runtime = {
 	.find_holder = native_find_holder,
 	.add_frames = native_add_frames,
 	.add_blame = native_add_blame,
+	.joined_thread = native_joined_thread,
 };

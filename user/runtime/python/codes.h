@@ -14,6 +14,7 @@ struct python_code {
 	const struct frame_rule *rule;
 	uint32_t local_count;
 	bool is_coroutine;
+	bool is_routing_known, is_endpoint; /* endpoints.c sets these */
 
 	/* The rest is for codes.c. */
 	uint64_t fingerprint;

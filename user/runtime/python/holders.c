@@ -127,8 +127,9 @@ static bool are_all_stuck(struct python *python)
 	return holders->stuck == STUCK_ALL;
 }
 
-static thread_id joined_by(struct python *python, const struct raw_thread_state *thread)
+thread_id python_joined_thread(void *state, const struct raw_thread_state *thread)
 {
+	struct python *python = state;
 	const struct python_vm *vm = &python->vm;
 
 	if (endless_wait(python, thread).activity != ACTIVITY_JOINING)
@@ -146,7 +147,7 @@ static struct holder holder_by(struct python *python, uint64_t pthread, enum hol
 	for_each_value(const struct raw_thread_state, thread, python->context->threads)
 		if (thread->regs.thread_pointer == pthread)
 			return (struct holder){HOLDER_ALIVE, place, thread->who.serial,
-					       .joined = joined_by(python, thread)};
+					       .joined = python_joined_thread(python, thread)};
 	if (!pthread || python_state_of(python, pthread))
 		return (struct holder){.unknown_reason = "the lock was changing hands"};
 	return (struct holder){HOLDER_EXITED,

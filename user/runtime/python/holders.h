@@ -9,3 +9,4 @@ void python_holders_begin_sweep(struct python_holders *holders);
 
 /* The runtime's operation. */
 bool python_find_holder(void *state, const struct wait_cause *cause, struct holder *out);
+thread_id python_joined_thread(void *state, const struct raw_thread_state *thread);

@@ -109,7 +109,7 @@ static void add_frames(void *state, const struct thread_view *thread, GPtrArray 
 
 	if (!python_raw_stack(thread))
 		return;
-	python_add_frames(python->codes, thread, frames);
+	python_add_frames(&python->vm, python->codes, thread, frames);
 	note_schedulers(python, frames);
 }
 
@@ -152,6 +152,7 @@ const struct runtime_ops python_runtime = {
 	.copy_frames = copy_frames,
 	.add_frames = add_frames,
 	.report = report,
+	.joined_thread = python_joined_thread,
 	.list_descriptors = python_list_descriptors,
 	.loop_has_waiters = python_loop_has_waiters,
 	.refine = {.by_frames = python_refine_by_frames, .activity = python_refine_activity},

@@ -80,6 +80,7 @@ static const struct frame_rule NATIVE_RULES[] = {
 static const struct frame_rule JOB = {.role = RULE_TASK};
 /* FastAPI runs its endpoints there, and also work that no client waits for. */
 static const struct frame_rule ANYIO_JOB = {.role = RULE_REQUEST};
+static const struct frame_rule ENDPOINT = {.role = RULE_REQUEST, .serves_clients = true};
 static const struct frame_rule PERMIT = {
 	.role = RULE_CONNECTION, .name = "Semaphore", .lends_permits = true};
 static const struct frame_rule AWAITING_JOB = {.role = RULE_IDLE};
@@ -104,6 +105,20 @@ const struct frame_rule *python_rule_in_job(const struct frame_rule *rule)
 		if (rule == loop)
 			return g_str_equal(rule->pattern, ANYIO_WORKER) ? &ANYIO_JOB : &JOB;
 	return NULL;
+}
+
+const struct frame_rule *python_rule_at_endpoint(const struct frame_rule *rule)
+{
+	return rule == &ANYIO_JOB ? &ENDPOINT : NULL;
+}
+
+const struct frame_rule *python_rule_in_main_loop(const struct frame *frame)
+{
+	return g_str_has_suffix(frame->path, "/multiprocessing/connection.py") &&
+			       (strstr(frame->function, "recv") ||
+				g_str_has_suffix(frame->function, "poll"))
+		       ? &AWAITING_JOB
+		       : NULL;
 }
 
 const struct frame_rule *python_native_rule(const struct frame *frame)

@@ -24,3 +24,9 @@ const struct frame_rule *python_rule_in_get(const struct frame_rule *rule);
 
 /* True for a library's file whose polls are for one connection's next bytes. */
 bool python_polls_to_read(const char *path);
+
+/* What takes the place of a job's rule if the job is a web application's endpoint; or NULL. */
+const struct frame_rule *python_rule_at_endpoint(const struct frame_rule *rule);
+
+/* The frame's rule if a child process's own main loop has called it; or NULL. */
+const struct frame_rule *python_rule_in_main_loop(const struct frame *frame);

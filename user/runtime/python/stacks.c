@@ -1,5 +1,6 @@
 #include "runtime/python/stacks.h"
 
+#include "runtime/python/endpoints.h"
 #include "runtime/python/servers.h"
 
 static const struct frame *frame_at(const GPtrArray *frames, guint index)
@@ -56,13 +57,34 @@ static void add_marker(GPtrArray *frames, const char *name, enum frame_role role
 	g_ptr_array_add(frames, frame_new(&(struct frame){.function = (char *)name, .role = role}));
 }
 
+/* The function that a multiprocessing.Process was started with, while it is in a loop. */
+static bool is_main_loop(struct python_codes *codes, const struct python_raw_stack *raw,
+			 uint32_t index)
+{
+	if (index + 1 >= python_kept_frames(raw))
+		return false;
+
+	const struct python_code *caller =
+		python_code_at(codes, python_frame_at(raw, index + 1)->code);
+
+	if (!caller || !g_str_has_suffix(caller->path, "/multiprocessing/process.py"))
+		return false;
+
+	const struct frame *frame = python_name_frame(codes, python_frame_at(raw, index));
+
+	return frame && frame->is_in_loop;
+}
+
 static const struct frame_rule *rule_by_caller(struct python_codes *codes,
 					       const struct python_raw_stack *raw, uint32_t index,
 					       const struct frame *frame)
 {
 	const struct frame_rule *in_with = python_rule_in_with(frame->rule);
 	const struct frame_rule *in_get = python_rule_in_get(frame->rule);
+	const struct frame_rule *in_main_loop = python_rule_in_main_loop(frame);
 
+	if (in_main_loop)
+		return is_main_loop(codes, raw, index + 1) ? in_main_loop : NULL;
 	if ((!in_with && !in_get) || index + 1 == python_kept_frames(raw))
 		return NULL;
 
@@ -74,8 +96,8 @@ static const struct frame_rule *rule_by_caller(struct python_codes *codes,
 										      : NULL;
 }
 
-void python_add_frames(struct python_codes *codes, const struct thread_view *thread,
-		       GPtrArray *frames)
+void python_add_frames(const struct python_vm *vm, struct python_codes *codes,
+		       const struct thread_view *thread, GPtrArray *frames)
 {
 	const struct python_raw_stack *raw = thread->runtime_copy;
 	bool is_in_job = false;
@@ -104,8 +126,11 @@ void python_add_frames(struct python_codes *codes, const struct thread_view *thr
 
 		enum frame_role role = frame->role;
 		const struct frame_rule *rule = is_in_job ? python_rule_in_job(frame->rule) : NULL;
+		const struct frame_rule *at_endpoint = python_rule_at_endpoint(rule);
 
-		rule = rule ?: rule_by_caller(codes, raw, i, frame);
+		if (at_endpoint && python_is_endpoint(vm, codes, raw, i - 1))
+			rule = at_endpoint;
+		rule = rule ?: rule_by_caller(codes, raw, i, frame_at(frames, frames->len - 1));
 		if (rule)
 			replace_frame(frames, frames->len - 1, role, rule);
 		is_in_job |= role != FRAME_RUNTIME;

@@ -5,5 +5,5 @@
 #include "runtime/runtime.h"
 
 /* `frames` has the native ones. */
-void python_add_frames(struct python_codes *codes, const struct thread_view *thread,
-		       GPtrArray *frames);
+void python_add_frames(const struct python_vm *vm, struct python_codes *codes,
+		       const struct thread_view *thread, GPtrArray *frames);

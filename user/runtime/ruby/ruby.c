@@ -433,6 +433,14 @@ static bool find_holder(void *state, const struct wait_cause *cause, struct hold
 	return true;
 }
 
+static thread_id joined_thread(void *state, const struct raw_thread_state *raw_state)
+{
+	const struct ruby *ruby = state;
+	remote_addr thread = thread_of(ruby, &raw_state->regs);
+
+	return thread ? id_of(ruby, ruby_joined_thread(&ruby->vm, thread)) : 0;
+}
+
 static size_t copy_frames(void *state, const struct user_regs *regs, struct runtime_copy *out)
 {
 	const struct ruby *ruby = state;
@@ -563,6 +571,7 @@ const struct runtime_ops ruby_runtime = {
 	.copy_frames = copy_frames,
 	.add_frames = add_frames,
 	.report = report,
+	.joined_thread = joined_thread,
 	.list_descriptors = list_descriptors,
 	.refine.by_frames = refine_by_frames,
 	.tasks = &(const struct task_ops){list_tasks},
