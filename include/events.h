@@ -112,7 +112,8 @@ struct raw_thread_state {
 	__u32 is_uninterruptible;
 	__u64 wait_start;   /* survives timeouts and signals that only restart the wait */
 	__u64 silent_since; /* if the waits before it were on its connection, and brought nothing */
-	__u64 unblamed_ns;  /* since the lock last changed hands */
+	__u64 asked; /* if it reads a TCP connection, 1 more than the bytes sent on that; else 0 */
+	__u64 unblamed_ns; /* since the lock last changed hands */
 	struct io_counts io;
 	struct user_regs regs;
 };

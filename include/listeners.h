@@ -1,4 +1,4 @@
-/* What the sweep says of a listener whose clients wait. */
+/* What the sweep says of a listener whose clients wait, or have had no answer. */
 #pragma once
 
 #include <linux/types.h>
@@ -23,11 +23,19 @@ struct raw_queue {
 	__u64 still_ns;	 /* since a client last left it, as far as the sweeps saw */
 };
 
-/* The TCP connections whose latest data came from the client, and has been read. */
+/* What a process's accepted connections show of the answers that it owes. */
 struct raw_unanswered {
+	__u32 listener; /* of one of those below, as its place in the process's list */
+	/* The TCP connections whose latest data came from the client, and has been read. */
 	__u32 count;
-	__u32 listener;			   /* of the first, as its place in the process's list */
 	__u64 came_at[MAX_DATED_REQUESTS]; /* of the first so many */
+	__u32 awaiting; /* a bit for each of those that is open, is no stream, and has no more data
+			 */
+	__u32 streams;	/* those that have sent again and again, and never had an answer */
+	__u64 answered_at; /* the latest, on any TCP connection; 0 if none has had one */
+	/* The Unix connections that have nothing to read, and that nobody reads or polls. */
+	__u64 neglected;
+	__u32 neglected_inodes[MAX_DATED_REQUESTS];
 };
 
 struct raw_listener {
@@ -49,7 +57,8 @@ struct listener_event {
 	struct raw_listener listener;
 	/* A process's unread requests all count with the listener of the oldest. */
 	struct raw_queue queues[QUEUE_KIND_COUNT];
-	struct raw_unanswered unanswered; /* only in a profile, and with one of the listeners */
+	struct raw_unanswered unanswered; /* with only one of the listeners */
+	__u32 has_waiting;		  /* else the queues are of no account */
 	__u32 path_size;
 	char path[UNIX_PATH_BYTES];
 };

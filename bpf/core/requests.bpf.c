@@ -1,6 +1,9 @@
 /* Tells which accepted connections hold a request, and follows whether the server gets to it. */
 #include "core/sockets.h"
 
+/* A request seldom comes in this many pieces. */
+#define MIN_STREAM_SEGMENTS 4
+
 /*
  * A client that has never been answered, and sends more, was not waiting. A Unix socket counts
  * nothing, and its buffers' addresses recur, so the process's own activity stands in.
@@ -89,25 +92,62 @@ __noinline int note_unread(struct socket_watch *watch, __u64 sock, __u32 descrip
 	return 0;
 }
 
-/* A client that has given up counts too, since the thread that has its request is still stuck. */
-__noinline int note_unanswered(struct socket_watch *watch, __u64 sock, __u32 listener)
+/* A Unix socket keeps no times. But a server that is done with a request listens for the next. */
+__noinline int note_neglected(struct socket_watch *watch, __u64 sock, __u32 listener)
 {
-	if (!watch || COMMON(sock, skc_family) == AF_UNIX)
+	struct socket_wq *waiters = SOCK(sock, sk_wq);
+
+	if (!watch || !waiters || SOCK(sock, sk_receive_queue.qlen) ||
+	    SOCK(sock, sk_wmem_alloc.refs.counter) > 1 ||
+	    BPF_CORE_READ(waiters, wait.head.next) != (void *)&waiters->wait.head)
 		return 0;
 
 	struct raw_unanswered *requests = &watch->unanswered_in_pass;
-	__u32 came = INET(sock, icsk_ack.lrcvtime);
-	__u64 came_at = time_of_jiffy(came, watch->looked_at), place = requests->count;
+	__u64 place = requests->neglected++;
 
-	if (came_at + MIN_WAIT_NS > watch->looked_at ||
-	    (TCP(sock, bytes_sent) && (__s32)(came - TCP(sock, lsndtime)) <= 0) ||
-	    TCP(sock, bytes_received) <= unread_bytes(sock))
-		return 0;
-	if (!requests->count++)
-		requests->listener = listener;
+	requests->listener = listener;
 	barrier_var(place);
 	if (place < MAX_DATED_REQUESTS)
-		requests->came_at[place] = came_at;
+		requests->neglected_inodes[place] = inode_of(sock);
+	return 0;
+}
+
+/* A client that has given up counts too, since the thread that has its request is still stuck. */
+__noinline int note_unanswered(struct socket_watch *watch, __u64 sock, __u32 listener)
+{
+	if (!watch)
+		return 0;
+	if (COMMON(sock, skc_family) == AF_UNIX)
+		return control.rate_limit ? 0 : note_neglected(watch, sock, listener);
+
+	struct raw_unanswered *requests = &watch->unanswered_in_pass;
+	__u32 came = INET(sock, icsk_ack.lrcvtime), sent = TCP(sock, lsndtime);
+	bool has_answered = TCP(sock, bytes_sent);
+
+	if (has_answered) {
+		requests->answered_at =
+			later(requests->answered_at, time_of_jiffy(sent, watch->looked_at));
+		if ((__s32)(came - sent) <= 0)
+			return 0;
+	}
+
+	__u32 unread = unread_bytes(sock);
+	__u64 came_at = time_of_jiffy(came, watch->looked_at), place = requests->count;
+	bool is_stream = !has_answered && TCP(sock, data_segs_in) >= MIN_STREAM_SEGMENTS;
+
+	if (TCP(sock, bytes_received) <= unread)
+		return 0;
+	requests->listener = listener;
+	requests->streams += is_stream;
+	if (came_at + MIN_WAIT_NS > watch->looked_at)
+		return 0;
+	requests->count++;
+	barrier_var(place);
+	if (place >= MAX_DATED_REQUESTS)
+		return 0;
+	requests->came_at[place] = came_at;
+	if (!unread && !is_stream && COMMON(sock, skc_state) == TCP_ESTABLISHED)
+		requests->awaiting |= 1 << place;
 	return 0;
 }
 

@@ -95,6 +95,12 @@ struct sock_common {
 	} skc_v6_daddr, skc_v6_rcv_saddr;
 } RELOCATED;
 
+struct socket_wq {
+	struct {
+		struct list_head head;
+	} RELOCATED wait;
+} RELOCATED;
+
 struct sock {
 	struct sock_common __sk_common; // NOLINT(*-reserved-identifier)
 	struct {
@@ -109,6 +115,7 @@ struct sock {
 	__u16 sk_protocol;
 	__u32 sk_ack_backlog;
 	struct socket *sk_socket;
+	struct socket_wq *sk_wq;
 } RELOCATED;
 
 struct request_sock {
@@ -127,6 +134,7 @@ struct inet_connection_sock {
 struct tcp_sock {
 	__u64 bytes_received;
 	__u64 bytes_sent;
+	__u32 data_segs_in;
 	__u32 rcv_nxt;
 	__u32 copied_seq;
 	__u32 rcv_wup;

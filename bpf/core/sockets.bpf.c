@@ -149,8 +149,7 @@ __noinline int look_at_file(struct socket_watch *watch, __u64 file, __u32 descri
 		return 0;
 	if (SOCK(sock, sk_receive_queue.qlen))
 		note_unread(watch, sock, descriptor, listener);
-	if (!control.rate_limit)
-		note_unanswered(watch, sock, listener);
+	note_unanswered(watch, sock, listener);
 	return 0;
 }
 
@@ -181,6 +180,12 @@ static __always_inline void end_count(struct unread_requests *requests)
 		requests->oldest.sock = requests->newest.sock = 0;
 }
 
+static __always_inline void forget_unanswered(struct raw_unanswered *requests)
+{
+	requests->count = requests->awaiting = requests->streams = 0;
+	requests->answered_at = requests->neglected = 0;
+}
+
 __noinline int end_pass(struct socket_watch *watch)
 {
 	if (!watch)
@@ -191,7 +196,7 @@ __noinline int end_pass(struct socket_watch *watch)
 	end_count(&watch->unread);
 	end_count(&watch->ambiguous);
 	watch->unanswered = watch->unanswered_in_pass;
-	watch->unanswered_in_pass.count = 0;
+	forget_unanswered(&watch->unanswered_in_pass);
 	for (int i = 0; i < MAX_LISTENERS; i++) {
 		watch->listeners[i].own_connections = watch->listeners[i].own_in_pass;
 		watch->listeners[i].own_in_pass = 0;
@@ -251,20 +256,22 @@ __noinline int report_listener(struct socket_watch *watch, __u64 place)
 	describe_unaccepted(listener, &queues[QUEUE_UNACCEPTED], now, event.interval_ns);
 	describe_requests(&watch->unread, place, now, &queues[QUEUE_UNREAD]);
 	describe_requests(&watch->ambiguous, place, now, &queues[QUEUE_AMBIGUOUS]);
-	event.unanswered.count = 0;
-	if (watch->unanswered.listener == place && !control.rate_limit)
+	forget_unanswered(&event.unanswered);
+	if (watch->unanswered.listener == place)
 		event.unanswered = watch->unanswered;
 
 	bool has_waiting = queues[QUEUE_UNACCEPTED].waited_ns >= MIN_WAIT_NS ||
 			   queues[QUEUE_UNREAD].waited_ns >= MIN_WAIT_NS ||
 			   queues[QUEUE_AMBIGUOUS].waited_ns >= MIN_WAIT_NS;
 
-	if (!has_waiting && !event.unanswered.count)
+	if (!has_waiting && !event.unanswered.count && !event.unanswered.streams &&
+	    !event.unanswered.neglected)
 		return false;
 
 	struct unix_address *path = (void *)listener->path;
 
 	event.listener = listener->raw;
+	event.has_waiting = has_waiting;
 	event.path_size = 0;
 	if (path) {
 		__u64 size = BPF_CORE_READ(path, len) - sizeof(listener->raw.family);
@@ -283,7 +290,8 @@ static __always_inline void start_afresh(struct socket_watch *watch, __u32 image
 {
 	watch->image = image;
 	watch->next_descriptor = watch->resting_sweeps = watch->has_passed = 0;
-	watch->unanswered.count = watch->unanswered_in_pass.count = 0;
+	forget_unanswered(&watch->unanswered);
+	forget_unanswered(&watch->unanswered_in_pass);
 	__builtin_memset(&watch->unread, 0, sizeof(watch->unread));
 	__builtin_memset(&watch->ambiguous, 0, sizeof(watch->ambiguous));
 	for (int i = 0; i < MAX_LISTENERS; i++)

@@ -183,6 +183,19 @@ static __always_inline bool is_still_silent(const struct watched_thread *thread,
 	return elapsed(thread->running_ns_at_block, raw_state->times.running_ns) < MAX_SPIN_NS;
 }
 
+/* Not inlined, to keep its reads off the sweep's stack. */
+static __noinline __u64 bytes_asked(struct task_struct *task, __u32 descriptor)
+{
+	struct sock *sock = socket_at(task, descriptor);
+
+	return sock &&
+			       (COMMON(sock, skc_family) == AF_INET ||
+				COMMON(sock, skc_family) == AF_INET6) &&
+			       SOCK(sock, sk_protocol) == IPPROTO_TCP
+		       ? TCP(sock, bytes_sent) + 1
+		       : 0;
+}
+
 static __always_inline void learn_own_namespace(void)
 {
 	struct task_struct *self = bpf_get_current_task_btf();
@@ -253,6 +266,8 @@ int sweep(struct bpf_iter__task *context)
 	raw_state.unanswered_wait = thread->unanswered_wait;
 	if (is_still_silent(thread, &raw_state))
 		raw_state.silent_since = thread->silent_since;
+	if (raw_state.phase == PHASE_BLOCKED && thread->awaited_descriptor != NO_DESCRIPTOR)
+		raw_state.asked = bytes_asked(task, thread->awaited_descriptor);
 	describe_loop(task, thread, &raw_state);
 	raw_state.is_uninterruptible = is_uninterruptible(task);
 	raw_state.retries = thread->retries;

@@ -220,9 +220,7 @@ def test_a_server_that_answers_late_is_saturated(run, name):
 
 @pytest.mark.parametrize("name", [*HEALTHY, *UNSURE])
 def test_the_healthy_twin_raises_nothing(run, name):
-    # Between its batches, that loop really is away from its listener too.
-    allowed = {"blocked_event_loop"} if name == "batches" else set()
-    assert [finding["summary"] for finding in run[name][1] if finding["kind"] not in allowed] == []
+    assert [finding["summary"] for finding in run[name][1]] == []
 
 
 @pytest.mark.parametrize("name", ["parked loop", "parked threads", "back-pressure", "batches",

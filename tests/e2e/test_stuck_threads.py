@@ -22,7 +22,7 @@ TIMING_OUT = {"ruby/callers silent": "waiting on a socket to 127.0.0.1:",
               "java/Producers -Xmx32m timeout": "room in a full queue"}
 TWINS = ["glibc/stuck turns", "glibc/stuck drained", "glibc/stuck follower", "ruby/producers slow",
          "java/Producers -Xmx32m slow", "ruby/callers slow", "ruby/callers news",
-         "ruby/producers long", "ruby/producers child"]
+         "ruby/producers long", "ruby/producers child", "ruby/producers steps"]
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +77,10 @@ def test_victims_that_time_out_and_come_back(runs, name):
 @pytest.mark.parametrize("name", TWINS)
 def test_waits_that_end_or_are_for_work_raise_nothing(runs, name):
     assert not runs[name][0].of_kind("stuck_threads"), runs[name][0].summaries
+
+
+def test_producers_behind_a_consumer_that_may_be_a_timer_earn_no_all_clear(runs):
+    assert "full queue" in " ".join(runs["ruby/producers steps"][0].process["unsure_because"])
 
 
 def test_a_producer_that_waits_for_room_is_not_idle(runs):

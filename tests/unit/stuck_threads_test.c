@@ -171,6 +171,20 @@ TEST(a_stream_may_wait_for_its_next_event)
 	assert_findings(scene, "stuck_threads");
 }
 
+TEST(a_stream_that_has_begun_may_be_silent_for_any_time)
+{
+	struct scene *scene = scene_new(2, 10);
+
+	block(scene, 1, RELAY, &PEER, 1e5)->may_be_stream = true;
+	assert_findings(scene, "");
+	assert_int_equal(scene_judge(scene)->whole.verdict, VERDICT_UNSURE);
+	assert_text(findings_of(4,
+				"~read < +Net::HTTPResponse#read_chunked < Feed#watch@feed.rb:9 < "
+				"+Sidekiq::Processor#process",
+				&PEER, 1e5),
+		    "");
+}
+
 TEST(a_lone_thread_that_keeps_timing_out_may_be_a_long_polls_client)
 {
 	struct scene *scene = scene_new(2, 10);
@@ -203,6 +217,17 @@ TEST(a_loop_is_blocked_if_it_is_away_for_a_tenth_of_the_time)
 {
 	assert_findings(loop_away(0.9), "");
 	assert_findings(loop_away(1.1), "blocked_event_loop");
+}
+
+TEST(a_loop_that_only_receives_may_work_in_batches_unless_one_never_ends)
+{
+	struct scene *scene = loop_away(9);
+
+	scene->process->facts.unanswered.only_receives = true;
+	assert_findings(scene, "");
+	assert_int_equal(scene_judge(scene)->whole.verdict, VERDICT_UNSURE);
+	scene_thread(scene, 1)->longest_away_seconds = 121;
+	assert_findings(scene, "blocked_event_loop");
 }
 
 TEST(a_loops_pauses_and_its_running_without_a_tick_do_not_count)

@@ -3,6 +3,9 @@
  * hang, or like contention, and is how many healthy servers idle.
  *
  *   accept, epoll, poll, queue  where the leader waits; a work queue by default
+ *   connection                  or it reads its jobs from one, on which it sends nothing
+ *     subscribed                but for one request at the start
+ *     asks                      not healthy: it asks for each, and the answer is slow
  *   loaded                      a job arrives now and then, so the lead changes hands
  *   errorcheck                  the mutex's type
  *   pshared                     the queue's condition variable is process-shared
@@ -19,6 +22,7 @@ static pthread_mutex_t leader_lock;
 static struct sockaddr_in address = {.sin_family = AF_INET};
 static int listener;
 static int poller;
+static int connection, feeder;
 
 static void listen_on_loopback(void)
 {
@@ -39,6 +43,16 @@ static bool uses_sockets(void)
 	return has_word("accept") || has_word("epoll") || has_word("poll");
 }
 
+static void connect_to_feeder(void)
+{
+	listen_on_loopback();
+	connection = socket(AF_INET, SOCK_STREAM, 0);
+	require(!connect(connection, (struct sockaddr *)&address, sizeof(address)), "connect");
+	feeder = accept(listener, NULL, NULL);
+	if (has_word("subscribed"))
+		require(send(connection, "?", 1, 0) == 1, "send");
+}
+
 static NAMED void next_job(void)
 {
 	struct epoll_event event;
@@ -48,8 +62,12 @@ static NAMED void next_job(void)
 		epoll_wait(poller, &event, 1, -1);
 	if (has_word("poll"))
 		poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, -1);
+	if (has_word("asks"))
+		require(send(connection, "?", 1, 0) == 1, "send");
 	if (uses_sockets())
 		close(accept(listener, NULL, NULL));
+	else if (has_word("connection"))
+		require(recv(connection, &(char){0}, 1, 0) == 1, "recv");
 	else
 		queue_pop();
 	pthread_mutex_unlock(&leader_lock);
@@ -79,6 +97,8 @@ static NAMED void submit_jobs(void)
 		sleep_for(0.050);
 		if (uses_sockets())
 			connect_once();
+		else if (has_word("connection"))
+			require(send(feeder, ".", 1, 0) == 1, "send");
 		else
 			queue_push();
 	}
@@ -86,12 +106,16 @@ static NAMED void submit_jobs(void)
 
 int main(int argc, char **argv)
 {
-	workload_init(argc, argv, "accept epoll poll queue loaded errorcheck pshared");
+	workload_init(
+		argc, argv,
+		"accept epoll poll queue connection subscribed asks loaded errorcheck pshared");
 	if (has_word("pshared"))
 		queue_share();
 	mutex_init(&leader_lock);
 	if (uses_sockets())
 		listen_on_loopback();
+	if (has_word("connection"))
+		connect_to_feeder();
 
 	spawn_many("worker", 4, serve_jobs);
 	if (has_word("loaded"))

@@ -31,6 +31,7 @@ enum request {
 	HANG = 'h',	 /* read a pipe that nobody writes */
 	DEADLOCK = 'd',	 /* take a lock twice */
 	FORGET = 'f',	 /* wait for a signal that nobody sends */
+	RETRY = 'r',	 /* try again and again, with a short sleep between */
 	SLOW = 's',	 /* sleep a little */
 	LONG_POLL = 'p', /* never answer, nor read any more */
 };
@@ -80,6 +81,12 @@ static NAMED void render_page(void)
 	KEEP_FRAME();
 }
 
+static NAMED void retry_payment(void)
+{
+	for (;;)
+		sleep_for(0.1);
+}
+
 /* Returns the request, or 0 once the client has gone. */
 static char serve(int client)
 {
@@ -93,6 +100,8 @@ static char serve(int client)
 		count_stock();
 	if (request == FORGET)
 		queue_pop();
+	if (request == RETRY)
+		retry_payment();
 	if (request == SLOW)
 		render_page();
 	if (request != LONG_POLL)

@@ -9,6 +9,8 @@
 
 /* Of the time: one request in ten then meets a stretch that it can notice. */
 static const double MIN_AWAY_SHARE = 0.10;
+/* In multiples of --long-wait, as for slow jobs. */
+static const double LONGEST_BATCH = 120;
 
 static double away_seconds(const struct process_snapshot *process, thread_id thread)
 {
@@ -122,6 +124,17 @@ static const char *advise(const struct thread_activity *loop)
 	       "the call's asynchronous form, or split it up.";
 }
 
+/* NULL if there is proof. A root's other members are clients that wait. */
+static const char *missing_proof(const struct graph *graph, const struct resource *root,
+				 double longest_seconds)
+{
+	if (!root->process->facts.unanswered.only_receives || root->members->len > 1 ||
+	    longest_seconds >= LONGEST_BATCH * graph->options->long_wait_seconds)
+		return NULL;
+	return "Its connections only send, and none has had an answer, so it may work in batches "
+	       "by design. Check whether their senders are held up.";
+}
+
 /* The loops come worst first. */
 static struct finding *report(const struct graph *graph, const struct resource *root)
 {
@@ -132,12 +145,12 @@ static struct finding *report(const struct graph *graph, const struct resource *
 		finding_of(root, (struct subject){"event_loop", .name = "event loop"});
 	double longest = 0;
 
-	(void)graph;
 	for_each_element(const struct thread_activity, loop, root->waits) {
 		add_loop(finding, loop);
 		longest = MAX(longest, find_thread(process, loop->thread)->longest_away_seconds);
 	}
 	sum_up(finding, root);
+	finding->lacks_proof = missing_proof(graph, root, longest);
 	finding->summary = describe_absences(finding, worst);
 	finding->advice = g_strdup(fix_for(finding, root, advise(worst)));
 	if (root->waits->len > 1) {

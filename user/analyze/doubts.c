@@ -7,6 +7,7 @@
 #include "analyze/phrases.h"
 #include "analyze/shares.h"
 #include "analyze/stuck_waits.h"
+#include "analyze/unanswered.h"
 #include "analyze/wait_groups.h"
 #include "analyze/waiting_clients.h"
 #include "base/words.h"
@@ -190,12 +191,18 @@ static bool is_idle_subscriber(const struct process_snapshot *process,
 	       !followers_of(process, wait);
 }
 
+/* For which a wait must have lasted to be doubted. */
+static double lasting_seconds(const struct doubts *doubts)
+{
+	return MIN(THROUGHOUT * doubts->process->watched_seconds,
+		   MANY_LONG_WAITS * doubts->options->long_wait_seconds);
+}
+
 /* Returns the time that it has thereby spoken for, of the kind `unknown`. */
 static double doubt_lasting_waits(struct doubts *doubts)
 {
 	const struct process_snapshot *process = doubts->process;
-	double threshold = MIN(THROUGHOUT * process->watched_seconds,
-			       MANY_LONG_WAITS * doubts->options->long_wait_seconds);
+	double threshold = lasting_seconds(doubts);
 	g_autoptr(GArray) blocked = activities_new();
 	double unknown_seconds = 0;
 
@@ -423,6 +430,7 @@ void add_doubts(const struct process_snapshot *process, const struct detect_opti
 	for_each_pointer(const char, blind_spot, facts->blind_spots)
 		g_ptr_array_add(reasons, g_strdup(blind_spot));
 	if (process->open_waits->len || has_lasting_waits || process->blocked_times ||
+	    facts->unanswered.only_receives ||
 	    (facts->servers && facts->servers->thread_pools->len))
 		doubt_unreported_findings(&doubts);
 	doubt_lock_waits(&doubts);
@@ -433,6 +441,9 @@ void add_doubts(const struct process_snapshot *process, const struct detect_opti
 
 	doubt_outside_locks(&doubts);
 	doubt_endless_requests(&doubts);
+	/* A thread that is in doubt, or ignored, is the likely cause of that. */
+	if (!g_hash_table_size(accounted_for))
+		doubt_unanswered(process, lasting_seconds(&doubts), reasons);
 	/* A blind spot is the likely cause of that time, and the better reason. */
 	if (!facts->blind_spots->len)
 		doubt_unknown_time(&doubts, spoken_for);

@@ -134,13 +134,15 @@ static struct stuck_ages ages_by_wait(const struct thread_activity *wait, bool m
 	/* One thread that does so by itself may be a long poll's client. */
 	if (wait->reconnects && awaits_peer(wait))
 		return ages(work == WORK_REQUEST ? NO_PROGRESS : INFINITY, NO_PROGRESS, 2);
-	/* Proxies end a response that is silent for a minute, so a stream seldom is for two. */
+	/* A stream may be silent for any time. A long poll seldom is unanswered for two minutes. */
 	if (is_client_request(wait->stack) && may_await_news(wait))
-		return ages(SLOW_JOBS, SLOW_JOBS, 1);
+		return wait->may_be_stream ? never() : ages(SLOW_JOBS, SLOW_JOBS, 1);
 	if (is_client_request(wait->stack))
 		return awaits_peer(wait) || awaits_program(wait)
 			       ? ages(LONE_REQUEST, NO_PROGRESS, 2)
 			       : never();
+	if (reads_chunks(wait->stack))
+		return never();
 	if ((work == WORK_REQUEST && awaits_peer(wait)) ||
 	    (work == WORK_TASK && is_remote_call(wait->frame_activity)))
 		return ages(ONE_SLOW_JOB, SILENT_PEER, SILENT_PEER_COMPANY);

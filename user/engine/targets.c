@@ -197,7 +197,7 @@ static void on_listener(void *context, const struct listener_event *event)
 	struct target *target = find_target(context, event->image);
 
 	if (target && target->backoff)
-		target->backoff->may_be_stuck = true;
+		target->backoff->may_be_stuck |= event->has_waiting;
 	else if (target)
 		g_array_append_vals(target->pending->listeners, event, 1);
 }

@@ -29,6 +29,7 @@ void process_facts_clear(struct process_facts *facts)
 	heap_survey_unref(facts->heap.survey);
 	client_facts_unref(facts->clients);
 	server_facts_unref(facts->servers);
+	g_clear_pointer(&facts->unanswered.sleepers, g_array_unref);
 	g_clear_pointer(&facts->in_transaction, g_array_unref);
 	g_clear_pointer(&facts->lasting_waits, g_array_unref);
 	g_clear_pointer(&facts->all_threads, g_array_unref);
@@ -67,6 +68,7 @@ void process_facts_copy(struct process_facts *to, const struct process_facts *fr
 	heap_survey_ref(to->heap.survey);
 	client_facts_ref(to->clients);
 	server_facts_ref(to->servers);
+	share(to->unanswered.sleepers);
 	share(to->in_transaction);
 	share(to->lasting_waits);
 	share(to->all_threads);

@@ -11,6 +11,7 @@
 #include "model/pauses.h"
 #include "model/servers.h"
 #include "model/stack.h"
+#include "model/unanswered.h"
 #include "model/wait.h"
 
 enum analysis {
@@ -57,7 +58,8 @@ struct process_facts {
 	struct heap_facts heap;
 	struct client_sums client_sums; /* in the time that the events or the snapshot cover */
 	struct client_facts *clients;	/* NULL unless some have lately waited */
-	struct server_facts *servers;	/* may be NULL, like the next */
+	struct unanswered_facts unanswered;
+	struct server_facts *servers; /* may be NULL, like the next */
 	GArray *in_transaction; /* thread_id, shared, or NULL: blocked with uncommitted work */
 	unsigned int pinned_carriers; /* 0 unless that is all that may run its tasks */
 	GArray *lasting_waits; /* struct thread_activity, shared: not for work, a lock or a pool */

@@ -17,7 +17,8 @@ struct thread_activity {
 	bool has_timeout;
 	bool reconnects;	/* after each of its timeouts */
 	bool keeps_client;	/* it began just after a request came that has had no answer */
-	bool has_busy_consumer; /* of its queue: a thread began a slow job as it blocked */
+	bool has_busy_consumer; /* of its queue: a thread may have been in a job since it blocked */
+	bool may_be_stream;	/* in a request that is not known to lack an answer */
 	double usual_seconds;	/* the longest wait that has lately ended at this place */
 	unsigned int timeouts;	/* in a row at this place; then its age is that of the first */
 	thread_id joined;	/* whose end it waits for, if such waits lead back to it; else 0 */

@@ -57,6 +57,7 @@ void copy_thread_activity(struct codec *codec, struct thread_activity *own,
 	COPY(own->keeps_client, keeps_client);
 	COPY(own->has_busy_consumer, has_busy_consumer);
 	COPY(own->joined, joined);
+	COPY(own->may_be_stream, may_be_stream);
 }
 
 static void copy_pool(struct codec *codec, struct pool_facts *own, Saved__ConnectionPool *saved)
@@ -108,6 +109,19 @@ static void copy_transactions(struct codec *codec, struct process_facts *own, Sa
 			g_array_append_vals(array_new(sizeof(thread_id), NULL),
 					    saved->in_transaction, saved->n_in_transaction);
 	}
+}
+
+static void copy_unanswered(struct codec *codec, struct unanswered_facts *own,
+			    Saved__Unanswered *saved)
+{
+	COPY_SECONDS(own->oldest_seconds, oldest_seconds);
+	COPY(own->since_last_answer, since_last_answer);
+	COPY_SECONDS(own->silent_seconds, silent_seconds);
+	COPY(own->only_receives, only_receives);
+	if (saved->n_sleepers)
+		own->sleepers = activities_new();
+	if (own->sleepers)
+		COPY_LIST(copy_thread_activity, own->sleepers, sleepers);
 }
 
 static void copy_client_queue(struct codec *codec, struct client_queue *own,
@@ -164,6 +178,9 @@ void copy_facts(struct codec *codec, struct process_facts *own, Saved__Facts *sa
 		copy_heap(codec, &own->heap, MESSAGE(heap));
 	if (own->clients || saved->clients)
 		copy_clients(codec, own, MESSAGE(clients));
+	if (own->unanswered.oldest_seconds > 0 || own->unanswered.only_receives ||
+	    saved->unanswered)
+		copy_unanswered(codec, &own->unanswered, MESSAGE(unanswered));
 	if (own->servers || saved->servers)
 		copy_servers(codec, &own->servers, MESSAGE(servers));
 	if (saved->n_lasting_waits)

@@ -7,6 +7,8 @@
 
 /* pipe() returns the two lowest free descriptors. */
 #define NEARBY_DESCRIPTORS 8
+/* Some servers speak first on a new connection, and usually do so within this. */
+#define GREETING_NS 200000000
 
 struct read {
 	const struct process *process;
@@ -14,6 +16,7 @@ struct read {
 	int descriptor;
 	const char *name;
 	bool is_in_turns;
+	bool is_unasked; /* another thread has had a turn, with nothing sent in between */
 };
 
 /* What a thread's counts of calls say of whether it has asked for what it reads. */
@@ -82,9 +85,20 @@ static bool has_started_child(const struct read *read)
 	return children && *children;
 }
 
+/* A sample does not show what has been sent, so the next sweep tells whether its turn counts. */
+static void note_question(struct seen_source *source, const struct raw_thread_state *thread)
+{
+	if (thread->asked && source->asked != thread->asked) {
+		source->asked = thread->asked;
+		source->first_since = thread->who.serial;
+		source->has_next_reader = false;
+	}
+	source->has_next_reader |= source->first_since != thread->who.serial;
+}
+
 /* A child's output is read by one thread, once. Threads take turns at a source that lasts. */
-static bool is_read_in_turns(struct seen_sources *seen, const char *name,
-			     const struct raw_thread_state *thread)
+static const struct seen_source *note_reader(struct seen_sources *seen, const char *name,
+					     const struct raw_thread_state *thread)
 {
 	guint hash = g_str_hash(name);
 	struct seen_source *source = &seen->slots[hash % REMEMBERED_SOURCES];
@@ -93,11 +107,12 @@ static bool is_read_in_turns(struct seen_sources *seen, const char *name,
 		*source = (struct seen_source){.name = hash};
 		/* A sample may be older than what its descriptor stands for now. */
 		if (!thread->blocks)
-			return false;
+			return source;
 	}
 	source->reader = source->reader ?: thread->who.serial;
 	source->has_other_readers |= source->reader != thread->who.serial;
-	return source->has_other_readers;
+	note_question(source, thread);
+	return source;
 }
 
 /* Of an eventfd, a FIFO, or a pipe that the process itself can write to. */
@@ -126,8 +141,22 @@ static enum read_purpose purpose_of_pipe(const struct read *read)
 	return is_in_same_wait(read->process, read->thread) ? READ_UNKNOWN : READ_REPLY;
 }
 
+/* Each reply follows a question. */
+static enum read_purpose purpose_of_connection(const struct read *read)
+{
+	const struct raw_thread_state *thread = read->thread;
+
+	if (thread->asked > 1)
+		return read->is_unasked ? READ_UNASKED : READ_REPLY;
+	if (read->is_in_turns)
+		return READ_JOB;
+	return thread->time < thread->wait_start + GREETING_NS ? READ_REPLY : READ_UNASKED;
+}
+
 static enum read_purpose purpose_of_socket(const struct read *read, struct sockets *sockets)
 {
+	if (read->thread->asked)
+		return purpose_of_connection(read);
 	/* A resolver polls for its answer, since that may never come. */
 	if (polls_or_accepts(&read->thread->cause) ||
 	    process_socket_is_tcp(read->process, read->descriptor))
@@ -161,8 +190,13 @@ enum read_purpose purpose_of_read(const struct process *process, struct sockets 
 	if (!name || awaits_output(process, thread) || !polls_only_one(process, thread))
 		return READ_REPLY;
 
-	const struct read read = {process, thread, descriptor, name,
-				  is_read_in_turns(seen, name, thread)};
+	const struct seen_source *source = note_reader(seen, name, thread);
+	const struct read read = {process,
+				  thread,
+				  descriptor,
+				  name,
+				  source->has_other_readers,
+				  source->has_next_reader};
 
 	if (is_pipe(name))
 		return purpose_of_pipe(&read);

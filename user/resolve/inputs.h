@@ -12,6 +12,10 @@ struct seen_sources {
 		guint name;
 		uint32_t reader;
 		bool has_other_readers;
+		/* Of a TCP connection. */
+		uint64_t asked;	      /* as the latest sweep found it */
+		uint32_t first_since; /* the reader that was found as that changed */
+		bool has_next_reader; /* another has been seen since */
 	} slots[REMEMBERED_SOURCES];
 };
 
@@ -21,6 +25,7 @@ enum read_purpose {
 	READ_LIKELY_JOB, /* from the process itself, which has other ways to ask for a reply */
 	READ_UNKNOWN,	 /* an idle pool and a hang would both look like this */
 	READ_UNKNOWN_IN_TURNS, /* and so would a busy pool and a slow peer */
+	READ_UNASKED, /* a connection that pushes jobs, or one whose greeting or reply is late */
 };
 
 /* For a thread that is blocked in I/O or, if its `blocks` is 0, that was when it was sampled. */

@@ -19,6 +19,8 @@ static const double MIN_UNASKED_SECONDS = 4;
 #define MIN_TIMEOUTS 3
 /* For a producer to make its next item. */
 static const double MAX_REFILL_SECONDS = 2;
+/* A sweep may find a consumer between two of its sleeps. */
+#define CONSUMER_MEMORY_NS 5000000000ULL
 
 enum wait_use {
 	USE_WORK,   /* it is how the thread waits for work */
@@ -37,6 +39,7 @@ struct lasting_waits {
 	GHashTable *by_thread;
 	struct wait_history *history;
 	uint64_t examined_at; /* when the latest of them was added */
+	uint64_t consumer_seen_at;
 };
 
 struct look {
@@ -269,15 +272,15 @@ static void list_wait(GArray *listed, const struct look *look, const struct thre
 }
 
 /*
- * Taking a job lets one producer in, which then blocks again. So a job's sleep begins with that
- * wait, unlike a timer's. A main thread sleeps once it has started the others.
+ * Taking a job lets one producer in, which then blocks again. So a job's waits begin no earlier
+ * than that one, and its short sleeps look like a timer's. A main thread sleeps once it has started
+ * the others.
  */
 static bool may_be_consuming(const struct survey *survey, const struct swept_thread *thread,
 			     double moved_seconds)
 {
 	const struct thread_state *state = thread->state;
-	bool sleeps = state->activity == ACTIVITY_SLEEPING && state->timed &&
-		      state->age_seconds > moved_seconds - MAX_REFILL_SECONDS;
+	bool sleeps = state->activity == ACTIVITY_SLEEPING && state->timed;
 
 	if (!state->is_waiting || state->age_seconds > moved_seconds + MAX_REFILL_SECONDS ||
 	    (!sleeps && state->activity != ACTIVITY_JOINING))
@@ -290,7 +293,7 @@ static bool may_be_consuming(const struct survey *survey, const struct swept_thr
 	       !is_main_thread(survey, thread) && has_own_frame(state->of.stack);
 }
 
-static void note_busy_consumers(const struct survey *survey, GArray *waits)
+static void note_busy_consumers(const struct survey *survey, GArray *waits, uint64_t *seen_at)
 {
 	double moved_seconds = INFINITY;
 	bool has_consumer = false;
@@ -302,8 +305,10 @@ static void note_busy_consumers(const struct survey *survey, GArray *waits)
 		return;
 	for_each_element(const struct swept_thread, thread, survey->threads)
 		has_consumer = has_consumer || may_be_consuming(survey, thread, moved_seconds);
+	*seen_at = has_consumer ? survey->raw->sweep_time : *seen_at;
 	for_each_element(struct thread_activity, wait, waits)
-		wait->has_busy_consumer = has_consumer && awaits_room(wait);
+		wait->has_busy_consumer = awaits_room(wait) && *seen_at &&
+					  survey->raw->sweep_time < *seen_at + CONSUMER_MEMORY_NS;
 }
 
 void list_lasting_waits(struct lasting_waits *waits, const struct survey *survey)
@@ -333,7 +338,7 @@ void list_lasting_waits(struct lasting_waits *waits, const struct survey *survey
 	for_each_element(const struct thread_activity, input, inputs)
 		if (!has_life)
 			activities_add(listed, input);
-	note_busy_consumers(survey, listed);
+	note_busy_consumers(survey, listed, &waits->consumer_seen_at);
 	if (look.count)
 		waits->examined_at = raw->sweep_time;
 	g_clear_pointer(&facts->lasting_waits, g_array_unref);

@@ -59,10 +59,17 @@ static bool reads_input(struct process_image *image, const struct raw_thread_sta
 {
 	enum read_purpose purpose = purpose_of_read(image->context.process, image->sockets,
 						    &image->seen_sources, thread);
-	g_autofree char *place =
-		purpose == READ_UNKNOWN_IN_TURNS ? frame_describe(stack_culprit(stack)) : NULL;
+	g_autofree char *place = purpose == READ_UNKNOWN_IN_TURNS || purpose == READ_UNASKED
+					 ? frame_describe(stack_culprit(stack))
+					 : NULL;
 
-	if (place)
+	if (purpose == READ_UNASKED)
+		process_facts_blind_spot(
+			&image->facts, "If it waits for a reply there, they are held up.",
+			"A lock's holder reads a connection on which it has asked nothing%s%s. "
+			"Threads that want the lock there count as an idle thread pool.",
+			place ? ", in " : "", place ?: "");
+	else if (place)
 		process_facts_blind_spot(&image->facts,
 					 "If it reads replies there, that lock is contended.",
 					 "Threads take turns with a lock to read in %s. They count "

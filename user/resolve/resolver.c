@@ -12,6 +12,7 @@
 #include "resolve/idle_hangs.h"
 #include "resolve/joins.h"
 #include "resolve/lasting_waits.h"
+#include "resolve/owed_answers.h"
 #include "resolve/samples.h"
 #include "resolve/sessions.h"
 #include "resolve/sliced_waits.h"
@@ -45,6 +46,8 @@ struct resolver {
 	struct sliced_waits sliced_waits;
 	struct thread_pools *thread_pools;
 	struct lasting_waits *lasting_waits;
+	struct owed_answers owed_answers;
+	struct neglected_connections neglected;
 	struct event_loops *event_loops;
 	struct idle_hangs idle_hangs;
 	struct client_queues *client_queues;
@@ -180,8 +183,9 @@ static void survey_threads(struct resolver *resolver, const struct inspector *in
 	}
 	list_lasting_waits(resolver->lasting_waits, &survey);
 	list_join_cycles(&survey);
-	list_unanswering_threads(&survey);
+	list_unanswering_threads(&resolver->neglected, &survey);
 	list_idle_hangs(&resolver->idle_hangs, &survey);
+	note_owed_answers(&resolver->owed_answers, &survey);
 	survey_event_loops(resolver->event_loops, &survey);
 	note_title(&survey);
 	survey_client_queues(resolver->client_queues, &survey);

@@ -1,10 +1,13 @@
 #include "resolve/unanswered.h"
 
+#include <math.h>
+
 #include "model/frame_rules.h"
+#include "resolve/owed_answers.h"
 #include "runtime/native/syscalls.h"
 
-/* The kernel dates a request in jiffies, and a handler may work a little before it blocks. */
-static const double MAX_EARLIER_SECONDS = 0.05, MAX_LATER_SECONDS = 1;
+/* A handler may work a little before it blocks. */
+static const double MAX_LATER_SECONDS = 1;
 /* Each needs its stack. */
 #define MAX_CANDIDATES 1024
 
@@ -19,41 +22,48 @@ static bool may_keep_client(const struct swept_thread *thread)
 	       cause->class != CAUSE_STOPPED && !polls_or_accepts(cause);
 }
 
-static bool followed_request(const struct thread_state *state,
-			     const struct raw_unanswered *requests, uint64_t now)
+static uint64_t key_of(const struct swept_thread *thread)
 {
-	for (unsigned int i = 0; i < MIN(requests->count, MAX_DATED_REQUESTS); i++) {
-		double delay = seconds_from_ns(now - requests->came_at[i]) - state->age_seconds;
+	return thread->state->of.stack ? thread->state->of.stack->hash : 0;
+}
 
-		if (delay >= -MAX_EARLIER_SECONDS && delay <= MAX_LATER_SECONDS)
-			return true;
-	}
-	return false;
+/* A library's own thread, such as one that times requests, serves nobody. */
+static bool may_serve(const struct stack *stack)
+{
+	enum work_kind work = stack_request_state(stack).state;
+
+	return work != WORK_IDLE && work != WORK_SERVICE && has_own_frame(stack);
 }
 
 /* Where more threads wait than clients do, they are a thread pool that waits for work. */
-static bool is_pool_at_rest(const GPtrArray *candidates, const struct stack *stack,
-			    unsigned int clients)
+static GPtrArray *possible_servers(const struct survey *survey, const GPtrArray *candidates,
+				   uint64_t clients)
 {
-	unsigned int alike = 0;
+	g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
+	GPtrArray *servers = g_ptr_array_new();
 
-	for_each_pointer(const struct swept_thread, other, candidates)
-		alike += stack_equal(other->state->of.stack, stack);
-	return alike > clients;
+	for_each_pointer(const struct swept_thread, thread, candidates) {
+		find_stack(survey, thread);
+		count_up(counts, key_of(thread), 1);
+	}
+	for_each_pointer(struct swept_thread, thread, candidates)
+		if (count_up(counts, key_of(thread), 0) <= clients &&
+		    may_serve(thread->state->of.stack))
+			g_ptr_array_add(servers, thread);
+	return servers;
 }
 
-static void list(const struct survey *survey, const struct swept_thread *thread)
+static void list(const struct survey *survey, const struct swept_thread *thread,
+		 double most_seconds)
 {
 	GArray *waits = survey->image->facts.lasting_waits;
 	struct thread_activity wait = thread_activity_of(thread->state);
-	enum work_kind work = stack_request_state(wait.stack).state;
 
-	/* A library's own thread, such as one that times requests, serves nobody. */
-	if (work == WORK_IDLE || work == WORK_SERVICE || !has_own_frame(wait.stack) ||
-	    find_activity(waits, wait.thread))
+	if (find_activity(waits, wait.thread))
 		return;
 	find_peer(survey, thread, &wait);
 	wait.keeps_client = true;
+	wait.age_seconds = MIN(wait.age_seconds, most_seconds);
 	if (wait.frame_activity == FRAME_ACTIVITY_IDLE)
 		wait.frame_activity = FRAME_ACTIVITY_QUEUE;
 	/* It may be waiting for the rest of the request, or for the next of a stream. */
@@ -62,31 +72,82 @@ static void list(const struct survey *survey, const struct swept_thread *thread)
 	g_free(wait.peer);
 }
 
-static void list_for(const struct survey *survey, const struct raw_unanswered *requests)
+static bool followed_request(const struct survey *survey, const struct swept_thread *thread,
+			     const struct raw_unanswered *requests)
 {
-	g_autoptr(GPtrArray) candidates = g_ptr_array_new();
-	uint64_t now = survey->raw->sweep_time;
-	bool has_match = false;
-
-	for_each_element(struct swept_thread, thread, survey->threads) {
-		if (!may_keep_client(thread) || candidates->len >= MAX_CANDIDATES)
-			continue;
-		g_ptr_array_add(candidates, thread);
-		has_match |= followed_request(thread->state, requests, now);
-	}
-	if (!has_match)
-		return;
-	for_each_pointer(const struct swept_thread, thread, candidates)
-		find_stack(survey, thread);
-	for_each_pointer(const struct swept_thread, thread, candidates)
-		if (followed_request(thread->state, requests, now) &&
-		    !is_pool_at_rest(candidates, thread->state->of.stack, requests->count))
-			list(survey, thread);
+	return came_before(requests, survey->raw->sweep_time, thread->state->age_seconds,
+			   MAX_LATER_SECONDS);
 }
 
-void list_unanswering_threads(const struct survey *survey)
+static void list_for_tcp(const struct survey *survey, const GPtrArray *candidates,
+			 const struct raw_unanswered *requests)
 {
-	for_each_element(const struct listener_event, event, survey->raw->listeners)
-		if (event->unanswered.count)
-			list_for(survey, &event->unanswered);
+	bool has_match = false;
+
+	for_each_pointer(const struct swept_thread, thread, candidates)
+		has_match |= followed_request(survey, thread, requests);
+	if (!has_match)
+		return;
+
+	g_autoptr(GPtrArray) servers = possible_servers(survey, candidates, requests->count);
+
+	for_each_pointer(const struct swept_thread, thread, servers)
+		if (followed_request(survey, thread, requests))
+			list(survey, thread, INFINITY);
+}
+
+/* Returns for how long the oldest has been neglected. */
+static double follow_neglected(struct neglected_connections *known,
+			       const struct raw_unanswered *requests, uint64_t now)
+{
+	struct neglected_connections found = {.count =
+						      MIN(requests->neglected, MAX_DATED_REQUESTS)};
+	uint64_t oldest = now;
+
+	for (unsigned int i = 0; i < found.count; i++) {
+		found.inodes[i] = requests->neglected_inodes[i];
+		found.since[i] = now;
+		for (unsigned int j = 0; j < known->count; j++)
+			if (known->inodes[j] == found.inodes[i])
+				found.since[i] = known->since[j];
+		oldest = MIN(oldest, found.since[i]);
+	}
+	*known = found;
+	return seconds_from_ns(now - oldest);
+}
+
+/* The request has no date. But housekeeping threads blocked first, as the program started. */
+static void list_for_unix(const struct survey *survey, const GPtrArray *candidates,
+			  uint64_t clients, double seconds)
+{
+	g_autoptr(GPtrArray) servers = possible_servers(survey, candidates, clients);
+	const struct swept_thread *last = NULL;
+
+	for_each_pointer(const struct swept_thread, thread, servers)
+		if (thread->state->age_seconds >= seconds - MAX_LATER_SECONDS &&
+		    !(thread->state->activity == ACTIVITY_JOINING &&
+		      is_main_thread(survey, thread)) &&
+		    (!last || thread->state->age_seconds < last->state->age_seconds))
+			last = thread;
+	for_each_pointer(const struct swept_thread, thread, servers)
+		if (last && key_of(thread) == key_of(last))
+			list(survey, thread, seconds);
+}
+
+void list_unanswering_threads(struct neglected_connections *neglected, const struct survey *survey)
+{
+	const struct raw_unanswered requests = latest_unanswered(survey->raw);
+	double seconds = follow_neglected(neglected, &requests, survey->raw->sweep_time);
+
+	if (!survey->raw->wants_detail || (!requests.count && seconds < LASTING_WAIT_SECONDS))
+		return;
+
+	g_autoptr(GPtrArray) candidates = g_ptr_array_new();
+
+	for_each_element(struct swept_thread, thread, survey->threads)
+		if (may_keep_client(thread) && candidates->len < MAX_CANDIDATES)
+			g_ptr_array_add(candidates, thread);
+	list_for_tcp(survey, candidates, &requests);
+	if (seconds >= LASTING_WAIT_SECONDS)
+		list_for_unix(survey, candidates, requests.neglected, seconds);
 }

@@ -7,9 +7,10 @@
 #   slow     the healthy twin: its consumer takes half a second for each
 #   long     another: it sleeps for a minute in each
 #   child    another: it waits that long for a child
+#   steps    another: it sleeps that long in short steps
 require_relative "workload"
 
-Workload.init(%w[dead blocked slow long child])
+Workload.init(%w[dead blocked slow long child steps])
 
 class Mailer
   def initialize
@@ -25,6 +26,7 @@ class Mailer
     @queue.pop
     return @log.write("x" * 1_000_000) if Workload.word?("blocked")
     return system("sleep", "60") if Workload.word?("child")
+    return 600.times { sleep 0.1 } if Workload.word?("steps")
 
     sleep(Workload.word?("long") ? 60 : 0.5)
   end
