@@ -42,7 +42,7 @@ GArray *set_members(const uint8_t *bits, uint32_t count)
 	return members;
 }
 
-GArray *select_members(const struct process *process, remote_addr set, uint32_t count)
+static GArray *members_at(const struct process *process, remote_addr set, uint32_t count)
 {
 	uint8_t bits[FD_SETSIZE / 8] = {0};
 
@@ -62,4 +62,13 @@ GArray *epoll_sets(const struct process *process)
 			g_array_append_val(sets, descriptor);
 	}
 	return sets;
+}
+
+GArray *select_members(const struct process *process, pid_t tid, int syscall)
+{
+	struct blocked_call call;
+
+	return process_thread_call(process, tid, &call) && call.number == syscall
+		       ? members_at(process, call.arguments[1], call.arguments[0])
+		       : NULL;
 }

@@ -11,9 +11,9 @@ GArray *epoll_members(const struct process *process, int epoll);
 /* Of an array of struct pollfd. */
 GArray *poll_members(const struct process *process, remote_addr array, uint32_t count);
 
-/* Of a set that is given to select, with its count. */
-GArray *select_members(const struct process *process, remote_addr set, uint32_t count);
-/* The same for a copy. */
+/* Those that a thread waits to read in `syscall`, a select. NULL if it has left that call. */
+GArray *select_members(const struct process *process, pid_t tid, int syscall);
+/* Of a copy of such a set, with its count. */
 GArray *set_members(const uint8_t *bits, uint32_t count);
 
 /* The epoll sets among the process's first descriptors. */

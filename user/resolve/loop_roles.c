@@ -63,20 +63,20 @@ static bool has_server_socket(const struct survey *survey)
 static GArray *polled_by(const struct process *process, const struct raw_thread_state *thread)
 {
 	const struct loop_times *loop = &thread->loop;
-	struct blocked_call call = {0};
 
 	if (loop->poll == POLL_EPOLL)
 		return epoll_members(process, (int)loop->argument);
 	if (loop->poll == POLL_LIST)
 		return poll_members(process, loop->argument, loop->descriptors);
 
-	bool is_in_select = !loop->open_ns && polls_or_accepts(&thread->cause) &&
-			    process_thread_call(process, (pid_t)thread->who.tid, &call) &&
-			    call.number == thread->cause.syscall;
+	GArray *members =
+		!loop->open_ns && polls_or_accepts(&thread->cause)
+			? select_members(process, (pid_t)thread->who.tid, thread->cause.syscall)
+			: NULL;
 
-	return is_in_select ? select_members(process, call.arguments[1], call.arguments[0])
-			    : set_members((const uint8_t *)&loop->descriptors,
-					  MIN(loop->argument, 8 * sizeof(loop->descriptors)));
+	return members
+		       ?: set_members((const uint8_t *)&loop->descriptors,
+				      MIN(loop->argument, 8 * sizeof(loop->descriptors)));
 }
 
 static bool has_connections(const struct survey *survey, const GArray *polled, bool has_loop_frame)

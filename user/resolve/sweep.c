@@ -164,16 +164,12 @@ static bool has_listener(const struct process_image *image,
 {
 	const struct process *process = image->context.process;
 	remote_addr list = polled_descriptors(raw_state);
-	struct blocked_call call;
-
-	if (!list && !(process_thread_call(process, (pid_t)raw_state->who.tid, &call) &&
-		       call.number == raw_state->cause.syscall))
-		return false;
-
 	g_autoptr(GArray) members =
 		list ? poll_members(process, list, 1)
-		     : select_members(process, call.arguments[1], call.arguments[0]);
+		     : select_members(process, (pid_t)raw_state->who.tid, raw_state->cause.syscall);
 
+	if (!members)
+		return false;
 	for_each_element(const int, descriptor, members) {
 		g_autofree char *name = socket_name(process, *descriptor);
 
