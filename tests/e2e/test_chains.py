@@ -98,6 +98,16 @@ def test_a_holder_that_waits_for_a_child_leads_to_it(runs):
     assert finding["blame"][0]["function"] == "run_command"
 
 
+def test_a_script_has_one_name_as_a_child(lab, tmp_path):
+    script = tmp_path / "backup"
+    script.write_text("#!/bin/sh\necho ready $$; sleep 100; :\n")
+    script.chmod(0o755)
+    pid = lab.launch(["sh", "-c", f"{script}; :"]).wait_ready().pid
+    time.sleep(1)
+    text = " ".join(output_of(waitwho("dump", pid)).split())
+    assert "its child backup (pid" in text and "The child is backup (pid" in text
+
+
 def test_file_locks_in_opposite_orders_are_a_deadlock(runs):
     report, other = runs["crossed"]
     cycle = finding_of(report, "deadlock")["evidence"]["cycle"]

@@ -28,7 +28,10 @@ static void tell_who(GString *text, const struct chain_step *step, const struct 
 		g_string_append(text, "the same process");
 	else if (!is_same_process)
 		g_string_append_printf(text, "%s%s (pid %d)", has_own_name ? " of " : "",
-				       step->process, step->pid);
+				       before->link == LINK_CHILD && before->link_name
+					       ? before->link_name
+					       : step->process,
+				       step->pid);
 	if (step->container && (!before->container || !before->process ||
 				g_strcmp0(step->container->pod, before->container->pod) != 0))
 		g_string_append_printf(text, " in pod %s/%s", step->container->namespace,

@@ -166,7 +166,14 @@ static void follow_child(const struct link_tools *tools, const struct reached_pr
 	if (!chosen && wanted && from->pid == from->inner_pid && parent_of(wanted) == from->pid)
 		chosen = wanted;
 	link->process = reach(tools->processes, chosen);
-	link->name = link->process ? g_strdup(link->process->name) : NULL;
+	if (!link->process)
+		return;
+
+	/* As its parent's wait has it. A script's executable is only its interpreter. */
+	g_autofree char *command = read_proc(chosen, "comm");
+
+	link->name = command ? g_utf8_make_valid(g_strchomp(command), -1)
+			     : g_strdup(link->process->name);
 }
 
 static pid_t backend_with_pid(const struct link_tools *tools, struct reached_process *waiter,
