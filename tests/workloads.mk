@@ -30,7 +30,8 @@ workloads: $(addprefix $(WORKLOAD_OUT)/glibc/,$(WORKLOAD_GLIBC)) \
 	   $(WORKLOAD_OUT)/java/libframes.so $(WORKLOAD_OUT)/pools/Ledger.class \
 	   $(WORKLOAD_OUT)/gateway/Upstream.class $(WORKLOAD_OUT)/glibc/preempted.so \
 	   $(WORKLOAD_OUT)/impostor/libruby.so $(WORKLOAD_OUT)/impostor/libjvm.so \
-	   $(WORKLOAD_OUT)/impostor/libpython.so $(WORKLOAD_OUT)/impostor/postgres
+	   $(WORKLOAD_OUT)/impostor/libpython.so $(WORKLOAD_OUT)/impostor/postgres \
+	   $(WORKLOAD_OUT)/go/scenes $(WORKLOAD_OUT)/go/scenes-cgo-pie
 
 $(WORKLOAD_OUT)/glibc $(WORKLOAD_OUT)/musl:
 	mkdir -p $@
@@ -132,3 +133,13 @@ $(WORKLOAD_OUT)/pools/Ledger.class: $(wildcard $(WORKLOAD_SRC)/pools/*.java) \
 $(WORKLOAD_OUT)/gateway/Upstream.class: WORKLOAD_RELEASE := 11
 $(WORKLOAD_OUT)/gateway/Upstream.class: $(wildcard $(WORKLOAD_SRC)/gateway/*.java)
 	$(call COMPILE_WITH_JARS,$(JETTY_JARS) $(TOMCAT_JARS) $(JDBC_JARS))
+
+# In GOPATH mode, which is how Debian packages Go's libraries.
+GO ?= go
+GO_ENV = GO111MODULE=off GOPATH=/usr/share/gocode GOFLAGS= GOCACHE=$(abspath $(BUILD))/go-cache
+GO_OUT ?= $(WORKLOAD_OUT)/go
+
+$(GO_OUT)/scenes: GO_BUILD = CGO_ENABLED=0 $(GO) build -ldflags='-s -w'
+$(GO_OUT)/scenes-cgo-pie: GO_BUILD = CGO_ENABLED=1 CC=cc $(GO) build -buildmode=pie
+$(GO_OUT)/%: $(wildcard $(WORKLOAD_SRC)/go/*.go)
+	cd $(<D) && $(GO_ENV) $(GO_BUILD) -o $(abspath $@)

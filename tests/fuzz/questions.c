@@ -93,9 +93,9 @@ static void ask_of_thread(struct session *session, const struct actor *actor,
 
 static void ask_of_tasks(struct session *session)
 {
-	g_autoptr(GArray) tasks = array_new(sizeof(struct task), NULL);
+	g_autoptr(GArray) tasks = task_list_new();
 
-	ASK(session->ops->tasks->list(session->state, tasks));
+	ASK(session->ops->tasks->list(session->state, &(struct task_look){.now = monotonic_ns()}, tasks));
 	g_array_set_size(tasks, MIN(tasks->len, MAX_TASKS_ASKED));
 	for_each_element(const struct task, task, tasks)
 		g_hash_table_insert(session->context.tasks, NUMBER_KEY(task->handle),

@@ -292,8 +292,10 @@ static void add_task(struct process_state *process_state, const struct task_time
 
 	struct thread_sums *sums = totals_thread(process_state->totals, thread);
 
-	if (sums->thread == thread)
-		sums->running_ns += task->running_ns;
+	if (sums->thread != thread)
+		return;
+	sums->running_ns += task->running_ns;
+	sums->count = MAX(sums->count, task->count);
 }
 
 void add_resolved(struct process_state *process_state, const struct resolved_events *resolved)

@@ -63,6 +63,7 @@ struct thread_sums {
 	uint64_t running_ns;
 	uint64_t stalled_ns;
 	uint64_t longest_away_ns;
+	unsigned int count; /* as in struct thread_snapshot */
 	uint64_t wait_ns[WAIT_KIND_COUNT];
 };
 

@@ -332,6 +332,16 @@ double thread_working_seconds(const struct thread_snapshot *thread)
 	return thread->running_seconds + not_idle(thread->wait_seconds);
 }
 
+double seconds_of_all(const struct process_snapshot *process, thread_id id, double seconds)
+{
+	const struct thread_snapshot *thread = find_thread(process, id);
+
+	if (!thread || thread->count <= 1)
+		return seconds;
+	return CLAMP(not_idle(thread->wait_seconds) + thread->wait_seconds[WAIT_IDLE], seconds,
+		     seconds * thread->count);
+}
+
 double share_of_work(const struct process_snapshot *process, double seconds)
 {
 	double working = working_seconds(process);

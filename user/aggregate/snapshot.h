@@ -9,6 +9,7 @@ struct thread_snapshot {
 	pid_t tid;	 /* 0 if it has none */
 	pid_t inner_tid; /* as its own process sees it */
 	char *name;
+	unsigned int count; /* for a sum of tasks, the most that it had at once; else 0 */
 	bool exited;
 	double running_seconds;
 	double wait_seconds[WAIT_KIND_COUNT];
@@ -321,6 +322,9 @@ char *thread_label(const struct thread_snapshot *thread);
 /* All the time that the threads were not idle. */
 double working_seconds(const struct process_snapshot *process);
 double thread_working_seconds(const struct thread_snapshot *thread);
+
+/* What a wait of `seconds` has cost. For a sum of tasks that is more, though some came later. */
+double seconds_of_all(const struct process_snapshot *process, thread_id id, double seconds);
 
 /* `seconds` as a part of the working time. */
 double share_of_work(const struct process_snapshot *process, double seconds);

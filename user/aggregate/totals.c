@@ -70,6 +70,7 @@ static void add_thread(struct totals *totals, const struct thread_sums *more)
 
 	sums->running_ns += more->running_ns;
 	sums->stalled_ns += more->stalled_ns;
+	sums->count = MAX(sums->count, more->count);
 	sums->longest_away_ns = MAX(sums->longest_away_ns, more->longest_away_ns);
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
 		sums->wait_ns[kind] += more->wait_ns[kind];

@@ -103,13 +103,15 @@ void add_lock_history(struct finding *finding, const struct lock_snapshot *lock)
 
 void add_open_wait(struct finding *finding, const struct open_wait *wait, bool with_holder)
 {
+	double seconds = seconds_of_all(finding->process, wait->thread, wait->seconds);
+
 	mark_ongoing(finding,
 		     participants_add(finding->waiters, finding->process, wait->thread, wait->stack,
-				      wait->seconds),
+				      seconds),
 		     wait);
 	if (with_holder && wait->holder.status == HOLDER_ALIVE)
 		participants_add(finding->holders, finding->process, wait->holder.thread,
-				 wait->holder_stack, wait->seconds)
+				 wait->holder_stack, seconds)
 			->activity = wait->holder_activity;
 }
 
@@ -160,7 +162,7 @@ static double add_stuck_behind(struct finding *finding, const struct resource *r
 			if (g_hash_table_contains(listed, NUMBER_KEY(wait->thread)))
 				continue;
 			add_open_wait(finding, wait, false);
-			seconds += wait->seconds;
+			seconds += seconds_of_all(finding->process, wait->thread, wait->seconds);
 		}
 	}
 	return seconds;

@@ -304,10 +304,17 @@ void finding_add_sentences(struct finding *finding, const char *summary, const c
 unsigned int count_threads(const GArray *participants)
 {
 	g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
+	unsigned int count = 0;
 
 	for_each_element(const struct participant, participant, participants)
-		g_hash_table_add(threads, (void *)participant->actor.thread);
-	return g_hash_table_size(threads);
+		if (g_hash_table_add(threads, (void *)participant->actor.thread))
+			count += MAX(participant->actor.thread->count, 1U);
+	return count;
+}
+
+json_t *count_json(const struct thread_snapshot *thread)
+{
+	return thread->count ? json_integer(thread->count) : NULL;
 }
 
 json_t *tid_json(const struct thread_snapshot *thread)

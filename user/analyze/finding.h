@@ -168,5 +168,7 @@ void finding_add_sentences(struct finding *finding, const char *summary, const c
 
 unsigned int count_threads(const GArray *participants);
 
+/* NULL unless it is a sum of tasks. */
+json_t *count_json(const struct thread_snapshot *thread);
 /* Null for a thread that has no tid. */
 json_t *tid_json(const struct thread_snapshot *thread);

@@ -8,7 +8,11 @@ enum orphan_reason {
 	ORPHAN_INHERITED,
 	ORPHAN_LEFT_BLOCK,
 	ORPHAN_IDLE,
+	ORPHAN_NO_HOLDER,
 };
+
+/* In multiples of --long-wait. A program may take a lock in one event, and release it in the next. */
+static const double NO_HOLDER_LONG_WAITS = 2;
 
 static const struct {
 	const char *name;
@@ -32,6 +36,9 @@ static const struct {
 			 "Unless that thread is waiting for a reply, nothing",
 			 "Then find the early return or exception that skips the unlock, and "
 			 "release the lock on every path: with a scoped guard."},
+	[ORPHAN_NO_HOLDER] = {"no_holder", NULL,
+			      "Unless the program keeps it locked until some later event, nothing",
+			      "Then find the early return that skips the unlock."},
 };
 
 /* A living holder gets as long as any other to finish, in case it only looks idle. */
@@ -43,6 +50,9 @@ static enum orphan_reason reason_for(const struct open_wait *wait, double long_w
 		return ORPHAN_INHERITED;
 	if (wait->holder.status == HOLDER_EXITED)
 		return ORPHAN_EXITED;
+	if (wait->holder.is_abandoned &&
+	    wait->age_seconds >= NO_HOLDER_LONG_WAITS * long_wait_seconds)
+		return ORPHAN_NO_HOLDER;
 	if (wait->holder.status != HOLDER_ALIVE || wait->age_seconds < long_wait_seconds)
 		return NOT_ORPHANED;
 	if (wait->holder.place == PLACE_LEFT)
@@ -115,6 +125,10 @@ static char *add_cause(struct finding *finding, const struct resource *root,
 
 	if (reason == ORPHAN_INHERITED)
 		return add_inheritance(finding, holder);
+	if (reason == ORPHAN_NO_HOLDER) {
+		finding->holder_unknown = holder->unknown_reason;
+		return g_strdup("whose holder has ended, or has left the code that took it");
+	}
 
 	g_autofree char *who = reason == ORPHAN_EXITED
 				       ? add_exited_holder(finding, root)

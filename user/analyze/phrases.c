@@ -1,5 +1,6 @@
 #include "analyze/phrases.h"
 
+#include "analyze/advice.h"
 #include "base/words.h"
 
 static const struct {
@@ -57,9 +58,51 @@ char *describe_thread(const struct process_snapshot *process, thread_id id)
 	return thread ? thread_label(thread) : g_strdup("an unknown thread");
 }
 
+const char *thread_noun(struct actor actor)
+{
+	const char *noun = advice_for(actor.process->facts.runtime)->task_noun;
+
+	return noun && actor.thread && !actor.thread->tid ? noun : "thread";
+}
+
+char *describe_waiting(const struct process_snapshot *process, thread_id first, unsigned int count)
+{
+	const char *noun = thread_noun(find_actor(process, first));
+	g_autofree char *thread = describe_thread(process, first);
+
+	if (count > 1)
+		return g_strdup_printf("%u %ss have", count, noun);
+	return g_strconcat(g_str_equal(noun, "thread") ? "Thread " : "", thread, " has", NULL);
+}
+
+static const char *noun_for_waiters(const struct finding *finding)
+{
+	return finding->waiters->len
+		       ? thread_noun(g_array_index(finding->waiters, struct participant, 0).actor)
+		       : "thread";
+}
+
+static bool has_sum(const GArray *participants)
+{
+	for_each_element(const struct participant, participant, participants)
+		if (participant->actor.thread->count > 1)
+			return true;
+	return false;
+}
+
+/* A task that waits at two places in turn is in two sums, so those cannot be added up. */
+static char *count_losers(const struct finding *finding)
+{
+	const char *noun = noun_for_waiters(finding);
+
+	if (g_str_equal(noun, "thread"))
+		return words_count(count_threads(finding->waiters), noun);
+	return g_strdup_printf("%c%ss", g_ascii_toupper(*noun), noun + 1);
+}
+
 char *describe_loss(const struct finding *finding)
 {
-	g_autofree char *threads = words_count(count_threads(finding->waiters), "thread");
+	g_autofree char *threads = count_losers(finding);
 	g_autofree char *lost = words_duration(finding->lost_seconds);
 
 	return g_strdup_printf("%s lost %s (%.0f%% of the working time)", threads, lost,
@@ -92,8 +135,8 @@ char *describe_hang(const struct finding *finding)
 	}
 
 	unsigned int count = count_threads(stuck);
-	g_autofree char *threads = words_count(count, "thread");
-	bool came_together = youngest >= 0.9 * oldest;
+	g_autofree char *threads = words_count(count, noun_for_waiters(finding));
+	bool came_together = youngest >= 0.9 * oldest && !has_sum(stuck);
 	g_autofree char *age = words_duration(came_together ? youngest : oldest);
 	const char *verb = finding->process->exited ? "had" : count == 1 ? "has" : "have";
 

@@ -24,3 +24,8 @@ const char *advise_on_hold(enum activity activity);
 /* Of the C library's kinds, which a managed program has too, in its native code. */
 bool is_native_lock(const struct lock_snapshot *lock);
 bool is_class_init(const struct lock_snapshot *lock);
+
+/* "thread", or its runtime's word for a task. */
+const char *thread_noun(struct actor actor);
+/* `Thread "worker" (tid 12) has`, or "3 threads have". */
+char *describe_waiting(const struct process_snapshot *process, thread_id first, unsigned int count);

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "analyze/advice.h"
 #include "analyze/detector.h"
 #include "analyze/stuck_waits.h"
 #include "analyze/unexplained.h"
@@ -63,7 +64,7 @@ static GHashTable *find_stuck(const struct search *search, const GPtrArray *wait
 		*its = stuck_ages_of(search->process, wait, may_have_consumer);
 		count_up(counts, stuck_key(wait),
 			 has_outlasted(search->process, wait, search->graph->options,
-				       its->together));
+				       its->together) * threads_in(wait));
 	}
 	for (guint i = 0; i < waits->len; i++) {
 		const struct thread_activity *wait = waits->pdata[i];
@@ -144,14 +145,15 @@ static char *describe_stuck(const struct process_snapshot *process, const GArray
 	const struct thread_activity *first = &g_array_index(waits, struct thread_activity, 0);
 	g_autoptr(GArray) groups = group_waits(waits, MAX_GROUPS);
 	g_autofree char *what = describe_wait_groups(groups, stuck_on);
-	g_autofree char *thread = describe_thread(process, first->thread);
-	g_autofree char *who = waits->len > 1 ? g_strdup_printf("%u threads have", waits->len)
-					      : g_strdup_printf("Thread %s has", thread);
 	double youngest = INFINITY;
+	unsigned int count = 0;
 
-	for_each_element(const struct thread_activity, wait, waits)
+	for_each_element(const struct thread_activity, wait, waits) {
 		youngest = MIN(youngest, wait->age_seconds);
+		count += threads_in(wait);
+	}
 
+	g_autofree char *who = describe_waiting(process, first->thread, count);
 	g_autofree char *age = words_duration(youngest);
 	const char *where = is_client_request(first->stack) ? " in a request" : "";
 
@@ -159,6 +161,8 @@ static char *describe_stuck(const struct process_snapshot *process, const GArray
 		return g_strdup_printf(
 			"%s kept timing out%s for at least %s, %u times in a row: %s.", who, where,
 			age, first->timeouts, what);
+	if (count > waits->len)
+		return g_strdup_printf("%s piled up%s, the first for at least %s: %s.", who, where, age, what);
 	return g_strdup_printf("%s been stuck%s for at least %s: %s.", who, where, age, what);
 }
 
@@ -167,7 +171,7 @@ void add_stuck_thread(GArray *participants, const struct process_snapshot *proce
 {
 	struct participant *one =
 		participants_add(participants, process, wait->thread, wait->stack,
-				 MIN(wait->age_seconds, process->watched_seconds));
+				 seconds_of_all(process, wait->thread, MIN(wait->age_seconds, process->watched_seconds)));
 
 	one->ongoing = !process->exited;
 	one->age_seconds = wait->age_seconds;
@@ -189,7 +193,7 @@ void tell_stuck_threads(struct finding *finding, const GArray *waits)
 	finding->summary = describe_stuck(finding->process, waits, stuck_on);
 	finding->advice = g_strdup(advise(first));
 	json_object_update_new(finding->evidence,
-			       json_pack("{si si so}", "threads", finding->waiters->len, "timeouts",
+			       json_pack("{si si so}", "threads", count_threads(finding->waiters), "timeouts",
 					 first->timeouts, "stuck_on", stuck_on));
 }
 
@@ -226,6 +230,8 @@ static struct finding *report(const struct graph *graph, const struct resource *
 			add_stuck_thread(finding->holders, root->process, wait);
 	sum_up(finding, root);
 	tell_stuck_threads(finding, own);
+	g_free(finding->advice);
+	finding->advice = g_strdup(fix_for(finding, root, advise(first)));
 	if (behind->len) {
 		add_queue_chain(finding, &g_array_index(behind, struct thread_activity, 0), first);
 

@@ -128,6 +128,8 @@ static struct stuck_ages ages_by_wait(const struct thread_activity *wait, bool m
 	/* A client may read or write as slowly as it likes, and a long poll is unanswered too. */
 	if ((object && object->is_client) || wait->keeps_client)
 		return never();
+	if (wait->is_piling_up)
+		return ages(LONE_REQUEST, NO_PROGRESS, 2);
 	if (object && (object->is_uninterruptible || object->kind == OBJECT_FILE_LOCK ||
 		       (object->is_output && object->kind != OBJECT_DEVICE)))
 		return never_idle(wait, may_have_consumer);

@@ -53,7 +53,7 @@ GArray *group_waits(const GArray *activities, unsigned int most)
 
 		if (!group)
 			continue;
-		group->threads++;
+		group->threads += threads_in(waiter);
 		group->youngest_seconds = MIN(group->youngest_seconds, waiter->age_seconds);
 	}
 	g_array_sort(groups, largest_first);
@@ -64,7 +64,7 @@ GArray *group_waits(const GArray *activities, unsigned int most)
 /* A call's frames say more than its socket or its event loop does. */
 static bool is_told_by_object(const struct thread_activity *wait)
 {
-	return wait->object &&
+	return wait->object && !(wait->phrase && wait->object->kind == OBJECT_QUEUE) &&
 	       !(is_remote_call(wait->frame_activity) &&
 		 (wait->object->kind == OBJECT_SOCKET || wait->object->kind == OBJECT_EVENTS));
 }
@@ -73,7 +73,7 @@ char *describe_wait(const struct thread_activity *wait)
 {
 	if (is_told_by_object(wait))
 		return wait_object_phrase(wait->object);
-	return g_strconcat(frame_activity_phrase(wait->frame_activity), wait->peer ? " to " : "",
+	return g_strconcat(wait->phrase ?: frame_activity_phrase(wait->frame_activity), wait->peer ? " to " : "",
 			   wait->peer, NULL);
 }
 

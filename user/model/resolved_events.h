@@ -163,6 +163,20 @@ struct task_time {
 	uint64_t running_ns; /* which its carrier threads' times have too */
 	uint64_t met_at;     /* by the first task poll that had it */
 	uint64_t listed_at;  /* and by the latest */
+	unsigned int count;  /* the most that it has stood for at once, if it is a sum; else 0 */
+};
+
+/* What a runtime tells of tasks that it has summed by stack. Only `count` is recorded. */
+struct task_facts {
+	unsigned int count; /* 0 if it only shows who had a lock or a connection */
+	const char *phrase; /* static; completes "it is …", or NULL */
+	bool is_summed;	    /* the task poll sets it */
+	bool has_descriptor;
+	int descriptor; /* that the first of them waits on */
+	bool is_output;
+	bool is_idle; /* whatever its frames suggest, or else it is listed only as a holder */
+	bool is_piling_up;
+	bool has_busy_consumer;
 };
 
 /* A thread as the sweep found it. */
@@ -178,6 +192,7 @@ struct thread_state {
 	bool timed;
 	struct holder holder; /* if it waits for a lock */
 	bool reads_input;     /* with ACTIVITY_IO: from something that may bring work */
+	struct task_facts task;
 };
 
 static inline bool thread_waits_for_work(const struct thread_state *state)

@@ -19,6 +19,9 @@ struct thread_activity {
 	bool keeps_client;	/* it began just after a request came that has had no answer */
 	bool has_busy_consumer; /* of its queue: a thread may have been in a job since it blocked */
 	bool may_be_stream;	/* in a request that is not known to lack an answer */
+	bool is_piling_up; /* nothing can time it out, and it is in a request or ever more come */
+	unsigned int count; /* of the tasks that it is a sum of; else 0 */
+	const char *phrase; /* static: its runtime's words for `frame_activity`; or NULL */
 	double usual_seconds;	/* the longest wait that has lately ended at this place */
 	unsigned int timeouts;	/* in a row at this place; then its age is that of the first */
 	thread_id joined;	/* whose end it waits for, if such waits lead back to it; else 0 */
@@ -28,6 +31,11 @@ void thread_activity_copy(struct thread_activity *to, const struct thread_activi
 void thread_activity_clear(void *data);
 /* In a queue that is full. */
 bool awaits_room(const struct thread_activity *wait);
+
+static inline unsigned int threads_in(const struct thread_activity *activity)
+{
+	return MAX(activity->count, 1U);
+}
 
 /* A GArray of struct thread_activity. */
 GArray *activities_new(void);

@@ -7,6 +7,8 @@
 #define PINNED_FRAME "(pinned to its carrier)"
 #define SIGNAL_FRAME "(signal)"
 #define LEFT_OUT_FRAME "(frames left out)"
+/* The `nesting` of a last frame that is no caller, but where its thread was started. */
+#define CREATED_BY "created by "
 
 enum frame_role {
 	FRAME_OWN,     /* the program's own code */

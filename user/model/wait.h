@@ -106,6 +106,7 @@ struct holder {
 	/* If unknown. */
 	unsigned int readers; /* that have it */
 	bool cannot_release;  /* every thread waits for a lock or for another, with no timeout */
+	bool is_abandoned;    /* every thread was looked at, and none is going to release it */
 	/* Those that its runtime thinks may have it, likeliest first, and then zeros. */
 	thread_id suspects[MAX_NAMED_SUSPECTS];
 	const char *suspect_reason; /* static: "it …" */

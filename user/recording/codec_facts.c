@@ -56,6 +56,9 @@ void copy_thread_activity(struct codec *codec, struct thread_activity *own,
 	COPY(own->reconnects, reconnects);
 	COPY(own->keeps_client, keeps_client);
 	COPY(own->has_busy_consumer, has_busy_consumer);
+	COPY(own->is_piling_up, is_piling_up);
+	COPY(own->count, count);
+	copy_static_text(codec, &own->phrase, &saved->phrase);
 	COPY(own->joined, joined);
 	COPY(own->may_be_stream, may_be_stream);
 }

@@ -156,6 +156,7 @@ static void copy_task(struct codec *codec, struct task_time *own, Saved__Task *s
 	COPY_AMOUNT(own->running_ns, running_ns);
 	COPY_AMOUNT(own->met_at, first_seen_at);
 	COPY_AMOUNT(own->listed_at, last_seen_at);
+	COPY(own->count, count);
 }
 
 static void copy_holder(struct codec *codec, struct holder *own, Saved__Holder *saved)
@@ -171,6 +172,7 @@ static void copy_holder(struct codec *codec, struct holder *own, Saved__Holder *
 	COPY(own->joined, joined);
 	COPY(own->readers, readers);
 	COPY(own->cannot_release, cannot_release);
+	COPY(own->is_abandoned, is_abandoned);
 	COPY(own->is_inherited, is_inherited);
 	COPY(own->parent_pid, parent_pid);
 	COPY(own->parent_tid, parent_tid);
@@ -193,6 +195,7 @@ static void copy_thread_state(struct codec *codec, struct thread_state *own,
 	COPY_SECONDS(own->unblamed_seconds, unblamed_seconds);
 	COPY(own->timed, has_timeout);
 	COPY(own->reads_input, reads_input);
+	COPY(own->task.count, count);
 	if (own->of.lock)
 		copy_holder(codec, &own->holder, MESSAGE(holder));
 }

@@ -28,6 +28,7 @@ struct dumped_thread {
 	const char *holder_unknown;	  /* why there are none, or NULL */
 	const struct chain *chain;	  /* where its wait leads outside; or NULL */
 	enum dump_rank rank;
+	const char *noun;
 	const char *global_lock; /* its runtime's name for that */
 };
 

@@ -81,25 +81,41 @@ static void add_outside_holders(json_t *holders, const struct chain *chain)
 		json_array_append_new(holders, json_pack("{si sn sn}", "pid", *pid, "tid", "name"));
 }
 
+/* Moves that frame out of `frames`. NULL if the stack has none. */
+static json_t *take_creator(const struct stack *stack, json_t *frames)
+{
+	const struct frame *last = stack ? stack->frames[stack->depth - 1] : NULL;
+
+	if (!last || g_strcmp0(last->nesting, CREATED_BY) != 0)
+		return NULL;
+
+	json_t *creator = json_incref(json_array_get(frames, stack->depth - 1));
+
+	json_array_remove(frames, stack->depth - 1);
+	json_object_set_new(creator, "function", json_string(last->function));
+	return creator;
+}
+
 static json_t *thread_json(const struct dumped_thread *dumped)
 {
 	const struct thread_activity *activity = dumped->activity;
 	g_autofree char *doing = describe_dumped(dumped, 1);
-	json_t *holders = json_array();
+	json_t *holders = json_array(), *stack = stack_json(dumped->stack, NULL);
+	json_t *creator = take_creator(dumped->stack, stack);
 
 	for_each_pointer(const struct thread_snapshot, holder, dumped->holders)
 		json_array_append_new(holders, json_pack("{so ss}", "tid", tid_json(holder), "name",
 							 holder->name));
 	if (dumped->chain)
 		add_outside_holders(holders, dumped->chain);
-	return json_pack("{so ss ss ss so so so ss* so so*}", "tid", tid_json(dumped->thread),
+	return json_pack("{so ss ss ss so so so ss* so so* so* so*}", "tid", tid_json(dumped->thread),
 			 "name", dumped->thread->name, "state",
 			 is_running(dumped) ? "running" : wait_kind_name(activity->kind), "summary",
 			 doing, "waits_for", waits_for_json(dumped), "age_seconds",
 			 is_running(dumped) ? json_null() : seconds_json(activity->age_seconds),
 			 "holders", holders, "holder_unknown", dumped->holder_unknown, "stack",
-			 stack_json(dumped->stack, NULL), "chain",
-			 dumped->chain ? chain_json(dumped->chain) : NULL);
+			 stack, "chain",
+			 dumped->chain ? chain_json(dumped->chain) : NULL, "count", count_json(dumped->thread), "created_by", creator);
 }
 
 static json_t *process_json(const struct process_snapshot *process)

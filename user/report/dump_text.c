@@ -43,7 +43,7 @@ static uint64_t key_of(const struct dumped_thread *dumped, const char *wait)
 	const struct wait_object *object = dumped->activity->object;
 
 	if (dumped->rank == RANK_HOUSEKEEPING)
-		return 0;
+		return g_str_hash(dumped->noun);
 	return hash_mix(
 		hash_mix(dumped->stack ? dumped->stack->hash : 0,
 			 object && object->is_client ? object->is_output : g_str_hash(wait)),
@@ -64,7 +64,7 @@ static GArray *group_threads(const GArray *threads)
 		if (!g_hash_table_contains(places, key)) {
 			g_hash_table_insert(places, key, NUMBER_KEY(groups->len));
 			*(struct group *)array_add(groups) =
-				(struct group){dumped, .fold.threads = g_ptr_array_new(),
+				(struct group){dumped, .fold = {.noun = dumped->noun, .threads = g_ptr_array_new()},
 					       .youngest_seconds = G_MAXDOUBLE};
 		}
 
@@ -92,9 +92,9 @@ static void write_group(struct printer *printer, const struct group *group)
 {
 	const struct dumped_thread *first = group->first;
 	bool is_idle = first->rank == RANK_IDLE;
-	g_autofree char *count = words_count(group->fold.threads->len, "thread");
+	g_autofree char *count = words_count(fold_count(&group->fold), group->fold.noun);
 	g_autofree char *age = words_duration(group->youngest_seconds);
-	g_autofree char *wait = describe_dumped(first, group->fold.threads->len);
+	g_autofree char *wait = describe_dumped(first, fold_count(&group->fold));
 	g_autofree char *holders = describe_holders(first);
 	g_autofree char *names = fold_names(&group->fold);
 
@@ -118,13 +118,32 @@ static void write_group(struct printer *printer, const struct group *group)
 	write_stack(printer, first->stack);
 }
 
+/* "5 threads and 200 goroutines". */
+static char *count_all(const GArray *dumped_threads)
+{
+	unsigned int threads = 0, tasks = 0;
+	const char *noun = NULL;
+
+	for_each_element(const struct dumped_thread, dumped, dumped_threads) {
+		bool is_thread = g_str_equal(dumped->noun, "thread");
+
+		*(is_thread ? &threads : &tasks) += MAX(dumped->thread->count, 1U);
+		noun = is_thread ? noun : dumped->noun;
+	}
+
+	g_autofree char *first = words_count(threads, "thread");
+	g_autofree char *second = noun ? words_count(tasks, noun) : NULL;
+
+	return g_strjoin(" and ", first, second, NULL);
+}
+
 static void write_process(struct printer *printer, const struct report *report,
 			  const struct process_snapshot *process)
 {
 	g_autoptr(GArray) threads = dump_threads(process);
 	g_autoptr(GArray) groups = group_threads(threads);
 	g_autofree char *name = describe_process(process);
-	g_autofree char *count = words_count(threads->len, "thread");
+	g_autofree char *count = count_all(threads);
 
 	print_blank(printer);
 	print_text(printer, 0, INK_BOLD, "%s, %s", name, count);

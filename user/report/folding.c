@@ -1,5 +1,7 @@
 #include "report/folding.h"
 
+#include "analyze/phrases.h"
+
 static void fold_clear(void *fold)
 {
 	g_ptr_array_unref(((struct fold *)fold)->threads);
@@ -37,7 +39,7 @@ GArray *fold_participants(const GArray *participants, bool by_method)
 
 		if (!place) {
 			*(struct fold *)array_add(folds) =
-				(struct fold){participant->stack, .threads = g_ptr_array_new()};
+				(struct fold){participant->stack, .noun = thread_noun(participant->actor), .threads = g_ptr_array_new()};
 			place = folds->len;
 			g_hash_table_insert(places, NUMBER_KEY(key), NUMBER_KEY(place));
 		}
@@ -59,17 +61,33 @@ GArray *fold_participants(const GArray *participants, bool by_method)
 	return folds;
 }
 
+unsigned int fold_count(const struct fold *fold)
+{
+	unsigned int count = 0;
+
+	for_each_pointer(const struct thread_snapshot, thread, fold->threads)
+		count += MAX(thread->count, 1U);
+	return count;
+}
+
 char *fold_names(const struct fold *fold)
 {
 	const struct thread_snapshot *const *threads = (void *)fold->threads->pdata;
-	guint count = fold->threads->len, alike = 0;
+	guint count = fold_count(fold), alike = 0;
+	bool has_sums = !g_str_equal(fold->noun, "thread");
 
 	if (count == 1)
 		return thread_label(threads[0]);
-	while (alike < count && g_str_equal(threads[alike]->name, threads[0]->name))
+	while (alike < fold->threads->len && g_str_equal(threads[alike]->name, threads[0]->name))
 		alike++;
-	if (alike == count)
-		return g_strdup_printf("%u threads named \"%s\"", count, threads[0]->name);
+	/* Sightings of holders may be of one task or of many. */
+	if (alike == fold->threads->len && has_sums && !threads[0]->count)
+		return thread_label(threads[0]);
+	if (alike == fold->threads->len)
+		return g_strdup_printf("%u %ss %s \"%s\"", count, fold->noun,
+				       has_sums ? "started as" : "named", threads[0]->name);
+	if (count > fold->threads->len)
+		return g_strdup_printf("%u %ss", count, fold->noun);
 	if (count == 2)
 		return g_strdup_printf("\"%s\" and \"%s\"", threads[0]->name, threads[1]->name);
 	return g_strdup_printf("\"%s\", \"%s\" and %u more", threads[0]->name, threads[1]->name,

@@ -5,6 +5,7 @@
 
 struct fold {
 	const struct stack *stack;
+	const char *noun; /* for one of them */
 	GPtrArray *threads; /* struct thread_snapshot, costliest first */
 	double seconds;
 	enum activity activity;
@@ -23,3 +24,5 @@ char *fold_names(const struct fold *fold);
 
 /* `"a" waits for the mutex x, held by "b", which…`. NULL if the holders already show all of it. */
 char *describe_chain(const struct finding *finding);
+/* Of its threads, with all those in each sum of tasks. */
+unsigned int fold_count(const struct fold *fold);

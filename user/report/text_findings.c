@@ -210,7 +210,7 @@ static void write_waiters(struct printer *printer, const struct finding *finding
 		print_blank(printer);
 		print_text(printer, INDENT, INK_PLAIN, "%s: %s, %s%s%s",
 			   waiting_label(finding, fold), names, waited,
-			   fold->threads->len > 1 ? " in all" : "", fold->stack ? ", at" : "");
+			   fold_count(fold) > 1 ? " in all" : "", fold->stack ? ", at" : "");
 		if (fold->stack)
 			print_stack(printer, STACK_INDENT, fold->stack,
 				    STACK_LINES - !is_hang(finding));

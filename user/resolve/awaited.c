@@ -89,15 +89,19 @@ static bool is_shared_semaphore(const struct process *process, remote_addr addre
 static struct awaited descriptor(const struct process *process, const struct swept_thread *thread)
 {
 	bool is_io = thread->state->kind == WAIT_IO || thread->state->activity == ACTIVITY_IO;
-	int number = is_io ? awaited_descriptor(process, thread->raw_state) : -1;
+	const struct task_facts *task = &thread->state->task;
+	int number = task->has_descriptor ? task->descriptor
+		     : is_io		  ? awaited_descriptor(process, thread->raw_state)
+					  : -1;
 	g_autofree char *name = number < 0 ? NULL : descriptor_name(process, number);
 	bool is_socket = name && g_str_has_prefix(name, "socket:");
 
 	if (!name || (!is_socket && !process_descriptor_is_fifo(process, number)))
 		return (struct awaited){0};
 	return (struct awaited){is_socket ? LINK_SOCKET : LINK_PIPE, .id = number,
-				.is_output = awaits_output(process, thread->raw_state),
-				.has_timeout = timeout_of(process, thread->raw_state) > 0};
+				.is_output = task->has_descriptor ? task->is_output : awaits_output(process, thread->raw_state),
+				/* A task's deadline is not seen. */
+				.has_timeout = task->has_descriptor || timeout_of(process, thread->raw_state) > 0};
 }
 
 static struct awaited by_call(const struct process *process, const struct swept_thread *thread,
@@ -151,6 +155,8 @@ struct awaited awaited_by(struct process_image *image, const struct swept_thread
 	const struct lock_retries *retries = retried_lock(thread);
 	struct blocked_call call;
 
+	if (thread->state->task.has_descriptor)
+		return descriptor(process, thread);
 	if (raw_state->phase != PHASE_BLOCKED || thread->state->activity == ACTIVITY_STOPPED)
 		return (struct awaited){0};
 	if (retries)

@@ -10,5 +10,5 @@ const struct lock_retries *retried_lock(const struct swept_thread *thread);
 /* Its state is SESSION_NONE for any process but PostgreSQL's. */
 struct postgres_session session_of(const struct process_image *image);
 
-/* Its `link` is LINK_NONE if it leads nowhere. The thread must have a raw state. */
+/* Its `link` is LINK_NONE if it leads nowhere. The thread must have a raw state or a descriptor. */
 struct awaited awaited_by(struct process_image *image, const struct swept_thread *thread);

@@ -54,9 +54,10 @@ enum interest {
 
 static bool asks_for_file_lock(const struct swept_thread *thread)
 {
-	const struct wait_cause *cause = &thread->raw_state->cause;
+	const struct raw_thread_state *raw_state = thread->raw_state;
 
-	return cause->syscall == SYS_flock || cause->syscall == SYS_fcntl;
+	return raw_state &&
+	       (raw_state->cause.syscall == SYS_flock || raw_state->cause.syscall == SYS_fcntl);
 }
 
 /* With no frames to show a query, a connection that is slow again and again may be a database's.
@@ -174,7 +175,7 @@ static void start_clear(void *start)
 static struct awaited find_awaited(struct chain_starts *starts, const struct survey *survey,
 				   const struct swept_thread *thread)
 {
-	if (!is_in_sliced_wait(thread->state, thread->raw_state))
+	if (!thread->raw_state || !is_in_sliced_wait(thread->state, thread->raw_state))
 		return awaited_by(survey->image, thread);
 
 	void *id = NUMBER_KEY(thread->state->of.thread);
@@ -218,7 +219,7 @@ static void add_start(struct chain_starts *starts, const struct survey *survey,
 	struct chain_start *start = array_add(starts->picked);
 
 	*start = (struct chain_start){.pid = survey->image->pid,
-				      (pid_t)thread->raw_state->who.tid,
+				      thread->raw_state ? (pid_t)thread->raw_state->who.tid : 0,
 				      awaited,
 				      interest == INTEREST_DATABASE};
 	chained_wait_copy(&start->wait, &wait);
@@ -235,8 +236,8 @@ void pick_chain_starts(struct chain_starts *starts, const struct survey *survey)
 	g_clear_pointer(&starts->earlier_slices, g_hash_table_unref);
 	starts->earlier_slices = g_steal_pointer(&starts->slices);
 	for_each_element(const struct swept_thread, thread, survey->threads) {
-		if (!thread->raw_state || (thread->raw_state->phase != PHASE_BLOCKED &&
-					   !is_in_sliced_wait(thread->state, thread->raw_state)))
+		if (thread->raw_state ? thread->raw_state->phase != PHASE_BLOCKED &&
+					   !is_in_sliced_wait(thread->state, thread->raw_state) : !thread->state->task.has_descriptor)
 			continue;
 
 		enum interest interest = interest_in(starts, survey, thread, in_demand);

@@ -107,7 +107,7 @@ static char *describe_problem(const struct runtime_ops *ops, const char *problem
 
 /* The table's first row that any of its files matches. A managed runtime may load any library. */
 static const struct unread_runtime *find_unread_runtime(const struct address_space *space,
-							bool has_managed)
+							const struct runtime_ops *managed)
 {
 	const GArray *modules = address_space_modules(space);
 	const struct unread_runtime *found = NULL;
@@ -116,8 +116,10 @@ static const struct unread_runtime *find_unread_runtime(const struct address_spa
 		const struct unread_runtime *its =
 			module->binary ? binary_unread_runtime(module->binary) : NULL;
 
-		if (its && !(has_managed && strstr(module->mapping.path, ".so")) &&
-		    (!found || its < found))
+		if (!its || (managed && (strstr(module->mapping.path, ".so") ||
+					 !g_strcmp0(its->reader, managed->name))))
+			continue;
+		if (!found || its < found)
 			found = its;
 	}
 	return found;

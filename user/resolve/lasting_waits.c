@@ -80,9 +80,9 @@ static bool may_be_hang(const struct swept_thread *thread)
 	const struct thread_state *state = thread->state;
 
 	if (!state->is_waiting || state->of.lock || state->kind == WAIT_CPU ||
-	    state->activity == ACTIVITY_STOPPED)
+	    state->activity == ACTIVITY_STOPPED || state->task.is_idle)
 		return false;
-	return state->kind != WAIT_IDLE || state->activity == ACTIVITY_IO ||
+	return state->kind != WAIT_IDLE || state->task.is_summed || state->activity == ACTIVITY_IO ||
 	       state->activity == ACTIVITY_WAITING_FOR_ROOM ||
 	       (thread->raw_state && thread->raw_state->is_uninterruptible);
 }
@@ -92,15 +92,15 @@ static enum wait_use use_of_pipe(const struct process_image *image,
 				 const struct swept_thread *thread, int descriptor,
 				 const char *name)
 {
-	bool is_side_poll =
-		thread->state->kind == WAIT_IDLE && (pid_t)thread->raw_state->who.tid != image->pid;
+	bool is_side_poll = thread->raw_state && thread->state->kind == WAIT_IDLE &&
+			    (pid_t)thread->raw_state->who.tid != image->pid;
 	bool is_own = has_other_end(image->context.process, descriptor, name);
 
 	/*
 	 * An event loop's wake-up pipe, of which select() shows only the highest descriptor. Or a
 	 * master's sleep, which its signal handlers cut short.
 	 */
-	if (is_own && polls_or_accepts(&thread->raw_state->cause) &&
+	if (is_own && thread->raw_state && polls_or_accepts(&thread->raw_state->cause) &&
 	    (!polled_descriptors(thread->raw_state) ||
 	     timeout_of(image->context.process, thread->raw_state) > 0))
 		return USE_WORK;
@@ -174,8 +174,11 @@ static struct lasting_wait examine(const struct survey *survey, const struct swe
 				    .activity = thread_activity_of(state)};
 	bool is_uninterruptible = thread->raw_state && thread->raw_state->is_uninterruptible;
 	bool is_io = state->kind == WAIT_IO || state->activity == ACTIVITY_IO;
-	int descriptor =
-		thread->raw_state && is_io ? awaited_descriptor(process, thread->raw_state) : -1;
+	int descriptor = state->task.has_descriptor  ? state->task.descriptor
+			 : thread->raw_state && is_io ? awaited_descriptor(process, thread->raw_state)
+						      : -1;
+	bool is_output = thread->raw_state ? descriptor >= 0 && awaits_output(process, thread->raw_state)
+					   : state->task.is_output;
 	g_autofree char *name = descriptor < 0 ? NULL : descriptor_name(process, descriptor);
 	/* A runtime may call an event loop's select I/O. idle_hangs.c looks for a client's. */
 	bool is_event_loop = !name && state->kind == WAIT_IO && request == WORK_NONE &&
@@ -189,9 +192,9 @@ static struct lasting_wait examine(const struct survey *survey, const struct swe
 		wait.use = USE_WORK;
 	else if (state->reads_input && thread->raw_state)
 		wait.use = use_of_leaders_read(survey, thread);
-	else if (!name && is_io && state->kind == WAIT_IDLE)
+	else if (!name && is_io && state->kind == WAIT_IDLE && !state->task.is_summed)
 		wait.use = USE_INPUT;
-	else if (name && request != WORK_REQUEST && !awaits_output(process, thread->raw_state))
+	else if (name && request != WORK_REQUEST && !is_output)
 		wait.use = use_of_input(survey->image, thread, descriptor, name);
 	if (wait.use != USE_WORK)
 		find_peer(survey, thread, &wait.activity);
@@ -256,6 +259,9 @@ static void list_wait(GArray *listed, const struct look *look, const struct thre
 	bool is_open = state->is_waiting && state->wait_start == wait->wait_start;
 
 	activity.usual_seconds = history.usual_seconds;
+	activity.count = state->task.count;
+	activity.is_piling_up = state->task.is_piling_up;
+	activity.has_busy_consumer = state->task.has_busy_consumer;
 	if (keeps_timing_out(look, wait)) {
 		activity.timeouts = history.timeouts;
 		activity.reconnects = history.reconnects;
@@ -307,8 +313,8 @@ static void note_busy_consumers(const struct survey *survey, GArray *waits, uint
 		has_consumer = has_consumer || may_be_consuming(survey, thread, moved_seconds);
 	*seen_at = has_consumer ? survey->raw->sweep_time : *seen_at;
 	for_each_element(struct thread_activity, wait, waits)
-		wait->has_busy_consumer = awaits_room(wait) && *seen_at &&
-					  survey->raw->sweep_time < *seen_at + CONSUMER_MEMORY_NS;
+		wait->has_busy_consumer |= awaits_room(wait) && *seen_at &&
+					   survey->raw->sweep_time < *seen_at + CONSUMER_MEMORY_NS;
 }
 
 void list_lasting_waits(struct lasting_waits *waits, const struct survey *survey)
@@ -354,6 +360,9 @@ void list_all_threads(const struct survey *survey)
 	for_each_element(const struct swept_thread, thread, survey->threads) {
 		if (thread->raw_state)
 			look_closer(survey->inspector, thread->raw_state, thread->state);
+
+		if (thread->state->task.is_summed && !thread->state->task.count)
+			continue;
 
 		struct thread_activity activity = thread_activity_of(thread->state);
 

@@ -92,7 +92,7 @@ static bool is_seen_likely(const struct survey *survey, const struct known_pool 
 		recent_stack(survey->inspector->stacks, state->of.thread);
 
 	if (!holder->raw_state)
-		return state->age_seconds >= LASTING_POOL_WAIT_SECONDS
+		return state->task.is_summed || state->age_seconds >= LASTING_POOL_WAIT_SECONDS
 			       ? state->of.stack != NULL
 			       : is_likely_holder(pool, state->of.stack);
 	return holder->raw_state->phase != PHASE_BLOCKED && recent && !recent->wait &&

@@ -45,8 +45,9 @@ struct stack *ask_stack(const struct process_image *image, const struct thread_v
 			enum line_effort effort)
 {
 	g_autoptr(GPtrArray) frames = frame_list_new();
-	bool is_left_to_runtime = thread->runtime_size && image->managed.ops &&
-				  image->managed.ops->traits.unwinds_natively;
+	bool is_left_to_runtime = has_only_carriers(&image->managed) ||
+				  (thread->runtime_size && image->managed.ops &&
+				   image->managed.ops->traits.unwinds_natively);
 
 	if (!image->context.space)
 		return NULL;
@@ -94,7 +95,7 @@ void ask_name(const struct process_image *image, thread_id id, const struct thre
 {
 	const struct runtime *managed = &image->managed;
 	bool is_named = g_hash_table_contains(image->resolved->thread_names, NUMBER_KEY(id));
-	char *name = managed->ops && !is_named ? managed->ops->thread_name(managed->state, thread)
+	char *name = knows_threads(managed) && !is_named ? managed->ops->thread_name(managed->state, thread)
 					       : NULL;
 
 	if (name)
@@ -104,7 +105,7 @@ void ask_name(const struct process_image *image, thread_id id, const struct thre
 void show_waiter(const struct process_image *image, const struct thread_view *waiter,
 		 const struct stack *stack)
 {
-	if (image->managed.ops)
+	if (knows_threads(&image->managed))
 		image->managed.ops->study_wait(image->managed.state, waiter, stack);
 	if (image->native.ops)
 		image->native.ops->study_wait(image->native.state, waiter, stack);

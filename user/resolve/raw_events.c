@@ -62,6 +62,7 @@ struct thread_view view_of_sample(const struct sample *sample)
 		.runtime_size = header->runtime_size,
 		.lock_bytes = header->has_lock_bytes ? header->lock_bytes : NULL,
 		.is_hand_over = header->reason == SAMPLE_HAND_OVER,
+		.is_running = header->reason == SAMPLE_RUNNING,
 		.time = header->copied_at,
 		.sampled_tid = (pid_t)header->who.inner_tid,
 	};

@@ -184,9 +184,11 @@ static void survey_threads(struct resolver *resolver, const struct inspector *in
 	list_lasting_waits(resolver->lasting_waits, &survey);
 	list_join_cycles(&survey);
 	list_unanswering_threads(&resolver->neglected, &survey);
-	list_idle_hangs(&resolver->idle_hangs, &survey);
-	note_owed_answers(&resolver->owed_answers, &survey);
-	survey_event_loops(resolver->event_loops, &survey);
+	if (!has_only_carriers(&resolver->image.managed)) {
+		list_idle_hangs(&resolver->idle_hangs, &survey);
+		note_owed_answers(&resolver->owed_answers, &survey);
+		survey_event_loops(resolver->event_loops, &survey);
+	}
 	note_title(&survey);
 	survey_client_queues(resolver->client_queues, &survey);
 	list_sessions(&resolver->sessions, &survey);
@@ -250,7 +252,7 @@ struct resolved_events *resolver_resolve(struct resolver *resolver, const struct
 		resolve_cache_lines(resolver->line_search, image, resolver->lines, raw,
 				    identity_has_runtime(resolver->identity));
 	if (is_task_poll_due(resolver, raw))
-		poll_tasks(resolver->task_poll);
+		poll_tasks(resolver->task_poll, raw);
 	if (!raw->has_sweep)
 		return NULL;
 

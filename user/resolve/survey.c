@@ -55,7 +55,11 @@ struct thread_activity thread_activity_of(const struct thread_state *state)
 		frame_activity_of(state->of.stack, state->kind, state->activity),
 		.age_seconds = state->age_seconds,
 		.kind = state->kind,
-		.has_timeout = state->timed};
+		.has_timeout = state->timed,
+		.has_busy_consumer = state->task.has_busy_consumer,
+		.is_piling_up = state->task.is_piling_up,
+		.count = state->task.count,
+		.phrase = state->task.phrase};
 }
 
 void find_peer(const struct survey *survey, const struct swept_thread *thread,

@@ -39,14 +39,14 @@ static void inspect(struct sweep *sweep, const struct raw_thread_state *raw_stat
 	const struct process *process = inspector->image->context.process;
 	struct wait_cause cause = raw_state->cause;
 	bool refined =
-		managed->ops && managed->ops->refine_cause(managed->state, raw_state, &cause);
+		knows_threads(managed) && managed->ops->refine_cause(managed->state, raw_state, &cause);
 	struct thread_view view = {.regs = &raw_state->regs,
 				   .cause = &cause,
 				   .time = raw_state->time,
 				   .blocked_tid = (pid_t)raw_state->who.tid};
 	uint8_t lock_bytes[LOCK_BYTES];
 
-	if (managed->ops) {
+	if (knows_threads(managed)) {
 		view.runtime_copy = sweep->runtime_copy;
 		view.runtime_size = managed->ops->copy_frames(managed->state, &raw_state->regs,
 							      sweep->runtime_copy);
@@ -98,7 +98,7 @@ static bool needs_inspection(const struct inspector *inspector,
 		       ask_meaning(inspector->image, &known->cause).kind == WAIT_UNKNOWN;
 	/* The sample may be from before the runtime was known, or of a lock between two owners. */
 	return raw_state->cause.class < CAUSE_RUNTIME_CALL &&
-	       (inspector->image->managed.ops ||
+	       (knows_threads(&inspector->image->managed) ||
 		(raw_state->cause.address &&
 		 ask_meaning(inspector->image, &raw_state->cause).kind == WAIT_UNKNOWN));
 }
@@ -260,7 +260,7 @@ void list_threads(const struct inspector *inspector, const struct raw_events *ra
 		g_hash_table_insert(image->context.threads, NUMBER_KEY(raw_state->who.inner_tid),
 				    g_memdup2(raw_state, sizeof(*raw_state)));
 	image->native.ops->list_threads(image->native.state);
-	if (image->managed.ops)
+	if (knows_threads(&image->managed))
 		image->managed.ops->list_threads(image->managed.state);
 }
 
@@ -291,7 +291,7 @@ static bool is_plainly_idle(const struct inspector *inspector,
 	    ask_meaning(inspector->image, &raw_state->cause).activity == ACTIVITY_WAITING_FOR_WORK)
 		return false;
 	return !raw_state->cause.address &&
-	       (!inspector->image->managed.ops || raw_state->cause.class >= CAUSE_RUNTIME_CALL) &&
+	       (!knows_threads(&inspector->image->managed) || raw_state->cause.class >= CAUSE_RUNTIME_CALL) &&
 	       ask_meaning(inspector->image, &raw_state->cause).kind == WAIT_IDLE;
 }
 

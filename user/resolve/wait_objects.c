@@ -71,7 +71,8 @@ static bool name_descriptor(struct draft *draft, int descriptor)
 	if (!name)
 		return false;
 	draft->descriptor = descriptor;
-	object->is_output = awaits_output(draft->process, draft->thread);
+	if (draft->thread)
+		object->is_output = awaits_output(draft->process, draft->thread);
 	if (g_str_has_prefix(name, "socket:")) {
 		name_socket(draft, name);
 	} else if (g_str_has_prefix(name, "pipe:")) {
@@ -256,11 +257,13 @@ static struct wait_object *find_object(struct process_image *image,
 				       const struct raw_thread_state *thread)
 {
 	__attribute__((cleanup(draft_clear))) struct draft draft = {image, image->context.process,
-								    thread, .descriptor = -1};
+								    thread, .object.is_output = state->task.is_output, .descriptor = -1};
 	bool is_named = false;
 
 	if (state->activity == ACTIVITY_WAITING_FOR_ROOM)
 		is_named = name_as(&draft, OBJECT_QUEUE, true);
+	else if (state->task.has_descriptor)
+		is_named = name_descriptor(&draft, state->task.descriptor);
 	else if (thread && thread->cause.class == CAUSE_PAGE_FAULT)
 		is_named = name_as(&draft, OBJECT_PAGE, false);
 	else if (thread &&
@@ -272,7 +275,7 @@ static struct wait_object *find_object(struct process_image *image,
 	    awaits_process(state))
 		is_named = name_child(&draft, 0);
 	/* Its connection may have been closed before its table was read. */
-	if (draft.is_unlisted_socket && !is_in_same_wait(draft.process, thread))
+	if (draft.is_unlisted_socket && thread && !is_in_same_wait(draft.process, thread))
 		return NULL;
 	if (thread && thread->is_uninterruptible)
 		name_kernel_wait(&draft);

@@ -1,6 +1,7 @@
 /* The list of the runtimes' advice. */
 #include "analyze/advice.h"
 
+#include "runtime/go/advice/advice.h"
 #include "runtime/jvm/advice/advice.h"
 #include "runtime/python/advice/advice.h"
 #include "runtime/ruby/advice/advice.h"
@@ -8,7 +9,7 @@
 const struct runtime_advice *advice_for(const char *runtime)
 {
 	static const struct runtime_advice *const all[] = {&ruby_advice, &jvm_advice,
-							   &python_advice};
+							   &python_advice, &go_advice};
 	static const struct runtime_advice general = {.language = "interpreted code"};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(all); i++)

@@ -38,7 +38,17 @@ struct task {
 	enum task_state state;
 	struct wait_cause cause; /* in the last two states */
 	uint64_t fingerprint;	 /* the same for as long as one wait lasts, and seldom for longer */
+
+	/* The rest is for a runtime that sums its tasks by stack, and so follows their waits itself. */
+	uint64_t wait_start;
+	struct stack *stack; /* the list owns these two */
+	char *name;
+	thread_id carrier; /* that is blocked with it, and so stands for it; or 0 */
+	struct task_facts facts;
 };
+
+/* A GArray of them. */
+GArray *task_list_new(void);
 
 /* A thread at one moment: copied by BPF while it ran, or by a worker while it was blocked. */
 struct thread_view {
@@ -49,6 +59,7 @@ struct thread_view {
 	size_t runtime_size;
 	const uint8_t *lock_bytes; /* LOCK_BYTES of them, or NULL */
 	bool is_hand_over;
+	bool is_running;
 	remote_addr checked_type; /* that it has just written to a cache of type checks, or 0 */
 	uint64_t time;
 	pid_t sampled_tid; /* set if BPF made the copy: as its own process knows it */
@@ -75,13 +86,24 @@ struct runtime_facts {
 	struct runtime_config config;
 };
 
+struct task_look {
+	uint64_t now;
+	bool wants_detail;
+	bool wants_all; /* for a dump */
+	bool is_at_sweep;
+
+	/* The runtime sets these. */
+	bool wants_more;      /* looks between the sweeps, even if it has listed nothing */
+	double paced_seconds; /* of CPU time, on work that has a budget of its own */
+};
+
 /* For a runtime whose threads may wait without a native one. */
 struct task_ops {
 	/*
-	 * Appends a struct task for each. A runtime with very many may leave out those that neither
-	 * wait for a lock nor hold one: a task that is not listed counts as ended.
+	 * Appends a struct task for each. A runtime with very many sums them by stack, and leaves out
+	 * those that are running or idle and hold nothing.
 	 */
-	void (*list)(void *state, GArray *tasks);
+	void (*list)(void *state, struct task_look *look, GArray *tasks);
 };
 
 /* A class's cache of type checks that may be flipping. */
@@ -156,7 +178,7 @@ struct server_ops {
 	char *(*name_pool)(void *state, const struct thread_view *waiter, const struct frame *frame,
 			   remote_addr pool);
 	bool (*read_pool)(void *state, remote_addr pool, struct pool_state *out);
-	/* For a blocked thread whose `request` has a worker's frame. */
+	/* For a blocked thread whose `request` has a worker's frame. NULL if no rule is one. */
 	bool (*read_thread_pool)(void *state, const struct user_regs *worker,
 				 const struct request_state *request,
 				 struct thread_pool_state *out);
@@ -188,6 +210,11 @@ struct refine_ops {
 struct runtime_traits {
 	/* Given a copy of its frames, it finds the native ones too, where they matter. */
 	bool unwinds_natively;
+	/*
+	 * The program runs only in tasks, which any thread may carry. So no thread is an event loop,
+	 * and the runtime finds all of a thread's frames from its registers and its stack.
+	 */
+	bool has_only_carriers;
 	/* For the lock probe: the function that takes the lock in its first argument. */
 	const char *lock_function;
 	/* How its main thread's outermost function ends, if that is not the process's first thread.
@@ -219,6 +246,17 @@ struct runtime_ops {
 	/* A managed runtime that can be RUNTIME_READY has all of these. */
 
 	void (*close)(void *state);
+	/* These two return false for a cause that is not its own. A global lock is a WAIT_GVL. */
+	bool (*explain)(void *state, const struct wait_cause *cause, struct wait_meaning *out);
+	bool (*find_holder)(void *state, const struct wait_cause *cause, struct holder *out);
+	/* Appends to the frames that the native runtime found, and may trim those. */
+	void (*add_frames)(void *state, const struct thread_view *thread, GPtrArray *frames);
+	/* Called last at each sweep. Adds its limits, its blind spots, and any pauses since the
+	 * last. */
+	void (*report)(void *state, struct process_facts *facts);
+
+	/* And these, unless it `has_only_carriers`. */
+
 	/* Called first at each sweep. */
 	void (*list_threads)(void *state);
 	char *(*thread_name)(void *state, const struct thread_view *thread);
@@ -228,16 +266,8 @@ struct runtime_ops {
 	/* Learns what it can of a lock from one of its waiters. */
 	void (*study_wait)(void *state, const struct thread_view *waiter,
 			   const struct stack *stack);
-	/* These two return false for a cause that is not its own. A global lock is a WAIT_GVL. */
-	bool (*explain)(void *state, const struct wait_cause *cause, struct wait_meaning *out);
-	bool (*find_holder)(void *state, const struct wait_cause *cause, struct holder *out);
 	/* Copies a blocked thread's frames as BPF would. Returns the bytes written. */
 	size_t (*copy_frames)(void *state, const struct user_regs *regs, struct runtime_copy *out);
-	/* Appends to the frames that the native runtime found, and may trim those. */
-	void (*add_frames)(void *state, const struct thread_view *thread, GPtrArray *frames);
-	/* Called last at each sweep. Adds its limits, its blind spots, and any pauses since the
-	 * last. */
-	void (*report)(void *state, struct process_facts *facts);
 
 	/* Optional. A group that is there has all its members, but for `refine`. */
 
@@ -260,6 +290,17 @@ struct runtime {
 	const struct runtime_ops *ops; /* NULL if there is none */
 	void *state;
 };
+
+static inline bool has_only_carriers(const struct runtime *runtime)
+{
+	return runtime->ops && runtime->ops->traits.has_only_carriers;
+}
+
+/* True if there is one, and it knows more of its threads than the kernel does. */
+static inline bool knows_threads(const struct runtime *runtime)
+{
+	return runtime->ops && !has_only_carriers(runtime);
+}
 
 /* It lacks `thread_name`, `refine_cause`, `copy_frames` and `report`. */
 extern const struct runtime_ops native_runtime;

@@ -1,6 +1,7 @@
 /* The list of the managed runtimes. */
 #include "runtime/runtime.h"
 
+#include "runtime/go/go.h"
 #include "runtime/jvm/jvm.h"
 #include "runtime/python/python.h"
 #include "runtime/ruby/ruby.h"
@@ -8,7 +9,7 @@
 const struct runtime_ops *const *managed_runtimes(void)
 {
 	static const struct runtime_ops *const runtimes[] = {&ruby_runtime, &jvm_runtime,
-							     &python_runtime, NULL};
+							     &python_runtime, &go_runtime, NULL};
 
 	return runtimes;
 }
@@ -21,4 +22,17 @@ bool is_runtime_file(const struct binary *binary, const char *path)
 		if ((*ops)->owns_file(binary, path, name))
 			return true;
 	return false;
+}
+
+static void task_clear(void *data)
+{
+	struct task *task = data;
+
+	stack_unref(task->stack);
+	g_free(task->name);
+}
+
+GArray *task_list_new(void)
+{
+	return array_new(sizeof(struct task), task_clear);
 }

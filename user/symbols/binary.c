@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #define MAX_SEGMENTS 256
+#define MAX_SECTIONS 64
+#define MAX_SECTION_NAME_BYTES 32
 #define MAX_UNWIND_INDEX_BYTES (32 << 20)
 
 struct binary_cache {
@@ -58,6 +60,7 @@ void binary_unref(struct binary *binary)
 	g_hash_table_unref(binary->frames);
 	g_hash_table_unref(binary->members);
 	g_array_unref(binary->segments);
+	g_hash_table_unref(binary->sections);
 	g_array_unref(binary->symbols);
 	g_array_unref(binary->function_starts);
 	dwarf_source_free(binary->dwarf);
@@ -84,6 +87,7 @@ static struct binary *binary_new(struct binary_cache *cache)
 	binary->room.all_bytes = &cache->table_bytes;
 	binary->debug = NO_DEBUG_INFO;
 	binary->segments = array_new(sizeof(GElf_Phdr), NULL);
+	binary->sections = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	binary->symbols = array_new(sizeof(struct symbol), NULL);
 	binary->function_starts = array_new(sizeof(uint64_t), NULL);
 	binary->plain_frames = frame_table_new();
@@ -165,6 +169,23 @@ static void read_segments(struct binary *binary, const GElf_Ehdr *header)
 	read_unwind_rules(binary, read_function_starts(binary, &unwind_index));
 }
 
+/* Only the writable ones, where a runtime may describe itself. */
+static void read_sections(struct binary *binary)
+{
+	GElf_Shdr header;
+	size_t names;
+
+	if (elf_getshdrstrndx(binary->elf, &names))
+		return;
+	for (size_t i = 1; i < MAX_SECTIONS && gelf_getshdr(elf_getscn(binary->elf, i), &header); i++) {
+		const char *name = header.sh_flags & SHF_WRITE ? elf_strptr(binary->elf, names, header.sh_name) : NULL;
+
+		if (name)
+			g_hash_table_insert(binary->sections, g_strndup(name, MAX_SECTION_NAME_BYTES),
+					    NUMBER_KEY(header.sh_addr));
+	}
+}
+
 static enum libc_family identify_libc(const struct binary *binary)
 {
 	static const struct {
@@ -210,6 +231,7 @@ static void load(struct binary *binary, const struct binary_cache *cache,
 	if (!binary->elf || !gelf_getehdr(binary->elf, &header) || header.e_machine != ELF_MACHINE)
 		return;
 	read_segments(binary, &header);
+	read_sections(binary);
 	symbol_table_add(binary->symbols, binary->elf);
 	binary->libc = identify_libc(binary);
 	binary->unread_runtime = unread_runtime_in(binary->elf, binary->symbols, binary->name);
@@ -323,6 +345,11 @@ bool binary_load_bias(const struct binary *binary, const struct mapping *mapping
 bool binary_covers(const struct binary *binary, uint64_t address)
 {
 	return segment_at(binary, address) != NULL;
+}
+
+uint64_t binary_section(const struct binary *binary, const char *name)
+{
+	return GPOINTER_TO_SIZE(g_hash_table_lookup(binary->sections, name));
 }
 
 bool binary_data_range(const struct binary *binary, uint64_t *start, uint64_t *size)

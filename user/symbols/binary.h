@@ -55,6 +55,9 @@ bool binary_load_bias(const struct binary *binary, const struct mapping *mapping
 /* True if the address is in one of the file's segments, its zeroed data included. */
 bool binary_covers(const struct binary *binary, uint64_t address);
 
+/* The address of a writable section, or 0. */
+uint64_t binary_section(const struct binary *binary, const char *name);
+
 /* The range of the file's writable data. */
 bool binary_data_range(const struct binary *binary, uint64_t *start, uint64_t *size);
 

@@ -16,6 +16,7 @@ struct binary {
 	struct cfi *cfi;
 	struct debug_info debug;
 	GArray *segments;	 /* GElf_Phdr, the loadable ones */
+	GHashTable *sections;	 /* their addresses, by name */
 	GArray *symbols;	 /* struct symbol */
 	GArray *function_starts; /* uint64_t, ascending, from the unwind table's index */
 	uint64_t dynamic;	 /* the address of its dynamic section, or 0 */

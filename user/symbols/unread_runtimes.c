@@ -26,7 +26,7 @@ static const struct unread_runtime RUNTIMES[] = {
 	{"Firebird", SESSIONS, ASK_DATABASE, .executable = "firebird"},
 	{"ScyllaDB", SESSIONS, ASK_DATABASE, .executable = "scylla"},
 	{"PyPy", "its locks and its GIL", DUMP, .symbol = "rpython_startup_code"},
-	{GO, .section = ".go.buildinfo"},
+	{GO, .section = ".go.buildinfo", .reader = "go"},
 	{GO, .section = ".gopclntab"},
 	{"JavaScript", "its promises and its callbacks",
 	 "Take a diagnostic report, or attach its inspector.", .symbol = "napi_create_function"},

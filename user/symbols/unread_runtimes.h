@@ -13,6 +13,7 @@ struct unread_runtime {
 	const char *symbol;
 	const char *section;
 	const char *executable;
+	const char *reader; /* the managed runtime that reads it, unless the process has another */
 	bool is_in_libraries_too; /* so only an executable counts */
 };
 

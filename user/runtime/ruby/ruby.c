@@ -78,10 +78,11 @@ static void list_threads(void *state)
 	ruby->has_unsearched_threads = has_many && is_whole;
 }
 
-static void list_tasks(void *state, GArray *tasks)
+static void list_tasks(void *state, struct task_look *look, GArray *tasks)
 {
 	struct ruby *ruby = state;
 
+	(void)look;
 	ruby_list_tasks(&ruby->vm, tasks);
 	for_each_element(const struct task, task, tasks)
 		g_hash_table_insert(ruby->threads, NUMBER_KEY(task->handle),
