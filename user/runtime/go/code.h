@@ -45,7 +45,7 @@ enum op_kind {
 	OP_TEST,
 	OP_PUSH,
 	OP_POP,
-	OP_LOCK, /* the atomic instruction of an inlined Lock or Unlock; `to` is the lock */
+	OP_ATOMIC, /* in an inlined Lock or Unlock, it has `lock`, and `to` is that lock */
 	OP_CALL,
 	OP_JUMP,
 	OP_BRANCH,

@@ -9,6 +9,8 @@
 #define MAX_KEPT_OPS 250000
 #define READER_COUNT_OFFSET 16
 #define MAX_OPS_FROM_RESULT 3
+/* Enough to save every register. */
+#define MAX_OPS_TO_TURN 64
 
 struct go_code {
 	struct go_functions *functions;
@@ -130,20 +132,7 @@ static enum op_kind kind_of(const ZydisDecodedInstruction *header)
 	return header->meta.category == ZYDIS_CATEGORY_COND_BR ? OP_BRANCH : OP_OTHER;
 }
 
-/* The outermost one: RWMutex's methods use a Mutex. */
-static struct lock_call inlined_lock_call(struct go_code *code, const struct go_function *function,
-					  remote_addr pc)
-{
-	g_autoptr(GArray) positions = go_positions_at(code->functions, function, pc);
-	struct lock_call call = {0};
-
-	for_each_element(const struct go_position, position, positions)
-		if (go_lock_call(position->function).action)
-			call = go_lock_call(position->function);
-	return call;
-}
-
-static struct op reduce(struct go_code *code, const struct go_function *function,
+static struct op reduce(const struct go_function *function,
 			const struct instruction *instruction, uint32_t offset)
 {
 	const ZydisDecodedInstruction *header = &instruction->header;
@@ -166,15 +155,102 @@ static struct op reduce(struct go_code *code, const struct go_function *function
 		op.kind = OP_MOVE;
 		op.from = (struct operand){.kind = OPERAND_NUMBER};
 	}
-	/* To Go's assembler the prefix is an instruction, which may count as the caller's. */
 	if (header->attributes & ZYDIS_ATTRIB_HAS_LOCK)
-		op.lock = inlined_lock_call(code, function, next - 1);
-	if (op.lock.action) {
-		op.kind = OP_LOCK;
-		op.to.number = (int64_t)((uint64_t)op.to.number -
-					 (op.lock.is_read ? READER_COUNT_OFFSET : 0));
-	}
+		op.kind = OP_ATOMIC;
 	return op;
+}
+
+static const char *callee_name(struct go_code *code, const struct op *op)
+{
+	const struct go_function *callee = op->kind == OP_CALL && op->to.kind == OPERAND_NUMBER
+						   ? go_function_at(code->functions, op->to.number)
+						   : NULL;
+
+	return callee ? callee->name : "";
+}
+
+/* The next op from `index` on that calls, branches or is atomic; or their count. */
+static guint next_turn(const GArray *ops, const struct go_function *function, guint index)
+{
+	for (int steps = 0; index < ops->len && steps < MAX_OPS_TO_TURN; steps++) {
+		const struct op *op = &g_array_index(ops, struct op, index);
+
+		if (op->kind == OP_JUMP && op->to.kind == OPERAND_NUMBER)
+			index = go_op_index(ops, function, op->to.number);
+		else if (op->kind < OP_ATOMIC)
+			index++;
+		else
+			return index;
+	}
+	return ops->len;
+}
+
+static struct lock_call slow_path_at(struct go_code *code, const GArray *ops, guint index)
+{
+	static const struct {
+		const char *suffix;
+		struct lock_call call;
+	} slow_paths[] = {
+		{"sync.(*Mutex).lockSlow", {LOCK_TAKE, false}},
+		{"sync.(*Mutex).unlockSlow", {LOCK_RELEASE, false}},
+		{"sync.runtime_SemacquireMutex", {LOCK_TAKE, true}},
+		{"sync.runtime_SemacquireRWMutexR", {LOCK_TAKE, true}},
+		{"sync.(*RWMutex).rUnlockSlow", {LOCK_RELEASE, true}},
+	};
+	const char *name =
+		index < ops->len ? callee_name(code, &g_array_index(ops, struct op, index)) : "";
+
+	for (size_t i = 0; i < G_N_ELEMENTS(slow_paths); i++)
+		if (g_str_has_suffix(name, slow_paths[i].suffix))
+			return slow_paths[i].call;
+	return (struct lock_call){0};
+}
+
+static struct lock_call inlined_try(struct go_code *code, const struct go_function *function,
+				    const struct op *op)
+{
+	g_autoptr(GArray) positions =
+		go_positions_at(code->functions, function, function->entry + op->offset);
+
+	for_each_element(const struct go_position, position, positions)
+		if (go_lock_call(position->function).action == LOCK_TRY)
+			return go_lock_call(position->function);
+	return (struct lock_call){0};
+}
+
+/*
+ * The line table may give an inlined instruction to its caller, so a lock's is known by the slow
+ * path that follows it. TryLock has none, so there its neighbours' lines count too.
+ */
+static struct lock_call lock_call_at(struct go_code *code, const struct go_function *function,
+				     const GArray *ops, guint index)
+{
+	guint turn = next_turn(ops, function, index + 1);
+	const struct op *branch = turn < ops->len ? &g_array_index(ops, struct op, turn) : NULL;
+	struct lock_call call = {0};
+
+	if (branch && branch->kind >= OP_BRANCH && branch->kind < OP_RETURN) {
+		guint target = go_op_index(ops, function, branch->to.number);
+
+		call = slow_path_at(code, ops, next_turn(ops, function, turn + 1));
+		if (!call.action)
+			call = slow_path_at(code, ops, next_turn(ops, function, target));
+	}
+	for (guint i = index - MIN(index, 1U); !call.action && i < MIN(index + 3, ops->len); i++)
+		call = inlined_try(code, function, &g_array_index(ops, struct op, i));
+	return call;
+}
+
+static void mark_locks(struct go_code *code, const struct go_function *function, GArray *ops)
+{
+	for (guint i = 0; i < ops->len; i++) {
+		struct op *op = &g_array_index(ops, struct op, i);
+
+		if (op->kind == OP_ATOMIC)
+			op->lock = lock_call_at(code, function, ops, i);
+		if (op->lock.is_read)
+			op->to.number = (int64_t)((uint64_t)op->to.number - READER_COUNT_OFFSET);
+	}
 }
 
 /* Go's compiler puts no data among its code, so one pass finds every instruction. */
@@ -192,7 +268,8 @@ static GArray *decode(struct go_code *code, const struct go_function *function)
 	go_read_constant(code->functions, function->entry, bytes, size);
 	for (uint32_t at = 0; at < size && instruction_decode(bytes + at, size - at, &instruction);
 	     at += instruction.header.length)
-		*(struct op *)array_add(ops) = reduce(code, function, &instruction, at);
+		*(struct op *)array_add(ops) = reduce(function, &instruction, at);
+	mark_locks(code, function, ops);
 	code->op_count += ops->len;
 	return ops;
 }
@@ -244,15 +321,6 @@ guint go_op_index(const GArray *ops, const struct go_function *function, remote_
 		ops->len ? bsearch(&offset, ops->data, ops->len, sizeof(*op), by_offset) : NULL;
 
 	return op ? (guint)(op - (const struct op *)(void *)ops->data) : ops->len;
-}
-
-static const char *callee_name(struct go_code *code, const struct op *op)
-{
-	const struct go_function *callee = op->kind == OP_CALL && op->to.kind == OPERAND_NUMBER
-						   ? go_function_at(code->functions, op->to.number)
-						   : NULL;
-
-	return callee ? callee->name : "";
 }
 
 /* A jump through a table may lead anywhere, so it counts as a way round. */

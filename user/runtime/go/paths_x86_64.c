@@ -19,6 +19,7 @@
 struct value {
 	uint64_t number;
 	bool is_known;
+	bool is_literal; /* a 0 or a 1 from the code itself, and never yet in memory */
 };
 
 struct store {
@@ -82,7 +83,7 @@ static const struct value UNKNOWN = {0};
 
 static struct value known(uint64_t number)
 {
-	return (struct value){number, true};
+	return (struct value){number, .is_known = true};
 }
 
 struct go_paths *go_paths_new(const struct go_vm *vm, struct go_code *code)
@@ -114,7 +115,8 @@ static struct value read_target(const struct walk *walk, remote_addr address, si
 		memcpy(&number, copy->bytes + (address - copy->base), bytes);
 	else if (address >= segments->text && address < segments->variables)
 		go_read_constant(vm->functions, address, &number, bytes);
-	else if (!copy || address >= IMAGINED_STACK || process_maps_device(vm->process) ||
+	/* Of the heap, only pointers are likely to be the same when the code gets there. */
+	else if (!copy || bytes != sizeof(remote_addr) || address >= IMAGINED_STACK || process_maps_device(vm->process) ||
 		 !process_read(vm->process, address, &number, bytes))
 		return UNKNOWN;
 	return known(number);
@@ -146,6 +148,7 @@ static void store(const struct walk *walk, struct path *path, struct value addre
 {
 	if (!address.is_known)
 		return;
+	value.is_literal = false;
 	*(struct store *)array_add(walk->stores) =
 		(struct store){address.number, value, (uint8_t)bytes, path->latest_store};
 	path->latest_store = walk->stores->len;
@@ -159,7 +162,7 @@ static struct value address_of(const struct path *path, const struct operand *op
 		operand->index == NO_REGISTER ? known(0) : path->registers[operand->index];
 
 	return (struct value){base.number + index.number * operand->scale + (uint64_t)operand->number,
-			      operand->kind == OPERAND_MEMORY && base.is_known && index.is_known};
+			      .is_known = operand->kind == OPERAND_MEMORY && base.is_known && index.is_known};
 }
 
 static struct value cut(struct value value, size_t bytes)
@@ -176,7 +179,7 @@ static struct value get(const struct walk *walk, const struct path *path,
 		return cut(path->registers[operand->base], operand->bytes);
 	if (operand->kind == OPERAND_MEMORY)
 		return load(walk, path, address_of(path, operand), operand->bytes);
-	return (struct value){(uint64_t)operand->number, operand->kind == OPERAND_NUMBER};
+	return (struct value){(uint64_t)operand->number, operand->kind == OPERAND_NUMBER, operand->kind == OPERAND_NUMBER && (uint64_t)operand->number <= 1};
 }
 
 static void set(const struct walk *walk, struct path *path, const struct operand *operand,
@@ -197,7 +200,7 @@ static struct value calculate(enum op_kind kind, struct value a, struct value b)
 			  : kind == OP_OR	  ? a.number | b.number
 						  : a.number & b.number;
 
-	return (struct value){number, a.is_known && b.is_known};
+	return (struct value){number, .is_known = a.is_known && b.is_known};
 }
 
 static void spoil(struct path *path, unsigned int registers)
@@ -322,7 +325,7 @@ static uint64_t hash_locks(uint64_t hash, const struct lock_list *list)
 	return hash_mix(hash, list->count);
 }
 
-/* Of the paths that come to one place with the same locks, the first stands for all. */
+/* Of the paths that come to one place with the same locks and literals, the first stands for all. */
 static bool is_first_visit(struct walk *walk, const struct path *path)
 {
 	uint64_t hash = hash_mix(path->at.function->entry, path->at.index);
@@ -330,6 +333,9 @@ static bool is_first_visit(struct walk *walk, const struct path *path)
 	for (unsigned int i = 0; i < path->depth; i++)
 		hash = hash_mix(hash_mix(hash, path->callers[i].function->entry),
 				path->callers[i].index);
+	for (int i = 0; i < REGISTER_COUNT; i++)
+		if (path->registers[i].is_literal)
+			hash = hash_mix(hash, 2 * (uint64_t)i + path->registers[i].number);
 	return g_hash_table_add(walk->visited,
 				NUMBER_KEY(hash_locks(hash_locks(hash, &path->taken), &path->released)));
 }
@@ -523,15 +529,19 @@ static bool branch(struct walk *walk, struct path *path, const struct op *op, en
 	return !(is_decided && is_taken) && is_first_visit(walk, path);
 }
 
-/* Only a test of bits is decided, since a function's deferred calls depend on those. */
+/*
+ * A function's deferred calls depend on bits, and an inlined TryLock's result is a literal. Any
+ * other value may differ on the paths that this one stands for.
+ */
 static enum zero_flag test(const struct walk *walk, const struct path *path, const struct op *op)
 {
-	const struct value bits = op->from.kind == OPERAND_NUMBER
-					  ? calculate(OP_AND, get(walk, path, &op->to),
-						      get(walk, path, &op->from))
-					  : UNKNOWN;
+	const struct value first = get(walk, path, &op->to), second = get(walk, path, &op->from);
+	const struct value bits = calculate(OP_AND, first, second);
+	bool is_of_bits = op->from.kind == OPERAND_NUMBER && op->to.bytes == 1;
 
-	return !bits.is_known ? FLAG_UNKNOWN : bits.number ? FLAG_CLEAR : FLAG_SET;
+	if (!bits.is_known || !(is_of_bits || (first.is_literal && second.is_literal)))
+		return FLAG_UNKNOWN;
+	return bits.number ? FLAG_CLEAR : FLAG_SET;
 }
 
 static void note_watched(struct walk *walk, const struct path *path)
@@ -577,11 +587,11 @@ static bool step(struct walk *walk, struct path *path)
 		spoil(path, op->spoiled & ~(1U << USER_SP));
 		path->registers[USER_SP].number += op->kind == OP_POP ? 8 : -8;
 		return true;
-	case OP_LOCK: {
+	case OP_ATOMIC: {
 		const struct value lock = address_of(path, &op->to);
 
 		spoil(path, op->spoiled);
-		return act_on_lock(walk, path, op->lock, lock) || lose_path(walk, path);
+		return !op->lock.action || act_on_lock(walk, path, op->lock, lock) || lose_path(walk, path);
 	}
 	case OP_CALL:
 		return call(walk, path, get(walk, path, &op->to));
