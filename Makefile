@@ -135,6 +135,8 @@ lint: deps
 	@$(SUBMAKE) -s $(SKELETON) $(PROTOCOLS:=.h) $(WEB_ASSETS) lint-web
 	clang-format --dry-run -Werror $(C_FILES) $(JAVA_FILES)
 	flake8 tests tools
+	! gofmt -l tests | grep .
+	cd $(WORKLOAD_SRC)/go && $(GO_ENV) $(GO) vet
 	mypy --strict --cache-dir=/dev/null tools
 	shellcheck .ci/run deploy/kubectl-waitwho $(wildcard deploy/debian/p*) \
 		deploy/completions/waitwho.bash $(shell find deploy tests -name '*.sh')
@@ -147,6 +149,7 @@ lint: deps
 
 format:
 	clang-format -i $(C_FILES) $(JAVA_FILES)
+	gofmt -w tests
 
 clean:
 	rm -rf $(BUILD)

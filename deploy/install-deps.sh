@@ -27,6 +27,8 @@ tests="$tests unicorn gunicorn nodejs"
 tests="$tests python3-django python3-fastapi uvicorn python3-uvloop python3-celery python3-redis
 	uwsgi-core uwsgi-plugin-python3 python3-gevent python3-sqlalchemy python3-psycopg
 	python3-psycopg-pool python3-psycopg2 python3-mysqldb python3-pymysql"
+# Go's driver for PostgreSQL.
+tests="$tests golang-github-lib-pq-dev"
 # A real project for javac to compile.
 tests="$tests openjdk-17-source"
 # What is installed is tried in each shell, and from a clone.

@@ -10,6 +10,7 @@ Usage: tests/run.py SUITE...
   ruby=VERSION    what can differ on another Ruby: a series from conda-forge, or a path
   jdk=VERSION     the same for a JDK
   python=VERSION  the same for a Python; 3.14t is the free-threaded build
+  go=VERSION      the same for a Go
   glibc=VERSION   the same for a glibc: a version from conda-forge, or a Debian release
   postgres=VERSION  the same for a PostgreSQL from conda-forge
   kernels         the guests: older kernels, and arm64
@@ -38,15 +39,16 @@ RUNTIMES = {
     "ruby": ("WAITWHO_RUBY", ["ruby_*", "quiet", "idioms", "faults_caps"], ["-k", "ruby"]),
     "jdk": ("WAITWHO_JAVA", ["jvm_*"], []),
     "python": ("WAITWHO_PYTHON", ["python_*"], []),
+    "go": ("WAITWHO_GO", ["go_*"], []),
     "glibc": ("WAITWHO_GLIBC", ["glibc"], []),
     "postgres": ("WAITWHO_POSTGRES", ["postgres"], []),
 }
 # Their layouts are their own, but they schedule and collect as other tested versions do.
 SAME_DESIGN = {("ruby", "2.6"), ("ruby", "2.7"), ("ruby", "3.4"), ("jdk", "11"),
-               ("python", "3.10"), ("python", "3.13t")}
+               ("python", "3.10"), ("python", "3.13t"), ("go", "1.20")}
 SANITIZED = ["native_hangs", "ruby_locks", "quiet", "verdict", "terminal", "options",
              "recordings", "*_pools", "daemon_http", "daemon_client", "daemon_lifecycle",
-             "daemon_findings", "jvm_frames", "jvm_churn", "python_hangs"]
+             "daemon_findings", "jvm_frames", "jvm_churn", "python_hangs", "go_hangs"]
 # A guest uses most of one CPU. These select each one's tests.
 GUEST_CPUS = 0.75
 GUESTS = {"Linux 6.1": "not (6.12 or test_old_kernel or test_arm64)", "Linux 6.12": "6.12",

@@ -137,7 +137,7 @@ $(WORKLOAD_OUT)/gateway/Upstream.class: $(wildcard $(WORKLOAD_SRC)/gateway/*.jav
 # In GOPATH mode, which is how Debian packages Go's libraries.
 GO ?= go
 GO_ENV = GO111MODULE=off GOPATH=/usr/share/gocode GOFLAGS= GOCACHE=$(abspath $(BUILD))/go-cache
-GO_OUT ?= $(WORKLOAD_OUT)/go
+GO_OUT := $(WORKLOAD_OUT)/go
 
 $(GO_OUT)/scenes: GO_BUILD = CGO_ENABLED=0 $(GO) build -ldflags='-s -w'
 $(GO_OUT)/scenes-cgo-pie: GO_BUILD = CGO_ENABLED=1 CC=cc $(GO) build -buildmode=pie

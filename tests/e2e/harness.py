@@ -20,6 +20,7 @@ RUBY = os.environ.get("WAITWHO_RUBY", "/usr/bin/ruby")
 PYTHON = os.environ.get("WAITWHO_PYTHON", "/usr/bin/python3")
 JAVA = os.environ.get("WAITWHO_JAVA", "/usr/bin/java")
 JAVA_CLASSES = BUILD / "workloads/java"
+GO_WORKLOADS = Path(os.environ.get("WAITWHO_GO", BUILD / "workloads/go"))
 DEMO = ROOT / "deploy/demo.sh"
 
 LIBCS = ["glibc", "musl"]
@@ -38,6 +39,8 @@ def command_for(workload, seconds=120):
         return [RUBY, f"{WORKLOADS / program}.rb", *words, str(seconds)]
     if program.startswith("python"):
         return [PYTHON, "-B", f"{WORKLOADS / program}.py", *words, str(seconds)]
+    if program.startswith("go/"):
+        return [str(GO_WORKLOADS / program.removeprefix("go/")), *words, str(seconds)]
     return [str(BUILD / "workloads" / program), *words, str(seconds)]
 
 

@@ -38,30 +38,10 @@ puts "ready #{$$}"
 $stdout.flush
 own_pipe.gets
 """
-GO_DEADLOCK = """
-package main
-import ("fmt"; "sync"; "time")
-func main() {
-    var lock sync.Mutex
-    go time.Sleep(time.Hour)
-    lock.Lock()
-    fmt.Println("ready now")
-    lock.Lock()
-}
-"""
 
 
 def reasons(report):
     return " ".join(report.process["unsure_because"])
-
-
-def build_go(folder):
-    if not shutil.which("go"):
-        pytest.skip("Go is not installed: run `make deps`")
-    (folder / "main.go").write_text(GO_DEADLOCK)
-    output_of(run(["go", "build", "-ldflags=-s -w", "-o", folder / "service", folder / "main.go"],
-                  env={"HOME": str(folder), "GOCACHE": str(folder / "cache")}))
-    return folder / "service"
 
 
 @pytest.fixture(scope="module")
@@ -71,13 +51,12 @@ def node(module_lab):
 
 @pytest.fixture(scope="module")
 @loads.heavy
-def runs(node, tmp_path_factory):
-    go = build_go(tmp_path_factory.mktemp("go"))
+def runs(node):
     with Lab() as lab:
         started = lab.start_all([*(f"glibc/blocked {word}" for word in BLOCKED), *HEALTHY,
                                  "glibc/blocked deaf", "glibc/idle futex", "glibc/deadlock",
                                  "java/Futures -Xmx32m", "java/Futures -Xmx32m server"])
-        started["node"], started["go"] = node, lab.launch([go]).wait_ready()
+        started["node"] = node
         started["event loop"] = lab.launch([RUBY, "-e", RUBY_EVENT_LOOP]).wait_ready()
         started["deaf server"] = lab.launch([RUBY, "-e", RUBY_DEAF_SERVER]).wait_ready()
         for word in ("reply", "retry", "deaf"):
@@ -134,11 +113,10 @@ def test_waits_of_an_unknown_kind_are_no_all_clear(runs):
     assert "4 threads" in reasons(runs["glibc/idle futex"][0])
 
 
-@pytest.mark.parametrize("name, runtime", [("node", "JavaScript"), ("go", "Go")])
-def test_a_runtime_whose_waits_are_not_read_is_named(runs, name, runtime):
-    report, _ = runs[name]
+def test_a_runtime_whose_waits_are_not_read_is_named(runs):
+    report, _ = runs["node"]
     assert (report.process["verdict"], report.process["analysis"]) == ("unsure", "native")
-    assert f"It runs {runtime}." in reasons(report)
+    assert "It runs JavaScript." in reasons(report)
 
 
 def test_doctor_promises_no_full_analysis_of_it(node):

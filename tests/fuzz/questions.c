@@ -95,7 +95,8 @@ static void ask_of_tasks(struct session *session)
 {
 	g_autoptr(GArray) tasks = task_list_new();
 
-	ASK(session->ops->tasks->list(session->state, &(struct task_look){.now = monotonic_ns()}, tasks));
+	ASK(session->ops->tasks->list(session->state, &(struct task_look){.now = monotonic_ns()},
+				      tasks));
 	g_array_set_size(tasks, MIN(tasks->len, MAX_TASKS_ASKED));
 	for_each_element(const struct task, task, tasks)
 		g_hash_table_insert(session->context.tasks, NUMBER_KEY(task->handle),

@@ -1,5 +1,5 @@
 #!/bin/bash
-# get.sh ruby|jdk|python|glibc|postgres|py_spy VERSION
+# get.sh ruby|jdk|python|go|glibc|postgres|py_spy VERSION
 # Gets it unless it is there already, and prints what the tests need to use it. A version with a
 # slash in it is the path of a `ruby`, a `java` or a `python`.
 set -euo pipefail
@@ -25,6 +25,16 @@ get_python() {
 	[[ $1 != *t ]] || package=python-freethreading
 	install_stripped "$build/pythons/$1" "$package=${1%t}" 'bin/python3.*[0-9t]' >&2
 	echo "$build/pythons/$1/bin/python3"
+}
+
+# The tests need only the workloads that it builds.
+get_go() {
+	local folder=$build/gos/$1
+
+	install_stripped "$folder/conda" "go-nocgo=$1" >&2
+	make -s -f tests/workloads.mk BUILD="$folder" GO="$folder/conda/bin/go" \
+		"$folder"/workloads/go/scenes{,-cgo-pie} >&2
+	echo "$folder/workloads/go"
 }
 
 get_py_spy() {

@@ -138,6 +138,7 @@ static void track_holder(struct tracked_wait *tracked, bool is_led,
 	/* A holder that leaked the lock may serve other work meanwhile: show where it idles. */
 	if ((is_idle || !wait->holder_went_idle) && !has_slipped_away(wait, holder)) {
 		wait->holder_activity = holder ? holder->activity : ACTIVITY_UNKNOWN;
+		wait->holder_phrase = holder ? holder->task.phrase : NULL;
 		stack_replace(&wait->holder_stack, holder ? holder->of.stack : NULL);
 	}
 }

@@ -111,6 +111,7 @@ struct open_wait {
 	struct holder holder;
 	thread_id exited_holder; /* if that has exited while it was watched; else 0 */
 	enum activity holder_activity;
+	const char *holder_phrase; /* static: its runtime's words for that; or NULL */
 	struct stack *holder_stack;
 	/* On at least two sweeps, and half of them, the holder was waiting for work. */
 	bool holder_went_idle;

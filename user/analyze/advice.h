@@ -16,7 +16,7 @@ struct runtime_advice {
 	const char *global_lock;
 	const char *releasing_global_lock;
 	const char *task_noun; /* for a thread that has no tid, if that is not "thread" */
-	bool has_own_threads; /* for its housekeeping */
+	bool has_own_threads;  /* for its housekeeping */
 
 	/* The rest may be NULL. */
 

@@ -135,9 +135,10 @@ static char *describe_blocked(const struct process_snapshot *process,
 {
 	const struct thread_activity *first = group->first;
 	g_autofree char *thread = describe_thread(process, first->thread);
-	g_autofree char *who = group->threads > 1 && !first->count
-				       ? g_strdup_printf("%u threads, such as %s, have", group->threads, thread)
-				       : describe_waiting(process, first->thread, group->threads);
+	g_autofree char *who =
+		group->threads > 1 && !first->count
+			? g_strdup_printf("%u threads, such as %s, have", group->threads, thread)
+			: describe_waiting(process, first->thread, group->threads);
 	g_autofree char *age = words_duration(group->youngest_seconds);
 	g_autofree char *what = describe_wait_group(group);
 	const char *advice = first->peer ? "check the other end"

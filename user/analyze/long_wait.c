@@ -20,7 +20,7 @@ static char *describe_holder(const struct process_snapshot *process, const struc
 
 	g_autofree char *holder = describe_thread(process, wait->holder.thread);
 	g_autofree char *place = frame_describe(stack_culprit(wait->holder_stack));
-	const char *activity = activity_phrase(wait->holder_activity);
+	const char *activity = wait->holder_phrase ?: activity_phrase(wait->holder_activity);
 
 	/* Only an orphan's holder is called idle. This one is inside the code that took the lock.
 	 */

@@ -11,7 +11,8 @@ enum orphan_reason {
 	ORPHAN_NO_HOLDER,
 };
 
-/* In multiples of --long-wait. A program may take a lock in one event, and release it in the next. */
+/* In multiples of --long-wait. A program may take a lock in one event, and release it in the next.
+ */
 static const double NO_HOLDER_LONG_WAITS = 2;
 
 static const struct {

@@ -64,7 +64,8 @@ static GHashTable *find_stuck(const struct search *search, const GPtrArray *wait
 		*its = stuck_ages_of(search->process, wait, may_have_consumer);
 		count_up(counts, stuck_key(wait),
 			 has_outlasted(search->process, wait, search->graph->options,
-				       its->together) * threads_in(wait));
+				       its->together) *
+				 threads_in(wait));
 	}
 	for (guint i = 0; i < waits->len; i++) {
 		const struct thread_activity *wait = waits->pdata[i];
@@ -162,7 +163,8 @@ static char *describe_stuck(const struct process_snapshot *process, const GArray
 			"%s kept timing out%s for at least %s, %u times in a row: %s.", who, where,
 			age, first->timeouts, what);
 	if (count > waits->len)
-		return g_strdup_printf("%s piled up%s, the first for at least %s: %s.", who, where, age, what);
+		return g_strdup_printf("%s piled up%s, the first for at least %s: %s.", who, where,
+				       age, what);
 	return g_strdup_printf("%s been stuck%s for at least %s: %s.", who, where, age, what);
 }
 
@@ -171,7 +173,8 @@ void add_stuck_thread(GArray *participants, const struct process_snapshot *proce
 {
 	struct participant *one =
 		participants_add(participants, process, wait->thread, wait->stack,
-				 seconds_of_all(process, wait->thread, MIN(wait->age_seconds, process->watched_seconds)));
+				 seconds_of_all(process, wait->thread,
+						MIN(wait->age_seconds, process->watched_seconds)));
 
 	one->ongoing = !process->exited;
 	one->age_seconds = wait->age_seconds;
@@ -193,8 +196,8 @@ void tell_stuck_threads(struct finding *finding, const GArray *waits)
 	finding->summary = describe_stuck(finding->process, waits, stuck_on);
 	finding->advice = g_strdup(advise(first));
 	json_object_update_new(finding->evidence,
-			       json_pack("{si si so}", "threads", count_threads(finding->waiters), "timeouts",
-					 first->timeouts, "stuck_on", stuck_on));
+			       json_pack("{si si so}", "threads", count_threads(finding->waiters),
+					 "timeouts", first->timeouts, "stuck_on", stuck_on));
 }
 
 static void add_queue_chain(struct finding *finding, const struct thread_activity *producer,

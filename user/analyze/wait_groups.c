@@ -73,8 +73,8 @@ char *describe_wait(const struct thread_activity *wait)
 {
 	if (is_told_by_object(wait))
 		return wait_object_phrase(wait->object);
-	return g_strconcat(wait->phrase ?: frame_activity_phrase(wait->frame_activity), wait->peer ? " to " : "",
-			   wait->peer, NULL);
+	return g_strconcat(wait->phrase ?: frame_activity_phrase(wait->frame_activity),
+			   wait->peer ? " to " : "", wait->peer, NULL);
 }
 
 char *describe_shared_wait(const struct thread_activity *wait, unsigned int threads)

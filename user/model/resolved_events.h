@@ -166,7 +166,7 @@ struct task_time {
 	unsigned int count;  /* the most that it has stood for at once, if it is a sum; else 0 */
 };
 
-/* What a runtime tells of tasks that it has summed by stack. Only `count` is recorded. */
+/* What a runtime tells of tasks that it has summed by stack. Only the first two are recorded. */
 struct task_facts {
 	unsigned int count; /* 0 if it only shows who had a lock or a connection */
 	const char *phrase; /* static; completes "it is …", or NULL */

@@ -22,9 +22,9 @@ struct thread_activity {
 	bool is_piling_up; /* nothing can time it out, and it is in a request or ever more come */
 	unsigned int count; /* of the tasks that it is a sum of; else 0 */
 	const char *phrase; /* static: its runtime's words for `frame_activity`; or NULL */
-	double usual_seconds;	/* the longest wait that has lately ended at this place */
-	unsigned int timeouts;	/* in a row at this place; then its age is that of the first */
-	thread_id joined;	/* whose end it waits for, if such waits lead back to it; else 0 */
+	double usual_seconds;  /* the longest wait that has lately ended at this place */
+	unsigned int timeouts; /* in a row at this place; then its age is that of the first */
+	thread_id joined;      /* whose end it waits for, if such waits lead back to it; else 0 */
 };
 
 void thread_activity_copy(struct thread_activity *to, const struct thread_activity *from);

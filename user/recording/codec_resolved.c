@@ -196,6 +196,7 @@ static void copy_thread_state(struct codec *codec, struct thread_state *own,
 	COPY(own->timed, has_timeout);
 	COPY(own->reads_input, reads_input);
 	COPY(own->task.count, count);
+	copy_static_text(codec, &own->task.phrase, &saved->phrase);
 	if (own->of.lock)
 		copy_holder(codec, &own->holder, MESSAGE(holder));
 }

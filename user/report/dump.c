@@ -130,8 +130,12 @@ GArray *dump_threads(const struct process_snapshot *process)
 		struct dumped_thread *dumped = array_add(all);
 
 		*dumped = (struct dumped_thread){
-			thread, activity, activity->stack, .holders = g_ptr_array_new(),
-			.noun = thread_noun((struct actor){process, thread}), .global_lock = global_lock_name(process->facts.runtime)};
+			thread,
+			activity,
+			activity->stack,
+			.holders = g_ptr_array_new(),
+			.noun = thread_noun((struct actor){process, thread}),
+			.global_lock = global_lock_name(process->facts.runtime)};
 		dumped->rank = rank_of(process, dumped);
 		add_lock(process, dumped);
 		add_chain(process, dumped);
@@ -163,7 +167,8 @@ char *describe_dumped(const struct dumped_thread *dumped, unsigned int threads)
 	if (activity->frame_activity == FRAME_ACTIVITY_IDLE && !activity->object)
 		return g_strdup(dumped->rank == RANK_IDLE ? "waiting for work"
 							  : "waiting on a queue or a condition");
-	if (activity->frame_activity == FRAME_ACTIVITY_UNKNOWN && !activity->object && !activity->phrase)
+	if (activity->frame_activity == FRAME_ACTIVITY_UNKNOWN && !activity->object &&
+	    !activity->phrase)
 		return g_strdup("in a wait of an unknown kind");
 	return describe_shared_wait(activity, threads);
 }

@@ -108,14 +108,14 @@ static json_t *thread_json(const struct dumped_thread *dumped)
 							 holder->name));
 	if (dumped->chain)
 		add_outside_holders(holders, dumped->chain);
-	return json_pack("{so ss ss ss so so so ss* so so* so* so*}", "tid", tid_json(dumped->thread),
-			 "name", dumped->thread->name, "state",
+	return json_pack("{so ss ss ss so so so ss* so so* so* so*}", "tid",
+			 tid_json(dumped->thread), "name", dumped->thread->name, "state",
 			 is_running(dumped) ? "running" : wait_kind_name(activity->kind), "summary",
 			 doing, "waits_for", waits_for_json(dumped), "age_seconds",
 			 is_running(dumped) ? json_null() : seconds_json(activity->age_seconds),
 			 "holders", holders, "holder_unknown", dumped->holder_unknown, "stack",
-			 stack, "chain",
-			 dumped->chain ? chain_json(dumped->chain) : NULL, "count", count_json(dumped->thread), "created_by", creator);
+			 stack, "chain", dumped->chain ? chain_json(dumped->chain) : NULL, "count",
+			 count_json(dumped->thread), "created_by", creator);
 }
 
 static json_t *process_json(const struct process_snapshot *process)

@@ -63,9 +63,10 @@ static GArray *group_threads(const GArray *threads)
 
 		if (!g_hash_table_contains(places, key)) {
 			g_hash_table_insert(places, key, NUMBER_KEY(groups->len));
-			*(struct group *)array_add(groups) =
-				(struct group){dumped, .fold = {.noun = dumped->noun, .threads = g_ptr_array_new()},
-					       .youngest_seconds = G_MAXDOUBLE};
+			*(struct group *)array_add(groups) = (struct group){
+				dumped,
+				.fold = {.noun = dumped->noun, .threads = g_ptr_array_new()},
+				.youngest_seconds = G_MAXDOUBLE};
 		}
 
 		struct group *group = &g_array_index(

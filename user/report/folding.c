@@ -38,8 +38,9 @@ GArray *fold_participants(const GArray *participants, bool by_method)
 		size_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(places, NUMBER_KEY(key)));
 
 		if (!place) {
-			*(struct fold *)array_add(folds) =
-				(struct fold){participant->stack, .noun = thread_noun(participant->actor), .threads = g_ptr_array_new()};
+			*(struct fold *)array_add(folds) = (struct fold){
+				participant->stack, .noun = thread_noun(participant->actor),
+				.threads = g_ptr_array_new()};
 			place = folds->len;
 			g_hash_table_insert(places, NUMBER_KEY(key), NUMBER_KEY(place));
 		}

@@ -5,7 +5,7 @@
 
 struct fold {
 	const struct stack *stack;
-	const char *noun; /* for one of them */
+	const char *noun;   /* for one of them */
 	GPtrArray *threads; /* struct thread_snapshot, costliest first */
 	double seconds;
 	enum activity activity;

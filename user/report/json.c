@@ -58,10 +58,11 @@ static json_t *threads_json(const GArray *threads)
 
 	for_each_element(const struct thread_snapshot, thread, threads)
 		json_array_append_new(
-			list, json_pack("{so ss sb so so so*}", "tid", tid_json(thread), "name",
-					thread->name, "exited", thread->exited, "running_seconds",
-					seconds_json(thread->running_seconds), "wait_seconds",
-					waits_json(thread->wait_seconds), "count", count_json(thread)));
+			list,
+			json_pack("{so ss sb so so so*}", "tid", tid_json(thread), "name",
+				  thread->name, "exited", thread->exited, "running_seconds",
+				  seconds_json(thread->running_seconds), "wait_seconds",
+				  waits_json(thread->wait_seconds), "count", count_json(thread)));
 	return list;
 }
 

@@ -52,9 +52,10 @@ json_t *stack_json(const struct stack *stack, const struct json_extent *extent)
 static json_t *actor_json(const struct finding *finding, struct actor actor)
 {
 	const struct process_snapshot *process = actor.process;
-	json_t *entry = json_pack(
-		"{so ss so? ss so*}", "tid", tid_json(actor.thread), "name", actor.thread->name, "pid",
-		process->pid ? json_integer(process->pid) : NULL, "process", process->facts.name, "count", count_json(actor.thread));
+	json_t *entry = json_pack("{so ss so? ss so*}", "tid", tid_json(actor.thread), "name",
+				  actor.thread->name, "pid",
+				  process->pid ? json_integer(process->pid) : NULL, "process",
+				  process->facts.name, "count", count_json(actor.thread));
 
 	if (compare_containers(process->facts.container, finding->process->facts.container))
 		add_container_json(entry, &process->facts);

@@ -98,10 +98,12 @@ static struct awaited descriptor(const struct process *process, const struct swe
 
 	if (!name || (!is_socket && !process_descriptor_is_fifo(process, number)))
 		return (struct awaited){0};
-	return (struct awaited){is_socket ? LINK_SOCKET : LINK_PIPE, .id = number,
-				.is_output = task->has_descriptor ? task->is_output : awaits_output(process, thread->raw_state),
-				/* A task's deadline is not seen. */
-				.has_timeout = task->has_descriptor || timeout_of(process, thread->raw_state) > 0};
+	return (struct awaited){
+		is_socket ? LINK_SOCKET : LINK_PIPE, .id = number,
+		.is_output = task->has_descriptor ? task->is_output
+						  : awaits_output(process, thread->raw_state),
+		/* A task's deadline is not seen. */
+		.has_timeout = task->has_descriptor || timeout_of(process, thread->raw_state) > 0};
 }
 
 static struct awaited by_call(const struct process *process, const struct swept_thread *thread,

@@ -237,7 +237,8 @@ void pick_chain_starts(struct chain_starts *starts, const struct survey *survey)
 	starts->earlier_slices = g_steal_pointer(&starts->slices);
 	for_each_element(const struct swept_thread, thread, survey->threads) {
 		if (thread->raw_state ? thread->raw_state->phase != PHASE_BLOCKED &&
-					   !is_in_sliced_wait(thread->state, thread->raw_state) : !thread->state->task.has_descriptor)
+						!is_in_sliced_wait(thread->state, thread->raw_state)
+				      : !thread->state->task.has_descriptor)
 			continue;
 
 		enum interest interest = interest_in(starts, survey, thread, in_demand);

@@ -82,8 +82,8 @@ static bool may_be_hang(const struct swept_thread *thread)
 	if (!state->is_waiting || state->of.lock || state->kind == WAIT_CPU ||
 	    state->activity == ACTIVITY_STOPPED || state->task.is_idle)
 		return false;
-	return state->kind != WAIT_IDLE || state->task.is_summed || state->activity == ACTIVITY_IO ||
-	       state->activity == ACTIVITY_WAITING_FOR_ROOM ||
+	return state->kind != WAIT_IDLE || state->task.is_summed ||
+	       state->activity == ACTIVITY_IO || state->activity == ACTIVITY_WAITING_FOR_ROOM ||
 	       (thread->raw_state && thread->raw_state->is_uninterruptible);
 }
 
@@ -174,11 +174,13 @@ static struct lasting_wait examine(const struct survey *survey, const struct swe
 				    .activity = thread_activity_of(state)};
 	bool is_uninterruptible = thread->raw_state && thread->raw_state->is_uninterruptible;
 	bool is_io = state->kind == WAIT_IO || state->activity == ACTIVITY_IO;
-	int descriptor = state->task.has_descriptor  ? state->task.descriptor
-			 : thread->raw_state && is_io ? awaited_descriptor(process, thread->raw_state)
-						      : -1;
-	bool is_output = thread->raw_state ? descriptor >= 0 && awaits_output(process, thread->raw_state)
-					   : state->task.is_output;
+	int descriptor = state->task.has_descriptor ? state->task.descriptor
+			 : thread->raw_state && is_io
+				 ? awaited_descriptor(process, thread->raw_state)
+				 : -1;
+	bool is_output = thread->raw_state
+				 ? descriptor >= 0 && awaits_output(process, thread->raw_state)
+				 : state->task.is_output;
 	g_autofree char *name = descriptor < 0 ? NULL : descriptor_name(process, descriptor);
 	/* A runtime may call an event loop's select I/O. idle_hangs.c looks for a client's. */
 	bool is_event_loop = !name && state->kind == WAIT_IO && request == WORK_NONE &&

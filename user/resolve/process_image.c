@@ -45,9 +45,9 @@ struct stack *ask_stack(const struct process_image *image, const struct thread_v
 			enum line_effort effort)
 {
 	g_autoptr(GPtrArray) frames = frame_list_new();
-	bool is_left_to_runtime = has_only_carriers(&image->managed) ||
-				  (thread->runtime_size && image->managed.ops &&
-				   image->managed.ops->traits.unwinds_natively);
+	bool is_left_to_runtime =
+		has_only_carriers(&image->managed) || (thread->runtime_size && image->managed.ops &&
+						       image->managed.ops->traits.unwinds_natively);
 
 	if (!image->context.space)
 		return NULL;
@@ -95,8 +95,9 @@ void ask_name(const struct process_image *image, thread_id id, const struct thre
 {
 	const struct runtime *managed = &image->managed;
 	bool is_named = g_hash_table_contains(image->resolved->thread_names, NUMBER_KEY(id));
-	char *name = knows_threads(managed) && !is_named ? managed->ops->thread_name(managed->state, thread)
-					       : NULL;
+	char *name = knows_threads(managed) && !is_named
+			     ? managed->ops->thread_name(managed->state, thread)
+			     : NULL;
 
 	if (name)
 		g_hash_table_insert(image->resolved->thread_names, NUMBER_KEY(id), name);

@@ -38,8 +38,8 @@ static void inspect(struct sweep *sweep, const struct raw_thread_state *raw_stat
 	const struct runtime *managed = &inspector->image->managed;
 	const struct process *process = inspector->image->context.process;
 	struct wait_cause cause = raw_state->cause;
-	bool refined =
-		knows_threads(managed) && managed->ops->refine_cause(managed->state, raw_state, &cause);
+	bool refined = knows_threads(managed) &&
+		       managed->ops->refine_cause(managed->state, raw_state, &cause);
 	struct thread_view view = {.regs = &raw_state->regs,
 				   .cause = &cause,
 				   .time = raw_state->time,
@@ -291,7 +291,8 @@ static bool is_plainly_idle(const struct inspector *inspector,
 	    ask_meaning(inspector->image, &raw_state->cause).activity == ACTIVITY_WAITING_FOR_WORK)
 		return false;
 	return !raw_state->cause.address &&
-	       (!knows_threads(&inspector->image->managed) || raw_state->cause.class >= CAUSE_RUNTIME_CALL) &&
+	       (!knows_threads(&inspector->image->managed) ||
+		raw_state->cause.class >= CAUSE_RUNTIME_CALL) &&
 	       ask_meaning(inspector->image, &raw_state->cause).kind == WAIT_IDLE;
 }
 

@@ -11,14 +11,16 @@ static void blame_holder(struct task_poll *poll, const struct task_record *waite
 					 .lock = waiter->state.of.lock};
 	blame->time.hand_overs = has_changed_hands;
 	/* A lock that is free and has waiters is held up by its heir, who is in the GVL's queue. */
-	if (is_mutex && !waiter->state.task.is_summed && (!holder || holder->state.kind == WAIT_GVL))
+	if (is_mutex && !waiter->state.task.is_summed &&
+	    (!holder || holder->state.kind == WAIT_GVL))
 		blame->time.gvl_ns = ns * crowd_size;
 	if (waiter->state.task.is_summed &&
 	    (holder ? holder->latest.state == TASK_READY : waiter->state.holder.needs_carrier))
 		blame->time.stalled_ns = ns * crowd_size;
 	if (!holder)
 		return;
-	blame->of = (struct attribution){stack_ref(stack_of_task(poll, holder)), holder->latest.carrier ?: holder->state.of.thread,
+	blame->of = (struct attribution){stack_ref(stack_of_task(poll, holder)),
+					 holder->latest.carrier ?: holder->state.of.thread,
 					 waiter->state.of.lock, (double)(ns * crowd_size)};
 	blame->time.ns = ns * crowd_size;
 	blame->is_hand_over_sample = is_mutex;
@@ -71,7 +73,8 @@ void blame_holders(struct task_poll *poll, uint64_t ns)
 			g_hash_table_insert(crowds, NUMBER_KEY(waiter->state.of.lock), crowd);
 		}
 		crowd->count += tasks_in(waiter);
-		crowd->has_changed_hands |= waiter->has_restarted && waiter->met_at != waiter->listed_at;
+		crowd->has_changed_hands |=
+			waiter->has_restarted && waiter->met_at != waiter->listed_at;
 		if (waiter->state.kind == WAIT_LOCK && !waiter->state.task.is_summed &&
 		    waiter->state.wait_start != waiter->listed_at &&
 		    may_have_had_turn(poll, waiter, &holder)) {
@@ -112,7 +115,8 @@ void study_carriers(struct task_poll *poll, const GArray *raw_states)
 	for_each_element(struct blame_event, blame, poll->image->resolved->blames) {
 		if (blame->of.thread < FIRST_TASK_ID || blame->activity != ACTIVITY_RUNNING)
 			continue;
-		blame->time.stalled_ns = MAX(blame->time.stalled_ns, (uint64_t)((double)blame->time.ns * stalled / total));
+		blame->time.stalled_ns = MAX(blame->time.stalled_ns,
+					     (uint64_t)((double)blame->time.ns * stalled / total));
 		if (!blame->is_hand_over_sample)
 			blame->time.blocked_ns =
 				(uint64_t)((double)blame->time.ns * (1 - awake / total));

@@ -48,7 +48,8 @@ static void name_task(struct task_poll *poll, const struct task_record *record)
 			 .regs = &(struct user_regs){.thread_pointer = record->latest.handle}});
 	if (!g_hash_table_contains(names, NUMBER_KEY(record->state.of.thread)))
 		g_hash_table_insert(names, NUMBER_KEY(record->state.of.thread),
-				    g_strdup(record->name) ?: g_strdup_printf("thread %u", record->number));
+				    g_strdup(record->name)
+					    ?: g_strdup_printf("thread %u", record->number));
 }
 
 static struct task_record *record_for(struct task_poll *poll, const struct task *task)
@@ -78,8 +79,8 @@ static void report_task(struct task_poll *poll, struct task_record *record, bool
 	if (record->name)
 		name_task(poll, record);
 	*(struct task_time *)array_add(poll->image->resolved->tasks) =
-		(struct task_time){record->state.of.thread, has_ended, record->running_ns,
-				   record->met_at, record->listed_at, record->most_tasks};
+		(struct task_time){record->state.of.thread, has_ended,	       record->running_ns,
+				   record->met_at,	    record->listed_at, record->most_tasks};
 	record->running_ns = record->most_tasks = 0;
 }
 
@@ -126,7 +127,8 @@ static void follow_sum(struct task_poll *poll, struct task_record *record, const
 	record->state.task = sum->facts;
 	record->state.task.is_summed = true;
 	record->most_tasks = MAX(record->most_tasks, sum->facts.count);
-	record->latest = (struct task){sum->handle, sum->state, sum->cause, .carrier = sum->carrier};
+	record->latest =
+		(struct task){sum->handle, sum->state, sum->cause, .carrier = sum->carrier};
 	record->cause = sum->cause;
 	record->has_stack = true;
 	stack_replace(&record->state.of.stack, sum->stack);
@@ -193,7 +195,8 @@ void poll_tasks(struct task_poll *poll, const struct raw_events *raw)
 	uint64_t ns = (poll->wants_more || g_hash_table_size(poll->records)) && !poll->is_stopped
 			      ? now - poll->polled_at
 			      : 0;
-	struct task_look look = {now, raw->wants_detail, raw->is_dump, .is_at_sweep = raw->has_sweep};
+	struct task_look look = {now, raw->wants_detail, raw->is_dump,
+				 .is_at_sweep = raw->has_sweep};
 
 	poll->polled_at = now;
 	poll->stopped_at = poll->is_stopped ? now : poll->stopped_at;
@@ -207,7 +210,8 @@ void poll_tasks(struct task_poll *poll, const struct raw_events *raw)
 	blame_holders(poll, ns);
 	/* A mean, or looks at a cheap state would come more often, and stand for less. */
 	poll->cost_seconds +=
-		(thread_cpu_seconds() - started_at - look.paced_seconds - poll->cost_seconds) / COST_SMOOTHING;
+		(thread_cpu_seconds() - started_at - look.paced_seconds - poll->cost_seconds) /
+		COST_SMOOTHING;
 }
 
 /* A task that is blocked in its thread is known by that, which shows what it waits for. */
@@ -243,9 +247,10 @@ void report_tasks(struct task_poll *poll, const struct raw_events *raw)
 		return;
 	study_carriers(poll, raw->raw_states);
 	if (!has_only_carriers(&poll->image->managed))
-	process_facts_limit(&poll->image->facts,
-			    "Its threads with no tid share native ones, and are sampled: their "
-			    "times are estimates, and their waits are known from the attach on.");
+		process_facts_limit(
+			&poll->image->facts,
+			"Its threads with no tid share native ones, and are sampled: their "
+			"times are estimates, and their waits are known from the attach on.");
 	for_each_value(struct task_record, record, poll->records) {
 		if (!raw->has_ended && !poll->is_stopped && record->listed_at == poll->polled_at) {
 			name_task(poll, record);

@@ -21,9 +21,9 @@ struct task_record {
 	remote_addr pool;
 	uint64_t uncounted_ns;
 	uint64_t uncounted_span_ns; /* the same for any one of its tasks */
-	uint64_t moved_at; /* when it was last found to have run */
-	bool has_stack;	   /* it was read, if to no avail */
-	bool has_restarted; /* the latest poll found a sum of tasks in a new wait */
+	uint64_t moved_at;	    /* when it was last found to have run */
+	bool has_stack;		    /* it was read, if to no avail */
+	bool has_restarted;	    /* the latest poll found a sum of tasks in a new wait */
 };
 
 struct task_poll {
@@ -36,7 +36,7 @@ struct task_poll {
 	double cost_seconds;
 	bool wants_more;
 	bool is_stopped;
-	uint64_t stopped_at; /* the latest poll at which it was */
+	uint64_t stopped_at;		   /* the latest poll at which it was */
 	struct thread_times carrier_times; /* summed at the last sweep */
 	uint64_t running_ns;		   /* of all tasks, since then */
 	GHashTable *records;		   /* by id */

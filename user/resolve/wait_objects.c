@@ -256,8 +256,9 @@ static struct wait_object *find_object(struct process_image *image,
 				       const struct thread_state *state,
 				       const struct raw_thread_state *thread)
 {
-	__attribute__((cleanup(draft_clear))) struct draft draft = {image, image->context.process,
-								    thread, .object.is_output = state->task.is_output, .descriptor = -1};
+	__attribute__((cleanup(draft_clear))) struct draft draft = {
+		image, image->context.process, thread, .object.is_output = state->task.is_output,
+		.descriptor = -1};
 	bool is_named = false;
 
 	if (state->activity == ACTIVITY_WAITING_FOR_ROOM)

@@ -39,7 +39,8 @@ struct task {
 	struct wait_cause cause; /* in the last two states */
 	uint64_t fingerprint;	 /* the same for as long as one wait lasts, and seldom for longer */
 
-	/* The rest is for a runtime that sums its tasks by stack, and so follows their waits itself. */
+	/* The rest is for a runtime that sums its tasks by stack, and so follows their waits
+	 * itself. */
 	uint64_t wait_start;
 	struct stack *stack; /* the list owns these two */
 	char *name;
@@ -100,8 +101,8 @@ struct task_look {
 /* For a runtime whose threads may wait without a native one. */
 struct task_ops {
 	/*
-	 * Appends a struct task for each. A runtime with very many sums them by stack, and leaves out
-	 * those that are running or idle and hold nothing.
+	 * Appends a struct task for each. A runtime with very many sums them by stack, and leaves
+	 * out those that are running or idle and hold nothing.
 	 */
 	void (*list)(void *state, struct task_look *look, GArray *tasks);
 };
@@ -211,8 +212,8 @@ struct runtime_traits {
 	/* Given a copy of its frames, it finds the native ones too, where they matter. */
 	bool unwinds_natively;
 	/*
-	 * The program runs only in tasks, which any thread may carry. So no thread is an event loop,
-	 * and the runtime finds all of a thread's frames from its registers and its stack.
+	 * The program runs only in tasks, which any thread may carry. So no thread is an event
+	 * loop, and the runtime finds all of a thread's frames from its registers and its stack.
 	 */
 	bool has_only_carriers;
 	/* For the lock probe: the function that takes the lock in its first argument. */

@@ -177,11 +177,15 @@ static void read_sections(struct binary *binary)
 
 	if (elf_getshdrstrndx(binary->elf, &names))
 		return;
-	for (size_t i = 1; i < MAX_SECTIONS && gelf_getshdr(elf_getscn(binary->elf, i), &header); i++) {
-		const char *name = header.sh_flags & SHF_WRITE ? elf_strptr(binary->elf, names, header.sh_name) : NULL;
+	for (size_t i = 1; i < MAX_SECTIONS && gelf_getshdr(elf_getscn(binary->elf, i), &header);
+	     i++) {
+		const char *name = header.sh_flags & SHF_WRITE
+					   ? elf_strptr(binary->elf, names, header.sh_name)
+					   : NULL;
 
 		if (name)
-			g_hash_table_insert(binary->sections, g_strndup(name, MAX_SECTION_NAME_BYTES),
+			g_hash_table_insert(binary->sections,
+					    g_strndup(name, MAX_SECTION_NAME_BYTES),
 					    NUMBER_KEY(header.sh_addr));
 	}
 }

@@ -55,7 +55,7 @@ func charge(pool *sql.DB) {
 	transaction, err := pool.Begin()
 	require(err)
 	change(transaction, "update accounts set balance = 1")
-	_, err = http.Get("http://127.0.0.1:" + os.Getenv("UPSTREAM_PORT"))
+	_, err = http.Get("http://127.0.0.1:" + os.Getenv("UPSTREAM_PORT") + "/silent")
 	require(err)
 	require(transaction.Commit())
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"sync"
@@ -212,6 +213,7 @@ func (a *account) holdInSyscall() {
 func (a *account) holdOnSocket() {
 	connection, err := net.Dial("tcp", "127.0.0.1:"+os.Getenv("UPSTREAM_PORT"))
 	require(err)
+	fmt.Fprint(connection, "GET /silent HTTP/1.0\r\n\r\n")
 	a.lock.Lock()
 	defer a.lock.Unlock()
 	_, err = connection.Read(make([]byte, 1))

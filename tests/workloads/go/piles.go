@@ -59,7 +59,7 @@ func ask(address string) {
 
 //go:noinline
 func fetchQuote(http.ResponseWriter, *http.Request) {
-	_, err := http.Get("http://127.0.0.1:" + os.Getenv("UPSTREAM_PORT"))
+	_, err := http.Get("http://127.0.0.1:" + os.Getenv("UPSTREAM_PORT") + "/silent")
 	require(err)
 }
 

@@ -64,9 +64,10 @@ static void add_new(struct go_census *census, const struct go_vm *vm)
 static struct goroutine *look_up(const struct go_census *census, remote_addr address)
 {
 	const struct goroutine *wanted = &(struct goroutine){.address = address};
-	struct goroutine **found = census->all->len ? bsearch(&wanted, census->all->pdata,
-							      census->all->len, sizeof(void *), by_address)
-						    : NULL;
+	struct goroutine **found = census->all->len
+					   ? bsearch(&wanted, census->all->pdata, census->all->len,
+						     sizeof(void *), by_address)
+					   : NULL;
 
 	return found ? *found : NULL;
 }
@@ -136,8 +137,9 @@ static void visit_all(struct pass *pass, guint first, guint end)
 	for (guint next; first < end; first = next) {
 		remote_addr start = all[first]->address;
 
-		for (next = first + 1; next < end && all[next]->address - start <= MAX_READ_BYTES &&
-				       all[next]->address - all[next - 1]->address <= MAX_GAP_BYTES;)
+		for (next = first + 1;
+		     next < end && all[next]->address - start <= MAX_READ_BYTES &&
+		     all[next]->address - all[next - 1]->address <= MAX_GAP_BYTES;)
 			next++;
 
 		bool is_read = process_read(vm->process, start, bytes,
@@ -145,8 +147,9 @@ static void visit_all(struct pass *pass, guint first, guint end)
 
 		for (guint i = first; i < next; i++) {
 			remote_addr address = all[i]->address;
-			const struct g_copy g = is_read ? go_parse_g(vm, address, bytes + (address - start))
-							: (struct g_copy){address, .status = G_RUNNING};
+			const struct g_copy g =
+				is_read ? go_parse_g(vm, address, bytes + (address - start))
+					: (struct g_copy){address, .status = G_RUNNING};
 
 			visit(pass, i, &g);
 		}

@@ -22,7 +22,8 @@ void census_init(struct go_census *census);
 void census_clear(struct go_census *census);
 
 /* Or NULL. */
-struct goroutine *census_find(struct go_census *census, const struct go_vm *vm, remote_addr address);
+struct goroutine *census_find(struct go_census *census, const struct go_vm *vm,
+			      remote_addr address);
 
 /*
  * Updates each goroutine, and makes the `readings` for at most `seconds`. With none, it reads the

@@ -24,11 +24,16 @@ struct lock_call go_lock_call(const char *function)
 		const char *name;
 		struct lock_call call;
 	} calls[] = {
-		{"Mutex).Lock", {LOCK_TAKE, false}},	   {"Mutex).TryLock", {LOCK_TRY, false}},
-		{"Mutex).Unlock", {LOCK_RELEASE, false}},  {"RWMutex).Lock", {LOCK_TAKE, false}},
-		{"RWMutex).TryLock", {LOCK_TRY, false}},   {"RWMutex).Unlock", {LOCK_RELEASE, false}},
-		{"RWMutex).RLock", {LOCK_TAKE, true}},	   {"RWMutex).TryRLock", {LOCK_TRY, true}},
-		{"RWMutex).RUnlock", {LOCK_RELEASE, true}}, {"rlocker).Lock", {LOCK_TAKE, true}},
+		{"Mutex).Lock", {LOCK_TAKE, false}},
+		{"Mutex).TryLock", {LOCK_TRY, false}},
+		{"Mutex).Unlock", {LOCK_RELEASE, false}},
+		{"RWMutex).Lock", {LOCK_TAKE, false}},
+		{"RWMutex).TryLock", {LOCK_TRY, false}},
+		{"RWMutex).Unlock", {LOCK_RELEASE, false}},
+		{"RWMutex).RLock", {LOCK_TAKE, true}},
+		{"RWMutex).TryRLock", {LOCK_TRY, true}},
+		{"RWMutex).RUnlock", {LOCK_RELEASE, true}},
+		{"rlocker).Lock", {LOCK_TAKE, true}},
 		{"rlocker).Unlock", {LOCK_RELEASE, true}},
 	};
 
@@ -62,7 +67,8 @@ enum callee_kind go_callee_kind(const char *function)
 	if (g_str_equal(function, "runtime.deferprocStack"))
 		return CALLEE_DEFERS_RECORD;
 	/* sync.Once's deferred Unlock is a closure of that package. */
-	return has_any_prefix(function, built_in) && !g_str_has_prefix(function, "sync.(*Once).doSlow.")
+	return has_any_prefix(function, built_in) &&
+			       !g_str_has_prefix(function, "sync.(*Once).doSlow.")
 		       ? CALLEE_BUILT_IN
 		       : CALLEE_PROGRAM;
 }
@@ -90,9 +96,9 @@ static struct operand operand_of(const ZydisDecodedOperand *from, remote_addr ne
 		return (struct operand){OPERAND_REGISTER, bytes,
 					.base = register_number(from->reg.value)};
 	case ZYDIS_OPERAND_TYPE_IMMEDIATE:
-		return (struct operand){
-			OPERAND_NUMBER,
-			.number = (int64_t)(from->imm.value.u + (from->imm.is_relative ? next : 0))};
+		return (struct operand){OPERAND_NUMBER,
+					.number = (int64_t)(from->imm.value.u +
+							    (from->imm.is_relative ? next : 0))};
 	case ZYDIS_OPERAND_TYPE_MEMORY:
 		if (from->mem.segment == ZYDIS_REGISTER_FS)
 			return (struct operand){0};
@@ -115,15 +121,24 @@ static enum op_kind kind_of(const ZydisDecodedInstruction *header)
 		ZydisMnemonic mnemonic;
 		enum op_kind kind;
 	} kinds[] = {
-		{ZYDIS_MNEMONIC_MOV, OP_MOVE},	       {ZYDIS_MNEMONIC_MOVZX, OP_MOVE},
-		{ZYDIS_MNEMONIC_LEA, OP_ADDRESS},      {ZYDIS_MNEMONIC_ADD, OP_ADD},
-		{ZYDIS_MNEMONIC_SUB, OP_SUBTRACT},     {ZYDIS_MNEMONIC_SHL, OP_SHIFT_LEFT},
-		{ZYDIS_MNEMONIC_AND, OP_AND},	       {ZYDIS_MNEMONIC_OR, OP_OR},
-		{ZYDIS_MNEMONIC_TEST, OP_TEST},	       {ZYDIS_MNEMONIC_PUSH, OP_PUSH},
-		{ZYDIS_MNEMONIC_POP, OP_POP},	       {ZYDIS_MNEMONIC_CALL, OP_CALL},
-		{ZYDIS_MNEMONIC_JMP, OP_JUMP},	       {ZYDIS_MNEMONIC_JZ, OP_BRANCH_IF_ZERO},
-		{ZYDIS_MNEMONIC_JNZ, OP_BRANCH_UNLESS_ZERO}, {ZYDIS_MNEMONIC_RET, OP_RETURN},
-		{ZYDIS_MNEMONIC_INT3, OP_TRAP},	       {ZYDIS_MNEMONIC_UD2, OP_TRAP},
+		{ZYDIS_MNEMONIC_MOV, OP_MOVE},
+		{ZYDIS_MNEMONIC_MOVZX, OP_MOVE},
+		{ZYDIS_MNEMONIC_LEA, OP_ADDRESS},
+		{ZYDIS_MNEMONIC_ADD, OP_ADD},
+		{ZYDIS_MNEMONIC_SUB, OP_SUBTRACT},
+		{ZYDIS_MNEMONIC_SHL, OP_SHIFT_LEFT},
+		{ZYDIS_MNEMONIC_AND, OP_AND},
+		{ZYDIS_MNEMONIC_OR, OP_OR},
+		{ZYDIS_MNEMONIC_TEST, OP_TEST},
+		{ZYDIS_MNEMONIC_PUSH, OP_PUSH},
+		{ZYDIS_MNEMONIC_POP, OP_POP},
+		{ZYDIS_MNEMONIC_CALL, OP_CALL},
+		{ZYDIS_MNEMONIC_JMP, OP_JUMP},
+		{ZYDIS_MNEMONIC_JZ, OP_BRANCH_IF_ZERO},
+		{ZYDIS_MNEMONIC_JNZ, OP_BRANCH_UNLESS_ZERO},
+		{ZYDIS_MNEMONIC_RET, OP_RETURN},
+		{ZYDIS_MNEMONIC_INT3, OP_TRAP},
+		{ZYDIS_MNEMONIC_UD2, OP_TRAP},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
@@ -132,8 +147,8 @@ static enum op_kind kind_of(const ZydisDecodedInstruction *header)
 	return header->meta.category == ZYDIS_CATEGORY_COND_BR ? OP_BRANCH : OP_OTHER;
 }
 
-static struct op reduce(const struct go_function *function,
-			const struct instruction *instruction, uint32_t offset)
+static struct op reduce(const struct go_function *function, const struct instruction *instruction,
+			uint32_t offset)
 {
 	const ZydisDecodedInstruction *header = &instruction->header;
 	const ZydisDecodedOperand *operands = instruction->operands;
@@ -337,10 +352,12 @@ bool go_call_is_in_loop(struct go_code *code, const struct go_function *function
 			const struct op *op = &g_array_index(ops, struct op, i);
 
 			seen[i] = true;
-			if (i + 1 == after || (op->kind == OP_JUMP && op->to.kind == OPERAND_MEMORY))
+			if (i + 1 == after ||
+			    (op->kind == OP_JUMP && op->to.kind == OPERAND_MEMORY))
 				return true;
 			if (op->kind >= OP_JUMP && op->to.kind == OPERAND_NUMBER)
-				*(guint *)array_add(starts) = go_op_index(ops, function, op->to.number);
+				*(guint *)array_add(starts) =
+					go_op_index(ops, function, op->to.number);
 			if (op->kind == OP_JUMP || op->kind >= OP_RETURN ||
 			    go_callee_kind(callee_name(code, op)) == CALLEE_ENDS_PATH)
 				break;
@@ -355,7 +372,8 @@ bool go_call_takes_method_result(struct go_code *code, const struct go_function 
 	const GArray *ops = go_ops_of(code, function);
 	guint after = go_op_index(ops, function, pc);
 
-	for (guint back = 2; after < ops->len && back <= MIN(after, 2 + MAX_OPS_FROM_RESULT); back++) {
+	for (guint back = 2; after < ops->len && back <= MIN(after, 2 + MAX_OPS_FROM_RESULT);
+	     back++) {
 		const struct op *op = &g_array_index(ops, struct op, after - back);
 
 		if (op->kind == OP_CALL)

@@ -99,8 +99,8 @@ static char *text_in(struct go_functions *functions, const struct slice *table, 
 	char text[MAX_NAME_BYTES + 1] = "";
 	const size_t step = 64;
 
-	for (size_t size = 0; offset < table->length && size < MAX_NAME_BYTES && strlen(text) == size;
-	     size += step)
+	for (size_t size = 0;
+	     offset < table->length && size < MAX_NAME_BYTES && strlen(text) == size; size += step)
 		go_read_constant(functions, table->start + offset + size, text + size, step);
 	return g_strdup(text);
 }
@@ -212,7 +212,8 @@ const struct go_function *go_function_named(struct go_functions *functions, cons
 
 	for (uint32_t i = middle - MIN(middle, NEIGHBOURS);
 	     i < MIN((uint64_t)middle + NEIGHBOURS, function_count(functions)); i++) {
-		remote_addr record = functions->module.records.start + entry_at(functions, i).record;
+		remote_addr record =
+			functions->module.records.start + entry_at(functions, i).record;
 		uint32_t offset = number_at(functions, record + offsetof(struct record, name));
 
 		go_read_constant(functions, functions->module.names.start + offset, its, size);
@@ -286,8 +287,9 @@ static char *path_at(struct go_functions *functions, const struct go_function *f
 
 	if (file < 0 || row >= functions->module.units.length)
 		return NULL;
-	return text_in(functions, &functions->module.files,
-		       number_at(functions, functions->module.units.start + row * sizeof(uint32_t)));
+	return text_in(
+		functions, &functions->module.files,
+		number_at(functions, functions->module.units.start + row * sizeof(uint32_t)));
 }
 
 GArray *go_positions_at(struct go_functions *functions, const struct go_function *function,
@@ -296,10 +298,10 @@ GArray *go_positions_at(struct go_functions *functions, const struct go_function
 	GArray *positions = array_new(sizeof(struct go_position), position_clear);
 
 	for (;;) {
-		int32_t index = function->inline_tree && positions->len < MAX_INLINE_DEPTH
-					? go_value_at(functions, function,
-						      function->inline_indexes, pc)
-					: -1;
+		int32_t index =
+			function->inline_tree && positions->len < MAX_INLINE_DEPTH
+				? go_value_at(functions, function, function->inline_indexes, pc)
+				: -1;
 		const struct inlined_call call =
 			index < 0 ? (struct inlined_call){.id = function->id}
 				  : inlined_call_at(functions, function->inline_tree, index);
@@ -328,10 +330,12 @@ static bool has_inline_trees(struct go_functions *functions)
 		if (!function.inline_tree)
 			continue;
 
-		const struct inlined_call call = inlined_call_at(functions, function.inline_tree, 0);
+		const struct inlined_call call =
+			inlined_call_at(functions, function.inline_tree, 0);
 		char start[2];
 
-		go_read_constant(functions, functions->module.names.start + call.name - 1, start, 2);
+		go_read_constant(functions, functions->module.names.start + call.name - 1, start,
+				 2);
 		if (call.name >= functions->module.names.length || (call.name && start[0]) ||
 		    !start[1] || call.caller_offset >= function.end - function.entry ||
 		    (!call.name && !call.caller_offset))
@@ -405,11 +409,13 @@ struct go_functions *go_functions_find(const struct process *process, remote_add
 		go_functions_free(functions);
 		return NULL;
 	}
-	functions->segments = (struct go_segments){module->first_pc, module->last_pc,
-						   module->plain_data, module->data, module->bss_end};
+	functions->segments =
+		(struct go_segments){module->first_pc, module->last_pc, module->plain_data,
+				     module->data, module->bss_end};
 
 	/* The number changes with the version, but this function always has it. */
-	const struct go_function *wrapper = go_function_named(functions, "runtime.deferreturn", NULL);
+	const struct go_function *wrapper =
+		go_function_named(functions, "runtime.deferreturn", NULL);
 
 	functions->wrapper_id = wrapper ? wrapper->id : 0;
 	return functions;

@@ -8,7 +8,7 @@ struct go_functions;
 /* Where the binary's parts are. */
 struct go_segments {
 	remote_addr text, text_end;
-	remote_addr variables; /* all below is constant */
+	remote_addr variables;	   /* all below is constant */
 	remote_addr data, bss_end; /* the variables that hold pointers */
 };
 

@@ -74,7 +74,8 @@ static unsigned int wanted_readings(struct go *go, const struct task_look *look)
 	unsigned int readings = look->wants_all ? READ_PLACE : 0;
 
 	for_each_value(const struct go_lock, lock, go->locks.by_address)
-		if (lock->waiters && (look->wants_detail || lock->sightings >= MIN_UNASKED_SIGHTINGS))
+		if (lock->waiters &&
+		    (look->wants_detail || lock->sightings >= MIN_UNASKED_SIGHTINGS))
 			readings |= READ_HOLDS;
 	return readings | (go_pools_look(go->pools, &go->reader) ? READ_LOANS : 0);
 }
@@ -86,7 +87,8 @@ static void take_census_if_due(struct go *go, struct task_look *look)
 	const struct census_pace *pace =
 		&PACES[look->wants_detail][readings || piles_are_of_note(go->piles)];
 	double gap = CLAMP(census->cost_seconds / pace->share,
-			   readings ? pace->min_gap : PACES[look->wants_detail][0].min_gap, pace->max_gap);
+			   readings ? pace->min_gap : PACES[look->wants_detail][0].min_gap,
+			   pace->max_gap);
 
 	/* What it had no time for is soon made up, since each wait is read only once. */
 	if (!census->is_finished)
@@ -136,15 +138,16 @@ static bool is_in_go_code(const struct go *go, remote_addr pc)
 static bool explain(void *state, const struct wait_cause *cause, struct wait_meaning *out)
 {
 	const struct go *go = state;
-	const struct go_lock *lock =
-		cause->class == CAUSE_RUNTIME_LOCK ? go_find_lock(&go->locks, cause->address) : NULL;
+	const struct go_lock *lock = cause->class == CAUSE_RUNTIME_LOCK
+					     ? go_find_lock(&go->locks, cause->address)
+					     : NULL;
 
 	if (lock)
 		*out = (struct wait_meaning){WAIT_LOCK, ACTIVITY_LOCKING, .lock = &lock->identity};
 	else if (cause->class >= CAUSE_RUNTIME_CALL && cause->site < GO_WAIT_COUNT)
-		*out = (struct wait_meaning){
-			WAIT_IDLE, go_wait_activity(cause->site),
-			.timed = (cause->flags & CAUSE_TIMED) || cause->site == GO_SLEEP};
+		*out = (struct wait_meaning){WAIT_IDLE, go_wait_activity(cause->site),
+					     .timed = (cause->flags & CAUSE_TIMED) ||
+						      cause->site == GO_SLEEP};
 	/* A thread that has no goroutine to run. */
 	else if (cause->class == CAUSE_FUTEX && is_in_go_code(go, cause->site))
 		*out = (struct wait_meaning){WAIT_IDLE, ACTIVITY_WAITING_FOR_WORK,
@@ -156,7 +159,8 @@ static bool explain(void *state, const struct wait_cause *cause, struct wait_mea
 
 static thread_id id_of(const struct go *go, remote_addr handle)
 {
-	return GPOINTER_TO_UINT(g_hash_table_lookup(go->reader.vm.context->tasks, NUMBER_KEY(handle)));
+	return GPOINTER_TO_UINT(
+		g_hash_table_lookup(go->reader.vm.context->tasks, NUMBER_KEY(handle)));
 }
 
 static bool find_holder(void *state, const struct wait_cause *cause, struct holder *out)
@@ -190,21 +194,24 @@ static void report(void *state, struct process_facts *facts)
 {
 	const struct go *go = state;
 
-	process_facts_limit(facts,
-			    "The kernel does not see a goroutine wait, so such waits are sampled, and "
-			    "their times are estimates. Those that share a stack are summed.");
+	process_facts_limit(
+		facts, "The kernel does not see a goroutine wait, so such waits are sampled, and "
+		       "their times are estimates. Those that share a stack are summed.");
 	if (go->census.is_cut_short)
-		process_facts_blind_spot(facts, go_words.advice,
-					 "It has had over %d goroutines. The later ones are not read.",
-					 MAX_GOROUTINES);
+		process_facts_blind_spot(
+			facts, go_words.advice,
+			"It has had over %d goroutines. The later ones are not read.",
+			MAX_GOROUTINES);
 	if (go->locks.are_cut_short || go_functions_are_full(go->reader.vm.functions))
-		process_facts_blind_spot(facts, go_words.advice,
-					 "It has too many locks with waiters, or too many functions "
-					 "in use, to follow them all.");
+		process_facts_blind_spot(
+			facts, go_words.advice,
+			"It has too many locks with waiters, or too many functions "
+			"in use, to follow them all.");
 	if (go->reader.sql.was_sought && !go->reader.sql.is_known)
-		process_facts_blind_spot(facts, "Look at the pool's Stats.",
-					 "Its goroutines have waited for a database connection, but "
-					 "the pool has a layout that waitwho does not know.");
+		process_facts_blind_spot(
+			facts, "Look at the pool's Stats.",
+			"Its goroutines have waited for a database connection, but "
+			"the pool has a layout that waitwho does not know.");
 }
 
 static remote_addr awaited_pool(void *state, const struct thread_view *waiter,

@@ -75,8 +75,9 @@ void goroutine_update(struct go_reader *reader, struct goroutine *goroutine, con
  */
 static uint64_t began_waiting_at(const struct go_stack *stack, uint64_t latest)
 {
-	const struct go_frame *frame = go_find_frame(stack, "sync.(*Mutex).lockSlow")
-					       ?: go_find_frame(stack, "internal/sync.(*Mutex).lockSlow");
+	const struct go_frame *frame =
+		go_find_frame(stack, "sync.(*Mutex).lockSlow")
+			?: go_find_frame(stack, "internal/sync.(*Mutex).lockSlow");
 	uint64_t began = 0;
 
 	for (remote_addr at = frame ? frame->sp : 0; frame && at < go_locals_end(frame);
@@ -99,18 +100,23 @@ static void read_channels(const struct go_vm *vm, const struct g_copy *g,
 		remote_addr sender = process_word(vm->process, channel + at->channel_sender);
 		bool is_of_interest = sender || wait == GO_RECEIVE;
 		uint64_t capacity =
-			is_of_interest ? process_word(vm->process, channel + at->channel_capacity) : 0;
-		uint64_t size = capacity ? go_number_at(vm, channel + at->channel_element_size, 2) : 0;
+			is_of_interest ? process_word(vm->process, channel + at->channel_capacity)
+				       : 0;
+		uint64_t size =
+			capacity ? go_number_at(vm, channel + at->channel_element_size, 2) : 0;
 
 		goroutine->awaits_timer = wait == GO_RECEIVE && capacity == 1 && size == TIME_BYTES;
 		/* Senders and receivers never wait at one channel together. */
 		if (sender && wait != GO_RECEIVE)
-			goroutine->sending =
-				SENDS |
-				(process_word(vm->process, sender + at->waiter_right) ? SENDS_WITH_OTHERS
-										      : 0) |
-				(capacity && !size ? SENDS_TO_LIMITER : capacity > 1 ? SENDS_TO_QUEUE : 0);
-		waiter = wait == GO_SELECT ? process_word(vm->process, waiter + at->waiter_next) : 0;
+			goroutine->sending = SENDS |
+					     (process_word(vm->process, sender + at->waiter_right)
+						      ? SENDS_WITH_OTHERS
+						      : 0) |
+					     (capacity && !size ? SENDS_TO_LIMITER
+					      : capacity > 1	? SENDS_TO_QUEUE
+								: 0);
+		waiter =
+			wait == GO_SELECT ? process_word(vm->process, waiter + at->waiter_next) : 0;
 	}
 }
 
@@ -121,7 +127,8 @@ static int awaited_descriptor(const struct go_vm *vm, const struct go_stack *sta
 	uint64_t words[POLL_DESCRIPTOR_WORDS];
 
 	if (!process_read(vm->process,
-			  go_first_argument(stack, go_find_frame(stack, "internal/poll.runtime_pollWait")),
+			  go_first_argument(stack,
+					    go_find_frame(stack, "internal/poll.runtime_pollWait")),
 			  words, sizeof(words)))
 		return -1;
 	for (size_t i = 2; i < G_N_ELEMENTS(words); i++)
@@ -144,7 +151,8 @@ static void read_wait(struct go_reader *reader, struct goroutine *goroutine, con
 			go_first_argument(stack, go_find_frame(stack, "runtime.semacquire1"));
 
 		goroutine->object = semaphore ? semaphore - go_semaphore_offset(place->wait) : 0;
-		goroutine->since = MIN(goroutine->since, began_waiting_at(stack, monotonic_ns() + 1000));
+		goroutine->since =
+			MIN(goroutine->since, began_waiting_at(stack, monotonic_ns() + 1000));
 	} else if (place->wait == GO_CONNECTION) {
 		const struct go_frame *asker = go_find_frame(stack, "database/sql.(*DB).conn");
 
@@ -194,8 +202,9 @@ void goroutine_read(struct go_reader *reader, struct goroutine *goroutine, const
 		read_wait(reader, goroutine, g, &stack);
 	if (readings & READ_HOLDS) {
 		g_free(goroutine->holds);
-		goroutine->holds = find_holds(reader->holds, &stack,
-					      is_lock_wait(place->wait) ? goroutine->object : 0, place->key);
+		goroutine->holds =
+			find_holds(reader->holds, &stack,
+				   is_lock_wait(place->wait) ? goroutine->object : 0, place->key);
 		goroutine->holds_at = reader->now;
 	}
 	if (readings & READ_LOANS) {

@@ -1,4 +1,5 @@
-/* What is known of one goroutine. Its stack is read only when that is needed, and once for a wait. */
+/* What is known of one goroutine. Its stack is read only when that is needed, and once for a wait.
+ */
 #pragma once
 
 #include "runtime/go/holds.h"
@@ -71,7 +72,8 @@ void goroutine_read(struct go_reader *reader, struct goroutine *goroutine, const
 		    unsigned int readings);
 
 /* Both, for one goroutine. True if it has the readings now. */
-bool goroutine_refresh(struct go_reader *reader, struct goroutine *goroutine, unsigned int readings);
+bool goroutine_refresh(struct go_reader *reader, struct goroutine *goroutine,
+		       unsigned int readings);
 
 /* What it waits for at this moment: GO_NO_WAIT if it could run, or if it has not been read. */
 enum go_wait goroutine_wait(const struct goroutine *goroutine);

@@ -78,7 +78,8 @@ static bool is_releasing(const struct place *place, const struct go_lock *lock)
 		if (go_lock_call(stack->frames[i]->function).action == LOCK_RELEASE)
 			return lock->crowds->len &&
 			       stack_shares_lock_site(
-				       g_array_index(lock->crowds, struct crowd, 0).place->stack, stack);
+				       g_array_index(lock->crowds, struct crowd, 0).place->stack,
+				       stack);
 	return false;
 }
 
@@ -89,8 +90,10 @@ void go_study_running(struct go_locks *locks, struct go_reader *reader, struct g
 		return;
 
 	/* Go code keeps its goroutine in this register. */
-	struct goroutine *goroutine = census_find(census, &reader->vm, thread->regs->value[USER_R14]);
-	struct g_copy g = goroutine ? go_read_g(&reader->vm, goroutine->address) : (struct g_copy){0};
+	struct goroutine *goroutine =
+		census_find(census, &reader->vm, thread->regs->value[USER_R14]);
+	struct g_copy g =
+		goroutine ? go_read_g(&reader->vm, goroutine->address) : (struct g_copy){0};
 	struct go_stack its = *stack;
 
 	if (stack->copy.base - g.stack_low >= g.stack_high - g.stack_low)
@@ -140,7 +143,8 @@ static struct ranking rank(const struct go_lock *lock)
 				  g_ptr_array_new()};
 
 	for_each_pointer(struct goroutine, goroutine, lock->candidates) {
-		const struct go_hold *hold = hold_on(goroutine->holds, lock->identity.address, lock);
+		const struct go_hold *hold =
+			hold_on(goroutine->holds, lock->identity.address, lock);
 
 		if (goroutine->holds_at < lock->still_since || !goroutine->place)
 			continue;
@@ -238,10 +242,13 @@ static void judge_moving(struct go_lock *lock, const struct go_census *census,
 			sighting_set(&lock->parked_holder, holder, now);
 	}
 
-	const struct sighting *seen = lock->parked_holder.place ? &lock->parked_holder
-								: &lock->running_holder;
+	const struct sighting *seen =
+		lock->parked_holder.place ? &lock->parked_holder : &lock->running_holder;
 
-	if (!seen->place || (seen == &lock->running_holder && now > seen->time + RUNNING_SIGHTING_NS))
+	/* Readers that have just been let in still look like waiters. */
+	lock->found.holder.needs_carrier = lock->state == LOCK_IS_READ && census->runnable;
+	if (!seen->place ||
+	    (seen == &lock->running_holder && now > seen->time + RUNNING_SIGHTING_NS))
 		return;
 	lock->found.holder = (struct holder){HOLDER_ALIVE, .place = PLACE_INSIDE};
 	lock->found.handle = list_sighting(listing, seen);
@@ -251,13 +258,14 @@ void go_list_holders(struct go_locks *locks, const struct go_census *census,
 		     struct listing *listing)
 {
 	for_each_value(struct go_lock, lock, locks->by_address) {
-		lock->found = (struct verdict_on_holder){
-			.holder.unknown_reason = "no goroutine was seen with it"};
+		lock->found = (struct verdict_on_holder){.holder.unknown_reason =
+								 "no goroutine was seen with it"};
 		if (!lock->waiters)
 			continue;
 		if (lock->state == LOCK_IS_FREE && census->runnable >= MIN_RUN_QUEUE)
 			lock->found.holder.needs_carrier = true;
-		else if (lock->state != LOCK_IS_FREE && go_lock_is_stuck(lock, listing->reader->now))
+		else if (lock->state != LOCK_IS_FREE &&
+			 go_lock_is_stuck(lock, listing->reader->now))
 			judge_stuck(lock, census, listing);
 		else
 			judge_moving(lock, census, listing);

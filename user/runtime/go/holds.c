@@ -53,7 +53,8 @@ static void add_open_defers(const struct go_vm *vm, const struct go_stack *stack
 	go_read_constant(vm->functions, frame->site->function->open_defers, bytes, sizeof(bytes));
 
 	uint64_t bits_offset = read_uleb(&reader), second = read_uleb(&reader);
-	uint64_t count = vm->layout.has_defer_array ? MAX_OPEN_DEFERS : MIN(second, MAX_OPEN_DEFERS);
+	uint64_t count =
+		vm->layout.has_defer_array ? MAX_OPEN_DEFERS : MIN(second, MAX_OPEN_DEFERS);
 	uint8_t bits = bits_offset < frame->site->frame_bytes
 			       ? (uint8_t)go_stack_word(stack, end - bits_offset)
 			       : 0;
@@ -85,7 +86,8 @@ static GArray *list_deferred(const struct go_vm *vm, const struct go_stack *stac
 				break;
 			if (sp == frame->sp)
 				*(struct deferred_call *)array_add(calls) = (struct deferred_call){
-					frame, word_at(vm, stack, record + vm->layout.defer_function)};
+					frame,
+					word_at(vm, stack, record + vm->layout.defer_function)};
 			record = word_at(vm, stack, record + vm->layout.defer_next);
 		}
 	}
@@ -180,7 +182,8 @@ static void search_frame(struct frame_search *frames, const struct go_frame *fra
 	compare_with_past(frames, frame, still_to_take, &releases);
 }
 
-/* A goroutine that is inside Lock, or inside a Wait that ends with one, has yet to get that lock. */
+/* A goroutine that is inside Lock, or inside a Wait that ends with one, has yet to get that lock.
+ */
 static struct lock_list lock_being_taken(const struct go_stack *stack, remote_addr awaited)
 {
 	struct lock_list taken = {0};

@@ -14,11 +14,12 @@ static void learn_layout(struct go_functions *functions, const struct go_functio
 	at->was_sought = true;
 	/* An atomic.Value and an atomic.Pointer both end with the pointer. */
 	at->response = current.offset + current.size - sizeof(remote_addr);
-	at->is_known = current.size >= sizeof(remote_addr) &&
-		       go_find_fields(functions, (const struct go_wanted_field[]){
-							 {connection, "hijackedv", 1, &at->is_hijacked},
-							 {response, "wroteHeader", 1, &at->has_header},
-							 {0}});
+	at->is_known =
+		current.size >= sizeof(remote_addr) &&
+		go_find_fields(functions, (const struct go_wanted_field[]){
+						  {connection, "hijackedv", 1, &at->is_hijacked},
+						  {response, "wroteHeader", 1, &at->has_header},
+						  {0}});
 }
 
 bool http_is_unanswered(const struct go_vm *vm, struct http_layout *at,
@@ -33,7 +34,8 @@ bool http_is_unanswered(const struct go_vm *vm, struct http_layout *at,
 		learn_layout(vm->functions, server->site->function, at);
 
 	remote_addr connection = go_first_argument(stack, server);
-	remote_addr response = at->is_known ? process_word(vm->process, connection + at->response) : 0;
+	remote_addr response =
+		at->is_known ? process_word(vm->process, connection + at->response) : 0;
 
 	return response && !go_number_at(vm, connection + at->is_hijacked, 1) &&
 	       !go_number_at(vm, response + at->has_header, 1);
@@ -41,6 +43,7 @@ bool http_is_unanswered(const struct go_vm *vm, struct http_layout *at,
 
 remote_addr http_client_connection(const struct go_stack *stack)
 {
-	return go_first_argument(stack, go_find_frame(stack, "net/http.(*persistConn).roundTrip")
-						?: go_find_frame(stack, "net/http.(*persistConn).readLoop"));
+	return go_first_argument(
+		stack, go_find_frame(stack, "net/http.(*persistConn).roundTrip")
+			       ?: go_find_frame(stack, "net/http.(*persistConn).readLoop"));
 }

@@ -90,12 +90,15 @@ struct task *list_place(struct listing *listing, remote_addr handle, const struc
 		states[status],
 		.cause = {is_lock_wait(place->wait) || place->wait == GO_CONNECTION ? object : 0,
 			  is_remote ? GO_READ : place->wait,
-			  .class = is_lock_wait(place->wait) ? CAUSE_RUNTIME_LOCK : CAUSE_RUNTIME_CALL},
+			  .class = is_lock_wait(place->wait) ? CAUSE_RUNTIME_LOCK
+							     : CAUSE_RUNTIME_CALL},
 		.stack = listing->shows_creators ? with_creator(listing, place)
 						 : stack_ref(place->stack),
 		.name = g_strdup(place->starter),
 		.wait_start = listing->reader->now,
-		.facts = {.phrase = is_remote ? NULL : go_wait_phrase(place->wait),
+		.facts = {.phrase = is_remote || status < G_IN_SYSCALL
+					    ? NULL
+					    : go_wait_phrase(place->wait),
 			  .is_idle = place->wait != GO_CONNECTION},
 	};
 	g_hash_table_add(listing->handles, NUMBER_KEY(handle));
@@ -122,7 +125,8 @@ static thread_id carrier_of(const struct go_vm *vm, const struct goroutine *goro
 {
 	remote_addr thread = go_read_g(vm, goroutine->address).thread;
 	const struct raw_thread_state *carrier = g_hash_table_lookup(
-		vm->context->threads, NUMBER_KEY(process_word(vm->process, thread + vm->layout.thread_tid)));
+		vm->context->threads,
+		NUMBER_KEY(process_word(vm->process, thread + vm->layout.thread_tid)));
 
 	return carrier && carrier->phase == PHASE_BLOCKED ? carrier->who.serial : 0;
 }
@@ -135,7 +139,8 @@ remote_addr single_out(struct listing *listing, struct goroutine *goroutine)
 	if (g_hash_table_contains(listing->handles, NUMBER_KEY(handle)))
 		return handle;
 
-	struct task *task = list_place(listing, handle, goroutine->place, status, goroutine->object);
+	struct task *task =
+		list_place(listing, handle, goroutine->place, status, goroutine->object);
 
 	name_by_id(task, goroutine->id);
 	task->wait_start = goroutine->since;
@@ -183,9 +188,9 @@ void list_crowds(struct listing *listing, const GArray *crowds, remote_addr obje
 		if (!count)
 			continue;
 
-		struct task *task =
-			list_place(listing, hash_mix(hash_mix(HANDLE_CROWD, object), crowd->place->key),
-				   crowd->place, G_WAITING, object);
+		struct task *task = list_place(
+			listing, hash_mix(hash_mix(HANDLE_CROWD, object), crowd->place->key),
+			crowd->place, G_WAITING, object);
 
 		given += count;
 		task->facts.count = (unsigned int)count;

@@ -1,12 +1,13 @@
-/* Turns goroutines into tasks: one for all that share a place, unless one of them matters by itself. */
+/* Turns goroutines into tasks: one for all that share a place, unless one of them matters by
+ * itself. */
 #pragma once
 
 #include "runtime/go/census.h"
 
 struct listing {
 	struct go_reader *reader;
-	GArray *tasks;	     /* struct task */
-	GHashTable *handles; /* of those */
+	GArray *tasks;		/* struct task */
+	GHashTable *handles;	/* of those */
 	GPtrArray *singled_out; /* struct goroutine */
 	bool shows_creators;
 };

@@ -39,7 +39,8 @@ static void lock_free(void *data)
 
 void go_locks_init(struct go_locks *locks)
 {
-	*locks = (struct go_locks){.by_address = g_hash_table_new_full(NULL, NULL, NULL, lock_free)};
+	*locks =
+		(struct go_locks){.by_address = g_hash_table_new_full(NULL, NULL, NULL, lock_free)};
 }
 
 void go_locks_clear(struct go_locks *locks)
@@ -67,7 +68,8 @@ struct look {
 
 static struct go_lock *add_lock(const struct look *look, remote_addr address, enum go_wait wait)
 {
-	look->locks->are_cut_short |= g_hash_table_size(look->locks->by_address) >= MAX_LOCKS_AT_ONCE;
+	look->locks->are_cut_short |=
+		g_hash_table_size(look->locks->by_address) >= MAX_LOCKS_AT_ONCE;
 	if (g_hash_table_size(look->locks->by_address) >= MAX_LOCKS_AT_ONCE)
 		return NULL;
 
@@ -75,7 +77,10 @@ static struct go_lock *add_lock(const struct look *look, remote_addr address, en
 	bool is_rwlock = wait != GO_MUTEX && wait != GO_ONCE;
 
 	*lock = (struct go_lock){
-		{address, WAIT_LOCK, is_rwlock ? "rwlock" : wait == GO_ONCE ? "once" : "mutex",
+		{address, WAIT_LOCK,
+		 is_rwlock	   ? "rwlock"
+		 : wait == GO_ONCE ? "once"
+				   : "mutex",
 		 .name = address_space_variable_at(look->reader->vm.context->space, address)},
 		is_rwlock,
 		.crowds = crowds_new(),

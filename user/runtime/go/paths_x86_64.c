@@ -54,8 +54,9 @@ struct path {
 struct go_paths {
 	const struct go_vm *vm;
 	struct go_code *code;
-	GHashTable *balances; /* by function: the depth searched, times two, plus one if it is not */
-	GHashTable *before;   /* struct lock_list, by pc */
+	GHashTable
+		*balances;  /* by function: the depth searched, times two, plus one if it is not */
+	GHashTable *before; /* struct lock_list, by pc */
 	unsigned long steps_left;
 };
 
@@ -111,12 +112,14 @@ static struct value read_target(const struct walk *walk, remote_addr address, si
 	const struct stack_copy *copy = walk->stack ? &walk->stack->copy : NULL;
 	uint64_t number = 0;
 
-	if (copy && address - copy->base < copy->size && copy->size - (address - copy->base) >= bytes)
+	if (copy && address - copy->base < copy->size &&
+	    copy->size - (address - copy->base) >= bytes)
 		memcpy(&number, copy->bytes + (address - copy->base), bytes);
 	else if (address >= segments->text && address < segments->variables)
 		go_read_constant(vm->functions, address, &number, bytes);
 	/* Of the heap, only pointers are likely to be the same when the code gets there. */
-	else if (!copy || bytes != sizeof(remote_addr) || address >= IMAGINED_STACK || process_maps_device(vm->process) ||
+	else if (!copy || bytes != sizeof(remote_addr) || address >= IMAGINED_STACK ||
+		 process_maps_device(vm->process) ||
 		 !process_read(vm->process, address, &number, bytes))
 		return UNKNOWN;
 	return known(number);
@@ -136,8 +139,9 @@ static struct value load(const struct walk *walk, const struct path *path, struc
 			return UNKNOWN;
 		if (address.number - store->address < store->bytes ||
 		    store->address - address.number < bytes)
-			return address.number == store->address && bytes == store->bytes ? store->value
-											 : UNKNOWN;
+			return address.number == store->address && bytes == store->bytes
+				       ? store->value
+				       : UNKNOWN;
 		index = store->previous;
 	}
 	return read_target(walk, address.number, bytes);
@@ -161,8 +165,9 @@ static struct value address_of(const struct path *path, const struct operand *op
 	const struct value index =
 		operand->index == NO_REGISTER ? known(0) : path->registers[operand->index];
 
-	return (struct value){base.number + index.number * operand->scale + (uint64_t)operand->number,
-			      .is_known = operand->kind == OPERAND_MEMORY && base.is_known && index.is_known};
+	return (struct value){
+		base.number + index.number * operand->scale + (uint64_t)operand->number,
+		.is_known = operand->kind == OPERAND_MEMORY && base.is_known && index.is_known};
 }
 
 static struct value cut(struct value value, size_t bytes)
@@ -179,7 +184,8 @@ static struct value get(const struct walk *walk, const struct path *path,
 		return cut(path->registers[operand->base], operand->bytes);
 	if (operand->kind == OPERAND_MEMORY)
 		return load(walk, path, address_of(path, operand), operand->bytes);
-	return (struct value){(uint64_t)operand->number, operand->kind == OPERAND_NUMBER, operand->kind == OPERAND_NUMBER && (uint64_t)operand->number <= 1};
+	return (struct value){(uint64_t)operand->number, operand->kind == OPERAND_NUMBER,
+			      operand->kind == OPERAND_NUMBER && (uint64_t)operand->number <= 1};
 }
 
 static void set(const struct walk *walk, struct path *path, const struct operand *operand,
@@ -257,7 +263,8 @@ static void remove_lock(struct lock_list *list, unsigned int index)
 static unsigned int find_alike(const struct lock_list *list, struct path_lock lock)
 {
 	for (unsigned int i = list->count; i-- > 0;)
-		if (!list->locks[i].address || (!lock.address && list->locks[i].is_read == lock.is_read))
+		if (!list->locks[i].address ||
+		    (!lock.address && list->locks[i].is_read == lock.is_read))
 			return i;
 	return list->count;
 }
@@ -325,7 +332,8 @@ static uint64_t hash_locks(uint64_t hash, const struct lock_list *list)
 	return hash_mix(hash, list->count);
 }
 
-/* Of the paths that come to one place with the same locks and literals, the first stands for all. */
+/* Of the paths that come to one place with the same locks and literals, the first stands for all.
+ */
 static bool is_first_visit(struct walk *walk, const struct path *path)
 {
 	uint64_t hash = hash_mix(path->at.function->entry, path->at.index);
@@ -336,8 +344,8 @@ static bool is_first_visit(struct walk *walk, const struct path *path)
 	for (int i = 0; i < REGISTER_COUNT; i++)
 		if (path->registers[i].is_literal)
 			hash = hash_mix(hash, 2 * (uint64_t)i + path->registers[i].number);
-	return g_hash_table_add(walk->visited,
-				NUMBER_KEY(hash_locks(hash_locks(hash, &path->taken), &path->released)));
+	return g_hash_table_add(walk->visited, NUMBER_KEY(hash_locks(hash_locks(hash, &path->taken),
+								     &path->released)));
 }
 
 static void fork_path(struct walk *walk, const struct path *path, remote_addr target)
@@ -461,8 +469,10 @@ static bool call(struct walk *walk, struct path *path, struct value target)
 		spoil_by_call(path);
 	}
 	if (kind == CALLEE_ALLOCATES)
-		path->registers[USER_AX] = known(IMAGINED_HEAP + ((uint64_t)walk->stores->len << 16));
-	return kind != CALLEE_LOCK || act_on_lock(walk, path, go_lock_call(callee->name), argument) ||
+		path->registers[USER_AX] =
+			known(IMAGINED_HEAP + ((uint64_t)walk->stores->len << 16));
+	return kind != CALLEE_LOCK ||
+	       act_on_lock(walk, path, go_lock_call(callee->name), argument) ||
 	       lose_path(walk, path);
 }
 
@@ -591,7 +601,8 @@ static bool step(struct walk *walk, struct path *path)
 		const struct value lock = address_of(path, &op->to);
 
 		spoil(path, op->spoiled);
-		return !op->lock.action || act_on_lock(walk, path, op->lock, lock) || lose_path(walk, path);
+		return !op->lock.action || act_on_lock(walk, path, op->lock, lock) ||
+		       lose_path(walk, path);
 	}
 	case OP_CALL:
 		return call(walk, path, get(walk, path, &op->to));
@@ -640,7 +651,8 @@ static struct path_result run(struct walk *walk, const struct path *start)
 
 	g_array_append_vals(walk->waiting, start, 1);
 	while (walk->waiting->len) {
-		struct path path = g_array_index(walk->waiting, struct path, walk->waiting->len - 1);
+		struct path path =
+			g_array_index(walk->waiting, struct path, walk->waiting->len - 1);
 		bool goes_on = true;
 
 		g_array_set_size(walk->waiting, walk->waiting->len - 1);

@@ -60,8 +60,9 @@ static void pile_free(void *pile)
 
 struct piles *piles_new(void)
 {
-	return g_memdup2(&(struct piles){.by_key = g_hash_table_new_full(NULL, NULL, NULL, pile_free)},
-			 sizeof(struct piles));
+	return g_memdup2(
+		&(struct piles){.by_key = g_hash_table_new_full(NULL, NULL, NULL, pile_free)},
+		sizeof(struct piles));
 }
 
 void piles_free(struct piles *piles)
@@ -87,10 +88,11 @@ static uint64_t key_of(const struct goroutine *goroutine)
 static void add_member(struct pile *pile, struct goroutine *goroutine, uint64_t now)
 {
 	if (pile->counted_at != now)
-		*pile = (struct pile){pile->key,    pile->place, pile->kind,
+		*pile = (struct pile){pile->key,    pile->place,       pile->kind,
 				      pile->growth, .counted_at = now, .second_since = UINT64_MAX};
 	if (pile->count++)
-		pile->second_since = MIN(pile->second_since, MAX(goroutine->since, pile->first->since));
+		pile->second_since =
+			MIN(pile->second_since, MAX(goroutine->since, pile->first->since));
 	if (pile->count == 1 || goroutine->since < pile->first->since) {
 		pile->first = goroutine;
 		pile->first_mark = goroutine->fingerprint;
@@ -125,7 +127,8 @@ static void follow_growth(struct pile *pile, unsigned int sockets, uint64_t now)
 
 	if (!growth->began_at || pile->place->left_at > growth->began_at ||
 	    growth->steps_without_rise > MAX_CENSUS_STEPS_WITHOUT_RISE)
-		*growth = (struct growth){now, now, pile->count, sockets, .latest_count = pile->count};
+		*growth = (struct growth){now, now, pile->count, sockets,
+					  .latest_count = pile->count};
 	if (now >= growth->checked_at + RISE_GAP_NS) {
 		bool has_risen = pile->count > growth->latest_count;
 
@@ -227,8 +230,8 @@ void piles_gather(struct piles *piles, const struct go_census *census)
 		else
 			follow_growth(each, sockets, now);
 		each->is_of_note = is_of_note(each) && noted++ < MAX_LISTED;
-		each->descriptor =
-			each->is_of_note ? descriptor_of(each->first, census) : each->first->descriptor;
+		each->descriptor = each->is_of_note ? descriptor_of(each->first, census)
+						    : each->first->descriptor;
 	}
 }
 
@@ -249,8 +252,9 @@ static void list_pile(const struct piles *piles, const struct pile *pile, struct
 	if (!count)
 		return;
 
-	struct task *task = list_place(listing, pile->key, pile->place,
-				       pile->kind == PILE_BRIEF ? pile->first->status : G_WAITING, 0);
+	struct task *task =
+		list_place(listing, pile->key, pile->place,
+			   pile->kind == PILE_BRIEF ? pile->first->status : G_WAITING, 0);
 	bool is_stuck_for_good = has_no_way_out(pile) || is_remote_call(pile->place->call);
 
 	if (pile->count == 1)
@@ -270,8 +274,9 @@ static void list_pile(const struct piles *piles, const struct pile *pile, struct
 		.descriptor = pile->descriptor,
 		.is_output = pile->place->wait == GO_WRITE,
 		.is_idle = !pile->is_of_note,
-		.is_piling_up = (pile->is_growing && (is_stuck_for_good || pile->kind == PILE_SENDERS)) ||
-				(pile->kind == PILE_UNANSWERED && has_no_way_out(pile)),
+		.is_piling_up =
+			(pile->is_growing && (is_stuck_for_good || pile->kind == PILE_SENDERS)) ||
+			(pile->kind == PILE_UNANSWERED && has_no_way_out(pile)),
 		.has_busy_consumer = piles->has_busy_worker || (pile->sending & SENDS_TO_LIMITER),
 	};
 }
@@ -282,8 +287,9 @@ void piles_list(struct piles *piles, const struct go_census *census, struct list
 	for_each_value(struct pile, pile, piles->by_key) {
 		/* The next census may be a while away, and a wait that has ended must not age. */
 		if (pile->is_of_note && census->taken_at != listing->reader->now)
-			pile->is_of_note = go_read_g(&listing->reader->vm, pile->first->address).fingerprint ==
-					   pile->first_mark;
+			pile->is_of_note =
+				go_read_g(&listing->reader->vm, pile->first->address).fingerprint ==
+				pile->first_mark;
 		if (pile->is_of_note || (wants_all && pile->first->status != G_GONE))
 			list_pile(piles, pile, listing);
 	}

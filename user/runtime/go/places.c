@@ -18,7 +18,8 @@ static const struct {
 	[GO_ONCE] = {NULL, ACTIVITY_LOCKING, 4},
 	[GO_CONNECTION] = {.activity = ACTIVITY_WAITING_FOR_CONNECTION},
 	[GO_SEND] = {"sending to a channel", .activity = ACTIVITY_WAITING_FOR_ROOM},
-	/* A channel has room for many receivers, so nobody takes a lock in order to wait for work. */
+	/* A channel has room for many receivers, so nobody takes a lock in order to wait for work.
+	 */
 	[GO_RECEIVE] = {"receiving from a channel", .activity = ACTIVITY_JOINING},
 	[GO_SELECT] = {"in a select", .activity = ACTIVITY_JOINING},
 	[GO_WAIT_GROUP] = {"waiting for a WaitGroup", .activity = ACTIVITY_JOINING},
@@ -135,8 +136,8 @@ static bool begins_request(const struct go_site *site)
 /* A library also loops to read one reply, so only the program's loops make a read a stream's. */
 static void study_loops(struct go_code *code, const struct go_stack *stack, struct place *place)
 {
-	bool is_read = place->wait == GO_READ, is_on_channel = place->wait == GO_RECEIVE ||
-							       place->wait == GO_SELECT;
+	bool is_read = place->wait == GO_READ,
+	     is_on_channel = place->wait == GO_RECEIVE || place->wait == GO_SELECT;
 	bool is_innermost = true;
 
 	for_each_element(const struct go_frame, frame, stack->frames) {
@@ -151,7 +152,8 @@ static void study_loops(struct go_code *code, const struct go_stack *stack, stru
 		bool loops = go_call_is_in_loop(code, function, frame->pc);
 
 		if (is_innermost && place->wait == GO_RECEIVE)
-			place->awaits_context = go_call_takes_method_result(code, function, frame->pc);
+			place->awaits_context =
+				go_call_takes_method_result(code, function, frame->pc);
 		place->repeats |= is_read ? (loops && role == FRAME_OWN) ||
 						    go_site_frame(frame->site, "io.copyBuffer")
 					  : loops;

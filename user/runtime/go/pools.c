@@ -38,7 +38,8 @@ static gboolean look_or_forget(void *address, void *data, void *context)
 {
 	struct go_reader *reader = context;
 	struct go_pool *pool = data;
-	bool is_there = sql_read_pool(&reader->vm, &reader->sql, GPOINTER_TO_SIZE(address), &pool->counts);
+	bool is_there =
+		sql_read_pool(&reader->vm, &reader->sql, GPOINTER_TO_SIZE(address), &pool->counts);
 
 	if (go_read_g(&reader->vm, pool->first->address).fingerprint != pool->first_mark)
 		pool->moved_at = reader->now;
@@ -94,7 +95,8 @@ static void note_waiter(GHashTable *pools, struct go_reader *reader, struct goro
 static void note_loans(GHashTable *pools, const struct goroutine *holder, GHashTable *counted)
 {
 	for (unsigned int i = 0; i < holder->loans->count; i++) {
-		struct go_pool *pool = g_hash_table_lookup(pools, NUMBER_KEY(holder->loans->all[i].pool));
+		struct go_pool *pool =
+			g_hash_table_lookup(pools, NUMBER_KEY(holder->loans->all[i].pool));
 
 		if (pool && pool->holders->len < MAX_CONNECTIONS &&
 		    g_hash_table_add(counted, NUMBER_KEY(holder->loans->all[i].connection)))
@@ -148,8 +150,8 @@ bool go_read_pool(GHashTable *pools, const struct go_vm *vm, remote_addr address
 	if (!pool)
 		return false;
 	for_each_element(const remote_addr, handle, pool->handles) {
-		thread_id id =
-			GPOINTER_TO_UINT(g_hash_table_lookup(vm->context->tasks, NUMBER_KEY(*handle)));
+		thread_id id = GPOINTER_TO_UINT(
+			g_hash_table_lookup(vm->context->tasks, NUMBER_KEY(*handle)));
 
 		if (id && out->holders->len < pool->counts.size)
 			g_array_append_val(out->holders, id);

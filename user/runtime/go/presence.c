@@ -53,10 +53,10 @@ struct go_build go_build_of(const struct module *module)
 
 	g_autofree char *version = text_after(read_block(&reader, read_uleb(&reader)), "go", " ");
 
-	return (struct go_build){
-		version && strlen(version) < MAX_VERSION_BYTES ? g_utf8_make_valid(version, -1)
-							       : NULL,
-		text_after(reader, "path\t", "\n")};
+	return (struct go_build){version && strlen(version) < MAX_VERSION_BYTES
+					 ? g_utf8_make_valid(version, -1)
+					 : NULL,
+				 text_after(reader, "path\t", "\n")};
 }
 
 void go_build_clear(struct go_build *build)

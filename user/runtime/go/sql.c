@@ -30,20 +30,20 @@ void sql_learn_layout(const struct go_vm *vm, const struct go_function *asker,
 	at->was_sought = true;
 	at->has_request_list = go_field_of(functions, pool, "connRequests.s").type;
 	at->is_known = go_find_fields(
-		functions,
-		(const struct go_wanted_field[]){
-			{pool, "maxOpen", 8, &at->limit},
-			{pool, "numOpen", 8, &at->open},
-			{pool, "freeConn", SLICE_BYTES, &at->free},
-			{pool, at->has_request_list ? "connRequests.s" : "connRequests",
-			 at->has_request_list ? SLICE_BYTES : 8, &at->requests},
-			{connection, "db", 8, &at->connection_pool},
-			{connection, "ci", 16, &at->connection_driver},
-			{connection, "inUse", 1, &at->connection_in_use},
-			{0}});
+		functions, (const struct go_wanted_field[]){
+				   {pool, "maxOpen", 8, &at->limit},
+				   {pool, "numOpen", 8, &at->open},
+				   {pool, "freeConn", SLICE_BYTES, &at->free},
+				   {pool, at->has_request_list ? "connRequests.s" : "connRequests",
+				    at->has_request_list ? SLICE_BYTES : 8, &at->requests},
+				   {connection, "db", 8, &at->connection_pool},
+				   {connection, "ci", 16, &at->connection_driver},
+				   {connection, "inUse", 1, &at->connection_in_use},
+				   {0}});
 	/* The linker leaves out those that the program does not use. */
 	at->transaction_connection =
-		go_field_of(functions, type_of(functions, asker, PACKAGE "(*DB).beginDC", "txi"), "dc")
+		go_field_of(functions, type_of(functions, asker, PACKAGE "(*DB).beginDC", "txi"),
+			    "dc")
 			.offset;
 	at->session_connection =
 		go_field_of(functions, type_of(functions, asker, PACKAGE "(*DB).Conn", "dc"), "dc")
@@ -65,9 +65,9 @@ bool sql_read_pool(const struct go_vm *vm, const struct sql_layout *at, remote_a
 	uint64_t open = process_word(process, address + at->open);
 	uint64_t unused = process_word(process, address + at->free + sizeof(remote_addr));
 	/* A map begins with its count. */
-	uint64_t waiters = process_word(process, at->has_request_list
-							 ? address + at->requests + sizeof(remote_addr)
-							 : process_word(process, address + at->requests));
+	uint64_t waiters = process_word(
+		process, at->has_request_list ? address + at->requests + sizeof(remote_addr)
+					      : process_word(process, address + at->requests));
 
 	*out = (struct sql_pool){size, MIN(open - MIN(unused, open), size), MIN(waiters, G_MAXINT)};
 	return true;
@@ -125,8 +125,9 @@ static bool is_open_rows(const struct loan_search *search, const struct object *
 	    !field(object, at->rows_connection) || !field(object, at->rows_release))
 		return false;
 
-	const struct go_function *release = go_function_at(
-		search->vm->functions, process_word(search->vm->process, field(object, at->rows_release)));
+	const struct go_function *release =
+		go_function_at(search->vm->functions,
+			       process_word(search->vm->process, field(object, at->rows_release)));
 
 	return release && g_str_has_prefix(release->name, PACKAGE);
 }

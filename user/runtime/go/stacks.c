@@ -66,9 +66,9 @@ static void copy_from(const struct go_vm *vm, struct go_stack *stack, remote_add
 		      uint64_t size)
 {
 	stack->own_bytes = g_malloc(size);
-	stack->copy = (struct stack_copy){
-		start, stack->own_bytes,
-		process_read_some(vm->process, start, stack->own_bytes, size)};
+	stack->copy =
+		(struct stack_copy){start, stack->own_bytes,
+				    process_read_some(vm->process, start, stack->own_bytes, size)};
 }
 
 bool go_copy_stack(const struct go_vm *vm, struct go_sites *sites, const struct g_copy *g,
@@ -106,7 +106,8 @@ static void add_frames(const struct go_stack *stack, bool with_runtime, GPtrArra
 		for (guint i = 0; i < site->frames->len; i++) {
 			struct frame *frame = site->frames->pdata[i];
 
-			if ((site->wrappers >> i & 1) || g_str_equal(frame->function, "runtime.goexit") ||
+			if ((site->wrappers >> i & 1) ||
+			    g_str_equal(frame->function, "runtime.goexit") ||
 			    (!with_runtime && is_private_to_runtime(frame)))
 				continue;
 			if (frames->len >= MAX_NAMED_FRAMES) {

@@ -65,7 +65,8 @@ static struct go_field own_field(struct go_functions *functions, remote_addr add
 		uint64_t size = type_at(functions, field.type).size;
 
 		if (field.offset <= type.size && size <= type.size - field.offset)
-			return (struct go_field){field.type, (uint32_t)field.offset, (uint32_t)size};
+			return (struct go_field){field.type, (uint32_t)field.offset,
+						 (uint32_t)size};
 	}
 	return (struct go_field){0};
 }

@@ -110,7 +110,8 @@ static bool find_layout(struct go_functions *functions, struct go_layout *at)
 		{waiter, "g", 8, &at->waiter_g},
 		{waiter, "prev", 8, &at->waiter_left},
 		{waiter, "next", 8, &at->waiter_right},
-		{waiter, pointer_path(functions, waiter, "elem", "elem.vu"), 8, &at->waiter_address},
+		{waiter, pointer_path(functions, waiter, "elem", "elem.vu"), 8,
+		 &at->waiter_address},
 		{waiter, "ticket", 4, &at->waiter_ticket},
 		{waiter, "waitlink", 8, &at->waiter_next},
 		{waiter, pointer_path(functions, waiter, "c", "c.maybeTraceablePtr.vu"), 8,
@@ -166,7 +167,8 @@ static remote_addr find_variable(const struct go_vm *vm, const char *user, bool 
 		vm->functions, go_function_named(vm->functions, user, NULL), is_loaded);
 
 	for_each_element(const remote_addr, address, addresses)
-		if (*address >= segments->data && *address < segments->bss_end && fits(vm, *address))
+		if (*address >= segments->data && *address < segments->bss_end &&
+		    fits(vm, *address))
 			return *address;
 	return 0;
 }

@@ -5,7 +5,8 @@
 
 static bool is_in(const struct stack *stack, const char *function)
 {
-	for (size_t i = 0; stack && i < stack->depth && stack->frames[i]->role == FRAME_RUNTIME; i++)
+	for (size_t i = 0; stack && i < stack->depth && stack->frames[i]->role == FRAME_RUNTIME;
+	     i++)
 		if (g_str_equal(stack->frames[i]->function, function))
 			return true;
 	return false;
@@ -25,8 +26,10 @@ static const char *fix_deadlock(const struct open_wait *wait)
 static const char *fix_stuck(const struct thread_activity *wait)
 {
 	if (awaits_room(wait))
-		return "Nothing receives from the channel: its receiver has returned or is stuck. Send "
-		       "in a select with ctx.Done(), or give a channel for one result a buffer of one.";
+		return "Nothing receives from the channel: its receiver has returned or is stuck. "
+		       "Send "
+		       "in a select with ctx.Done(), or give a channel for one result a buffer of "
+		       "one.";
 	if (wait->object || is_remote_call(wait->frame_activity))
 		return NULL;
 	return "Find the goroutine that should end the wait, and why it has not. Wait in a select "
@@ -52,9 +55,10 @@ static void annotate(struct finding *finding, const struct resource *root)
 {
 	(void)root;
 	if (finding->kind == FINDING_POOL_EXHAUSTION)
-		finding_add_sentences(finding, NULL,
-				      "A Rows, a Tx or a Conn keeps its connection until it is closed. "
-				      "SetMaxOpenConns sets the size.");
+		finding_add_sentences(
+			finding, NULL,
+			"A Rows, a Tx or a Conn keeps its connection until it is closed. "
+			"SetMaxOpenConns sets the size.");
 }
 
 const struct runtime_advice go_advice = {

@@ -1,0 +1,44 @@
+"""Goroutines that pile up at one place, and those that only wait for work."""
+import pytest
+
+from gos import count, start_scenes
+from harness import Lab, profile
+
+PILES = {"senders": "main.sendResult", "receivers": "main.awaitResult",
+         "producers": "main.produce", "requests": "main.awaitResult",
+         "upstream": "main.fetchQuote"}
+HEALTHY = ["idle 1000", "idle 10 growing", "backlog"]
+
+
+@pytest.fixture(scope="module")
+def runs():
+    with Lab() as lab:
+        started = start_scenes(lab, [*(f"pile {word}" for word in PILES), "pile long_polls",
+                                     *HEALTHY])
+        report = profile(*(workload.pid for workload in started.values()), seconds=7)
+    return {name: report.about(workload.pid) for name, workload in started.items()}
+
+
+@pytest.mark.parametrize("word", PILES)
+def test_a_pile_is_one_finding_with_its_place(runs, word):
+    finding = runs[f"pile {word}"].only("stuck_threads")
+    assert finding["blame"][0]["function"] == PILES[word]
+    assert finding["evidence"]["threads"] == count(finding["waiters"]) >= 6
+    assert "goroutines have piled up" in finding["summary"]
+
+
+def test_a_call_is_followed_to_the_process_that_does_not_answer(runs):
+    finding = runs["pile upstream"].only("stuck_threads")
+    assert finding["subject"]["name"].startswith("127.0.0.1:")
+    assert finding["chain"][-1]["process"].startswith("python")
+
+
+def test_requests_that_may_be_long_polls_are_no_alarm_and_no_all_clear(runs):
+    report = runs["pile long_polls"]
+    assert not report.own_findings
+    assert report.findings or "main.pollLong" in " ".join(report.process["unsure_because"])
+
+
+@pytest.mark.parametrize("name", HEALTHY)
+def test_workers_timers_streams_and_connections_raise_nothing(runs, name):
+    assert not runs[name].own_findings and not runs[name].process["unsure_because"]
