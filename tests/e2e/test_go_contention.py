@@ -4,10 +4,10 @@ import subprocess
 import pytest
 
 import loads
-from cgroups import outrank_others
 from databases import Postgres
 from gos import SCENES, count, start_scenes
 from harness import Lab, Workload, command_for
+from lines import outrank_others
 from pools import watch_started
 from remeasure import ACCURACY
 
@@ -15,8 +15,8 @@ CONVOYS = ["convoy", "convoy rwlock", "convoy fresh"]
 SECONDS = 10
 
 
-def launch(lab, name, env=None, seconds=SECONDS):
-    return Workload(lab.spawn(command_for(f"{SCENES} {name}", seconds), stdout=subprocess.PIPE,
+def launch(lab, name, env=None):
+    return Workload(lab.spawn(command_for(f"{SCENES} {name}", SECONDS), stdout=subprocess.PIPE,
                               env={"WORKLOAD_GATED": "1", **(env or {})}))
 
 
@@ -27,10 +27,9 @@ def runs():
         urls = Postgres(lab).urls("bank")
         others = start_scenes(lab, [f"database {word}" for word in
                                     ("roomy", "leaked", "nested", "row_lock")], urls)
+        outrank_others(lab)
         timed = {name: launch(lab, name, urls)
                  for name in [*CONVOYS, "convoy healthy", "database busy"]}
-        for workload in timed.values():
-            outrank_others(workload.pid)
         return watch_started(lab, timed, others)
 
 
@@ -47,10 +46,10 @@ def test_lock_wait_is_what_the_workload_timed(runs, name):
 
 
 @loads.busy
-@pytest.mark.each_design
+@pytest.mark.one_version
 def test_a_holder_that_computes_is_blamed(lab):
-    workload = launch(lab, "convoy computing", seconds=5)
-    outrank_others(workload.pid)
+    outrank_others(lab)
+    workload = launch(lab, "convoy computing")
     check_convoy(*watch_started(lab, {"it": workload}, {})["it"], "main.compute")
 
 

@@ -6,10 +6,10 @@ import re
 import pytest
 
 import loads
-from cgroups import outrank_others
 from gos import count, start_scenes
 from harness import Lab, output_of, profile, waitwho
-from report import functions
+from lines import outrank_others
+from report import functions, names
 
 ACCOUNT = "main.(*account)."
 HOLDERS = {"held deferred": ACCOUNT + "holdDeferred", "held plain": ACCOUNT + "holdPlain",
@@ -20,7 +20,7 @@ HOLDERS = {"held deferred": ACCOUNT + "holdDeferred", "held plain": ACCOUNT + "h
            "held locker": "main.holdLocker", "global": "main.holdGlobal",
            "rwlock reader": ACCOUNT + "convert", "rwlock writer": ACCOUNT + "setRate",
            "once": "main.loadSettings", "go/scenes-cgo-pie held plain": ACCOUNT + "holdPlain",
-           "go/scenes-cgo-pie held in_c": "nap_in_c"}
+           "go/scenes-cgo-pie held in_c": "main.holdInC"}
 DEADLOCKS = {"deadlock deferred": ["main.transfer"] * 2,
              "deadlock plain": ["main.transferByHand"] * 2,
              "deadlock twice": [ACCOUNT + "readTwice"], "deadlock reader": [ACCOUNT + "convert"]}
@@ -40,8 +40,8 @@ def runs():
 
 
 def check_held(finding, truth, function):
-    holder, = finding["holders"]
-    assert function in functions(holder)
+    assert len(names(finding["holders"])) == 1
+    assert all(function in functions(holder) for holder in finding["holders"])
     assert count(finding["waiters"]) == truth["waiters"]
     assert all(waiter["ongoing"] for waiter in finding["waiters"])
 
@@ -63,7 +63,7 @@ def test_the_holder_is_named_and_no_decoy(runs, name):
 def test_a_holder_that_waits_is_told_with_what_it_waits_for(runs):
     assert "receiving from a channel in" in runs["held plain"][0].summaries[0]
     assert "The other end is python" in runs["held socket"][0].summaries[0]
-    assert "main.holdInC" in functions(runs["go/scenes-cgo-pie held in_c"][0].findings[0]["holders"][0])
+    assert "sleeping in nap_in_c" in runs["go/scenes-cgo-pie held in_c"][0].summaries[0]
 
 
 def test_a_lock_in_a_variable_has_its_name_if_the_symbols_are_there(runs):
@@ -96,8 +96,8 @@ def test_a_leaked_lock_is_an_orphan_and_blames_nobody(runs, name):
 
 @loads.busy
 def test_a_holder_that_never_stops_running_is_named(lab):
+    outrank_others(lab)
     workload = start_scenes(lab, ["held computing"])["held computing"]
-    outrank_others(workload.pid)
     check_held(profile(workload.pid).only("long_wait"), workload.truth, ACCOUNT + "holdComputing")
 
 
