@@ -34,7 +34,7 @@ tests="$tests openjdk-17-source"
 # What is installed is tried in each shell, and from a clone.
 tests="$tests $deb git man-db bash-completion zsh fish procps"
 tests="$tests chromium chromium-driver python3-selenium fonts-dejavu-core"
-healthy="nginx memcached libmemcached-tools rustc hey"
+healthy="nginx memcached libmemcached-tools rustc hey etcd-server"
 # These have no service.
 healthy="$healthy apache2-bin libnetty-java"
 lint="clang-format clang-tidy shellcheck flake8 mypy eslint node-typescript"
@@ -119,8 +119,8 @@ trap clean_up EXIT
 trap 'exit 1' HUP INT TERM
 for package in $missing; do
 	case $package in
-	prometheus | nginx | memcached | unicorn | postgresql-common)
-		service=${package%-common}
+	prometheus | nginx | memcached | unicorn | postgresql-common | etcd-server)
+		service=${package%-*}
 		# A unit there is the user's own, for a server from elsewhere.
 		[ ! -f "/etc/systemd/system/$service.service" ] || continue
 		services="$services $service"

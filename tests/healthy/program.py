@@ -55,12 +55,14 @@ class WebServer(Program):
     """Sets `url` too. Each connection asks for `path` at its part of `rate`, in step."""
 
     path = "/"
+    options = []
     connections = 4
     rate = 30
 
     def load(self, seconds):
         summary = self.call(["hey", "-z", f"{seconds}s", "-c", self.connections,
-                             "-q", self.rate / self.connections, self.url + self.path], seconds)
+                             "-q", self.rate / self.connections, *self.options,
+                             self.url + self.path], seconds)
         statuses = dict(re.findall(r"\[(\d+)\]\s+(\d+) responses", summary))
         assert statuses.keys() == {"200"} and "Error distribution" not in summary, summary
         return Load(self.rate * seconds, int(statuses["200"]))

@@ -13,12 +13,12 @@ from harness import Lab, pid_list, profile
 from program import OUTPUT
 from run_queue import SLACK_SECONDS, RunQueue
 from stores import Celery, LongJobs, MariaDB, Memcached, PostgreSQL, Redis, Sidekiq
-from web_servers import (Apache, Gunicorn, Jetty, LongPolls, Netty, Nginx, Node, Prometheus, Puma,
-                         PythonPool, RustWorkers, Tomcat, Unicorn, Uvicorn)
+from web_servers import (Apache, Etcd, GoServer, Gunicorn, Jetty, LongPolls, Netty, Nginx, Node,
+                         Prometheus, Puma, PythonPool, RustWorkers, Tomcat, Unicorn, Uvicorn)
 
 PROGRAMS = [Puma, Sidekiq, Jetty, Tomcat, PostgreSQL, Redis, Nginx, Memcached, Prometheus, Node,
             PythonPool, RustWorkers, Apache, MariaDB, Unicorn, Netty, LongPolls, LongJobs,
-            ParallelBuild, Gunicorn, Uvicorn, Celery]
+            ParallelBuild, Gunicorn, Uvicorn, Celery, Etcd, GoServer]
 # Three phases, each long enough for the daemon to open a finding.
 MIN_SECONDS = 30
 PHASE_SECONDS = 120

@@ -9,7 +9,7 @@ import yaml
 import jetty_shop
 import python_servers
 from deployment import free_port
-from harness import JAVA, children_of, wait_until
+from harness import JAVA, children_of, command_for, wait_until
 from program import APPS, AS_NOBODY, OUTPUT, WebServer
 from rails import Server, Site
 
@@ -116,7 +116,7 @@ class Nginx(WebServer):
 class Prometheus(WebServer):
     """It scrapes itself, so it has work of its own while it is idle."""
 
-    analysis = "native"
+    runtime = "go"
     path = "/api/v1/query?" + urlencode(
         {"query": "sum by (le) (rate(prometheus_http_request_duration_seconds_bucket[1m]))"})
     connections = 2
@@ -131,6 +131,30 @@ class Prometheus(WebServer):
                    f"--web.listen-address={address}"]
         self.pid = Server(self.lab, directory, command, "ready to receive web requests").pid
         self.url = f"http://{address}"
+
+
+class Etcd(WebServer):
+    """Each request is a write, through its gateway to its own gRPC server."""
+
+    runtime = "go"
+    path = "/v3/kv/put"
+    options = ["-m", "POST", "-d", '{"key": "cHJpY2U=", "value": "NDI="}']
+
+    def start(self, directory):
+        self.url, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+        command = ["etcd", "--listen-client-urls", self.url, "--advertise-client-urls", self.url,
+                   "--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer,
+                   "--initial-cluster", f"default={peer}"]
+        self.pid = Server(self.lab, directory, command, "serving insecure client requests").pid
+
+
+class GoServer(App):
+    runtime = "go"
+    connections = 8
+    rate = 80
+
+    def command(self):
+        return command_for("go/scenes server", 86400)
 
 
 class Netty(App):

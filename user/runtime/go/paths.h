@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runtime/go/code.h"
+#include "runtime/go/ops.h"
 #include "runtime/go/stacks.h"
 
 #define MAX_PATH_LOCKS 6

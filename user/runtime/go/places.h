@@ -1,7 +1,7 @@
 /* A stack that goroutines share, and what they wait for there. */
 #pragma once
 
-#include "runtime/go/code.h"
+#include "runtime/go/ops.h"
 #include "runtime/go/stacks.h"
 
 enum go_wait {

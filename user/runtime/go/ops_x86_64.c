@@ -1,4 +1,4 @@
-#include "runtime/go/code.h"
+#include "runtime/go/ops.h"
 
 #include <string.h>
 
