@@ -19,7 +19,7 @@ struct thread_activity {
 	bool keeps_client;	/* it began just after a request came that has had no answer */
 	bool has_busy_consumer; /* of its queue: a thread may have been in a job since it blocked */
 	bool may_be_stream;	/* in a request that is not known to lack an answer */
-	bool is_piling_up; /* nothing can time it out, and it is in a request or ever more come */
+	bool is_piling_up;  /* nothing can time it out, and it is in a request or ever more come */
 	unsigned int count; /* of the tasks that it is a sum of; else 0 */
 	const char *phrase; /* static: its runtime's words for `frame_activity`; or NULL */
 	double usual_seconds;  /* the longest wait that has lately ended at this place */

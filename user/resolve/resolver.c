@@ -184,11 +184,11 @@ static void survey_threads(struct resolver *resolver, const struct inspector *in
 	list_lasting_waits(resolver->lasting_waits, &survey);
 	list_join_cycles(&survey);
 	list_unanswering_threads(&resolver->neglected, &survey);
-	if (!has_only_carriers(&resolver->image.managed)) {
+	if (!has_only_carriers(&resolver->image.managed))
 		list_idle_hangs(&resolver->idle_hangs, &survey);
-		note_owed_answers(&resolver->owed_answers, &survey);
+	note_owed_answers(&resolver->owed_answers, &survey);
+	if (!has_only_carriers(&resolver->image.managed))
 		survey_event_loops(resolver->event_loops, &survey);
-	}
 	note_title(&survey);
 	survey_client_queues(resolver->client_queues, &survey);
 	list_sessions(&resolver->sessions, &survey);
