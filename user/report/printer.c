@@ -112,13 +112,16 @@ static char *shorten(const char *raw, long columns)
 void print_frame(struct printer *printer, int indent, const char *prefix, const struct frame *frame)
 {
 	enum ink ink = frame->role == FRAME_OWN ? INK_PLAIN : INK_DIM;
-	long room = FUNCTION_COLUMNS - (long)strlen(prefix);
-	g_autofree char *name = g_strconcat(frame->nesting ?: "", frame->function,
+	/* A long name loses its start. */
+	bool is_creator = !g_strcmp0(frame->nesting, CREATED_BY);
+	const char *lead = is_creator ? CREATED_BY : prefix;
+	long room = FUNCTION_COLUMNS - (long)strlen(lead);
+	g_autofree char *name = g_strconcat(is_creator ? "" : frame->nesting ?: "", frame->function,
 					    frame->guessed ? " (guess)" : "", NULL);
 	g_autofree char *function = shorten(name, frame->path ? room : room + SOURCE_COLUMNS);
 
 	pad(printer, indent);
-	put(printer, INK_PLAIN, prefix, -1);
+	put(printer, is_creator ? ink : INK_PLAIN, lead, -1);
 	put(printer, ink, function, -1);
 	if (frame->path) {
 		g_autofree char *source = g_strdup_printf(frame->line ? "%s:%d" : "%s",

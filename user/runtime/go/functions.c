@@ -6,7 +6,7 @@
 #define MAGIC_1_20 0xfffffff1
 
 #define PAGE_BYTES 4096
-#define CACHED_PAGES 16
+#define CACHED_PAGES 512
 #define MAX_SEARCHED_BYTES (64 << 20)
 #define MAX_HEADER_BYTES 256
 #define MAX_FUNCTIONS 32768
@@ -51,6 +51,11 @@ struct inlined_call {
 	uint32_t name, caller_offset;
 };
 
+struct page {
+	remote_addr address;
+	uint8_t bytes[PAGE_BYTES];
+};
+
 struct go_functions {
 	const struct process *process;
 	struct module_data module;
@@ -60,18 +65,16 @@ struct go_functions {
 	uint8_t wrapper_id;
 	bool is_full;
 	GHashTable *by_index;
-	struct {
-		remote_addr address;
-		uint8_t bytes[PAGE_BYTES];
-	} pages[CACHED_PAGES];
+	GHashTable *by_entry;
+	struct page *pages[CACHED_PAGES]; /* each may be NULL */
 };
 
 void go_read_constant(struct go_functions *functions, remote_addr address, void *out, size_t size)
 {
 	while (size) {
 		remote_addr start = address - address % PAGE_BYTES;
-		typeof(functions->pages[0]) *page =
-			&functions->pages[hash_mix(0, start) % CACHED_PAGES];
+		struct page **slot = &functions->pages[start / PAGE_BYTES % CACHED_PAGES];
+		struct page *page = *slot = *slot ?: g_new0(struct page, 1);
 		size_t count = MIN(size, PAGE_BYTES - address % PAGE_BYTES);
 
 		if (page->address != start) {
@@ -84,6 +87,12 @@ void go_read_constant(struct go_functions *functions, remote_addr address, void 
 		address += count;
 		size -= count;
 	}
+}
+
+void go_forget_constants(struct go_functions *functions)
+{
+	for (size_t i = 0; i < CACHED_PAGES; i++)
+		g_clear_pointer(&functions->pages[i], g_free);
 }
 
 static uint32_t number_at(struct go_functions *functions, remote_addr address)
@@ -182,13 +191,17 @@ static const struct go_function *function_of(struct go_functions *functions, uin
 	}
 	function = g_memdup2(&found, sizeof(found));
 	g_hash_table_insert(functions->by_index, NUMBER_KEY(index), function);
+	g_hash_table_insert(functions->by_entry, NUMBER_KEY(function->entry), function);
 	return function;
 }
 
 const struct go_function *go_function_at(struct go_functions *functions, remote_addr pc)
 {
+	const struct go_function *called = g_hash_table_lookup(functions->by_entry, NUMBER_KEY(pc));
 	uint32_t low = 0, high = function_count(functions);
 
+	if (called)
+		return called;
 	if (pc < functions->module.first_pc || pc >= functions->module.last_pc)
 		return NULL;
 	while (high - low > 1) {
@@ -405,6 +418,7 @@ struct go_functions *go_functions_find(const struct process *process, remote_add
 
 	functions->process = process;
 	functions->by_index = g_hash_table_new_full(NULL, NULL, NULL, function_free);
+	functions->by_entry = g_hash_table_new(NULL, NULL);
 	if (!find_module(functions, start, size) || !find_data_base(functions)) {
 		go_functions_free(functions);
 		return NULL;
@@ -425,6 +439,8 @@ void go_functions_free(struct go_functions *functions)
 {
 	if (!functions)
 		return;
+	go_forget_constants(functions);
+	g_hash_table_unref(functions->by_entry);
 	g_hash_table_unref(functions->by_index);
 	g_free(functions);
 }

@@ -53,6 +53,9 @@ int32_t go_value_at(struct go_functions *functions, const struct go_function *fu
 /* Reads the binary's constants through a cache. Gives zeros where it cannot. */
 void go_read_constant(struct go_functions *functions, remote_addr address, void *out, size_t size);
 
+/* Frees that cache. */
+void go_forget_constants(struct go_functions *functions);
+
 struct go_position {
 	char *function;
 	char *path; /* or NULL */

@@ -19,8 +19,6 @@ static const struct census_pace PACES[2][2] = {
 	{{0.01, 0.2, 1, 0.5}, {0.03, 0, 1, 0.5}},
 };
 static const double DUMP_SECONDS = 2;
-/* Any busy program has a waiter now and then. */
-#define MIN_UNASKED_SIGHTINGS 3
 
 struct go {
 	struct go_reader reader;
@@ -74,8 +72,7 @@ static unsigned int wanted_readings(struct go *go, const struct task_look *look)
 	unsigned int readings = look->wants_all ? READ_PLACE : 0;
 
 	for_each_value(const struct go_lock, lock, go->locks.by_address)
-		if (lock->waiters &&
-		    (look->wants_detail || lock->sightings >= MIN_UNASKED_SIGHTINGS))
+		if (go_lock_is_of_note(lock, look->now))
 			readings |= READ_HOLDS;
 	return readings | (go_pools_look(go->pools, &go->reader) ? READ_LOANS : 0);
 }
@@ -115,6 +112,8 @@ static void list_tasks(void *state, struct task_look *look, GArray *tasks)
 	reader->now = look->now;
 	go_sites_trim(reader->sites);
 	go_code_trim(reader->code, g_hash_table_size(go->locks.by_address));
+	if (look->is_at_sweep && !g_hash_table_size(go->locks.by_address))
+		go_forget_constants(reader->vm.functions);
 	places_trim(reader->places);
 	go_locks_look(&go->locks, reader, &go->census);
 	take_census_if_due(go, look);

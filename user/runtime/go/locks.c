@@ -11,6 +11,8 @@
 /* Its memory may soon be something else's, and only a waiter in the table shows that it is not. */
 #define TRUSTED_NS 500000000
 #define MAX_WAITER_BYTES 256
+#define MIN_SIGHTINGS 4
+static const double MIN_USUAL_WAITERS = 0.25, NEWEST_LOOK_WEIGHT = 0.1;
 
 /* The bits of a Mutex's state. The rest counts its waiters. */
 #define MUTEX_LOCKED 1
@@ -57,6 +59,12 @@ bool go_lock_is_stuck(const struct go_lock *lock, uint64_t now)
 {
 	return lock->waiters && lock->seen_at == now &&
 	       now >= MAX(lock->moved_at, lock->first->since) + STUCK_NS;
+}
+
+bool go_lock_is_of_note(const struct go_lock *lock, uint64_t now)
+{
+	return go_lock_is_stuck(lock, now) || (lock->waiters && lock->sightings >= MIN_SIGHTINGS &&
+					       lock->usual_waiters >= MIN_USUAL_WAITERS);
 }
 
 struct look {
@@ -221,9 +229,13 @@ static gboolean update_or_forget(void *address, void *data, void *context)
 	lock->waiters = 0;
 	if (now < lock->seen_at + TRUSTED_NS)
 		read_state(look, lock);
-	if (lock->seen_at == now && !lock->crowds->len && lock->first->readings)
+	/* Until a census has counted them, the first waiter stands for all. */
+	if (lock->seen_at == now && lock->first->readings && !go_lock_is_of_note(lock, now))
+		g_array_set_size(lock->crowds, 0);
+	if (lock->seen_at == now && lock->first->readings && !lock->crowds->len)
 		crowds_add(lock->crowds, lock->first);
 	lock->sightings += lock->seen_at == now;
+	lock->usual_waiters += NEWEST_LOOK_WEIGHT * (lock->waiters - lock->usual_waiters);
 	note_progress(lock, now);
 	return now > lock->seen_at + FORGOTTEN_NS;
 }

@@ -24,7 +24,8 @@ struct go_lock {
 	unsigned int waiters; /* at the latest look, like the next */
 	enum go_lock_state state;
 	unsigned int sightings; /* the looks that have found waiters */
-	uint64_t seen_at;	/* the latest of those */
+	double usual_waiters;	/* a mean of the last ten looks or so */
+	uint64_t seen_at;	/* the latest that has found any */
 
 	/* Each changes as the first waiter of one of its semaphores does. */
 	uint64_t marks[SEMAPHORES_PER_LOCK], new_marks[SEMAPHORES_PER_LOCK];
@@ -62,3 +63,5 @@ struct go_lock *go_find_lock(const struct go_locks *locks, remote_addr address);
 
 /* True once its first waiter has stayed for longer than a lock that changes hands would keep it. */
 bool go_lock_is_stuck(const struct go_lock *lock, uint64_t now);
+/* True if it is that, or keeps having waiters. Any busy program has one now and then. */
+bool go_lock_is_of_note(const struct go_lock *lock, uint64_t now);
