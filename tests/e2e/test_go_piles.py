@@ -6,7 +6,7 @@ from harness import Lab, profile
 
 PILES = {"senders": "main.sendResult", "receivers": "main.awaitResult",
          "producers": "main.produce", "requests": "main.awaitResult",
-         "upstream": "main.fetchQuote"}
+         "upstream": "main.fetchQuote", "http2": "main.awaitResult"}
 HEALTHY = ["idle 1000", "idle 10 growing", "backlog"]
 
 

@@ -6,7 +6,9 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
+	"os/exec"
 	"strconv"
 	"sync"
 	"time"
@@ -57,6 +59,16 @@ func ask(address string) {
 	time.AfterFunc(time.Hour, func() { connection.Close() })
 }
 
+// Each client is a process of its own.
+func askByHTTP2(handler http.HandlerFunc) {
+	server := httptest.NewUnstartedServer(handler)
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	for i := 0; i < 6; i++ {
+		require(exec.Command("curl", "--http2", "--insecure", "--noproxy", "*", server.URL).Start())
+	}
+}
+
 //go:noinline
 func fetchQuote(http.ResponseWriter, *http.Request) {
 	_, err := http.Get("http://127.0.0.1:" + os.Getenv("UPSTREAM_PORT") + "/silent")
@@ -89,6 +101,8 @@ func pile() {
 	case "producers":
 		jobs := make(chan int, 4)
 		times(6, func() { produce(jobs) })
+	case "http2":
+		askByHTTP2(handlers["requests"])
 	default:
 		address := serve(handlers[words[0]])
 		times(6, func() { ask(address) })

@@ -145,7 +145,7 @@ static void read_wait(struct go_reader *reader, struct goroutine *goroutine, con
 	goroutine->object = goroutine->sending = goroutine->awaits_timer = 0;
 	goroutine->descriptor = -1;
 	goroutine->is_unanswered = place->is_in_request && !is_lock_wait(place->wait) &&
-				   http_is_unanswered(&reader->vm, &reader->http, stack);
+				   http_is_unanswered(&reader->vm, &reader->http, stack, place);
 	if (is_lock_wait(place->wait)) {
 		remote_addr semaphore =
 			go_first_argument(stack, go_find_frame(stack, "runtime.semacquire1"));

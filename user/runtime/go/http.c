@@ -23,13 +23,13 @@ static void learn_layout(struct go_functions *functions, const struct go_functio
 }
 
 bool http_is_unanswered(const struct go_vm *vm, struct http_layout *at,
-			const struct go_stack *stack)
+			const struct go_stack *stack, const struct place *place)
 {
 	const struct go_frame *server = go_find_frame(stack, "net/http.(*conn).serve");
 
-	/* Outside net/http it is a unary gRPC call, whose answer is what its handler returns. */
+	/* HTTP/2 keeps its response out of reach, so it goes by how streams wait. */
 	if (!server)
-		return !go_find_frame(stack, "net/http.serverHandler.ServeHTTP");
+		return !place->repeats && !place->awaits_context;
 	if (!at->was_sought)
 		learn_layout(vm->functions, server->site->function, at);
 
