@@ -2,8 +2,9 @@
 import pytest
 
 import loads
-from harness import PYTHON, Lab, profile
+from harness import PYTHON, Lab, output_of, pid_list, profile, waitwho
 from pools import finding_of
+from report import Report
 
 pytestmark = pytest.mark.each_design
 # Only Debian's Python has the package.
@@ -15,10 +16,14 @@ TWINS = [f"{loop}offloads" for loop in LOOPS]
 
 
 @pytest.fixture(scope="module")
-def runs():
+def runs(tmp_path_factory):
+    """Through a recording, which must keep the rules of a loop's frames."""
+    recording = tmp_path_factory.mktemp("loops") / "run.waitwho"
     with Lab() as lab:
         started = lab.start_all(f"python/loop {words}" for words in [*BLOCKED, *HUNG, *TWINS])
-        report = profile(*(workload.pid for workload in started.values()), seconds=5)
+        output_of(waitwho("profile", "--duration", "5s", "-o", recording, "--pid",
+                          pid_list(workload.pid for workload in started.values())))
+    report = Report.parse(output_of(waitwho("report", "--format", "json", recording)))
     return {name.split(" ", 1)[1]: report.about(workload.pid) for name, workload in started.items()}
 
 

@@ -16,6 +16,7 @@ enum rule_role {
 	RULE_LOOP,	 /* it calls its block without end */
 	RULE_EVENT_LOOP, /* it runs one */
 	RULE_HANDLER,	 /* an event loop has called it */
+	RULE_ROLE_COUNT,
 };
 
 /* Each is a path of fields from the frame's receiver, or NULL. Spaces separate alternatives. */

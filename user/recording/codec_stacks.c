@@ -75,7 +75,7 @@ static void copy_frame_rule(struct codec *codec, const struct frame_rule **rule,
 {
 	struct frame_rule own = *rule ? **rule : (struct frame_rule){0};
 
-	COPY_ENUM(own.role, role, RULE_LOOP, SAVED__RULE_ROLE__RULE_LOOP);
+	COPY_ENUM(own.role, role, RULE_ROLE_COUNT - 1, SAVED__RULE_ROLE__RULE_HANDLER);
 	copy_static_text(codec, &own.name, &saved->name);
 	COPY(own.serves_clients, serves_clients);
 	COPY_FRAME_ACTIVITY(own.frame_activity, frame_activity);
