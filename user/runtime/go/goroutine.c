@@ -80,7 +80,8 @@ static uint64_t began_waiting_at(const struct go_stack *stack, uint64_t latest)
 			?: go_find_frame(stack, "internal/sync.(*Mutex).lockSlow");
 	uint64_t began = 0;
 
-	for (remote_addr at = frame ? frame->sp : 0; frame && at < go_locals_end(frame);
+	for (remote_addr at = frame ? frame->sp : 0;
+	     frame && at < go_locals_end(frame) && at - stack->copy.base < stack->copy.size;
 	     at += sizeof(began))
 		if (go_stack_word(stack, at) <= latest)
 			began = MAX(began, go_stack_word(stack, at));
@@ -156,7 +157,9 @@ static void read_wait(struct go_reader *reader, struct goroutine *goroutine, con
 	} else if (place->wait == GO_CONNECTION) {
 		const struct go_frame *asker = go_find_frame(stack, "database/sql.(*DB).conn");
 
-		sql_learn_layout(&reader->vm, asker->site->function, &reader->sql);
+		/* The place may be from before the target changed its names. */
+		if (asker)
+			sql_learn_layout(&reader->vm, asker->site->function, &reader->sql);
 		goroutine->object = go_first_argument(stack, asker);
 	} else if (place->wait >= GO_ACCEPT && place->wait <= GO_WRITE) {
 		goroutine->descriptor = awaited_descriptor(&reader->vm, stack, g);
