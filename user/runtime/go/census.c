@@ -104,10 +104,17 @@ static void read_if_due(struct pass *pass, guint index, const struct g_copy *g)
 		readings = READ_PLACE;
 	if (!census->is_finished || g->status == G_GONE || !(readings & ~goroutine->readings))
 		return;
+
+	struct go_budget *budget = go_budget_of(pass->reader->vm.functions);
+
+	if (pass->read_count++ % READINGS_PER_CLOCK == 0)
+		go_budget_start(budget, STAGE_SECONDS);
 	goroutine_read(pass->reader, goroutine, g, readings);
-	if (++pass->read_count % READINGS_PER_CLOCK == 0 && thread_cpu_seconds() > pass->deadline) {
+	if (budget->is_spent ||
+	    (pass->read_count % READINGS_PER_CLOCK == 0 && thread_cpu_seconds() > pass->deadline)) {
 		census->is_finished = false;
-		census->next = index;
+		/* After it, so that one that is always too slow does not hide the others. */
+		census->next = index + 1;
 	}
 }
 
@@ -186,6 +193,7 @@ void census_take(struct go_census *census, struct go_reader *reader, unsigned in
 	g_autoptr(GArray) stamped =
 		census->taken_at ? NULL : array_new(sizeof(struct stamped), NULL);
 	struct pass pass = {census, reader, readings, began + seconds, .stamped = stamped};
+	unsigned int failures = reader->failures;
 
 	add_new(census, &reader->vm);
 
@@ -201,6 +209,10 @@ void census_take(struct go_census *census, struct go_reader *reader, unsigned in
 	visit_all(&pass, 0, first);
 	if (stamped)
 		date_by_stamps(stamped);
+	if (reader->failures != failures)
+		census->failures++;
+	else if (census->is_finished)
+		census->failures = 0;
 	census->taken_at = reader->now;
 	census->cost_seconds = thread_cpu_seconds() - began;
 }

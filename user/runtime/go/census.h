@@ -11,7 +11,8 @@ struct go_census {
 	bool is_cut_short;
 	uint64_t taken_at; /* 0 before the first, like the rest */
 	double cost_seconds;
-	bool is_finished; /* it had time for all its readings */
+	bool is_finished;      /* it had time for all its readings */
+	unsigned int failures; /* how many in a row could not read some goroutine */
 	unsigned int runnable;
 	/* What locks each goroutine has had since then is known: its `holds` at least once. */
 	uint64_t holds_known_since;

@@ -16,6 +16,7 @@
 #define MAX_VALUE_STEPS 65536
 #define MAX_INLINE_DEPTH 32
 #define TREES_CHECKED 16
+#define ATTACH_SECONDS 1
 
 struct slice {
 	remote_addr start;
@@ -63,6 +64,7 @@ struct go_functions {
 	bool is_old_format;
 	remote_addr data_base;
 	uint8_t wrapper_id;
+	struct go_budget budget;
 	bool is_full;
 	GHashTable *by_index;
 	GHashTable *by_entry;
@@ -246,6 +248,16 @@ const struct go_segments *go_segments_of(const struct go_functions *functions)
 	return &functions->segments;
 }
 
+struct go_budget *go_budget_of(struct go_functions *functions)
+{
+	return &functions->budget;
+}
+
+bool go_is_late(struct go_functions *functions)
+{
+	return go_budget_is_spent(&functions->budget);
+}
+
 /* A table is pairs of numbers: a change of the value, and for how many bytes of code it holds. */
 int32_t go_value_at(struct go_functions *functions, const struct go_function *function,
 		    uint32_t table, remote_addr pc)
@@ -361,7 +373,8 @@ static bool has_inline_trees(struct go_functions *functions)
 
 static bool find_data_base(struct go_functions *functions)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(functions->module.more); i++) {
+	for (size_t i = 0; i < G_N_ELEMENTS(functions->module.more) && !go_is_late(functions);
+	     i++) {
 		functions->data_base = functions->module.more[i];
 		if (functions->data_base >= functions->module.text && has_inline_trees(functions))
 			return true;
@@ -385,7 +398,8 @@ static bool find_module(struct go_functions *functions, remote_addr start, uint6
 	g_autofree uint64_t *words = g_malloc(step + sizeof(*module));
 
 	start -= start % sizeof(*words);
-	for (uint64_t done = 0; done < MIN(size, MAX_SEARCHED_BYTES); done += step) {
+	for (uint64_t done = 0; done < MIN(size, MAX_SEARCHED_BYTES) && !go_is_late(functions);
+	     done += step) {
 		size_t count = process_read_some(functions->process, start + done, words,
 						 step + sizeof(*module));
 
@@ -417,6 +431,7 @@ struct go_functions *go_functions_find(const struct process *process, remote_add
 	const struct module_data *module = &functions->module;
 
 	functions->process = process;
+	go_budget_start(&functions->budget, ATTACH_SECONDS);
 	functions->by_index = g_hash_table_new_full(NULL, NULL, NULL, function_free);
 	functions->by_entry = g_hash_table_new(NULL, NULL);
 	if (!find_module(functions, start, size) || !find_data_base(functions)) {

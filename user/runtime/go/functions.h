@@ -2,6 +2,7 @@
 #pragma once
 
 #include "process/process.h"
+#include "runtime/go/budget.h"
 
 struct go_functions;
 
@@ -36,6 +37,10 @@ struct go_functions *go_functions_find(const struct process *process, remote_add
 void go_functions_free(struct go_functions *functions);
 
 const struct go_segments *go_segments_of(const struct go_functions *functions);
+
+/* All that reads this process shares it. At first it has the time for an attach. */
+struct go_budget *go_budget_of(struct go_functions *functions);
+bool go_is_late(struct go_functions *functions);
 
 /* These two return NULL if there is none. */
 const struct go_function *go_function_at(struct go_functions *functions, remote_addr pc);

@@ -19,6 +19,12 @@ static const struct census_pace PACES[2][2] = {
 	{{0.01, 0.2, 1, 0.5}, {0.03, 0, 1, 0.5}},
 };
 static const double DUMP_SECONDS = 2;
+/* The first looks at a large program may run out of time, and later ones make up for that. */
+#define MIN_FAILED_CENSUSES 3
+#define MIN_UNFINISHED_LOOKS 20
+/* Of CPU time in each second, for the frames and the locks of threads' samples. */
+#define SAMPLE_SECONDS 0.25
+#define SECOND_NS 1000000000
 
 struct go {
 	struct go_reader reader;
@@ -26,6 +32,8 @@ struct go {
 	struct go_locks locks;
 	GHashTable *pools;
 	struct piles *piles;
+	uint64_t sampling_second;
+	double sampling_cost; /* in that second */
 };
 
 static enum runtime_match go_open(const struct runtime_context *context,
@@ -117,6 +125,7 @@ static void list_tasks(void *state, struct task_look *look, GArray *tasks)
 	places_trim(reader->places);
 	go_locks_look(&go->locks, reader, &go->census);
 	take_census_if_due(go, look);
+	go_budget_start(go_budget_of(reader->vm.functions), STAGE_SECONDS);
 	go_list_holders(&go->locks, &go->census, &listing);
 	for_each_value(const struct go_lock, lock, go->locks.by_address)
 		list_crowds(&listing, lock->crowds, lock->identity.address, lock->waiters,
@@ -183,10 +192,20 @@ static void add_frames(void *state, const struct thread_view *thread, GPtrArray 
 
 	if (!thread->stack.size)
 		return;
+
+	struct go_budget *budget = go_budget_of(go->reader.vm.functions);
+	double began = thread_cpu_seconds();
+	uint64_t second = monotonic_ns() / SECOND_NS;
+
+	if (second != go->sampling_second)
+		go->sampling_cost = 0;
+	go->sampling_second = second;
+	go_budget_start(budget, SAMPLE_SECONDS - go->sampling_cost);
 	go_sites_trim(go->reader.sites);
 	go_unwind_thread(&go->reader.vm, go->reader.sites, thread, &stack, frames);
 	if (thread->is_running)
 		go_study_running(&go->locks, &go->reader, &go->census, &stack, thread);
+	go->sampling_cost += thread_cpu_seconds() - began;
 }
 
 static void report(void *state, struct process_facts *facts)
@@ -206,6 +225,11 @@ static void report(void *state, struct process_facts *facts)
 			facts, go_words.advice,
 			"It has too many locks with waiters, or too many functions "
 			"in use, to follow them all.");
+	if (go->census.failures >= MIN_FAILED_CENSUSES ||
+	    go->locks.unfinished_looks >= MIN_UNFINISHED_LOOKS)
+		process_facts_blind_spot(facts, go_words.advice,
+					 "Some of its goroutines are not read: their stacks are "
+					 "damaged, too varied or too slow to read.");
 	if (go->reader.sql.was_sought && !go->reader.sql.is_known)
 		process_facts_blind_spot(
 			facts, "Look at the pool's Stats.",

@@ -14,7 +14,7 @@ void go_reader_init(struct go_reader *reader, const char *main_package)
 {
 	reader->sites = go_sites_new(reader->vm.functions, main_package);
 	reader->code = go_code_new(reader->vm.functions);
-	reader->places = places_new(reader->code);
+	reader->places = places_new(reader->code, go_budget_of(reader->vm.functions));
 	reader->holds = hold_search_new(&reader->vm, reader->code);
 	reader->pools = g_hash_table_new(NULL, NULL);
 }
@@ -188,21 +188,27 @@ void goroutine_read(struct go_reader *reader, struct goroutine *goroutine, const
 	readings &= ~goroutine->readings;
 	if (readings == READ_PLACE && is_back_at_idle_place(goroutine, g))
 		goroutine->readings |= READ_PLACE;
-	if (!(readings & ~goroutine->readings))
+	if (!(readings & ~goroutine->readings) || go_is_late(reader->vm.functions))
 		return;
-	/* Its caller bounds the time for them all. */
+	/* The budget bounds the time for them all. */
 	process_allow_reads(reader->vm.context->process, READS_PER_GOROUTINE);
 
 	struct place *place = go_copy_stack(&reader->vm, reader->sites, g, &stack)
 				      ? place_of(reader->places, &stack, g)
 				      : NULL;
 
+	reader->failures +=
+		!place && stack.frames && g->status == G_WAITING && !goroutine->readings;
 	if (!place)
 		return;
 	place_replace(&goroutine->place, place);
 	goroutine->shape = g->shape;
 	if (!goroutine->readings)
 		read_wait(reader, goroutine, g, &stack);
+	if (go_is_late(reader->vm.functions)) {
+		reader->failures += !goroutine->readings;
+		return;
+	}
 	if (readings & READ_HOLDS) {
 		g_free(goroutine->holds);
 		goroutine->holds =
@@ -214,7 +220,7 @@ void goroutine_read(struct go_reader *reader, struct goroutine *goroutine, const
 		g_free(goroutine->loans);
 		goroutine->loans = sql_find_loans(&reader->vm, &reader->sql, reader->pools, &stack);
 	}
-	goroutine->readings |= readings | READ_PLACE;
+	goroutine->readings |= READ_PLACE | (go_is_late(reader->vm.functions) ? 0 : readings);
 }
 
 bool goroutine_refresh(struct go_reader *reader, struct goroutine *goroutine, unsigned int readings)

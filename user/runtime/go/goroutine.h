@@ -55,6 +55,7 @@ struct go_reader {
 	struct sql_layout sql;
 	GHashTable *pools; /* the addresses of those whose loans are wanted */
 	uint64_t now;
+	unsigned int failures; /* to find the place of a goroutine that stood still */
 };
 
 /* `vm` must be open. */
@@ -67,7 +68,7 @@ void goroutine_clear(struct goroutine *goroutine);
 void goroutine_update(struct go_reader *reader, struct goroutine *goroutine, const struct g_copy *g,
 		      uint64_t unseen_since);
 
-/* Makes those of the `readings` that it lacks, unless it runs. */
+/* Makes those of the `readings` that it lacks, unless it runs or the budget is spent. */
 void goroutine_read(struct go_reader *reader, struct goroutine *goroutine, const struct g_copy *g,
 		    unsigned int readings);
 

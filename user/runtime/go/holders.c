@@ -86,7 +86,8 @@ static bool is_releasing(const struct place *place, const struct go_lock *lock)
 void go_study_running(struct go_locks *locks, struct go_reader *reader, struct go_census *census,
 		      const struct go_stack *stack, const struct thread_view *thread)
 {
-	if (!g_hash_table_size(locks->by_address) || !stack->frames->len || !stack->regs)
+	if (!g_hash_table_size(locks->by_address) || !stack->frames->len || !stack->regs ||
+	    go_is_late(reader->vm.functions))
 		return;
 
 	/* Go code keeps its goroutine in this register. */

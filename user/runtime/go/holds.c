@@ -223,8 +223,11 @@ struct go_holds *find_holds(struct hold_search *search, const struct go_stack *s
 	if (empty >= EMPTY_SEARCHES)
 		return NULL;
 	for_each_element(const struct go_frame, frame, stack->frames)
-		if (has_locks_of_its_own(frame->site->function))
+		if (has_locks_of_its_own(frame->site->function) &&
+		    !go_is_late(search->vm->functions))
 			search_frame(&frames, frame, calls);
+	if (go_is_late(search->vm->functions))
+		frames = (struct frame_search){.holds.are_incomplete = true};
 	for (unsigned int i = 0; i < frames.kept.count; i++)
 		add_hold(&frames.holds, frames.kept.locks[i], HOLD_TAKEN);
 

@@ -20,6 +20,8 @@ static void learn_layout(struct go_functions *functions, const struct go_functio
 						  {connection, "hijackedv", 1, &at->is_hijacked},
 						  {response, "wroteHeader", 1, &at->has_header},
 						  {0}});
+	if (go_is_late(functions))
+		*at = (struct http_layout){0};
 }
 
 bool http_is_unanswered(const struct go_vm *vm, struct http_layout *at,

@@ -72,6 +72,7 @@ struct look {
 	struct go_reader *reader;
 	struct go_census *census;
 	unsigned int nodes;
+	bool is_unfinished;
 };
 
 static struct go_lock *add_lock(const struct look *look, remote_addr address, enum go_wait wait)
@@ -138,7 +139,9 @@ static bool walk_tree(struct look *look, remote_addr root, unsigned int bucket)
 		remote_addr address = g_array_index(nodes, remote_addr, i);
 		uint64_t semaphore, waiter, ticket, children[2];
 
-		if (look->nodes++ >= MAX_NODES_PER_LOOK)
+		look->is_unfinished =
+			look->nodes++ >= MAX_NODES_PER_LOOK || go_is_late(vm->functions);
+		if (look->is_unfinished)
 			return true;
 
 		const struct stack_copy node = {
@@ -244,6 +247,8 @@ void go_locks_look(struct go_locks *locks, struct go_reader *reader, struct go_c
 {
 	struct look look = {locks, reader, .census = census};
 
+	go_budget_start(go_budget_of(reader->vm.functions), STAGE_SECONDS);
 	walk_table(&look);
+	locks->unfinished_looks = look.is_unfinished ? locks->unfinished_looks + 1 : 0;
 	g_hash_table_foreach_remove(locks->by_address, update_or_forget, &look);
 }

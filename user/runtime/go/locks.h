@@ -49,6 +49,7 @@ struct go_locks {
 		uint32_t waiters;
 	} quiet[SEMAPHORE_BUCKETS];
 	unsigned int looks;
+	unsigned int unfinished_looks; /* in a row */
 	bool are_cut_short;
 };
 

@@ -71,7 +71,10 @@ struct go_code;
 struct go_code *go_code_new(struct go_functions *functions);
 void go_code_free(struct go_code *code);
 
-/* A GArray of struct op. It is empty if the code cannot be read, and lasts until go_code_trim. */
+/*
+ * A GArray of struct op, which lasts until go_code_trim. It is empty if the code cannot be read, or
+ * if the budget is spent.
+ */
 const GArray *go_ops_of(struct go_code *code, const struct go_function *function);
 /* Frees them all if they are many, or if they will not be needed soon. */
 void go_code_trim(struct go_code *code, bool is_in_use);

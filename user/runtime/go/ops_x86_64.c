@@ -16,6 +16,7 @@ struct go_code {
 	struct go_functions *functions;
 	GHashTable *ops; /* by function */
 	size_t op_count;
+	GArray *no_ops;
 };
 
 struct lock_call go_lock_call(const char *function)
@@ -224,6 +225,9 @@ static struct lock_call slow_path_at(struct go_code *code, const GArray *ops, gu
 static struct lock_call inlined_try(struct go_code *code, const struct go_function *function,
 				    const struct op *op)
 {
+	if (go_is_late(code->functions))
+		return (struct lock_call){0};
+
 	g_autoptr(GArray) positions =
 		go_positions_at(code->functions, function, function->entry + op->offset);
 
@@ -261,7 +265,7 @@ static void mark_locks(struct go_code *code, const struct go_function *function,
 	for (guint i = 0; i < ops->len; i++) {
 		struct op *op = &g_array_index(ops, struct op, i);
 
-		if (op->kind == OP_ATOMIC)
+		if (op->kind == OP_ATOMIC && !go_is_late(code->functions))
 			op->lock = lock_call_at(code, function, ops, i);
 		if (op->lock.is_read)
 			op->to.number = (int64_t)((uint64_t)op->to.number - READER_COUNT_OFFSET);
@@ -275,7 +279,7 @@ static GArray *decode(struct go_code *code, const struct go_function *function)
 	size_t size = function->end - function->entry;
 	struct instruction instruction;
 
-	if (size > MAX_FUNCTION_BYTES || code->op_count > 2 * MAX_KEPT_OPS)
+	if (size > MAX_FUNCTION_BYTES)
 		return ops;
 
 	g_autofree uint8_t *bytes = g_malloc(size);
@@ -285,7 +289,6 @@ static GArray *decode(struct go_code *code, const struct go_function *function)
 	     at += instruction.header.length)
 		*(struct op *)array_add(ops) = reduce(function, &instruction, at);
 	mark_locks(code, function, ops);
-	code->op_count += ops->len;
 	return ops;
 }
 
@@ -295,13 +298,15 @@ struct go_code *go_code_new(struct go_functions *functions)
 
 	*code = (struct go_code){
 		functions,
-		.ops = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
+		.ops = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+		.no_ops = array_new(sizeof(struct op), NULL)};
 	return code;
 }
 
 void go_code_free(struct go_code *code)
 {
 	g_hash_table_unref(code->ops);
+	g_array_unref(code->no_ops);
 	g_free(code);
 }
 
@@ -317,10 +322,18 @@ const GArray *go_ops_of(struct go_code *code, const struct go_function *function
 {
 	GArray *ops = g_hash_table_lookup(code->ops, function);
 
-	if (!ops) {
-		ops = decode(code, function);
-		g_hash_table_insert(code->ops, (void *)function, ops);
+	if (ops)
+		return ops;
+	go_budget_of(code->functions)->is_spent |= code->op_count > 2 * MAX_KEPT_OPS;
+	if (go_is_late(code->functions))
+		return code->no_ops;
+	ops = decode(code, function);
+	if (go_is_late(code->functions)) {
+		g_array_unref(ops);
+		return code->no_ops;
 	}
+	code->op_count += ops->len;
+	g_hash_table_insert(code->ops, (void *)function, ops);
 	return ops;
 }
 

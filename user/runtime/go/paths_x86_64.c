@@ -11,6 +11,7 @@
 /* For all the functions that one question leads to. */
 #define MAX_STEPS_PER_QUESTION 4000000
 #define MAX_KEPT_SITES 16384
+#define STEPS_PER_CLOCK 32
 
 /* Where no process has memory. */
 #define IMAGINED_STACK 0xf000000000000000ULL
@@ -396,7 +397,7 @@ static bool is_unbalanced(struct go_paths *paths, const struct go_function *func
 	const struct path_result result = run(&walk, &start);
 	bool is_so = result.released.count || result.taken.count;
 
-	if (paths->steps_left)
+	if (paths->steps_left && !go_is_late(paths->vm->functions))
 		g_hash_table_insert(paths->balances, (void *)function,
 				    GUINT_TO_POINTER(2 * depth_left + is_so));
 	return is_so;
@@ -644,6 +645,19 @@ static void settle(struct walk *walk, const struct path *start)
 			add_lock(&result->taken, walk->taken_first.locks[i]);
 }
 
+/* A jump through a table is one step, but it visits many places. */
+static bool take_step(struct walk *walk, unsigned int steps)
+{
+	struct go_paths *paths = walk->paths;
+
+	if (paths->steps_left % STEPS_PER_CLOCK == 0 && go_is_late(paths->vm->functions))
+		paths->steps_left = 0;
+	if (!paths->steps_left || MAX(steps, g_hash_table_size(walk->visited) / 2) >= MAX_STEPS)
+		return false;
+	paths->steps_left--;
+	return true;
+}
+
 /* Ends the walk too. */
 static struct path_result run(struct walk *walk, const struct path *start)
 {
@@ -656,10 +670,8 @@ static struct path_result run(struct walk *walk, const struct path *start)
 		bool goes_on = true;
 
 		g_array_set_size(walk->waiting, walk->waiting->len - 1);
-		for (; goes_on && steps < MAX_STEPS && walk->paths->steps_left; steps++) {
-			walk->paths->steps_left--;
+		for (; goes_on && take_step(walk, steps); steps++)
 			goes_on = step(walk, &path);
-		}
 		if (goes_on)
 			lose_path(walk, &path);
 	}
@@ -744,6 +756,8 @@ struct lock_list go_locks_before(struct go_paths *paths, const struct go_frame *
 	walk.watched = go_op_index(start.at.ops, function, frame->pc) + 1;
 	if (run(&walk, &start).is_lost)
 		walk.kept.count = 0;
+	if (go_is_late(paths->vm->functions))
+		return walk.kept;
 	if (g_hash_table_size(paths->before) >= MAX_KEPT_SITES)
 		g_hash_table_remove_all(paths->before);
 	g_hash_table_insert(paths->before, NUMBER_KEY(frame->pc),

@@ -100,6 +100,7 @@ static enum go_wait wait_at(const struct go_stack *stack)
 
 struct places {
 	struct go_code *code;
+	struct go_budget *budget;
 	GHashTable *by_key;
 	unsigned int size_after_trim;
 };
@@ -110,11 +111,11 @@ static void place_free(void *place)
 	g_free(place);
 }
 
-struct places *places_new(struct go_code *code)
+struct places *places_new(struct go_code *code, struct go_budget *budget)
 {
 	struct places *places = g_new(struct places, 1);
 
-	*places = (struct places){code,
+	*places = (struct places){code, budget,
 				  .by_key = g_hash_table_new_full(NULL, NULL, NULL, place_free)};
 	return places;
 }
@@ -134,8 +135,9 @@ static bool begins_request(const struct go_site *site)
 }
 
 /* A library also loops to read one reply, so only the program's loops make a read a stream's. */
-static void study_loops(struct go_code *code, const struct go_stack *stack, struct place *place)
+static void study_loops(struct places *places, const struct go_stack *stack, struct place *place)
 {
+	struct go_code *code = places->code;
 	bool is_read = place->wait == GO_READ,
 	     is_on_channel = place->wait == GO_RECEIVE || place->wait == GO_SELECT;
 	bool is_innermost = true;
@@ -144,7 +146,7 @@ static void study_loops(struct go_code *code, const struct go_stack *stack, stru
 		const struct go_function *function = frame->site->function;
 		enum frame_role role = go_site_role(frame->site);
 
-		if (begins_request(frame->site))
+		if (begins_request(frame->site) || go_budget_is_spent(places->budget))
 			break;
 		if (role == FRAME_RUNTIME)
 			continue;
@@ -172,6 +174,9 @@ struct place *place_of(struct places *places, const struct go_stack *stack, cons
 
 	struct place *place = g_hash_table_lookup(places->by_key, NUMBER_KEY(key));
 
+	/* Then the stack may lack frames. */
+	if (places->budget->is_spent)
+		return NULL;
 	if (place || g_hash_table_size(places->by_key) >= MAX_PLACES)
 		return place;
 
@@ -189,7 +194,11 @@ struct place *place_of(struct places *places, const struct go_stack *stack, cons
 				request.call,
 				.is_in_request = request.state == WORK_REQUEST};
 	if (place->wait >= GO_SEND && place->wait < GO_FOREVER)
-		study_loops(places->code, stack, place);
+		study_loops(places, stack, place);
+	if (go_budget_is_spent(places->budget)) {
+		place_free(place);
+		return NULL;
+	}
 	g_hash_table_insert(places->by_key, NUMBER_KEY(key), place);
 	return place;
 }

@@ -56,10 +56,10 @@ struct place {
 
 struct places;
 
-struct places *places_new(struct go_code *code);
+struct places *places_new(struct go_code *code, struct go_budget *budget);
 void places_free(struct places *places);
 
-/* NULL if there are too many. */
+/* NULL if there are too many, or if the budget is spent. */
 struct place *place_of(struct places *places, const struct go_stack *stack, const struct g_copy *g);
 
 /* A place that is in no slot lasts only until this. */

@@ -151,13 +151,17 @@ static struct frame *frame_for(const struct go_sites *sites, const struct go_pos
 const struct go_site *go_site_at(struct go_sites *sites, remote_addr address)
 {
 	struct go_site *site = g_hash_table_lookup(sites->by_address, NUMBER_KEY(address));
+
+	if (site)
+		return site;
+	go_budget_of(sites->functions)->is_spent |=
+		g_hash_table_size(sites->by_address) > 2 * MAX_SITES;
+
 	const struct go_function *function =
-		site || g_hash_table_size(sites->by_address) > 2 * MAX_SITES
-			? NULL
-			: go_function_at(sites->functions, address);
+		go_is_late(sites->functions) ? NULL : go_function_at(sites->functions, address);
 
 	if (!function)
-		return site;
+		return NULL;
 
 	int32_t frame_bytes =
 		go_value_at(sites->functions, function, function->frame_sizes, address);

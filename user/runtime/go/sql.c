@@ -51,6 +51,8 @@ void sql_learn_layout(const struct go_vm *vm, const struct go_function *asker,
 	at->rows_connection = go_field_of(functions, rows, "dc").offset;
 	at->rows_release = go_field_of(functions, rows, "releaseConn").offset;
 	at->rows_closed = go_field_of(functions, rows, "closed").offset;
+	if (go_is_late(functions))
+		*at = (struct sql_layout){0};
 }
 
 bool sql_read_pool(const struct go_vm *vm, const struct sql_layout *at, remote_addr address,
@@ -182,6 +184,7 @@ struct sql_loans *sql_find_loans(const struct go_vm *vm, const struct sql_layout
 	    go_find_frame(stack, PACKAGE "(*Rows).awaitDone"))
 		return NULL;
 	for_each_element(const struct go_frame, frame, stack->frames)
-		search_frame(&search, stack, frame, &room);
+		if (room && !go_is_late(vm->functions))
+			search_frame(&search, stack, frame, &room);
 	return search.loans.count ? g_memdup2(&search.loans, sizeof(search.loans)) : NULL;
 }

@@ -121,7 +121,7 @@ remote_addr go_type_made_by(struct go_functions *functions, const struct go_func
 	g_autoptr(GArray) addresses = go_addresses_in(functions, function, false);
 
 	for_each_element(const remote_addr, address, addresses)
-		if (*address < go_segments_of(functions)->variables &&
+		if (*address < go_segments_of(functions)->variables && !go_is_late(functions) &&
 		    own_field(functions, *address, field).type)
 			return *address;
 	return 0;

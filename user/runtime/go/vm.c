@@ -168,7 +168,7 @@ static remote_addr find_variable(const struct go_vm *vm, const char *user, bool 
 
 	for_each_element(const remote_addr, address, addresses)
 		if (*address >= segments->data && *address < segments->bss_end &&
-		    fits(vm, *address))
+		    !go_is_late(vm->functions) && fits(vm, *address))
 			return *address;
 	return 0;
 }
