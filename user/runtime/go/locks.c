@@ -72,6 +72,7 @@ struct look {
 	struct go_reader *reader;
 	struct go_census *census;
 	unsigned int nodes;
+	GHashTable *semaphores; /* that it has met */
 	bool is_unfinished;
 };
 
@@ -152,7 +153,8 @@ static bool walk_tree(struct look *look, remote_addr root, unsigned int bucket)
 		    !stack_copy_word(&node, at->waiter_ticket, &ticket) ||
 		    !stack_copy_word(&node, at->waiter_left, &children[0]) ||
 		    !stack_copy_word(&node, at->waiter_right, &children[1]) || !semaphore ||
-		    bucket_of(semaphore) != bucket) {
+		    bucket_of(semaphore) != bucket ||
+		    !g_hash_table_add(look->semaphores, NUMBER_KEY(semaphore))) {
 			may_have_lock = true;
 			continue;
 		}
@@ -245,7 +247,8 @@ static gboolean update_or_forget(void *address, void *data, void *context)
 
 void go_locks_look(struct go_locks *locks, struct go_reader *reader, struct go_census *census)
 {
-	struct look look = {locks, reader, .census = census};
+	g_autoptr(GHashTable) semaphores = g_hash_table_new(NULL, NULL);
+	struct look look = {locks, reader, census, .semaphores = semaphores};
 
 	go_budget_start(go_budget_of(reader->vm.functions), STAGE_SECONDS);
 	walk_table(&look);
