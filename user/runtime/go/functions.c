@@ -13,6 +13,7 @@
 /* net/http has 3,000 functions, and the runtime comes within the first as many. */
 #define NEIGHBOURS 6000
 #define MAX_NAME_BYTES 1024
+#define MAX_BYTES_OF_NAMES (4 << 20)
 #define MAX_VALUE_STEPS 65536
 #define MAX_INLINE_DEPTH 32
 #define TREES_CHECKED 16
@@ -67,6 +68,7 @@ struct go_functions {
 	struct go_budget budget;
 	bool is_full;
 	GHashTable *by_index;
+	size_t name_bytes;
 	GHashTable *by_entry;
 	struct page *pages[CACHED_PAGES]; /* each may be NULL */
 };
@@ -180,7 +182,8 @@ static const struct go_function *function_of(struct go_functions *functions, uin
 
 	if (function)
 		return function;
-	functions->is_full |= g_hash_table_size(functions->by_index) >= MAX_FUNCTIONS;
+	functions->is_full |= g_hash_table_size(functions->by_index) >= MAX_FUNCTIONS ||
+			      functions->name_bytes >= MAX_BYTES_OF_NAMES;
 	if (functions->is_full)
 		return NULL;
 
@@ -191,6 +194,7 @@ static const struct go_function *function_of(struct go_functions *functions, uin
 		g_free(found.name);
 		return NULL;
 	}
+	functions->name_bytes += strlen(found.name);
 	function = g_memdup2(&found, sizeof(found));
 	g_hash_table_insert(functions->by_index, NUMBER_KEY(index), function);
 	g_hash_table_insert(functions->by_entry, NUMBER_KEY(function->entry), function);

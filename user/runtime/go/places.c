@@ -4,6 +4,7 @@
 
 #define MAX_UNUSED_PLACES 1024
 #define MAX_PLACES 8192
+#define MAX_FRAME_BYTES (16 << 20)
 
 static const struct {
 	const char *phrase;
@@ -103,6 +104,8 @@ struct places {
 	struct go_budget *budget;
 	GHashTable *by_key;
 	unsigned int size_after_trim;
+	GHashTable *frames; /* of all their stacks, which may outlast the sites */
+	size_t frame_bytes;
 };
 
 static void place_free(void *place)
@@ -116,13 +119,15 @@ struct places *places_new(struct go_code *code, struct go_budget *budget)
 	struct places *places = g_new(struct places, 1);
 
 	*places = (struct places){code, budget,
-				  .by_key = g_hash_table_new_full(NULL, NULL, NULL, place_free)};
+				  .by_key = g_hash_table_new_full(NULL, NULL, NULL, place_free),
+				  .frames = g_hash_table_new(NULL, NULL)};
 	return places;
 }
 
 void places_free(struct places *places)
 {
 	g_hash_table_unref(places->by_key);
+	g_hash_table_unref(places->frames);
 	g_free(places);
 }
 
@@ -165,6 +170,19 @@ static void study_loops(struct places *places, const struct go_stack *stack, str
 	}
 }
 
+static void count_frames(struct places *places, const struct stack *stack)
+{
+	for (size_t i = 0; i < stack->depth; i++)
+		if (g_hash_table_add(places->frames, stack->frames[i]))
+			places->frame_bytes += go_frame_cost(stack->frames[i]);
+}
+
+static bool is_full(const struct places *places)
+{
+	return g_hash_table_size(places->by_key) >= MAX_PLACES ||
+	       places->frame_bytes >= MAX_FRAME_BYTES;
+}
+
 struct place *place_of(struct places *places, const struct go_stack *stack, const struct g_copy *g)
 {
 	uint64_t key = hash_mix(g->creator, g->status == G_IN_SYSCALL);
@@ -177,7 +195,7 @@ struct place *place_of(struct places *places, const struct go_stack *stack, cons
 	/* Then the stack may lack frames. */
 	if (places->budget->is_spent)
 		return NULL;
-	if (place || g_hash_table_size(places->by_key) >= MAX_PLACES)
+	if (place || is_full(places))
 		return place;
 
 	struct stack *named = go_stack_named(stack);
@@ -199,6 +217,7 @@ struct place *place_of(struct places *places, const struct go_stack *stack, cons
 		place_free(place);
 		return NULL;
 	}
+	count_frames(places, named);
 	g_hash_table_insert(places->by_key, NUMBER_KEY(key), place);
 	return place;
 }
@@ -211,11 +230,19 @@ static gboolean is_unused(void *key, void *place, void *unused)
 
 void places_trim(struct places *places)
 {
-	if (g_hash_table_size(places->by_key) <
-	    MIN(places->size_after_trim + MAX_UNUSED_PLACES, MAX_PLACES))
+	if (g_hash_table_size(places->by_key) < places->size_after_trim + MAX_UNUSED_PLACES &&
+	    !is_full(places))
 		return;
-	g_hash_table_foreach_remove(places->by_key, is_unused, NULL);
+
+	bool has_removed = g_hash_table_foreach_remove(places->by_key, is_unused, NULL);
+
 	places->size_after_trim = g_hash_table_size(places->by_key);
+	if (!has_removed)
+		return;
+	g_hash_table_remove_all(places->frames);
+	places->frame_bytes = 0;
+	for_each_value(const struct place, place, places->by_key)
+		count_frames(places, place->stack);
 }
 
 void place_replace(struct place **slot, struct place *place)

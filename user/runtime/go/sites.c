@@ -4,7 +4,9 @@
 
 #include "model/frame_rules.h"
 
-#define MAX_SITES 16384
+#define MAX_KEPT_BYTES (8UL << 20)
+/* Of a frame's allocations, and of its share of a site and a table. */
+#define OVERHEAD_BYTES 192
 #define MAX_FRAME_BYTES (1 << 30)
 
 #define CALL(pattern, what)                                                 \
@@ -33,6 +35,7 @@ struct go_sites {
 	char *standard_root; /* the standard library's folder; empty after -trimpath */
 	char *owner;	     /* how the program's import paths begin; or NULL */
 	GHashTable *by_address;
+	size_t bytes;
 };
 
 static void site_free(void *site)
@@ -68,9 +71,10 @@ struct go_sites *go_sites_new(struct go_functions *functions, const char *main_p
 {
 	struct go_sites *sites = g_new(struct go_sites, 1);
 
-	*sites = (struct go_sites){functions, find_standard_root(functions),
-				   main_package && *main_package ? owner_of(main_package) : NULL,
-				   g_hash_table_new_full(NULL, NULL, NULL, site_free)};
+	*sites =
+		(struct go_sites){functions, find_standard_root(functions),
+				  main_package && *main_package ? owner_of(main_package) : NULL,
+				  .by_address = g_hash_table_new_full(NULL, NULL, NULL, site_free)};
 	return sites;
 }
 
@@ -84,8 +88,16 @@ void go_sites_free(struct go_sites *sites)
 
 void go_sites_trim(struct go_sites *sites)
 {
-	if (g_hash_table_size(sites->by_address) > MAX_SITES)
-		g_hash_table_remove_all(sites->by_address);
+	if (sites->bytes <= MAX_KEPT_BYTES)
+		return;
+	g_hash_table_remove_all(sites->by_address);
+	sites->bytes = 0;
+}
+
+size_t go_frame_cost(const struct frame *frame)
+{
+	return sizeof(*frame) + OVERHEAD_BYTES + strlen(frame->function) +
+	       strlen(frame->path ?: "");
 }
 
 /* Its path there, or NULL. */
@@ -154,8 +166,7 @@ const struct go_site *go_site_at(struct go_sites *sites, remote_addr address)
 
 	if (site)
 		return site;
-	go_budget_of(sites->functions)->is_spent |=
-		g_hash_table_size(sites->by_address) > 2 * MAX_SITES;
+	go_budget_of(sites->functions)->is_spent |= sites->bytes > 2 * MAX_KEPT_BYTES;
 
 	const struct go_function *function =
 		go_is_late(sites->functions) ? NULL : go_function_at(sites->functions, address);
@@ -177,6 +188,8 @@ const struct go_site *go_site_at(struct go_sites *sites, remote_addr address)
 		site->wrappers |= (uint64_t)position->is_wrapper << site->frames->len;
 		g_ptr_array_add(site->frames, frame_for(sites, position, address));
 	}
+	for_each_pointer(const struct frame, frame, site->frames)
+		sites->bytes += go_frame_cost(frame);
 	g_hash_table_insert(sites->by_address, NUMBER_KEY(address), site);
 	return site;
 }

@@ -22,6 +22,9 @@ void go_sites_free(struct go_sites *sites);
 const struct go_site *go_site_at(struct go_sites *sites, remote_addr address);
 void go_sites_trim(struct go_sites *sites);
 
+/* About how much memory it takes. */
+size_t go_frame_cost(const struct frame *frame);
+
 /* The function of that name among its frames, or NULL. */
 const struct frame *go_site_frame(const struct go_site *site, const char *function);
 /* The most "own" of its frames' roles. */
