@@ -154,34 +154,36 @@ remote_addr single_out(struct listing *listing, struct goroutine *goroutine)
 	return handle;
 }
 
-/* At any place, if `place` is NULL. */
-static unsigned int count_singled_out(const struct listing *listing, remote_addr object,
-				      const struct place *place)
+static GPtrArray *singled_out_at(const struct listing *listing, remote_addr object)
 {
-	unsigned int count = 0;
+	GPtrArray *waiters = g_ptr_array_new();
 
-	for_each_pointer(const struct goroutine, goroutine, listing->singled_out)
-		count += goroutine_wait(goroutine) && goroutine->object == object &&
-			 (!place || goroutine->place == place);
-	return count;
+	for_each_pointer(struct goroutine, goroutine, listing->singled_out)
+		if (goroutine_wait(goroutine) && goroutine->object == object)
+			g_ptr_array_add(waiters, goroutine);
+	return waiters;
 }
 
-static unsigned int others_in(const struct listing *listing, remote_addr object,
-			      const struct crowd *crowd)
+static unsigned int others_in(const struct crowd *crowd, const GPtrArray *singled_out)
 {
-	return crowd->count - MIN(count_singled_out(listing, object, crowd->place), crowd->count);
+	unsigned int count = crowd->count;
+
+	for_each_pointer(const struct goroutine, goroutine, singled_out)
+		count -= count && goroutine->place == crowd->place;
+	return count;
 }
 
 void list_crowds(struct listing *listing, const GArray *crowds, remote_addr object,
 		 unsigned int waiters, uint64_t moved_at)
 {
+	g_autoptr(GPtrArray) singled_out = singled_out_at(listing, object);
 	uint64_t counted = 0, shared = 0, given = 0;
 
-	waiters -= MIN(count_singled_out(listing, object, NULL), waiters);
+	waiters -= MIN(singled_out->len, waiters);
 	for_each_element(const struct crowd, crowd, crowds)
-		counted += others_in(listing, object, crowd);
+		counted += others_in(crowd, singled_out);
 	for_each_element(const struct crowd, crowd, crowds) {
-		shared += others_in(listing, object, crowd);
+		shared += others_in(crowd, singled_out);
 
 		uint64_t count = counted ? (waiters * shared + counted / 2) / counted - given : 0;
 

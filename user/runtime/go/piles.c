@@ -189,14 +189,11 @@ static bool is_of_note(const struct pile *pile)
 }
 
 /* Another goroutine reads an HTTP call's reply. */
-static int descriptor_of(const struct goroutine *waiter, const struct go_census *census)
+static int descriptor_of(const struct goroutine *waiter, GHashTable *readers)
 {
-	if (waiter->descriptor >= 0 || !waiter->object)
-		return waiter->descriptor;
-	for_each_pointer(const struct goroutine, reader, census->all)
-		if (reader->object == waiter->object && goroutine_wait(reader) == GO_READ)
-			return reader->descriptor;
-	return -1;
+	const struct goroutine *reader = g_hash_table_lookup(readers, NUMBER_KEY(waiter->object));
+
+	return waiter->descriptor < 0 && reader ? reader->descriptor : waiter->descriptor;
 }
 
 static gboolean is_empty(void *key, void *pile, void *now)
@@ -210,6 +207,7 @@ void piles_gather(struct piles *piles, const struct go_census *census)
 	uint64_t now = census->taken_at;
 	unsigned int sockets = 0, noted = 0;
 	struct pile *pile = NULL;
+	g_autoptr(GHashTable) readers = g_hash_table_new(NULL, NULL);
 
 	piles->has_busy_worker = false;
 	for_each_pointer(struct goroutine, goroutine, census->all) {
@@ -219,6 +217,8 @@ void piles_gather(struct piles *piles, const struct go_census *census)
 		if (!goroutine->readings || is_lock_wait(wait) || wait == GO_CONNECTION)
 			continue;
 		sockets += wait == GO_READ && goroutine->is_lasting;
+		if (wait == GO_READ && goroutine->object)
+			g_hash_table_insert(readers, NUMBER_KEY(goroutine->object), goroutine);
 		pile = pile_for(piles, goroutine, pile);
 		add_member(pile, goroutine, now);
 	}
@@ -230,7 +230,7 @@ void piles_gather(struct piles *piles, const struct go_census *census)
 		else
 			follow_growth(each, sockets, now);
 		each->is_of_note = is_of_note(each) && noted++ < MAX_LISTED;
-		each->descriptor = each->is_of_note ? descriptor_of(each->first, census)
+		each->descriptor = each->is_of_note ? descriptor_of(each->first, readers)
 						    : each->first->descriptor;
 	}
 }
