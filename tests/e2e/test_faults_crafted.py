@@ -11,12 +11,16 @@ import cgroups
 from daemon import Daemon
 from elf import COMPRESSED, NOTE, STRTAB, Elf
 from faults import check_deadlock, limits_of, open_findings, report_of, status_field
-from harness import BUILD, command_for, pid_list, wait_until
+from gos import start_scenes
+from harness import BUILD, command_for, pid_list, profile, wait_until
+from report import functions
 
 DEADLOCK = Path(command_for("glibc/deadlock")[0])
 MIB = 1 << 20
 # Each file claims more than this alone. It leaves room for a sanitizer's quarantine.
 MAX_PEAK_BYTES = 1000 * MIB
+# It too leaves room for a sanitizer.
+MAX_GO_PEAK_BYTES = 400 * MIB
 HUGE = 1024 * MIB
 SYMBOL = struct.Struct("<IBBHQQ")
 
@@ -188,6 +192,23 @@ def test_a_real_runtime_with_corrupt_structures_is_still_read(scene, name):
     assert report.process["analysis"] == "full"
     assert [waiter["name"] for waiter in report.only("long_wait")["waiters"]] == ["waiter"]
     assert all(len(thread["name"]) < 2048 for thread in report.process["threads"])
+
+
+def test_a_corrupt_go_is_read_or_doubted(lab):
+    started = start_scenes(lab, ["corrupt cyclic", "corrupt huge", "corrupt lost"])
+    cyclic, huge_list, lost = (workload.pid for workload in started.values())
+    assert started["corrupt cyclic"].truth == {"endless_defers": 1}
+    daemon = Daemon(lab, "--pid", pid_list([cyclic, huge_list]), "--long-wait", "1s")
+    unread = profile(lost)
+    assert unread.process["verdict"] == "unsure" and "damaged" in limits_of(unread)
+    wait_until(lambda: (cyclic, "long_wait") in open_findings(daemon), "the hang")
+    report = report_of(daemon)
+    [holder] = report.about(cyclic).only("long_wait")["holders"]
+    assert "main.holdWithDefers" in functions(holder)
+    assert "are not read" not in limits_of(report.about(cyclic))
+    assert "over 262144 goroutines" in limits_of(report.about(huge_list))
+    assert report.about(huge_list).process["verdict"] == "unsure"
+    assert int(status_field(daemon.pid, "VmHWM")) << 10 < MAX_GO_PEAK_BYTES
 
 
 def test_processes_that_together_cost_too_much_memory_are_left_unread(lab, tmp_path):
