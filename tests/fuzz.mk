@@ -9,7 +9,7 @@ FUZZ_SANITIZERS := -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-reco
 # tests/fuzz/target.c and elf.c stand in for these.
 WRAPPED := pread read_text_file g_file_read_link process_open process_close process_allow_reads \
 	process_open_mapped process_open_path g_usleep resolve_targets node_check_pod_logs \
-	dwarf_source_ask
+	dwarf_source_ask clock_gettime
 
 .PHONY: fuzz test-fuzz
 

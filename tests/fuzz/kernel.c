@@ -100,7 +100,7 @@ static struct sample *add_sample(struct raw_events *raw, const struct runtime *m
 					       event.stack, STACK_BYTES);
 	header->has_lock_bytes = process_read(target_process(), lock_slot(raw_state->cause.address),
 					      header->lock_bytes, LOCK_BYTES);
-	if (managed->ops)
+	if (knows_threads(managed))
 		header->runtime_size =
 			managed->ops->copy_frames(managed->state, &raw_state->regs, &event.runtime);
 	return raw_events_add_sample(raw, &event);
@@ -210,7 +210,7 @@ static void add_thread(const struct kernel *kernel, struct raw_events *raw,
 	raw_state->wait = 1;
 	raw_state->wait_start = kernel->started_at;
 	set_thread_files(raw_state, habit.moves_on && raw->is_last);
-	if (habit.is_seen && managed->ops) {
+	if (habit.is_seen && knows_threads(managed)) {
 		const struct raw_thread_state plain = *raw_state;
 
 		/* A runtime takes a cause from a raw thread state only if its wait is new. */
@@ -253,6 +253,11 @@ struct raw_events *kernel_sweep(struct kernel *kernel, struct resolver *resolver
 	raw->is_last = is_last;
 	raw->has_timeline = kernel->script.has_timeline;
 	raw->wants_detail = kernel->script.wants_detail;
+	/* Such a runtime times its tasks' waits by the clock, and not by the sweeps. */
+	if (has_only_carriers(&image->managed)) {
+		target.skipped_ns = number * SWEEP_NS;
+		raw->is_dump = is_last && kernel->script.ends_in_dump;
+	}
 	allow_reads(image, kernel->world->actor_count);
 	for (uint32_t i = 0; i < kernel->world->actor_count; i++)
 		if (!is_last || !kernel->script.habits[i].ends)

@@ -27,6 +27,7 @@ struct script {
 	uint8_t maps_device : 1;
 	uint8_t maps_vdso : 1;
 	uint8_t is_listening : 1; /* on the socket that every descriptor is */
+	uint8_t ends_in_dump : 1; /* if the runtime has only carriers */
 	struct habit habits[MAX_ACTORS];
 };
 

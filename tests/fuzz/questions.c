@@ -16,7 +16,20 @@ struct session {
 	struct actor actors[MAX_ACTORS];
 	struct raw_thread_state raw_states[MAX_ACTORS];
 	size_t count;
+	unsigned int looks, held_tasks;
 };
+
+/* Three to a sweep. The gaps pass each age at which a wait, a lock or a pool is judged anew. */
+static const struct {
+	unsigned int gap_ms;
+	bool wants_detail, wants_all;
+} LOOKS[] = {{0, false, false},	   {200, true, false},	{1000, true, true},
+	     {6000, false, false}, {1000, true, false}, {11000, false, true}};
+
+static bool knows_its_threads(const struct session *session)
+{
+	return !session->ops->traits.has_only_carriers;
+}
 
 static void ask_of_server(struct session *session, const struct thread_view *view,
 			  const struct stack *stack, thread_id id)
@@ -58,22 +71,25 @@ static void ask_of_thread(struct session *session, const struct actor *actor,
 			  ASK(process_read_some(target_process(), sp, bytes, sizeof(bytes)))},
 		.runtime_copy = copy,
 		.is_hand_over = actor->is_hand_over,
+		.is_running = actor->is_running,
 		.checked_type = actor->checked_type,
-		.time = g_get_monotonic_time() * 1000,
+		.time = monotonic_ns(),
 		.sampled_tid = actor->is_running ? tid : 0,
 		.blocked_tid = actor->is_running ? 0 : tid,
 	};
 	struct wait_meaning meaning = {0};
 
-	view.runtime_size = ASK(ops->copy_frames(session->state, view.regs, copy));
+	if (knows_its_threads(session))
+		view.runtime_size = ASK(ops->copy_frames(session->state, view.regs, copy));
 	ASK(ops->add_frames(session->state, &view, frames));
 
 	struct stack *stack = stack_new(frames);
 
-	check_name(ASK(ops->thread_name(session->state, &view)));
+	if (knows_its_threads(session))
+		check_name(ASK(ops->thread_name(session->state, &view)));
 	if (ops->refine.by_frames)
 		ASK(ops->refine.by_frames(session->state, &view, &cause));
-	if (stack)
+	if (stack && knows_its_threads(session))
 		ASK(ops->study_wait(session->state, &view, stack));
 	if (ASK(ops->explain(session->state, &cause, &meaning)) && meaning.lock)
 		check_name(g_strdup(meaning.lock->name));
@@ -104,6 +120,40 @@ static void ask_of_tasks(struct session *session)
 	for_each_element(const struct task, task, tasks)
 		ask_of_thread(session, &(struct actor){.regs.thread_pointer = task->handle},
 			      task->cause, 1);
+}
+
+static void ask_of_sum(struct session *session, const struct task *task)
+{
+	struct wait_meaning meaning = {0};
+	struct holder holder = {0};
+
+	check_name(g_strdup(task->name));
+	if (ASK(session->ops->explain(session->state, &task->cause, &meaning)) && meaning.lock)
+		check_name(g_strdup(meaning.lock->name));
+	ASK(session->ops->find_holder(session->state, &task->cause, &holder));
+	session->held_tasks += holder.status == HOLDER_ALIVE && holder.thread;
+	ask_of_server(session, &(struct thread_view){.cause = &task->cause}, task->stack, 1);
+}
+
+/* A runtime that has only carriers gives each task its stack. */
+static void ask_of_sums(struct session *session)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(LOOKS) / 2; i++) {
+		const typeof(LOOKS[0]) *look = &LOOKS[session->looks++];
+		g_autoptr(GArray) tasks = task_list_new();
+
+		target.skipped_ns += look->gap_ms * 1000000ULL;
+		ASK(session->ops->tasks->list(
+			session->state,
+			&(struct task_look){monotonic_ns(), look->wants_detail, look->wants_all,
+					    .is_at_sweep = true},
+			tasks));
+		for_each_element(const struct task, task, tasks)
+			g_hash_table_insert(session->context.tasks, NUMBER_KEY(task->handle),
+					    NUMBER_KEY(1));
+		for_each_element(const struct task, task, tasks)
+			ask_of_sum(session, task);
+	}
 }
 
 static void ask_of_heap(struct session *session)
@@ -172,6 +222,8 @@ static void list_threads(struct session *session, const struct world *world, uns
 		g_hash_table_insert(session->context.threads, NUMBER_KEY(i + 1), raw_state);
 	}
 	process_allow_reads(target_process(), READS_PER_SWEEP);
+	if (!knows_its_threads(session))
+		return;
 	ASK(session->ops->list_threads(session->state));
 	for (struct raw_thread_state *raw_state = session->raw_states;
 	     raw_state < session->raw_states + session->count; raw_state++) {
@@ -190,7 +242,7 @@ static void ask_of_all(struct session *session)
 		ask_of_thread(session, &session->actors[i], session->raw_states[i].cause,
 			      (pid_t)i + 1);
 	if (ops->tasks)
-		ask_of_tasks(session);
+		(knows_its_threads(session) ? ask_of_tasks : ask_of_sums)(session);
 	if (ops->heap)
 		ask_of_heap(session);
 	if (ops->cache_lines)
@@ -221,6 +273,8 @@ void question_world(const struct world *world, const struct runtime_ops *ops, st
 		world_edit(world, edits, MID_SWEEP, memory);
 		ask_of_all(&session);
 		ops->close(session.state);
+		if (!edits.size && session.looks && !session.held_tasks)
+			g_error("no lock of the healthy world has a holder");
 	} else if (!edits.size) {
 		g_error("the healthy world is refused: %s", facts.problem ?: "no runtime");
 	}

@@ -31,6 +31,7 @@ static struct stand_in {
 ssize_t real_pread(int descriptor, void *out, size_t size, off_t offset) __asm__("__real_pread");
 char *real_read_text_file(const char *directory, const char *name) __asm__("__real_read_text_file");
 struct process *real_open(pid_t pid, uint64_t start, GError **error) __asm__("__real_process_open");
+int real_clock(clockid_t clock, struct timespec *out) __asm__("__real_clock_gettime");
 void real_close(struct process *process) __asm__("__real_process_close");
 void real_allow(struct process *process, uint64_t reads) __asm__("__real_process_allow_reads");
 
@@ -126,6 +127,19 @@ WRAP(int, process_open_path, const struct process *process, const char *path)
 WRAP(void, g_usleep, gulong microseconds)
 {
 	(void)microseconds;
+}
+
+WRAP(int, clock_gettime, clockid_t clock, struct timespec *out)
+{
+	const uint64_t second = 1000000000;
+	int status = real_clock(clock, out);
+
+	if (!status && clock == CLOCK_MONOTONIC) {
+		uint64_t ns = out->tv_nsec + target.skipped_ns;
+
+		*out = (struct timespec){out->tv_sec + (time_t)(ns / second), (long)(ns % second)};
+	}
+	return status;
 }
 
 /* These two look for what an option names. */

@@ -17,7 +17,8 @@ struct target {
 		*files;	  /* texts by their names in /proc, and the links "exe" and "fd"; or NULL */
 	const char *text; /* of every other file and link there, and in a cgroup; may be NULL */
 	int file;	  /* behind every mapping and every path */
-	unsigned int reads; /* since `target_ask` */
+	uint64_t skipped_ns; /* by which monotonic_ns is ahead */
+	unsigned int reads;  /* since `target_ask` */
 };
 
 extern struct target target;

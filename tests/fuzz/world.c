@@ -1,7 +1,5 @@
 #include "world.h"
 
-#include <elf.h>
-
 static struct world *building;
 
 remote_addr block(size_t size)
@@ -85,6 +83,13 @@ void export_function(const char *name, remote_addr address, size_t size)
 	add_symbol(name, STT_FUNC, address, size);
 }
 
+void export_section(const char *name, remote_addr address)
+{
+	building->section = (Elf64_Shdr){building->symbol_names->len, SHT_NOBITS, SHF_WRITE,
+					 .sh_addr = address};
+	g_string_append_len(building->symbol_names, name, (gssize)strlen(name) + 1);
+}
+
 void name_library(const char *path)
 {
 	building->path = path;
@@ -113,7 +118,7 @@ static int library_of(const struct world *world)
 	struct headers {
 		Elf64_Ehdr file;
 		Elf64_Phdr segment;
-		Elf64_Shdr sections[3];
+		Elf64_Shdr sections[4];
 	} headers = {
 		.file = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
 				     EV_CURRENT},
@@ -122,7 +127,8 @@ static int library_of(const struct world *world)
 			 .e_phoff = offsetof(struct headers, segment),
 			 .e_shoff = offsetof(struct headers, sections),
 			 .e_phnum = 1,
-			 .e_shnum = 3},
+			 .e_shnum = 4,
+			 .e_shstrndx = 2},
 		.segment = {PT_LOAD, PF_R | PF_W | PF_X, MEMORY_OFFSET, MEMORY_START,
 			    .p_filesz = size, .p_memsz = size},
 		.sections[1] = {.sh_type = SHT_SYMTAB,
@@ -132,6 +138,7 @@ static int library_of(const struct world *world)
 		.sections[2] = {.sh_type = SHT_STRTAB,
 				.sh_offset = MEMORY_OFFSET + size + symbols,
 				.sh_size = world->symbol_names->len},
+		.sections[3] = world->section,
 	};
 	g_autoptr(GByteArray) file = g_byte_array_new_take(g_malloc0(MEMORY_OFFSET), MEMORY_OFFSET);
 

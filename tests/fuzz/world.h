@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <elf.h>
+
 #include "fuzz.h"
 #include "runtime/runtime.h"
 #include "target.h"
@@ -37,6 +39,7 @@ struct world {
 	GArray *fields; /* remote_addr: what most edits change */
 	GArray *symbols;
 	GString *symbol_names;
+	Elf64_Shdr section; /* a writable one, or zeros */
 	remote_addr actors[MAX_ACTORS];
 	remote_addr causes[MAX_ACTORS]; /* 0 for a futex that is no C library's lock */
 	size_t actor_count;
@@ -59,6 +62,7 @@ remote_addr put_text(remote_addr address, const char *text);
 remote_addr text_block(const char *text);
 void export_symbol(const char *name, remote_addr address);
 void export_function(const char *name, remote_addr address, size_t size);
+void export_section(const char *name, remote_addr address);
 void name_library(const char *path);
 void add_actor(struct actor actor);
 void add_blocked_actor(struct actor actor, struct wait_cause cause);
@@ -72,7 +76,10 @@ remote_addr put_words(remote_addr address, const uint64_t *words, size_t size);
 /* Makes those of the input's edits that belong to `phase`, in a copy of the world's memory. */
 void world_edit(const struct world *world, struct input edits, enum phase phase, uint8_t *memory);
 
-/* Attaches, and asks all that a worker would. With no edits, the attach must succeed. */
+/*
+ * Attaches, and asks all that a worker would. With no edits, the attach must succeed, and a runtime
+ * that has only carriers must find the holder of a task's lock.
+ */
 void question_world(const struct world *world, const struct runtime_ops *ops, struct input edits);
 
 /*
