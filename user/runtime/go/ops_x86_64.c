@@ -6,7 +6,7 @@
 
 #define MAX_FUNCTION_BYTES (128 << 10)
 /* 10 MiB. */
-#define MAX_KEPT_OPS 250000
+#define MAX_KEPT_OPS 250000UL
 #define READER_COUNT_OFFSET 16
 #define MAX_OPS_FROM_RESULT 3
 /* Enough to save every register. */
@@ -161,11 +161,13 @@ static struct op reduce(const struct go_function *function, const struct instruc
 		op.to = operand_of(&operands[0], next);
 	if (header->operand_count_visible > 1)
 		op.from = operand_of(&operands[1], next);
-	for (int i = 0; i < header->operand_count; i++)
-		if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-		    (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
-		    register_number(operands[i].reg.value) != NO_REGISTER)
-			op.spoiled |= 1 << register_number(operands[i].reg.value);
+	for (int i = 0; i < header->operand_count; i++) {
+		const struct operand operand = operand_of(&operands[i], next);
+
+		if (operand.kind == OPERAND_REGISTER && operand.base >= 0 &&
+		    (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+			op.spoiled |= 1 << operand.base;
+	}
 	if (header->mnemonic == ZYDIS_MNEMONIC_XOR && op.to.kind == OPERAND_REGISTER &&
 	    op.from.kind == OPERAND_REGISTER && op.to.base == op.from.base) {
 		op.kind = OP_MOVE;

@@ -214,7 +214,8 @@ void piles_gather(struct piles *piles, const struct go_census *census)
 		enum go_wait wait = goroutine_wait(goroutine);
 
 		piles->has_busy_worker |= goroutine->place && goroutine->place->is_in_job;
-		if (!goroutine->readings || is_lock_wait(wait) || wait == GO_CONNECTION)
+		if (!goroutine->readings || !goroutine->place || is_lock_wait(wait) ||
+		    wait == GO_CONNECTION)
 			continue;
 		sockets += wait == GO_READ && goroutine->is_lasting;
 		if (wait == GO_READ && goroutine->object)

@@ -53,6 +53,7 @@ unsigned int go_semaphore_offset(enum go_wait wait)
 /* From the inside on, each function may say more than the one that it has called. */
 static enum go_wait refine(enum go_wait wait, const char *function)
 {
+	// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each row reads in order
 	static const struct {
 		enum go_wait from;
 		const char *function;
