@@ -29,12 +29,14 @@ tests="$tests python3-django python3-fastapi uvicorn python3-uvloop python3-cele
 	python3-psycopg-pool python3-psycopg2 python3-mysqldb python3-pymysql"
 # Go's driver for PostgreSQL.
 tests="$tests golang-github-lib-pq-dev"
+# Rust, and the crates whose locks and schedulers waitwho knows.
+tests="$tests rustc cargo librust-parking-lot-dev librust-rayon-core-dev librust-tokio-dev"
 # A real project for javac to compile.
 tests="$tests openjdk-17-source"
 # What is installed is tried in each shell, and from a clone.
 tests="$tests $deb git man-db bash-completion zsh fish procps"
 tests="$tests chromium chromium-driver python3-selenium fonts-dejavu-core"
-healthy="nginx memcached libmemcached-tools rustc hey etcd-server"
+healthy="nginx memcached libmemcached-tools hey etcd-server"
 # These have no service.
 healthy="$healthy apache2-bin libnetty-java"
 lint="clang-format clang-tidy shellcheck flake8 mypy eslint node-typescript"

@@ -50,8 +50,9 @@ struct io_counts {
 enum poll_call {
 	POLL_NONE,
 	POLL_EPOLL,
-	POLL_LIST, /* poll */
-	POLL_SETS, /* select */
+	POLL_LIST,  /* poll */
+	POLL_SETS,  /* select */
+	POLL_TASKS, /* whichever it calls, its runtime tells when it takes another task */
 };
 
 /* Of a thread that has blocked in a poll of several descriptors, as an event loop does. */

@@ -3,8 +3,6 @@
 HEALTHY_SECONDS ?= 1800
 HEALTHY_SRC := tests/healthy/apps
 HEALTHY_OUT := $(BUILD)/healthy
-# Debian's, though rustup's may come first in the path.
-RUSTC ?= /usr/bin/rustc
 TOMCAT_JARS := $(addprefix /usr/share/java/,tomcat10-embed-core.jar jakarta-annotation-api.jar)
 NETTY_JARS := /usr/share/java/jctools-core.jar \
 	$(patsubst %,/usr/share/java/netty-%.jar,buffer codec codec-http common handler resolver transport)

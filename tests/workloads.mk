@@ -31,7 +31,7 @@ workloads: $(addprefix $(WORKLOAD_OUT)/glibc/,$(WORKLOAD_GLIBC)) \
 	   $(WORKLOAD_OUT)/gateway/Upstream.class $(WORKLOAD_OUT)/glibc/preempted.so \
 	   $(WORKLOAD_OUT)/impostor/libruby.so $(WORKLOAD_OUT)/impostor/libjvm.so \
 	   $(WORKLOAD_OUT)/impostor/libpython.so $(WORKLOAD_OUT)/impostor/postgres \
-	   $(WORKLOAD_OUT)/go/scenes $(WORKLOAD_OUT)/go/scenes-cgo-pie
+	   $(WORKLOAD_OUT)/go/scenes $(WORKLOAD_OUT)/go/scenes-cgo-pie rust-workloads
 
 $(WORKLOAD_OUT)/glibc $(WORKLOAD_OUT)/musl:
 	mkdir -p $@
@@ -66,8 +66,8 @@ $(WORKLOAD_OUT)/glibc/preempted.so: $(WORKLOAD_SRC)/preempted.c | $(WORKLOAD_OUT
 $(WORKLOAD_OUT)/glibc/%-unoptimised: $(WORKLOAD_SRC)/%.c $(WORKLOAD_COMMON) | $(WORKLOAD_OUT)/glibc
 	$(CC) $(WORKLOAD_CFLAGS) -O0 -o $@ $(WORKLOAD_C_FILES)
 
-$(WORKLOAD_OUT)/glibc/workload.o: $(WORKLOAD_COMMON) | $(WORKLOAD_OUT)/glibc
-	$(CC) $(WORKLOAD_CFLAGS) -c -o $@ $(WORKLOAD_SRC)/workload.c
+$(WORKLOAD_OUT)/glibc/%.o: $(WORKLOAD_SRC)/%.c $(WORKLOAD_COMMON) | $(WORKLOAD_OUT)/glibc
+	$(CC) $(WORKLOAD_CFLAGS) -c -o $@ $<
 
 # $(1) ends the program's name, and $(2) is its compiler.
 define WORKLOAD_CXX_RULE
@@ -80,6 +80,30 @@ $(eval $(call WORKLOAD_CXX_RULE,-clang,$(CLANG) --driver-mode=g++))
 $(eval $(call WORKLOAD_CXX_RULE,-lto,$(CXX) -flto))
 $(eval $(call WORKLOAD_CXX_RULE,-static,$(CXX) -static))
 $(eval $(call WORKLOAD_CXX_RULE,-stripped,$(CXX) -s -static-libstdc++))
+
+# Debian's, though rustup's may come first in the path.
+RUSTC ?= /usr/bin/rustc
+CARGO ?= /usr/bin/cargo
+# Apart from the others, which are copied whole into the guests of tests/vm.
+RUST_OUT ?= $(BUILD)/rust
+RUST_OBJECTS := $(addprefix $(WORKLOAD_OUT)/glibc/,workload.o ledger.o)
+
+.PHONY: rust-workloads
+rust-workloads: $(RUST_OUT)/release/locks $(RUST_OUT)/debug/locks
+
+# Cargo's two usual builds: one with no debug information, and one that also has the newer mangling.
+# Each makes `tasks` too. Cargo writes beside its manifest, so it gets a copy.
+$(RUST_OUT)/release/locks: CARGO_FLAGS = --release
+$(RUST_OUT)/debug/locks: RUST_FLAGS = -C symbol-mangling-version=v0
+$(RUST_OUT)/%/locks: $(wildcard $(WORKLOAD_SRC)/rust/*) $(RUST_OBJECTS)
+	mkdir -p $(RUST_OUT)/$*-source $(@D)
+	cp $(WORKLOAD_SRC)/rust/* $(RUST_OUT)/$*-source
+	cd $(RUST_OUT)/$*-source && CARGO_HOME=$$PWD RUSTC=$(RUSTC) MAKEFLAGS= \
+		RUSTFLAGS="$(RUST_FLAGS) $(patsubst %,-C link-arg=%,$(abspath $(RUST_OBJECTS))) -C link-arg=-lc" \
+		$(CARGO) build --quiet --offline $(CARGO_FLAGS) \
+		--config 'source.crates-io.replace-with="debian"' \
+		--config 'source.debian.directory="/usr/share/cargo/registry"'
+	cp $(addprefix $(RUST_OUT)/$*-source/target/$*/,tasks locks) $(@D)
 
 # One set of classes runs on every JDK. Newer javacs warn that release 8 is old.
 WORKLOAD_RELEASE := 8

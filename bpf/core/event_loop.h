@@ -50,6 +50,33 @@ static __always_inline void end_absence(struct task_struct *task, struct watched
 	}
 }
 
+static __always_inline void restart_absence(struct task_struct *task, struct watched_thread *thread,
+					    __u64 now)
+{
+	end_absence(task, thread, now);
+	thread->loop.run_delay = run_delay(task);
+	thread->loop.preempted_ns = thread->times.preempted_ns;
+	WRITE_ONCE(thread->loop.left_at, now);
+}
+
+/* For the current thread, if it `runs_tasks`, just after its runtime has viewed it. */
+static __always_inline void look_for_next_task(struct task_struct *task,
+					       struct watched_thread *thread, __u64 now)
+{
+	struct loop_state *loop = &thread->loop;
+	__u64 mark = thread->runtime.task_mark;
+
+	if (loop->times.poll != POLL_TASKS) {
+		WRITE_ONCE(loop->left_at, 0);
+		loop->times = (struct loop_times){.poll = POLL_TASKS};
+	}
+	if (mark != loop->mark || !loop->left_at)
+		restart_absence(task, thread, now);
+	if (!mark)
+		WRITE_ONCE(loop->left_at, 0);
+	loop->mark = mark;
+}
+
 /* For the current thread, at a tick or as it blocks outside its poll. */
 static __always_inline void look_for_poll(struct task_struct *task, struct watched_thread *thread,
 					  bool is_polling, __u64 now)
@@ -59,12 +86,8 @@ static __always_inline void look_for_poll(struct task_struct *task, struct watch
 
 	if (bpf_core_field_exists(task->ioac.syscw))
 		mark = mix(mark, task->ioac.syscr + task->ioac.syscw);
-	if (!loop->left_at || !event || is_polling || mark != loop->mark) {
-		end_absence(task, thread, now);
-		loop->run_delay = run_delay(task);
-		loop->preempted_ns = thread->times.preempted_ns;
-		WRITE_ONCE(loop->left_at, now);
-	}
+	if (!loop->left_at || !event || is_polling || mark != loop->mark)
+		restart_absence(task, thread, now);
 	loop->mark = mark;
 }
 
@@ -128,7 +151,9 @@ static __always_inline bool awaits_own_set(struct task_struct *task,
 static __always_inline void note_loop_block(struct task_struct *task, struct watched_thread *thread,
 					    __u64 now)
 {
-	if (is_own_poll(task, thread)) {
+	if (thread->runtime.runs_tasks) {
+		look_for_next_task(task, thread, now);
+	} else if (is_own_poll(task, thread)) {
 		end_absence(task, thread, now);
 		enter_poll(task, thread);
 	} else if (thread->cause.class == CAUSE_STOPPED || awaits_own_set(task, thread)) {
@@ -164,7 +189,7 @@ static __always_inline void take_hint(struct task_struct *task, struct watched_t
 static __always_inline void describe_loop(struct task_struct *task, struct watched_thread *thread,
 					  struct raw_thread_state *raw_state)
 {
-	if (thread->who.tid == thread->who.pid)
+	if (thread->who.tid == thread->who.pid && !thread->runtime.runs_tasks)
 		take_hint(task, thread);
 	if (!thread->loop.times.poll)
 		return;

@@ -57,6 +57,7 @@ __noinline int send_sample(struct watched_thread *thread, struct sample_request 
 {
 	if (!thread || !request || !passes_rate_limit(thread, request) ||
 	    !within_budget(request, request->cause.address || thread->held_gvl ||
+					    thread->runtime.task_mark ||
 					    request->now < thread->slow_holder_until ||
 					    request->reason == SAMPLE_RUNNING ||
 					    request->reason == SAMPLE_COLLECTING ||

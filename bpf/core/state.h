@@ -60,6 +60,8 @@ struct runtime_thread {
 	__u64 handle;		/* the runtime's own name for the thread, if it remembers one */
 	__u64 was_offered_lock; /* since its latest block */
 	__u64 has_offered;	/* any lock to another thread */
+	__u64 runs_tasks;	/* it is, or has been, a worker of the runtime's scheduler */
+	__u64 task_mark;	/* at its latest view: the same all through one task's turn, or 0 */
 	union runtime_thread_state own;
 };
 

@@ -146,6 +146,7 @@ static __noinline void switch_out(struct task_struct *task, struct watched_threa
 
 	/* A bitset is a condition variable's, which from glibc 2.41 may wait on any value. */
 	bool is_on_mutex = view.cause.address && !(view.cause.flags & CAUSE_BITSET) &&
+			   view.cause.shape != SHAPE_ONCE &&
 			   view.cause.address - regs->sp > STACK_FRAME_BYTES;
 
 	CALL_RUNTIME(view_thread, runtime, &thread->runtime, &view);
@@ -176,7 +177,8 @@ static __noinline void switch_out(struct task_struct *task, struct watched_threa
 			thread->carried_ns = 0;
 		thread->is_detour =
 			is_on_mutex && view.cause.class != CAUSE_FUTEX && thread->wait_start == now;
-		if (thread->loop.times.poll || is_any_poll(view.cause.syscall))
+		if (thread->loop.times.poll || thread->runtime.runs_tasks ||
+		    is_any_poll(view.cause.syscall))
 			follow_loop(task, thread, now);
 		if (!view.is_dull)
 			sample_waiter(thread, view.cause.address && join_queue(thread, now), now);

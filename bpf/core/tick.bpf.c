@@ -105,7 +105,10 @@ static __noinline void follow_running_loop(struct watched_thread *thread, __u64 
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	look_for_poll(task, thread, is_any_poll(current_syscall(saved_regs(task))), now);
+	if (thread->runtime.runs_tasks)
+		look_for_next_task(task, thread, now);
+	else
+		look_for_poll(task, thread, is_any_poll(current_syscall(saved_regs(task))), now);
 }
 
 /* Watchpoints share it, since each program costs the verifier another pass over the sampling. */
@@ -127,7 +130,7 @@ int on_tick(struct perf_context *context)
 	__u64 now = bpf_ktime_get_ns();
 
 	make_up_switch_in(bpf_get_current_task_btf(), thread, now);
-	if (thread->loop.times.poll)
+	if (thread->loop.times.poll && !thread->runtime.runs_tasks)
 		follow_running_loop(thread, now);
 	/* In the kernel, the saved registers are those of a system call. */
 	if (SEARCHES_LINES && control.searches_lines &&
@@ -143,6 +146,8 @@ int on_tick(struct perf_context *context)
 		      now < thread->slow_holder_until;
 	__u64 gvl = look_at_gvl(thread, now);
 
+	if (thread->runtime.runs_tasks)
+		follow_running_loop(thread, now);
 	if ((gvl && blame_gvl_holder(thread, gvl, now)) || (!is_due && !is_collecting))
 		return 0;
 

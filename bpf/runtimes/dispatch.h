@@ -5,12 +5,14 @@
 #include "runtimes/jvm.h"
 #include "runtimes/python.h"
 #include "runtimes/ruby.h"
+#include "runtimes/rust.h"
 
 // NOLINTBEGIN(bugprone-branch-clone): a hook that a runtime does not need is 0 too
 #define DISPATCH(id, hook, ...)                                \
 	((id) == RUNTIME_RUBY	  ? ruby_##hook(__VA_ARGS__)   \
 	 : (id) == RUNTIME_JVM	  ? jvm_##hook(__VA_ARGS__)    \
 	 : (id) == RUNTIME_PYTHON ? python_##hook(__VA_ARGS__) \
+	 : (id) == RUNTIME_RUST	  ? rust_##hook(__VA_ARGS__)   \
 				  : 0)
 // NOLINTEND(bugprone-branch-clone)
 

@@ -6,4 +6,5 @@ enum runtime_id {
 	RUNTIME_RUBY,
 	RUNTIME_JVM,
 	RUNTIME_PYTHON,
+	RUNTIME_RUST,
 };

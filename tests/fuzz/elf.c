@@ -3,6 +3,7 @@
 #include "fuzz.h"
 #include "runtime/runtime.h"
 #include "symbols/binary_private.h"
+#include "symbols/rust_names.h"
 #include "symbols/unwind.h"
 #include "target.h"
 
@@ -82,4 +83,7 @@ HARNESS(symbol_names)
 	g_autofree char *name = take_text(input);
 
 	check_name(symbol_display_name(name));
+	rust_role(name, name);
+	g_free(rust_plain_name(name));
+	g_free(rust_own_argument(name));
 }

@@ -25,7 +25,7 @@ static void check_line(const struct line_facts *line)
 	}
 }
 
-/* Returns how many of its waiters have a living holder. */
+/* Returns how many of its waiters have a living holder, or a suspect. */
 static unsigned int check_resolved(const struct resolved_events *resolved)
 {
 	unsigned int held = 0;
@@ -43,7 +43,7 @@ static unsigned int check_resolved(const struct resolved_events *resolved)
 		check_stack(state->of.stack);
 		g_assert_true(!state->of.lock ||
 			      g_hash_table_contains(resolved->locks, NUMBER_KEY(state->of.lock)));
-		held += state->holder.status == HOLDER_ALIVE;
+		held += state->holder.status == HOLDER_ALIVE || state->holder.suspects[0];
 	}
 	return held;
 }

@@ -90,6 +90,12 @@ void export_section(const char *name, remote_addr address)
 	g_string_append_len(building->symbol_names, name, (gssize)strlen(name) + 1);
 }
 
+void export_thread_variable(const char *name, size_t size)
+{
+	add_symbol(name, STT_TLS, 0, size);
+	building->thread_bytes = size;
+}
+
 void name_library(const char *path)
 {
 	building->path = path;
@@ -117,7 +123,7 @@ static int library_of(const struct world *world)
 	size_t size = world->memory->len, symbols = world->symbols->len * sizeof(Elf64_Sym);
 	struct headers {
 		Elf64_Ehdr file;
-		Elf64_Phdr segment;
+		Elf64_Phdr segment, thread_segment;
 		Elf64_Shdr sections[4];
 	} headers = {
 		.file = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
@@ -126,11 +132,12 @@ static int library_of(const struct world *world)
 			 .e_machine = ELF_MACHINE,
 			 .e_phoff = offsetof(struct headers, segment),
 			 .e_shoff = offsetof(struct headers, sections),
-			 .e_phnum = 1,
+			 .e_phnum = 2,
 			 .e_shnum = 4,
 			 .e_shstrndx = 2},
 		.segment = {PT_LOAD, PF_R | PF_W | PF_X, MEMORY_OFFSET, MEMORY_START,
 			    .p_filesz = size, .p_memsz = size},
+		.thread_segment = {PT_TLS, .p_memsz = world->thread_bytes},
 		.sections[1] = {.sh_type = SHT_SYMTAB,
 				.sh_offset = MEMORY_OFFSET + size,
 				.sh_size = symbols,

@@ -43,7 +43,8 @@ struct world {
 	remote_addr actors[MAX_ACTORS];
 	remote_addr causes[MAX_ACTORS]; /* 0 for a futex that is no C library's lock */
 	size_t actor_count;
-	const char *path; /* of the library */
+	size_t thread_bytes; /* of thread-local variables */
+	const char *path;    /* of the library */
 	int library;
 	struct binary_cache *cache;
 	struct address_space *space; /* has one library, with the exports */
@@ -63,6 +64,8 @@ remote_addr text_block(const char *text);
 void export_symbol(const char *name, remote_addr address);
 void export_function(const char *name, remote_addr address, size_t size);
 void export_section(const char *name, remote_addr address);
+/* There is room for one. It ends at the thread pointer. */
+void export_thread_variable(const char *name, size_t size);
 void name_library(const char *path);
 void add_actor(struct actor actor);
 void add_blocked_actor(struct actor actor, struct wait_cause cause);
@@ -84,6 +87,6 @@ void question_world(const struct world *world, const struct runtime_ops *ops, st
 
 /*
  * Runs a worker's whole resolver. The input has a `struct script` before its edits. If it is empty,
- * the resolver must find a lock's holder.
+ * the resolver must find a lock's holder, or a suspect.
  */
 void read_world(const struct world *world, struct input input);

@@ -91,7 +91,7 @@ class Uvicorn(WebServer):
 
 
 class RustWorkers(App):
-    analysis = "native"
+    runtime = "rust"
 
     def command(self):
         return [OUTPUT / "workers"]

@@ -15,8 +15,9 @@ struct runtime_advice {
 	/* With a global lock: its name, and how C code releases it around a call. Else NULL. */
 	const char *global_lock;
 	const char *releasing_global_lock;
-	const char *task_noun; /* for a thread that has no tid, if that is not "thread" */
-	bool has_own_threads;  /* for its housekeeping */
+	const char *task_noun;	/* for a thread that has no tid, if that is not "thread" */
+	bool has_own_threads;	/* for its housekeeping */
+	bool loops_share_tasks; /* so one slow handler blocks each of its event loops in turn */
 
 	/* The rest may be NULL. */
 

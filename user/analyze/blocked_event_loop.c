@@ -11,6 +11,8 @@
 static const double MIN_AWAY_SHARE = 0.10;
 /* In multiples of --long-wait, as for slow jobs. */
 static const double LONGEST_BATCH = 120;
+/* Where loops share their tasks, each that had one such stretch adds to the sum. */
+static const double MIN_SHARED_SECONDS = 0.1;
 
 static double away_seconds(const struct process_snapshot *process, thread_id thread)
 {
@@ -22,8 +24,9 @@ static double away_seconds(const struct process_snapshot *process, thread_id thr
 }
 
 /* The GVL and the collector hold up every thread, and have findings of their own. */
-static bool is_blocked(const struct process_snapshot *process, const struct thread_snapshot *thread,
-		       const struct explained *explained)
+static double blocked_seconds(const struct process_snapshot *process,
+			      const struct thread_snapshot *thread,
+			      const struct explained *explained)
 {
 	const struct thread_activity *latest =
 		find_activity(process->facts.event_loops, thread->id);
@@ -35,7 +38,7 @@ static bool is_blocked(const struct process_snapshot *process, const struct thre
 		seconds -= thread->running_seconds;
 	if (latest && is_explained(explained, thread))
 		seconds -= latest->age_seconds;
-	return seconds >= MAX(MIN_LOST_SECONDS, MIN_AWAY_SHARE * process->watched_seconds);
+	return seconds;
 }
 
 static void add_loop(struct finding *finding, const struct thread_activity *loop)
@@ -185,17 +188,24 @@ static void add_roots_of(struct graph *graph, const struct process_snapshot *pro
 		return;
 
 	g_autoptr(GArray) loops = array_new(sizeof(struct thread_activity), NULL);
+	double enough = MAX(MIN_LOST_SECONDS, MIN_AWAY_SHARE * process->watched_seconds), sum = 0;
+	bool share_tasks = advice_for(process->facts.runtime)->loops_share_tasks;
 
 	for_each_element(const struct thread_snapshot, thread, process->threads) {
 		const struct thread_activity *latest =
 			find_activity(process->facts.event_loops, thread->id);
+		double seconds = thread->longest_away_seconds > 0
+					 ? blocked_seconds(process, thread, explained)
+					 : 0;
 
-		if (thread->longest_away_seconds > 0 && is_blocked(process, thread, explained))
-			*(struct thread_activity *)array_add(loops) =
-				latest ? *latest : (struct thread_activity){.thread = thread->id};
+		if (seconds < (share_tasks ? MIN_SHARED_SECONDS : enough))
+			continue;
+		sum += seconds;
+		*(struct thread_activity *)array_add(loops) =
+			latest ? *latest : (struct thread_activity){.thread = thread->id};
 	}
 	g_array_sort_with_data(loops, worst_first, (void *)process);
-	if (loops->len)
+	if (sum >= enough)
 		graph_add_root(graph, process,
 			       (struct resource_id){RESOURCE_EVENT_LOOP, process->id, 0}, &DETECTOR)
 			->waits = g_steal_pointer(&loops);

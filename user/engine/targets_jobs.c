@@ -51,8 +51,11 @@ static void finish_job(const struct targets *targets, struct job *job, struct ca
 	struct target *target = job->owner;
 	const struct runtime_config *config = resolver_runtime_config(target->resolver);
 
-	if (config && !target->has_runtime && !target->has_ended) {
-		target->has_runtime = capture_set_runtime(capture, target->image, config);
+	if (config && !target->has_ended && memcmp(config, &target->config, sizeof(*config)) != 0) {
+		if (capture_set_runtime(capture, target->image, config)) {
+			target->has_runtime = true;
+			target->config = *config;
+		}
 		target->probe_at = 0;
 	}
 	/* The kernel drops it at the exit, which may have come just before it was set. */

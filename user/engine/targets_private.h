@@ -28,6 +28,7 @@ struct target {
 	unsigned int threads;	  /* at the latest sweep that listed them all */
 	bool has_just_backed_off; /* for its full length */
 	bool has_runtime;
+	struct runtime_config config; /* as BPF then has it */
 	bool has_ended;
 	bool was_listed;	  /* by the current sweep */
 	unsigned int sweeps_over; /* since it ended; its last kernel counters come within two */

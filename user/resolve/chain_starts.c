@@ -85,10 +85,10 @@ static bool may_be_query(struct chain_starts *starts, const struct survey *surve
 
 	if (state->kind != WAIT_IO && state->activity != ACTIVITY_IO)
 		return false;
-	if (survey->image->managed.ops)
+	if (has_managed_frames(survey->image))
 		find_stack(survey, thread);
 	return stack_request_state(state->of.stack).call == FRAME_ACTIVITY_QUERY ||
-	       (survey->raw->wants_detail && !survey->image->managed.ops &&
+	       (survey->raw->wants_detail && !has_managed_frames(survey->image) &&
 		state->age_seconds < LASTING_WAIT_SECONDS &&
 		keeps_being_slow(starts, survey, thread));
 }

@@ -54,7 +54,7 @@ static bool is_in_full_server(const struct look *look, const struct thread_state
 static enum fit fit_of(const struct look *look, const struct swept_thread *thread)
 {
 	const struct thread_state *state = thread->state;
-	bool is_managed = look->survey->image->managed.ops;
+	bool is_managed = has_managed_frames(look->survey->image);
 	bool is_stalled = look->still_seconds >= MIN_STILL_SECONDS;
 	bool has_lasted = !is_stalled || state->age_seconds >= THROUGHOUT * look->still_seconds;
 

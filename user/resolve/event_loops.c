@@ -108,12 +108,16 @@ static uint64_t untimed_absence_ns(struct event_loops *loops, const struct surve
 	    state->activity == ACTIVITY_STOPPED || raw_state->cause.syscall == SYS_io_uring_enter)
 		return 0;
 	look_at_first_thread(loops, survey, thread);
+	if (!state->of.stack && state->activity != ACTIVITY_WAITING_FOR_WORK &&
+	    is_task_worker(survey, thread))
+		find_stack(survey, thread);
 	if (!state->of.stack)
 		return 0;
 
 	bool may_be_own_poll = polls_or_accepts(&raw_state->cause);
 
-	return count_loop_frames(state->of.stack) > may_be_own_poll
+	return count_loop_frames(state->of.stack) > may_be_own_poll ||
+			       blocks_in_task(survey, thread)
 		       ? (uint64_t)(state->age_seconds * NS_PER_SECOND)
 		       : 0;
 }
@@ -143,12 +147,18 @@ static bool is_event_loop(struct event_loop *loop, const struct survey *survey,
 	const struct raw_events *raw = survey->raw;
 	const struct loop_times *times = &thread->raw_state->loop;
 	uint64_t poll = hash_mix(times->poll, times->poll == POLL_EPOLL ? times->argument : 0);
+	bool has_tasks = times->poll == POLL_TASKS || is_task_worker(survey, thread);
 
-	if (shares_poll(survey, thread->raw_state))
+	/* A worker's tasks wait for it, whoever polls meanwhile. */
+	if (has_tasks)
+		poll = POLL_TASKS;
+	else if (shares_poll(survey, thread->raw_state))
 		return false;
 	if ((!loop->serves || loop->poll != poll) &&
 	    (raw->wants_detail || raw->sweep_time >= loop->asked_at + UNASKED_GAP_NS)) {
-		loop->serves = serves_connections(survey, thread, has_loop_frame(survey, thread));
+		loop->serves = has_tasks ? has_other_tasks(survey, thread)
+					 : serves_connections(survey, thread,
+							      has_loop_frame(survey, thread));
 		loop->poll = poll;
 		loop->asked_at = raw->sweep_time;
 	}
@@ -204,10 +214,21 @@ static void note_latest(struct event_loop *loop, const struct survey *survey,
 	loop->latest_at = survey->raw->sweep_time;
 }
 
+/* Until BPF knows a scheduler, it takes a worker that leaves the poll to another to be away. */
+static const struct loop_times *times_of(const struct survey *survey,
+					 const struct swept_thread *thread)
+{
+	static const struct loop_times none;
+	const struct loop_times *times = &thread->raw_state->loop;
+
+	return times->poll && times->poll != POLL_TASKS && is_task_worker(survey, thread) ? &none
+											  : times;
+}
+
 static void follow_thread(struct event_loops *loops, const struct survey *survey,
 			  const struct swept_thread *thread)
 {
-	const struct loop_times *times = &thread->raw_state->loop;
+	const struct loop_times *times = times_of(survey, thread);
 	uint64_t now = survey->raw->sweep_time;
 	uint64_t open_ns = times->open_ns >= MIN_ABSENCE_NS
 				   ? times->open_ns
@@ -219,16 +240,19 @@ static void follow_thread(struct event_loops *loops, const struct survey *survey
 		return;
 
 	uint64_t most_ns = loops->swept_at ? now - loops->swept_at + MIN_ABSENCE_NS : 0;
-	const struct loop_absence absence = {
+	struct loop_absence absence = {
 		.of.thread = thread->state->of.thread,
 		.ns = MIN(total_ns - MIN(loop->counted_ns, total_ns), most_ns),
 		.longest_ns = MAX(times->longest_ns, open_ns),
-		.ended = times->absences - loop->counted_absences,
+		.ended = times->absences - MIN(loop->counted_absences, times->absences),
 	};
 	/* Only a select that is in progress shows what it polls. */
 	bool is_due = absence.ns || (total_ns && !loop->serves && times->poll == POLL_SETS &&
 				     survey->raw->wants_detail);
 
+	/* The longest is lost with any sweep that a busy worker has skipped. */
+	absence.longest_ns =
+		MAX(absence.longest_ns, absence.ns / MAX(absence.ended + (open_ns > 0), 1));
 	loop->swept_at = now;
 	loop->counted_ns = total_ns;
 	loop->counted_absences = times->absences;

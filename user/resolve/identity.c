@@ -252,6 +252,9 @@ void identity_report(struct identity *identity, const struct raw_events *raw)
 						 "stacks, names and holders are missing.");
 		if (identity->image->managed.ops)
 			identity->image->managed.ops->report(identity->image->managed.state, facts);
+		if (identity->image->managed.ops && identity->image->managed.ops->configure)
+			identity->image->managed.ops->configure(identity->image->managed.state,
+								&identity->config);
 		note_unread_code(identity, facts);
 	}
 	process_facts_copy(&identity->image->resolved->facts, facts);

@@ -137,6 +137,46 @@ bool serves_connections(const struct survey *survey, const struct swept_thread *
 	return has_connections(survey, polled, has_loop_frame);
 }
 
+static enum task_place place_of(const struct survey *survey, const struct stack *stack)
+{
+	const struct runtime_ops *ops = survey->image->managed.ops;
+
+	return ops && ops->scheduler ? ops->scheduler->place_of(stack) : IN_NO_TASK;
+}
+
+bool is_task_worker(const struct survey *survey, const struct swept_thread *thread)
+{
+	const struct runtime *runtime = &survey->image->managed;
+
+	return runtime->ops && runtime->ops->scheduler &&
+	       runtime->ops->scheduler->is_worker(runtime->state, &thread->raw_state->regs);
+}
+
+bool blocks_in_task(const struct survey *survey, const struct swept_thread *thread)
+{
+	enum task_place place = place_of(survey, thread->state->of.stack);
+	/* The scheduler's own wait may be inlined into the program's code. */
+	bool may_be_idle = thread->state->activity == ACTIVITY_WAITING_FOR_WORK ||
+			   thread->state->kind == WAIT_UNKNOWN;
+
+	return (place == IN_SPAWNED_TASK || (place == IN_MAIN_TASK && !may_be_idle)) &&
+	       is_task_worker(survey, thread);
+}
+
+bool has_other_tasks(const struct survey *survey, const struct swept_thread *thread)
+{
+	const struct resolved_events *resolved = survey->image->resolved;
+	bool has_spawned = place_of(survey, thread->state->of.stack) == IN_SPAWNED_TASK;
+
+	for_each_element(const struct loop_absence, sample, resolved->absences)
+		has_spawned |= sample->of.thread == thread->state->of.thread &&
+			       place_of(survey, sample->of.stack) == IN_SPAWNED_TASK;
+	for_each_element(const struct timed_wait, wait, resolved->waits)
+		has_spawned |= wait->of.thread == thread->state->of.thread &&
+			       place_of(survey, wait->of.stack) == IN_SPAWNED_TASK;
+	return has_spawned || has_server_socket(survey);
+}
+
 int find_serving_epoll(const struct survey *survey, bool has_loop_frame)
 {
 	if (is_forked_copy(survey))

@@ -74,7 +74,8 @@ struct wait_meaning ask_meaning(const struct process_image *image, const struct 
 enum activity ask_activity(const struct process_image *image, const struct thread_view *holder,
 			   const struct stack *stack, enum activity activity)
 {
-	const struct runtime *runtime = image->managed.ops ? &image->managed : &image->native;
+	const struct runtime *runtime =
+		has_managed_frames(image) ? &image->managed : &image->native;
 
 	return runtime->ops && runtime->ops->refine.activity
 		       ? runtime->ops->refine.activity(runtime->state, holder, stack, activity)

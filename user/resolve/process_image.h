@@ -28,6 +28,19 @@ void process_image_clear(struct process_image *image);
 /* Begins a stage of a job, which may read this many stacks. One that runs out spoils no other. */
 void allow_reads(const struct process_image *image, uint64_t stacks);
 
+static inline bool has_managed_frames(const struct process_image *image)
+{
+	return image->managed.ops && !image->managed.ops->traits.has_native_frames;
+}
+
+/* True if the wait may be the managed runtime's, although the kernel's cause does not say so. */
+static inline bool may_be_runtimes(const struct process_image *image,
+				   const struct wait_cause *cause)
+{
+	return knows_threads(&image->managed) ||
+	       (image->managed.ops && !has_managed_frames(image) && cause->class == CAUSE_FUTEX);
+}
+
 /* Each of these asks the managed runtime, then the native one. */
 struct stack *ask_stack(const struct process_image *image, const struct thread_view *thread,
 			enum line_effort effort);

@@ -52,7 +52,13 @@ static void restore_culprit(struct sample_resolver *samples, const struct sample
 	struct stack *restored =
 		is_from_hold ? stack_restore_tail_caller(of->stack, recent->stack) : NULL;
 	void *key = NUMBER_KEY(of->stack ? of->stack->hash : 0);
+	const struct runtime_ops *runtime = samples->image->managed.ops;
 
+	if (!restored && recent && recent->wait == header->wait &&
+	    header->held_while_blocked == HOLD_MOSTLY_BLOCKED && runtime &&
+	    runtime->refine.prefers_block &&
+	    runtime->refine.prefers_block(of->stack, recent->stack))
+		restored = stack_ref(recent->stack);
 	if (restored) {
 		if (g_hash_table_size(samples->lossy_stacks) < MAX_LOSSY_STACKS)
 			g_hash_table_add(samples->lossy_stacks, key);

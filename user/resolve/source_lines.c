@@ -11,6 +11,7 @@ struct source_lines {
 	unsigned int has_trouble_until;
 	uint64_t caused_ns; /* the waiting that its holders have caused since the last sweep */
 	bool is_profiled;
+	bool is_dump;
 };
 
 struct source_lines *source_lines_new(const struct process_image *image)
@@ -67,16 +68,22 @@ void source_lines_update(struct source_lines *lines, const struct raw_events *ra
 	if (raw->is_dump)
 		lines->has_trouble_until = lines->image->sweeps + SWEEPS_OF_INTEREST;
 	lines->is_profiled = raw->wants_detail;
+	lines->is_dump = raw->is_dump;
 }
 
 enum line_effort line_effort_for(const struct source_lines *lines, const struct wait_cause *wait)
 {
+	const struct runtime_ops *runtime = lines->image->managed.ops;
 
+	/* BPF waits for what such a runtime learns at its first sweep, and DWARF can take seconds.
+	 */
+	if (runtime && runtime->configure && !lines->image->sweeps && !lines->is_dump)
+		return LINES_NONE;
 	if (lines->image->sweeps < lines->has_trouble_until)
 		return LINES_ALWAYS;
 	/* An idle thread is shown only as a lock's holder or a server's worker, or in a picture. */
-	if (wait && lines->image->sweeps >= lines->has_locks_until && !lines->image->managed.ops &&
-	    !lines->image->resolved->has_timeline &&
+	if (wait && lines->image->sweeps >= lines->has_locks_until &&
+	    !has_managed_frames(lines->image) && !lines->image->resolved->has_timeline &&
 	    ask_meaning(lines->image, wait).kind == WAIT_IDLE)
 		return LINES_NONE;
 	/* Unasked, the daemon shows the others only in its cumulative pprof. */

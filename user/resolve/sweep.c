@@ -50,8 +50,8 @@ static void inspect(struct sweep *sweep, const struct raw_thread_state *raw_stat
 		view.runtime_copy = sweep->runtime_copy;
 		view.runtime_size = managed->ops->copy_frames(managed->state, &raw_state->regs,
 							      sweep->runtime_copy);
-		refined |= refine_by_frames(inspector->image, &view, &cause);
 	}
+	refined |= refine_by_frames(inspector->image, &view, &cause);
 	if (!view.runtime_size || cause.class == CAUSE_FUTEX ||
 	    sweep->runtime_copy->wants_native_stack) {
 		view.stack = (struct stack_copy){raw_state->regs.value[USER_SP], sweep->stack, 0};
@@ -98,7 +98,7 @@ static bool needs_inspection(const struct inspector *inspector,
 		       ask_meaning(inspector->image, &known->cause).kind == WAIT_UNKNOWN;
 	/* The sample may be from before the runtime was known, or of a lock between two owners. */
 	return raw_state->cause.class < CAUSE_RUNTIME_CALL &&
-	       (knows_threads(&inspector->image->managed) ||
+	       (may_be_runtimes(inspector->image, &raw_state->cause) ||
 		(raw_state->cause.address &&
 		 ask_meaning(inspector->image, &raw_state->cause).kind == WAIT_UNKNOWN));
 }
@@ -229,6 +229,8 @@ static void complete_holders(struct sweep *sweep, const struct raw_events *raw)
 
 	for_each_value(const struct holder, holder, sweep->holders) {
 		g_hash_table_add(holders, NUMBER_KEY(holder->thread));
+		for (int i = 0; i < MAX_NAMED_SUSPECTS; i++)
+			g_hash_table_add(holders, NUMBER_KEY(holder->suspects[i]));
 		any_unknown |= holder->status == HOLDER_UNKNOWN;
 	}
 	for (guint i = 0; i < raw->raw_states->len; i++) {
@@ -260,7 +262,7 @@ void list_threads(const struct inspector *inspector, const struct raw_events *ra
 		g_hash_table_insert(image->context.threads, NUMBER_KEY(raw_state->who.inner_tid),
 				    g_memdup2(raw_state, sizeof(*raw_state)));
 	image->native.ops->list_threads(image->native.state);
-	if (knows_threads(&image->managed))
+	if (image->managed.ops && image->managed.ops->list_threads)
 		image->managed.ops->list_threads(image->managed.state);
 }
 
@@ -291,7 +293,7 @@ static bool is_plainly_idle(const struct inspector *inspector,
 	    ask_meaning(inspector->image, &raw_state->cause).activity == ACTIVITY_WAITING_FOR_WORK)
 		return false;
 	return !raw_state->cause.address &&
-	       (!knows_threads(&inspector->image->managed) ||
+	       (!may_be_runtimes(inspector->image, &raw_state->cause) ||
 		raw_state->cause.class >= CAUSE_RUNTIME_CALL) &&
 	       ask_meaning(inspector->image, &raw_state->cause).kind == WAIT_IDLE;
 }

@@ -5,11 +5,12 @@
 #include "runtime/jvm/advice/advice.h"
 #include "runtime/python/advice/advice.h"
 #include "runtime/ruby/advice/advice.h"
+#include "runtime/rust/advice/advice.h"
 
 const struct runtime_advice *advice_for(const char *runtime)
 {
-	static const struct runtime_advice *const all[] = {&ruby_advice, &jvm_advice,
-							   &python_advice, &go_advice};
+	static const struct runtime_advice *const all[] = {
+		&ruby_advice, &jvm_advice, &python_advice, &go_advice, &rust_advice};
 	static const struct runtime_advice general = {.language = "interpreted code"};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(all); i++)

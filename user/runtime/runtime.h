@@ -107,6 +107,19 @@ struct task_ops {
 	void (*list)(void *state, struct task_look *look, GArray *tasks);
 };
 
+enum task_place {
+	IN_NO_TASK,
+	IN_MAIN_TASK, /* the one for which the program has entered the scheduler */
+	IN_SPAWNED_TASK,
+};
+
+/* For a runtime whose BPF code tells when an event loop's thread goes on to another task. */
+struct scheduler_ops {
+	bool (*is_worker)(void *state, const struct user_regs *thread);
+	/* Of a worker. `stack` may be NULL. */
+	enum task_place (*place_of)(const struct stack *stack);
+};
+
 /* A class's cache of type checks that may be flipping. */
 struct polled_cache {
 	remote_addr word;
@@ -205,6 +218,8 @@ struct refine_ops {
 	/* What a holder was doing in a block, whose `stack` may be unknown. */
 	enum activity (*activity)(void *state, const struct thread_view *holder,
 				  const struct stack *stack, enum activity activity);
+	/* True if the stack of the block that took up a hold says more than that of its release. */
+	bool (*prefers_block)(const struct stack *release, const struct stack *block);
 };
 
 /* Zeros are the usual. */
@@ -216,6 +231,8 @@ struct runtime_traits {
 	 * loop, and the runtime finds all of a thread's frames from its registers and its stack.
 	 */
 	bool has_only_carriers;
+	/* It has no frames but native ones, and no waits of its own but on futexes. */
+	bool has_native_frames;
 	/* For the lock probe: the function that takes the lock in its first argument. */
 	const char *lock_function;
 	/* How its main thread's outermost function ends, if that is not the process's first thread.
@@ -238,7 +255,8 @@ struct runtime_ops {
 
 	/* These two work on every processor, so that a report can say what it leaves out. */
 
-	/* True if the file is a part of the runtime, and not of the program. Any thread may ask. */
+	/* True if the file is the runtime's, and not the program's. Any thread may ask. Optional.
+	 */
 	bool (*owns_file)(const struct binary *binary, const char *path, const char *name);
 	/* Sets `state` only with RUNTIME_READY. `context` outlives it. */
 	enum runtime_match (*open)(const struct runtime_context *context,
@@ -256,9 +274,9 @@ struct runtime_ops {
 	 * last. */
 	void (*report)(void *state, struct process_facts *facts);
 
-	/* And these, unless it `has_only_carriers`. */
+	/* And these, unless it `has_only_carriers` or `has_native_frames`. */
 
-	/* Called first at each sweep. */
+	/* Called first at each sweep. Those may have it too. */
 	void (*list_threads)(void *state);
 	char *(*thread_name)(void *state, const struct thread_view *thread);
 	/* Does for a blocked thread what the runtime's BPF code would, had it seen it block. */
@@ -280,7 +298,10 @@ struct runtime_ops {
 	void (*list_descriptors)(void *state, const struct user_regs *thread, GArray *descriptors);
 	/* True if the thread runs an event loop with several tasks, which need not be clients'. */
 	bool (*loop_has_waiters)(void *state, const struct user_regs *thread);
+	/* After each sweep, for one that learns more for its BPF code as the process runs. */
+	void (*configure)(void *state, struct runtime_config *config);
 	struct refine_ops refine;
+	const struct scheduler_ops *scheduler;
 	const struct task_ops *tasks;
 	const struct server_ops *servers;
 	const struct heap_ops *heap;
@@ -300,7 +321,8 @@ static inline bool has_only_carriers(const struct runtime *runtime)
 /* True if there is one, and it knows more of its threads than the kernel does. */
 static inline bool knows_threads(const struct runtime *runtime)
 {
-	return runtime->ops && !has_only_carriers(runtime);
+	return runtime->ops && !has_only_carriers(runtime) &&
+	       !runtime->ops->traits.has_native_frames;
 }
 
 /* It lacks `thread_name`, `refine_cause`, `copy_frames` and `report`. */

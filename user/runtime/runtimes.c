@@ -5,11 +5,12 @@
 #include "runtime/jvm/jvm.h"
 #include "runtime/python/python.h"
 #include "runtime/ruby/ruby.h"
+#include "runtime/rust/rust.h"
 
 const struct runtime_ops *const *managed_runtimes(void)
 {
-	static const struct runtime_ops *const runtimes[] = {&ruby_runtime, &jvm_runtime,
-							     &python_runtime, &go_runtime, NULL};
+	static const struct runtime_ops *const runtimes[] = {
+		&ruby_runtime, &jvm_runtime, &python_runtime, &go_runtime, &rust_runtime, NULL};
 
 	return runtimes;
 }
@@ -19,7 +20,7 @@ bool is_runtime_file(const struct binary *binary, const char *path)
 	g_autofree char *name = g_path_get_basename(path);
 
 	for (const struct runtime_ops *const *ops = managed_runtimes(); *ops; ops++)
-		if ((*ops)->owns_file(binary, path, name))
+		if ((*ops)->owns_file && (*ops)->owns_file(binary, path, name))
 			return true;
 	return false;
 }

@@ -62,6 +62,7 @@ void binary_unref(struct binary *binary)
 	g_array_unref(binary->segments);
 	g_hash_table_unref(binary->sections);
 	g_array_unref(binary->symbols);
+	g_clear_pointer(&binary->thread_variables, g_array_unref);
 	g_array_unref(binary->function_starts);
 	dwarf_source_free(binary->dwarf);
 	cfi_free(binary->cfi);
@@ -238,13 +239,18 @@ static void load(struct binary *binary, const struct binary_cache *cache,
 	read_sections(binary);
 	symbol_table_add(binary->symbols, binary->elf);
 	binary->libc = identify_libc(binary);
-	binary->unread_runtime = unread_runtime_in(binary->elf, binary->symbols, binary->name);
+	binary->unread_runtime =
+		unread_runtime_in(binary->elf, binary->symbols, binary->name, binary->descriptor);
 	/* The C library's lines tell a reader nothing. */
 	if (binary_role(binary, path, cache->is_runtime) != FRAME_RUNTIME)
 		binary->debug = debug_info_find(binary->elf, binary->descriptor, path, process,
 						&binary->room);
 	if (binary->debug.separate)
 		use_separate_symbols(binary);
+	binary->unread_runtime = with_rusts_symbols(binary->unread_runtime, binary->symbols);
+	if (is_rust_with_symbols(binary->unread_runtime))
+		binary->thread_variables =
+			thread_variables_of(binary->debug.separate ?: binary->elf);
 	if (binary->debug.files.file >= 0)
 		binary->dwarf = dwarf_source_new(cache->children, binary->debug.files);
 	binary->role = binary_role(binary, path, cache->is_runtime);
@@ -403,6 +409,16 @@ const struct unread_runtime *binary_unread_runtime(const struct binary *binary)
 bool binary_is_static(const struct binary *binary)
 {
 	return binary->is_static;
+}
+
+const GArray *binary_symbols(const struct binary *binary)
+{
+	return binary->symbols;
+}
+
+const GArray *binary_thread_variables(const struct binary *binary)
+{
+	return binary->thread_variables;
 }
 
 const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t address)

@@ -77,6 +77,11 @@ bool binary_lacks_lines(const struct binary *binary);
 /* True for the C library, an interpreter and their like. */
 bool binary_is_runtime(const struct binary *binary);
 
+/* Each is a GArray of struct symbol. The second is as thread_variables_of, or NULL unless Rust's.
+ */
+const GArray *binary_symbols(const struct binary *binary);
+const GArray *binary_thread_variables(const struct binary *binary);
+
 const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t address);
 const struct symbol *binary_find_symbol(const struct binary *binary, const char *name);
 

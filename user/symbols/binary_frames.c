@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "symbols/rust_names.h"
+
 #define MAX_CACHED_ADDRESSES 65536
 /* Unpacked. It opens in a tenth of a second. */
 #define CHEAP_DWARF_BYTES (32 << 20)
@@ -32,15 +34,29 @@ static enum frame_role function_role(const struct binary *binary, const struct f
 	static const char *const standard[] = {"std::",	      "<std::",	    "core::", "<core::",
 					       "__gnu_cxx::", "__gthread_", "_start", NULL};
 	static const char *const c_library[] = {
-		"_",	 "pthread_", "sem_", "mtx_", "cnd_", "start_thread", "thread_start",
-		"clone", "sccp",     NULL};
+		"_",	 "pthread_", "sem_",	"mtx_", "cnd_", "start_thread", "thread_start",
+		"clone", "sccp",     "syscall", NULL};
 	if (has_any_prefix(frame->function, standard) ||
 	    (frame->path && strstr(frame->path, "/include/c++/")) ||
 	    (binary->is_static && !frame->unnamed && has_any_prefix(frame->function, c_library)))
 		return FRAME_RUNTIME;
+	/* A Rust program's other functions are its C library's, or its entry point. */
+	if (is_rust_with_symbols(binary->unread_runtime) && binary->is_static && !frame->path)
+		return FRAME_RUNTIME;
 	if (binary->is_static && is_outside_dwarf && binary->role == FRAME_OWN)
 		return FRAME_LIBRARY;
 	return binary->role;
+}
+
+/* Two closures, or two instances of a generic function, may differ in nothing but their symbols. */
+static uint64_t hash_of_rust_symbol(const char *name)
+{
+	g_autofree char *plain = g_strndup(name, strnlen(name, DWARF_TEXT_BYTES - 1));
+	char *suffix = strstr(plain, ".llvm.");
+
+	if (suffix)
+		*suffix = '\0';
+	return g_str_hash(plain);
 }
 
 /* `position` is NULL if the DWARF was not read. */
@@ -53,8 +69,9 @@ static struct frame *make_frame(const struct binary *binary, uint64_t address,
 								   : NULL;
 	g_autofree char *function = name ? symbol_display_name(name)
 					 : g_strdup_printf("%s+0x%" PRIx64, binary->name, address);
+	bool is_rust = name && is_rust_symbol(name);
 	uint64_t identity =
-		name ? g_str_hash(function) : binary_function_start(binary, address) ?: address;
+		is_rust ? hash_of_rust_symbol(name) : name ? g_str_hash(function) : binary_function_start(binary, address) ?: address;
 	struct frame frame = {
 		.function = function,
 		.path = position && *position->path ? (char *)position->path : NULL,
@@ -65,7 +82,10 @@ static struct frame *make_frame(const struct binary *binary, uint64_t address,
 		.function_id = hash_mix(g_str_hash(binary->name), identity),
 	};
 
-	frame.role = function_role(binary, &frame, position && !frame.path);
+	if (is_rust || (name && g_str_has_suffix(frame.path ?: "", ".rs")))
+		frame.role = MAX(rust_role(function, frame.path), binary->role);
+	else
+		frame.role = function_role(binary, &frame, position && !frame.path);
 	return frame_new(&frame);
 }
 

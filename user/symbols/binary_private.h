@@ -15,11 +15,12 @@ struct binary {
 	struct table_room room;
 	struct cfi *cfi;
 	struct debug_info debug;
-	GArray *segments;	 /* GElf_Phdr, the loadable ones */
-	GHashTable *sections;	 /* their addresses, by name */
-	GArray *symbols;	 /* struct symbol */
-	GArray *function_starts; /* uint64_t, ascending, from the unwind table's index */
-	uint64_t dynamic;	 /* the address of its dynamic section, or 0 */
+	GArray *segments;	  /* GElf_Phdr, the loadable ones */
+	GHashTable *sections;	  /* their addresses, by name */
+	GArray *symbols;	  /* struct symbol */
+	GArray *thread_variables; /* the same, only for a Rust program; else NULL */
+	GArray *function_starts;  /* uint64_t, ascending, from the unwind table's index */
+	uint64_t dynamic;	  /* the address of its dynamic section, or 0 */
 	enum libc_family libc;
 	const struct unread_runtime *unread_runtime;
 	enum frame_role role;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "symbols/demangle.h"
+#include "symbols/rust_names.h"
 
 #define MAX_SYMBOLS (4 << 20)
 /* The demangler recurses and allocates on the stack in proportion to the name. */
@@ -33,7 +34,8 @@ static int leading_underscores(const char *name)
 	return count;
 }
 
-static void add_section(GArray *table, Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
+static void add_section(GArray *table, Elf *elf, Elf_Scn *section, const GElf_Shdr *header,
+			bool wants_thread_variables)
 {
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Sym entry;
@@ -41,9 +43,11 @@ static void add_section(GArray *table, Elf *elf, Elf_Scn *section, const GElf_Sh
 	for (int i = 0; data && table->len < MAX_SYMBOLS && gelf_getsym(data, i, &entry); i++) {
 		int type = GELF_ST_TYPE(entry.st_info);
 		const char *name = elf_strptr(elf, header->sh_link, entry.st_name);
+		bool is_wanted = wants_thread_variables ? type == STT_TLS
+							: type == STT_FUNC || type == STT_OBJECT;
 
-		if ((type != STT_FUNC && type != STT_OBJECT) || entry.st_shndx == SHN_UNDEF ||
-		    entry.st_shndx == SHN_ABS || !name || !*name)
+		if (!is_wanted || entry.st_shndx == SHN_UNDEF || entry.st_shndx == SHN_ABS ||
+		    !name || !*name)
 			continue;
 
 		struct symbol symbol = {
@@ -59,15 +63,42 @@ static void add_section(GArray *table, Elf *elf, Elf_Scn *section, const GElf_Sh
 	}
 }
 
-void symbol_table_add(GArray *table, Elf *elf)
+static void add_sections(GArray *table, Elf *elf, bool wants_thread_variables)
 {
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
 		if (gelf_getshdr(section, &header) &&
 		    (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
-			add_section(table, elf, section, &header);
+			add_section(table, elf, section, &header, wants_thread_variables);
+}
+
+void symbol_table_add(GArray *table, Elf *elf)
+{
+	add_sections(table, elf, false);
 	g_array_sort(table, compare_symbols);
+}
+
+GArray *thread_variables_of(Elf *elf)
+{
+	GArray *table = array_new(sizeof(struct symbol), NULL);
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+		if (segment.p_type != PT_TLS)
+			continue;
+
+		/* The block ends at the thread pointer, but for the padding that aligns its start.
+		 */
+		uint64_t below = segment.p_memsz + (-(segment.p_vaddr + segment.p_memsz) &
+						    (MAX(segment.p_align, 1) - 1));
+
+		add_sections(table, elf, true);
+		for_each_element(struct symbol, variable, table)
+			variable->address = below - variable->address;
+		break;
+	}
+	return table;
 }
 
 const struct symbol *symbol_table_at(const GArray *table, uint64_t address)
@@ -105,6 +136,8 @@ char *symbol_display_name(const char *name)
 	}
 
 	g_autofree char *demangled = demangle(plain);
+	g_autofree char *rusts =
+		demangled && is_rust_symbol(plain) ? rust_plain_name(demangled) : NULL;
 
-	return g_utf8_make_valid(demangled ?: plain, -1);
+	return g_utf8_make_valid(rusts ?: demangled ?: plain, -1);
 }

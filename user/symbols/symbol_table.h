@@ -16,6 +16,10 @@ struct symbol {
 /* Adds the symbols of `elf`, which must outlive `table`, a GArray of struct symbol. */
 void symbol_table_add(GArray *table, Elf *elf);
 
+/* An executable's thread-local ones. Each address is how far below x86-64's thread pointer it is.
+ */
+GArray *thread_variables_of(Elf *elf);
+
 /* The symbol that covers `address`, or NULL. */
 const struct symbol *symbol_table_at(const GArray *table, uint64_t address);
 const struct symbol *symbol_table_find(const GArray *table, const char *name);

@@ -7,7 +7,7 @@
 
 enum futex_use {
 	FUTEX_UNDECIDED, /* a later sample may tell */
-	FUTEX_BARE,	 /* not the C library's: Go, Rust, or a hand-made lock */
+	FUTEX_BARE,	 /* not the C library's: a runtime's, or a hand-made lock */
 	FUTEX_CONDITION, /* a condition variable or a semaphore */
 	FUTEX_JOIN,	 /* or a barrier */
 	/* The rest are locks. */

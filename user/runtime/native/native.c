@@ -1,7 +1,7 @@
 /* The runtime interface for native code, on glibc and musl. */
 #include <string.h>
 
-#include "process/status.h"
+#include "runtime/native/dead_ends.h"
 #include "runtime/native/forks.h"
 #include "runtime/native/futex.h"
 #include "runtime/native/owners.h"
@@ -9,8 +9,6 @@
 #include "symbols/unwind.h"
 
 #define MAX_VERDICTS (4 * MAX_LOCKS)
-/* On arm64 a thread's pthread_t lies this little below its thread pointer. */
-#define PTHREAD_REACH 4096
 #define GUARD_PREFIX "guard variable for "
 
 struct native {
@@ -23,8 +21,7 @@ struct native {
 	GHashTable *locks;
 	struct owners *owners;
 	struct forks *forks;
-	bool has_checked_threads; /* at this sweep */
-	bool are_all_stuck;
+	struct dead_end dead_end;
 };
 
 static enum runtime_match native_open(const struct runtime_context *context,
@@ -54,7 +51,7 @@ static void native_list_threads(void *state)
 {
 	struct native *native = state;
 
-	native->has_checked_threads = false;
+	native->dead_end = (struct dead_end){0};
 	owners_begin_sweep(native->owners);
 }
 
@@ -257,76 +254,31 @@ static struct holder holder_elsewhere(const struct runtime_context *context, pid
 	return holder;
 }
 
-static bool is_in_untimed_futex(const struct raw_thread_state *thread)
-{
-	return thread->phase == PHASE_BLOCKED && thread->cause.class == CAUSE_FUTEX &&
-	       !(thread->cause.flags & CAUSE_TIMED);
-}
-
-/* glibc's pthread_join waits for the kernel to clear the id in the other thread's pthread_t. */
-static thread_id joined_by(const struct native *native, const struct raw_thread_state *thread)
-{
-	uint32_t tid;
-
-	if (!is_in_untimed_futex(thread) || !(thread->cause.flags & CAUSE_SHARED) ||
-	    !process_read(native->context->process, thread->regs.value[FIRST_ARGUMENT], &tid,
-			  sizeof(tid)))
-		return 0;
-
-	const struct raw_thread_state *joined =
-		g_hash_table_lookup(native->context->threads, NUMBER_KEY(tid));
-
-	return joined && joined->regs.thread_pointer - thread->regs.value[FIRST_ARGUMENT] +
-					       PTHREAD_REACH <
-				       2ULL * PTHREAD_REACH
-		       ? joined->who.serial
-		       : 0;
-}
-
 static thread_id native_joined_thread(void *state, const struct raw_thread_state *thread)
 {
-	return joined_by(state, thread);
+	return joined_by(((const struct native *)state)->context, thread);
 }
 
 /* A signal handler may end a wait on a semaphore, and another process one on a shared futex. */
-static bool is_stuck_on_fellow(const struct native *native, const struct raw_thread_state *thread)
+static bool is_stuck_on_fellow(void *state, const struct raw_thread_state *thread)
 {
-	if (!is_in_untimed_futex(thread) || thread->time < thread->wait_start + MIN_AGREEMENT_NS)
+	const struct native *native = state;
+
+	if (thread->cause.class != CAUSE_FUTEX)
 		return false;
 
 	enum futex_use use = use_of(native, &thread->cause);
 
 	if (thread->cause.flags & CAUSE_SHARED)
-		return use == FUTEX_STATIC_GUARD || joined_by(native, thread);
+		return use == FUTEX_STATIC_GUARD || joined_by(native->context, thread);
 	return futex_is_lock(use) || use == FUTEX_JOIN;
-}
-
-static bool are_all_stuck(struct native *native)
-{
-	GHashTable *threads = native->context->threads;
-	struct process_status status;
-
-	if (native->has_checked_threads)
-		return native->are_all_stuck;
-	native->has_checked_threads = true;
-	native->are_all_stuck = false;
-	for_each_value(const struct raw_thread_state, thread, threads)
-		if (!is_stuck_on_fellow(native, thread))
-			return false;
-
-	/* A thread that is not watched may be the holder. */
-	g_autofree char *stat = process_read_proc(native->context->process, "stat");
-
-	native->are_all_stuck = stat && parse_process_stat(stat, &status) &&
-				status.threads == g_hash_table_size(threads);
-	return native->are_all_stuck;
 }
 
 static struct holder living_holder(const struct native *native,
 				   const struct raw_thread_state *thread, enum holder_place place)
 {
 	return (struct holder){HOLDER_ALIVE, place, thread->who.serial,
-			       .joined = joined_by(native, thread)};
+			       .joined = joined_by(native->context, thread)};
 }
 
 static struct holder unrecorded_holder(struct native *native, enum futex_use use,
@@ -349,7 +301,7 @@ static struct holder unrecorded_holder(struct native *native, enum futex_use use
 		}
 	}
 
-	bool cannot_release = are_all_stuck(native);
+	bool cannot_release = are_all_stuck(&native->dead_end, context, is_stuck_on_fellow, native);
 
 	return (struct holder){
 		.unknown_reason = reason,

@@ -187,7 +187,7 @@ static bool will_unlock(struct owners *owners, const struct search *search,
 {
 	unsigned int allowed = MIN(owners->instructions, INSTRUCTIONS_PER_STACK), left = allowed;
 	const struct unlock_search unlock = {owners->context, search->lock, !is_rwlock(search),
-					     search->callees, &left};
+					     search->callees, .instructions = &left};
 	bool is_found = false;
 
 	for (guint i = first; i < frames->len && left && !is_found; i++) {

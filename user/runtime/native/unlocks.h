@@ -6,9 +6,10 @@
 struct unlock_search {
 	const struct runtime_context *context;
 	remote_addr lock;
-	bool is_static_guard;	    /* else it is a rwlock */
+	bool is_static_guard;	    /* with neither this nor `is_rusts`, it is a rwlock */
 	GHashTable *callees;	    /* a cache, made with g_direct_hash */
 	unsigned int *instructions; /* that may still be followed */
+	bool is_rusts;		    /* and so is taken and released by inlined instructions */
 };
 
 /*

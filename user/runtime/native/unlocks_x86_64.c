@@ -33,6 +33,7 @@ enum callee {
 	CALLEE_NO_RETURN,
 	CALLEE_LOCK,
 	CALLEE_UNLOCK,
+	CALLEE_DROP, /* of one of Rust's guards */
 };
 
 /* What follows a call that never returns is other code, and often an exception's unlock. */
@@ -55,6 +56,18 @@ static const struct {
 	{"exit", CALLEE_NO_RETURN},
 	{"_exit", CALLEE_NO_RETURN},
 	{"pthread_exit", CALLEE_NO_RETURN},
+	/* Rust's, in either mangling. Only an unoptimised build calls the first four. */
+	{"_[ZR]*drop_in_place*Guard*", CALLEE_DROP},
+	{"_[ZR]*Mutex*4lock*", CALLEE_LOCK},
+	{"_[ZR]*RwLock*4read*", CALLEE_LOCK},
+	{"_[ZR]*RwLock*5write*", CALLEE_LOCK},
+	{"_[ZR]*4core9panicking*", CALLEE_NO_RETURN},
+	{"_[ZR]*4core*_failed*", CALLEE_NO_RETURN},
+	{"_[ZR]*4core*_fail", CALLEE_NO_RETURN},
+	{"_[ZR]*4core*_fail17h*", CALLEE_NO_RETURN},
+	{"_[ZR]*4core4cell*panic_already*", CALLEE_NO_RETURN},
+	{"_[ZR]*5alloc*handle*error*", CALLEE_NO_RETURN},
+	{"_[ZR]*3std7process4exit*", CALLEE_NO_RETURN},
 };
 
 /* 0 is a value that is not known. */
@@ -291,6 +304,15 @@ static bool may_be_wrapper(const struct walk *walk, const struct path *path)
 	       argument - path->regs[USER_SP] < MAX_OBJECT_BYTES;
 }
 
+/* The guard of a std RwLock's reader has the data's address, and then the lock's. */
+static bool is_guard_of_lock(const struct walk *walk, const struct path *path)
+{
+	remote_addr guard = path->regs[USER_DI];
+
+	return guard && (load(walk, path, guard) == walk->search->lock ||
+			 load(walk, path, guard + WORD) == walk->search->lock);
+}
+
 /* Gives 0 for a call that never returns. */
 // NOLINTNEXTLINE(misc-no-recursion): at most MAX_WRAPPERS deep
 static unsigned int follow_call(const struct walk *walk, const struct path *path,
@@ -304,6 +326,11 @@ static unsigned int follow_call(const struct walk *walk, const struct path *path
 		return 0;
 	if (is_given_lock && callee == CALLEE_LOCK)
 		return LOCKS;
+	/* Unoptimised code gets the lock's address from a call, so it may well be this lock. */
+	if (search->is_rusts && callee == CALLEE_LOCK && !path->regs[USER_DI])
+		return 0;
+	if (callee == CALLEE_DROP && search->is_rusts)
+		return is_guard_of_lock(walk, path) ? UNLOCKS : RETURNS;
 	/* Its release may have no name. But the call that takes it follows a read of it. */
 	if (is_given_lock && (callee == CALLEE_UNLOCK || search->is_static_guard))
 		return UNLOCKS;
@@ -324,15 +351,35 @@ static unsigned int follow_call(const struct walk *walk, const struct path *path
 	return outcomes & ~RETURNS ?: RETURNS;
 }
 
-static bool reads_guard(const struct unlock_search *search, struct path *path,
-			const struct instruction *instruction)
+/* Rust takes a lock with a load, or with an exchange that expects it to be free. */
+static enum outcome outcome_of_rusts_access(const struct path *path,
+					    const struct instruction *instruction)
 {
-	if (!search->is_static_guard || instruction->header.mnemonic == ZYDIS_MNEMONIC_LEA)
-		return false;
+	/* The states of parking_lot's locks while one thread has them, and none waits. */
+	const uint64_t locked = 1, write_locked = 8;
+
+	if (instruction->header.mnemonic == ZYDIS_MNEMONIC_CMPXCHG)
+		return path->regs[USER_AX] == locked || path->regs[USER_AX] == write_locked
+			       ? UNLOCKS
+			       : LOCKS;
+	return instruction->header.mnemonic == ZYDIS_MNEMONIC_XCHG ||
+			       (instruction->header.attributes & ZYDIS_ATTRIB_HAS_LOCK)
+		       ? UNLOCKS
+		       : LOCKS;
+}
+
+/* 0 unless the instruction itself uses the lock's word. */
+static unsigned int outcome_of_access(const struct unlock_search *search, struct path *path,
+				      const struct instruction *instruction)
+{
+	if ((!search->is_static_guard && !search->is_rusts) ||
+	    instruction->header.mnemonic == ZYDIS_MNEMONIC_LEA)
+		return 0;
 	for (int i = 0; i < instruction->header.operand_count_visible; i++)
 		if (address_of(path, &instruction->operands[i]) == search->lock)
-			return true;
-	return false;
+			return search->is_rusts ? outcome_of_rusts_access(path, instruction)
+						: LOCKS;
+	return 0;
 }
 
 /* Then the call before it never returns. */
@@ -366,9 +413,12 @@ static bool step(const struct walk *walk, struct path *path, GArray *branches,
 	*counter += instruction.header.length;
 
 	ZydisInstructionCategory category = instruction.header.meta.category;
+	unsigned int end = category == ZYDIS_CATEGORY_RET
+				   ? RETURNS
+				   : outcome_of_access(search, path, &instruction);
 
-	if (category == ZYDIS_CATEGORY_RET || reads_guard(search, path, &instruction)) {
-		*outcomes |= category == ZYDIS_CATEGORY_RET ? RETURNS : LOCKS;
+	if (end) {
+		*outcomes |= end;
 		return false;
 	}
 	if (category == ZYDIS_CATEGORY_COND_BR) {
@@ -385,6 +435,10 @@ static bool step(const struct walk *walk, struct path *path, GArray *branches,
 	remote_addr target = instruction_target(&instruction, *counter);
 	remote_addr slot =
 		target ? trampolines_slot(search, target) : slot_of(&instruction, *counter);
+
+	/* Rust calls through a table of addresses, and often keeps one in a register. */
+	if (search->is_rusts && category == ZYDIS_CATEGORY_CALL && !target && !slot)
+		target = value_of(walk, path, &instruction.operands[0]);
 
 	if (category == ZYDIS_CATEGORY_UNCOND_BR && !slot &&
 	    callee_of(search, *counter - 1, target, 0) == CALLEE_OTHER) {

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "analyze/advice.h"
+
+extern const struct runtime_advice rust_advice;
