@@ -168,7 +168,7 @@ TEST(a_task_is_drawn_only_for_as_long_as_it_lived)
 	struct timeline *timeline = scoped(timeline_new(), timeline_free);
 
 	*(struct task_time *)array_add(builder->resolved->tasks) =
-		(struct task_time){2, true, 0, START + 200 * MS, START + 300 * MS};
+		(struct task_time){2, true, 0, START + 200 * MS, START + 300 * MS, 0};
 	next_page(builder, timeline);
 	assert_int_equal(timeline_track(timeline, PROCESS, 2)->start, START + 200 * MS);
 	assert_int_equal(timeline_track(timeline, PROCESS, 2)->end, START + 300 * MS);
