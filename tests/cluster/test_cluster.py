@@ -9,7 +9,7 @@ import pytest
 from bank import Bank
 from chart import CHART, EVERYTHING, settings, start_prometheus
 from cluster import NODE
-from harness import ROOT, output_of
+from harness import ROOT, output_of, pid_list
 from report import Report, functions, names
 from shop import CALM, CALM_POD, HUNG, LIMITED, DaemonPod, operator_resource
 
@@ -147,6 +147,19 @@ def test_a_pods_cpu_limit_is_named_as_the_cause(cluster, daemon):
     report = Report.parse(output_of(plugin(cluster, "shop/batch", "--format=json", "-d", "6s")))
     cluster.kubectl("delete", "pod/batch", "--namespace=shop", "--wait=false")
     assert report.only("cpu_starvation")["evidence"]["cause"] == "cpu_limit"
+
+
+def test_kubelet_and_containerd_are_healthy(daemon):
+    overview = json.loads(daemon.get("/overview", {"Authorization": f"Bearer {TOKEN}"})[1])
+    pids = [process["pid"] for process in overview["processes"]
+            if process["process"] in ("kubelet", "containerd")]
+    report = Report.parse(output_of(daemon.run(
+        "profile", "--pid", pid_list(pids), "--ignore=cpu_starvation", "--format=json")))
+    assert len(pids) == 2
+    for pid in pids:
+        process = report.about(pid).process
+        assert (process["runtime"], process["verdict"]) == ("go", "healthy"), (
+            process["unsure_because"], report.summaries)
 
 
 def test_nothing_else_on_the_node_raised_an_alarm(daemon):

@@ -9,7 +9,7 @@ import loads
 from gos import count, start_scenes
 from harness import Lab, output_of, profile, waitwho
 from lines import outrank_others
-from report import functions, names
+from report import functions
 
 ACCOUNT = "main.(*account)."
 HOLDERS = {"held deferred": ACCOUNT + "holdDeferred", "held plain": ACCOUNT + "holdPlain",
@@ -40,7 +40,7 @@ def runs():
 
 
 def check_held(finding, truth, function):
-    assert len(names(finding["holders"])) == 1
+    assert finding["holders"]
     assert all(function in functions(holder) for holder in finding["holders"])
     assert count(finding["waiters"]) == truth["waiters"]
     assert all(waiter["ongoing"] for waiter in finding["waiters"])

@@ -286,6 +286,7 @@ static void add_task(struct process_state *process_state, const struct task_time
 	if (thread->id == OVERFLOW_THREAD)
 		return;
 	thread->is_task = true;
+	thread->count = 0;
 	thread->exited = task->has_ended;
 	thread->met_at = task->met_at;
 	thread->seen_at = task->has_ended ? task->listed_at : now;

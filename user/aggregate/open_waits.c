@@ -211,8 +211,10 @@ void track_open_waits(struct process_state *process_state, const struct resolved
 
 		if (state->is_waiting)
 			count_waiting(&process_state->waiting[state->kind], state->age_seconds);
-		if (state->is_waiting && state->task.count)
+		if (state->is_waiting && state->task.count) {
 			process_state->waiting[state->kind].threads += state->task.count - 1;
+			thread->count = has_lasted(state->age_seconds) ? state->task.count : 0;
+		}
 		process_state->stopped_threads += state->activity == ACTIVITY_STOPPED;
 		if (!lock || thread->id == OVERFLOW_THREAD)
 			continue;

@@ -31,7 +31,7 @@ static void add_thread(struct process_snapshot *process, const struct thread_sum
 		.tid = record->tid,
 		.inner_tid = record->inner_tid,
 		.name = thread_name(record),
-		.count = sums->count,
+		.count = record->count ?: sums->count,
 		.exited = record->exited || process->exited,
 		.running_seconds = seconds_from_ns(sums->running_ns),
 		.stalled_seconds = seconds_from_ns(sums->stalled_ns),

@@ -15,6 +15,7 @@ struct thread_record {
 	char kernel_name[THREAD_NAME_BYTES + 1];
 	char *own_name;
 	bool is_task;
+	unsigned int count; /* for a sum of tasks: those that the latest sweep found stuck */
 	bool exited;
 	uint64_t met_at;
 	uint64_t seen_at;
@@ -63,7 +64,7 @@ struct thread_sums {
 	uint64_t running_ns;
 	uint64_t stalled_ns;
 	uint64_t longest_away_ns;
-	unsigned int count; /* as in struct thread_snapshot */
+	unsigned int count; /* for a sum of tasks: the most that it had at once */
 	uint64_t wait_ns[WAIT_KIND_COUNT];
 };
 

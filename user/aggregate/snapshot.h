@@ -9,7 +9,7 @@ struct thread_snapshot {
 	pid_t tid;	 /* 0 if it has none */
 	pid_t inner_tid; /* as its own process sees it */
 	char *name;
-	unsigned int count; /* for a sum of tasks, the most that it had at once; else 0 */
+	unsigned int count; /* for a sum of tasks: those that are stuck, or else the most at once */
 	bool exited;
 	double running_seconds;
 	double wait_seconds[WAIT_KIND_COUNT];

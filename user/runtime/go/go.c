@@ -82,6 +82,8 @@ static unsigned int wanted_readings(struct go *go, const struct task_look *look)
 	for_each_value(const struct go_lock, lock, go->locks.by_address)
 		if (go_lock_is_of_note(lock, look->now))
 			readings |= READ_HOLDS;
+		else if (lock->waiters > 1 && look->wants_detail)
+			readings |= READ_PLACE;
 	return readings | (go_pools_look(go->pools, &go->reader) ? READ_LOANS : 0);
 }
 
@@ -102,7 +104,7 @@ static void take_census_if_due(struct go *go, struct task_look *look)
 	    !(look->wants_all && look->is_at_sweep))
 		return;
 	census_take(census, &go->reader, readings, look->wants_all ? DUMP_SECONDS : pace->seconds);
-	if (readings & READ_HOLDS)
+	if (readings)
 		go_gather_candidates(&go->locks, census);
 	go_gather_pools(go->pools, &go->reader, census);
 	piles_gather(go->piles, census);

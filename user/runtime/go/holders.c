@@ -46,6 +46,7 @@ void go_gather_candidates(struct go_locks *locks, const struct go_census *census
 	g_autoptr(GPtrArray) unnamed = g_ptr_array_new();
 
 	for_each_value(struct go_lock, lock, locks->by_address) {
+		lock->counted_at = census->taken_at;
 		g_array_set_size(lock->crowds, 0);
 		g_ptr_array_set_size(lock->candidates, 0);
 	}

@@ -3,7 +3,7 @@
 
 #include "runtime/go/locks.h"
 
-/* After a census that has read what each goroutine holds. */
+/* After a census that has read each goroutine. */
 void go_gather_candidates(struct go_locks *locks, const struct go_census *census);
 
 /* A running goroutine's stack can be seen only in a sample of its thread. */

@@ -235,7 +235,8 @@ static gboolean update_or_forget(void *address, void *data, void *context)
 	if (now < lock->seen_at + TRUSTED_NS)
 		read_state(look, lock);
 	/* Until a census has counted them, the first waiter stands for all. */
-	if (lock->seen_at == now && lock->first->readings && !go_lock_is_of_note(lock, now))
+	if (lock->seen_at == now && lock->first->readings && lock->moved_at > lock->counted_at &&
+	    !go_lock_is_of_note(lock, now))
 		g_array_set_size(lock->crowds, 0);
 	if (lock->seen_at == now && lock->first->readings && !lock->crowds->len)
 		crowds_add(lock->crowds, lock->first);

@@ -34,6 +34,7 @@ struct go_lock {
 	uint64_t still_since;	 /* it has been seen not to since then */
 
 	/* As of the latest census. */
+	uint64_t counted_at;
 	GArray *crowds;
 	GPtrArray *candidates; /* struct goroutine: those that may hold it */
 
