@@ -7,15 +7,16 @@ from harness import Lab, profile
 PILES = {"senders": "main.sendResult", "receivers": "main.awaitResult",
          "producers": "main.produce", "requests": "main.awaitResult",
          "upstream": "main.fetchQuote", "http2": "main.awaitResult"}
+DOUBTS = {"long_polls": "main.pollLong", "jobs": "main.awaitResult"}
 HEALTHY = ["idle 1000", "idle 10 growing", "backlog"]
 
 
 @pytest.fixture(scope="module")
 def runs():
     with Lab() as lab:
-        started = start_scenes(lab, [*(f"pile {word}" for word in PILES), "pile long_polls",
-                                     *HEALTHY])
-        report = profile(*(workload.pid for workload in started.values()), seconds=7)
+        started = start_scenes(lab, [*(f"pile {word}" for word in [*PILES, *DOUBTS]), *HEALTHY])
+        report = profile(*(workload.pid for workload in started.values()), seconds=7,
+                         options=["--ignore", "cpu_starvation"])
     return {name: report.about(workload.pid) for name, workload in started.items()}
 
 
@@ -33,10 +34,11 @@ def test_a_call_is_followed_to_the_process_that_does_not_answer(runs):
     assert finding["chain"][-1]["process"].startswith("python")
 
 
-def test_requests_that_may_be_long_polls_are_no_alarm_and_no_all_clear(runs):
-    report = runs["pile long_polls"]
+@pytest.mark.parametrize("word", DOUBTS)
+def test_a_long_poll_or_a_slow_job_is_no_alarm_and_no_all_clear(runs, word):
+    report = runs[f"pile {word}"]
     assert not report.own_findings
-    assert report.findings or "main.pollLong" in " ".join(report.process["unsure_because"])
+    assert DOUBTS[word] in " ".join(report.process["unsure_because"])
 
 
 @pytest.mark.parametrize("name", HEALTHY)

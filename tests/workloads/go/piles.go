@@ -101,6 +101,14 @@ func pile() {
 	case "producers":
 		jobs := make(chan int, 4)
 		times(6, func() { produce(jobs) })
+	case "jobs":
+		jobs := make(chan int, 1)
+		jobs <- 1
+		go func() {
+			for range jobs {
+				awaitResult()
+			}
+		}()
 	case "http2":
 		askByHTTP2(handlers["requests"])
 	default:

@@ -216,7 +216,8 @@ static void report(void *state, struct process_facts *facts)
 
 	process_facts_limit(
 		facts, "The kernel does not see a goroutine wait, so such waits are sampled, and "
-		       "their times are estimates. Those that share a stack are summed.");
+		       "their times are estimates. Those that share a stack are summed. Outside a "
+		       "request or a job, one that only receives from a channel counts as idle.");
 	if (go->census.is_cut_short)
 		process_facts_blind_spot(
 			facts, go_words.advice,

@@ -103,5 +103,6 @@ bool go_call_is_in_loop(struct go_code *code, const struct go_function *function
 bool go_call_takes_method_result(struct go_code *code, const struct go_function *function,
 				 remote_addr pc);
 
-/* True if the function receives from a channel anywhere. */
-bool go_function_receives(struct go_code *code, const struct go_function *function);
+/* True if the function anywhere calls one whose name begins so. */
+bool go_function_calls(struct go_code *code, const struct go_function *function,
+		       const char *prefix);

@@ -400,13 +400,12 @@ bool go_call_takes_method_result(struct go_code *code, const struct go_function 
 	return false;
 }
 
-bool go_function_receives(struct go_code *code, const struct go_function *function)
+bool go_function_calls(struct go_code *code, const struct go_function *function, const char *prefix)
 {
-	static const char *const receiving[] = {"runtime.chanrecv", "runtime.selectgo", NULL};
 	const GArray *ops = go_ops_of(code, function);
 
 	for_each_element(const struct op, op, ops)
-		if (has_any_prefix(callee_name(code, op), receiving))
+		if (g_str_has_prefix(callee_name(code, op), prefix))
 			return true;
 	return false;
 }

@@ -182,6 +182,9 @@ static bool is_of_note(const struct pile *pile)
 		return false;
 	if (pile->kind == PILE_UNANSWERED || is_remote_call(place->call) || place->wait == GO_WRITE)
 		return true;
+	if (place->is_in_job && place->wait != GO_SELECT && place->wait != GO_CONDITION &&
+	    !place->awaits_context)
+		return true;
 	if (place->wait == GO_READ)
 		return !place->is_in_request && has_own_frame(place->stack) &&
 		       (!place->repeats || pile->has_main);
@@ -213,7 +216,7 @@ void piles_gather(struct piles *piles, const struct go_census *census)
 	for_each_pointer(struct goroutine, goroutine, census->all) {
 		enum go_wait wait = goroutine_wait(goroutine);
 
-		piles->has_busy_worker |= goroutine->place && goroutine->place->is_in_job;
+		piles->has_busy_worker |= goroutine->place && goroutine->place->may_be_in_job;
 		if (!goroutine->readings || !goroutine->place || is_lock_wait(wait) ||
 		    wait == GO_CONNECTION)
 			continue;

@@ -162,11 +162,17 @@ static void study_loops(struct places *places, const struct go_stack *stack, str
 		if (is_innermost && place->wait == GO_RECEIVE)
 			place->awaits_context =
 				go_call_takes_method_result(code, function, frame->pc);
+		if (loops && !(is_innermost && is_on_channel) && place->wait != GO_SEND) {
+			place->may_be_in_job |=
+				go_function_calls(code, function, "runtime.chanrecv") ||
+				go_function_calls(code, function, "runtime.selectgo");
+			/* That is how a `range` over a channel receives. */
+			place->is_in_job |= !place->repeats && role == FRAME_OWN &&
+					    go_function_calls(code, function, "runtime.chanrecv2");
+		}
 		place->repeats |= is_read ? (loops && role == FRAME_OWN) ||
 						    go_site_frame(frame->site, "io.copyBuffer")
 					  : loops;
-		place->is_in_job |= loops && !(is_innermost && is_on_channel) &&
-				    place->wait != GO_SEND && go_function_receives(code, function);
 		is_innermost = false;
 	}
 }

@@ -49,7 +49,8 @@ struct place {
 	bool is_in_request;
 	bool repeats;	     /* a loop comes back to this wait, within any request */
 	bool awaits_context; /* it only waits to be cancelled */
-	bool is_in_job;	     /* of a loop that receives from a channel */
+	bool may_be_in_job;  /* of a loop that receives from a channel */
+	bool is_in_job;	     /* and that loop is the first around it, and a worker's */
 	unsigned int users;
 	uint64_t left_at; /* by a goroutine that had stayed */
 };
