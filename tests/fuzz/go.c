@@ -261,6 +261,19 @@ static void build_threads(void)
 		.is_running = true});
 }
 
+/* Each is caught between two holders, so it never counts as stuck. */
+static void build_busy_mutexes(void)
+{
+	remote_addr parked = new_awaited_mutex(), running = new_awaited_mutex();
+	remote_addr releasing = new_goroutine(
+		RUNNING, CALLS(IN("sync.(*Mutex).Unlock"), IN("main.wait", .variable = running)));
+
+	put(parked, ONE_WAITER);
+	put(running, ONE_WAITER);
+	PARKED(IN("time.Sleep"), IN("main.hold", .variable = parked));
+	add_actor((struct actor){regs_of(releasing), .is_running = true});
+}
+
 static void build(unsigned int is_new)
 {
 	go_start_binary(is_new);
@@ -277,6 +290,7 @@ static void build(unsigned int is_new)
 	build_channels();
 	build_server(is_new);
 	build_threads();
+	build_busy_mutexes();
 	go_end_binary();
 }
 
