@@ -39,7 +39,7 @@ struct rust_code {
 
 #define TOKIO_KINDS 4
 /* The most that is read of a worker's core, in which its scheduler counts its tasks. */
-#define TOKIO_CORE_BYTES 512
+#define TOKIO_CORE_BYTES 2048
 #define TOKIO_UNTAGGED 0xff
 
 /* The way from a thread to its core, for one kind of scheduler. */

@@ -19,8 +19,8 @@
 #define MAX_REFERENCES (1ULL << 32)
 #define MAX_WEAK_REFERENCES 1
 #define MIN_CORE_BYTES 24
-/* More than any version has needed. What follows a smaller core can only hide a long task. */
-#define GUESSED_CORE_BYTES 256
+/* Tokio 1.24 has up to 570. Reading too little raises false alarms, and too much only misses. */
+#define GUESSED_CORE_BYTES 1024
 #define MAX_CHUNK_BYTES (1ULL << 32)
 /* A worker is without its core for moments. */
 #define MAX_MISSES 3
