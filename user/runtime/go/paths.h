@@ -4,21 +4,9 @@
  */
 #pragma once
 
+#include "runtime/go/lock_list.h"
 #include "runtime/go/ops.h"
 #include "runtime/go/stacks.h"
-
-#define MAX_PATH_LOCKS 6
-
-struct path_lock {
-	remote_addr address; /* 0 if it is not known */
-	bool is_read;
-	bool is_in_doubt;
-};
-
-struct lock_list {
-	struct path_lock locks[MAX_PATH_LOCKS];
-	unsigned int count;
-};
 
 struct path_result {
 	/* Without taking them first. They are in doubt unless every path does. */

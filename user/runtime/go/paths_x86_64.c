@@ -1,34 +1,16 @@
 #include "runtime/go/paths.h"
 
-#include <string.h>
+#include "runtime/go/values.h"
 
 /* Of the calls that are followed, and of those that are searched for a reason to. */
 #define MAX_CALL_DEPTH 4
 #define MAX_STEPS 60000
 #define MAX_WAITING_PATHS 1024
-#define MAX_STORES_SEARCHED 512
 #define MAX_TABLE_JUMPS 256
 /* For all the functions that one question leads to. */
 #define MAX_STEPS_PER_QUESTION 4000000
 #define MAX_KEPT_SITES 16384
 #define STEPS_PER_CLOCK 32
-
-/* Where no process has memory. */
-#define IMAGINED_STACK 0xf000000000000000ULL
-#define IMAGINED_HEAP 0xf100000000000000ULL
-
-struct value {
-	uint64_t number;
-	bool is_known;
-	bool is_literal; /* a 0 or a 1 from the code itself, and never yet in memory */
-};
-
-struct store {
-	remote_addr address;
-	struct value value;
-	uint8_t bytes;
-	guint previous; /* its index, plus one */
-};
 
 struct position {
 	const struct go_function *function;
@@ -46,9 +28,8 @@ struct path {
 	struct position at;
 	struct position callers[MAX_CALL_DEPTH];
 	unsigned int depth;
-	struct value registers[REGISTER_COUNT];
+	struct path_values values;
 	enum zero_flag zero;
-	guint latest_store; /* its index, plus one */
 	struct lock_list taken, released;
 };
 
@@ -64,11 +45,10 @@ struct go_paths {
 /* One walk through one function. */
 struct walk {
 	struct go_paths *paths;
-	const struct go_stack *stack; /* NULL for any call of the function */
+	struct path_memory memory;
 	const GArray *deferred;
 	unsigned int depth_left;
 	GArray *waiting; /* struct path */
-	GArray *stores;
 	GHashTable *visited;
 
 	struct path_result result;
@@ -80,13 +60,6 @@ struct walk {
 	bool has_reached;
 	struct lock_list kept; /* by every path that has */
 };
-
-static const struct value UNKNOWN = {0};
-
-static struct value known(uint64_t number)
-{
-	return (struct value){number, .is_known = true};
-}
 
 struct go_paths *go_paths_new(const struct go_vm *vm, struct go_code *code)
 {
@@ -104,184 +77,20 @@ void go_paths_free(struct go_paths *paths)
 	g_free(paths);
 }
 
-/* Values. */
-
-static struct value read_target(const struct walk *walk, remote_addr address, size_t bytes)
-{
-	const struct go_vm *vm = walk->paths->vm;
-	const struct go_segments *segments = go_segments_of(vm->functions);
-	const struct stack_copy *copy = walk->stack ? &walk->stack->copy : NULL;
-	uint64_t number = 0;
-
-	if (copy && address - copy->base < copy->size &&
-	    copy->size - (address - copy->base) >= bytes)
-		memcpy(&number, copy->bytes + (address - copy->base), bytes);
-	else if (address >= segments->text && address < segments->variables)
-		go_read_constant(vm->functions, address, &number, bytes);
-	/* Of the heap, only pointers are likely to be the same when the code gets there. */
-	else if (!copy || bytes != sizeof(remote_addr) || address >= IMAGINED_STACK ||
-		 process_maps_device(vm->process) ||
-		 !process_read(vm->process, address, &number, bytes))
-		return UNKNOWN;
-	return known(number);
-}
-
-static struct value load(const struct walk *walk, const struct path *path, struct value address,
-			 size_t bytes)
-{
-	guint index = path->latest_store;
-
-	if (!address.is_known || bytes > sizeof(uint64_t))
-		return UNKNOWN;
-	for (int searched = 0; index; searched++) {
-		const struct store *store = &g_array_index(walk->stores, struct store, index - 1);
-
-		if (searched == MAX_STORES_SEARCHED)
-			return UNKNOWN;
-		if (address.number - store->address < store->bytes ||
-		    store->address - address.number < bytes)
-			return address.number == store->address && bytes == store->bytes
-				       ? store->value
-				       : UNKNOWN;
-		index = store->previous;
-	}
-	return read_target(walk, address.number, bytes);
-}
-
-static void store(const struct walk *walk, struct path *path, struct value address, size_t bytes,
-		  struct value value)
-{
-	if (!address.is_known)
-		return;
-	value.is_literal = false;
-	*(struct store *)array_add(walk->stores) =
-		(struct store){address.number, value, (uint8_t)bytes, path->latest_store};
-	path->latest_store = walk->stores->len;
-}
-
-static struct value address_of(const struct path *path, const struct operand *operand)
-{
-	const struct value base =
-		operand->base == NO_REGISTER ? known(0) : path->registers[operand->base];
-	const struct value index =
-		operand->index == NO_REGISTER ? known(0) : path->registers[operand->index];
-
-	return (struct value){
-		base.number + index.number * operand->scale + (uint64_t)operand->number,
-		.is_known = operand->kind == OPERAND_MEMORY && base.is_known && index.is_known};
-}
-
-static struct value cut(struct value value, size_t bytes)
-{
-	if (bytes < sizeof(uint64_t))
-		value.number &= (1ULL << 8 * bytes) - 1;
-	return value;
-}
-
-static struct value get(const struct walk *walk, const struct path *path,
-			const struct operand *operand)
-{
-	if (operand->kind == OPERAND_REGISTER)
-		return cut(path->registers[operand->base], operand->bytes);
-	if (operand->kind == OPERAND_MEMORY)
-		return load(walk, path, address_of(path, operand), operand->bytes);
-	return (struct value){(uint64_t)operand->number, operand->kind == OPERAND_NUMBER,
-			      operand->kind == OPERAND_NUMBER && (uint64_t)operand->number <= 1};
-}
-
-static void set(const struct walk *walk, struct path *path, const struct operand *operand,
-		struct value value)
-{
-	if (operand->kind == OPERAND_REGISTER)
-		path->registers[operand->base] = cut(value, operand->bytes);
-	else if (operand->kind == OPERAND_MEMORY)
-		store(walk, path, address_of(path, operand), operand->bytes,
-		      cut(value, operand->bytes));
-}
-
-static struct value calculate(enum op_kind kind, struct value a, struct value b)
-{
-	uint64_t number = kind == OP_ADD	  ? a.number + b.number
-			  : kind == OP_SUBTRACT	  ? a.number - b.number
-			  : kind == OP_SHIFT_LEFT ? a.number << b.number % 64
-			  : kind == OP_OR	  ? a.number | b.number
-						  : a.number & b.number;
-
-	return (struct value){number, .is_known = a.is_known && b.is_known};
-}
-
-static void spoil(struct path *path, unsigned int registers)
-{
-	for (int i = 0; i < REGISTER_COUNT; i++)
-		if (registers >> i & 1)
-			path->registers[i] = UNKNOWN;
-}
-
-/* Go's functions keep no register for their callers. */
-static void spoil_by_call(struct path *path)
-{
-	spoil(path, ~(1U << USER_SP));
-}
-
 /* Locks. */
-
-/* Their count if it is not there. */
-static unsigned int find_lock(const struct lock_list *list, struct path_lock lock)
-{
-	unsigned int i = 0;
-
-	while (i < list->count &&
-	       (list->locks[i].address != lock.address || list->locks[i].is_read != lock.is_read))
-		i++;
-	return i;
-}
-
-static bool has_lock(const struct lock_list *list, struct path_lock lock)
-{
-	return find_lock(list, lock) < list->count;
-}
-
-static void append_lock(struct lock_list *list, struct path_lock lock)
-{
-	if (list->count < MAX_PATH_LOCKS)
-		list->locks[list->count++] = lock;
-}
-
-static void add_lock(struct lock_list *list, struct path_lock lock)
-{
-	if (!has_lock(list, lock))
-		append_lock(list, lock);
-}
-
-static void remove_lock(struct lock_list *list, unsigned int index)
-{
-	list->count--;
-	memmove(&list->locks[index], &list->locks[index + 1],
-		(list->count - index) * sizeof(list->locks[0]));
-}
-
-/* The latest that may be `lock`, since the address of one of them is not known; or their count. */
-static unsigned int find_alike(const struct lock_list *list, struct path_lock lock)
-{
-	for (unsigned int i = list->count; i-- > 0;)
-		if (!list->locks[i].address ||
-		    (!lock.address && list->locks[i].is_read == lock.is_read))
-			return i;
-	return list->count;
-}
 
 static void release(struct walk *walk, struct path *path, struct path_lock lock)
 {
-	unsigned int index = find_lock(&path->taken, lock);
+	unsigned int index = lock_list_find(&path->taken, lock);
 
 	if (index == path->taken.count)
-		index = find_alike(&path->taken, lock);
+		index = lock_list_find_alike(&path->taken, lock);
 	if (index < path->taken.count) {
-		remove_lock(&path->taken, index);
+		lock_list_remove(&path->taken, index);
 		return;
 	}
-	add_lock(&path->released, lock);
-	add_lock(&walk->result.released, lock);
+	lock_list_add(&path->released, lock);
+	lock_list_add(&walk->result.released, lock);
 }
 
 /* False if the path has too many locks to go on. */
@@ -297,11 +106,11 @@ static bool act_on_lock(struct walk *walk, struct path *path, struct lock_call c
 		return true;
 	}
 	/* A loop may try again and again. */
-	if (lock.is_in_doubt && has_lock(&path->taken, lock))
+	if (lock.is_in_doubt && lock_list_has(&path->taken, lock))
 		return true;
-	if (!has_lock(&path->released, lock) && (lock.address || !path->released.count))
-		add_lock(&walk->taken_first, lock);
-	append_lock(&path->taken, lock);
+	if (!lock_list_has(&path->released, lock) && (lock.address || !path->released.count))
+		lock_list_add(&walk->taken_first, lock);
+	lock_list_append(&path->taken, lock);
 	return path->taken.count < MAX_PATH_LOCKS;
 }
 
@@ -314,7 +123,8 @@ static bool end_path(struct walk *walk, const struct path *path)
 	if (!walk->ends++ || path->taken.count > result->taken.count)
 		result->taken = path->taken;
 	for (unsigned int i = 0; i < result->released.count; i++)
-		walk->releasing_ends[i] += has_lock(&path->released, result->released.locks[i]);
+		walk->releasing_ends[i] +=
+			lock_list_has(&path->released, result->released.locks[i]);
 	return false;
 }
 
@@ -326,13 +136,6 @@ static bool lose_path(struct walk *walk, const struct path *path)
 
 /* Jumps and calls. */
 
-static uint64_t hash_locks(uint64_t hash, const struct lock_list *list)
-{
-	for (unsigned int i = 0; i < list->count; i++)
-		hash = hash_mix(hash, list->locks[i].address << 1 | list->locks[i].is_read);
-	return hash_mix(hash, list->count);
-}
-
 /* Of the paths that come to one place with the same locks and literals, the first stands for all.
  */
 static bool is_first_visit(struct walk *walk, const struct path *path)
@@ -343,10 +146,11 @@ static bool is_first_visit(struct walk *walk, const struct path *path)
 		hash = hash_mix(hash_mix(hash, path->callers[i].function->entry),
 				path->callers[i].index);
 	for (int i = 0; i < REGISTER_COUNT; i++)
-		if (path->registers[i].is_literal)
-			hash = hash_mix(hash, 2 * (uint64_t)i + path->registers[i].number);
-	return g_hash_table_add(walk->visited, NUMBER_KEY(hash_locks(hash_locks(hash, &path->taken),
-								     &path->released)));
+		if (path->values.registers[i].is_literal)
+			hash = hash_mix(hash, 2 * (uint64_t)i + path->values.registers[i].number);
+	return g_hash_table_add(
+		walk->visited,
+		NUMBER_KEY(lock_list_hash(lock_list_hash(hash, &path->taken), &path->released)));
 }
 
 static void fork_path(struct walk *walk, const struct path *path, remote_addr target)
@@ -366,7 +170,7 @@ static struct walk walk_new(struct go_paths *paths, unsigned int depth_left)
 {
 	return (struct walk){paths, .depth_left = depth_left,
 			     .waiting = array_new(sizeof(struct path), NULL),
-			     .stores = array_new(sizeof(struct store), NULL),
+			     .memory = {paths->vm, .stores = stores_new()},
 			     .visited = g_hash_table_new(NULL, NULL)};
 }
 
@@ -376,7 +180,7 @@ static struct path path_at(struct go_paths *paths, const struct go_function *fun
 	const GArray *ops = go_ops_of(paths->code, function);
 
 	return (struct path){{function, ops, go_op_index(ops, function, pc)},
-			     .registers[USER_SP] = known(sp)};
+			     .values.registers[USER_SP] = known(sp)};
 }
 
 static struct path_result run(struct walk *walk, const struct path *start);
@@ -408,7 +212,7 @@ static bool is_deferred(const struct walk *walk, const struct path *path, remote
 	if (!walk->deferred || path->depth)
 		return false;
 	for_each_element(const remote_addr, closure, walk->deferred)
-		if (read_target(walk, *closure, sizeof(remote_addr)).number == target)
+		if (read_value(&walk->memory, *closure, sizeof(remote_addr)).number == target)
 			return true;
 	return false;
 }
@@ -420,12 +224,12 @@ static bool enter(struct walk *walk, struct path *path, const struct go_function
 
 	if (path->depth == MAX_CALL_DEPTH ||
 	    !(is_followed || is_unbalanced(walk->paths, callee, depth_left))) {
-		spoil_by_call(path);
+		spoil_by_call(&path->values);
 		return true;
 	}
 	path->callers[path->depth++] = path->at;
 	path->at = (struct position){callee, go_ops_of(walk->paths->code, callee), 0};
-	path->registers[USER_SP].number -= sizeof(remote_addr);
+	path->values.registers[USER_SP].number -= sizeof(remote_addr);
 	return true;
 }
 
@@ -437,11 +241,11 @@ static const struct go_function *function_at(const struct walk *walk, struct val
 /* A closure that will be deferred counts as called at once: only the sum matters. */
 static bool call_deferred(struct walk *walk, struct path *path, struct value closure)
 {
-	const struct go_function *callee =
-		function_at(walk, load(walk, path, closure, sizeof(remote_addr)));
+	const struct go_function *callee = function_at(
+		walk, load_value(&walk->memory, &path->values, closure, sizeof(remote_addr)));
 
-	spoil_by_call(path);
-	path->registers[USER_DX] = closure;
+	spoil_by_call(&path->values);
+	path->values.registers[USER_DX] = closure;
 	return !callee || go_callee_kind(callee->name) != CALLEE_PROGRAM ||
 	       enter(walk, path, callee, false);
 }
@@ -449,7 +253,7 @@ static bool call_deferred(struct walk *walk, struct path *path, struct value clo
 static bool call(struct walk *walk, struct path *path, struct value target)
 {
 	const struct go_function *callee = function_at(walk, target);
-	struct value argument = path->registers[USER_AX];
+	struct value argument = path->values.registers[USER_AX];
 	enum callee_kind kind = callee && !is_deferred(walk, path, target.number)
 					? go_callee_kind(callee->name)
 					: CALLEE_BUILT_IN;
@@ -463,15 +267,17 @@ static bool call(struct walk *walk, struct path *path, struct value target)
 		return true;
 	case CALLEE_DEFERS_RECORD:
 		argument.number += walk->paths->vm->layout.defer_function;
-		return call_deferred(walk, path, load(walk, path, argument, sizeof(remote_addr)));
+		return call_deferred(
+			walk, path,
+			load_value(&walk->memory, &path->values, argument, sizeof(remote_addr)));
 	case CALLEE_DEFERS_CLOSURE:
 		return call_deferred(walk, path, argument);
 	default:
-		spoil_by_call(path);
+		spoil_by_call(&path->values);
 	}
 	if (kind == CALLEE_ALLOCATES)
-		path->registers[USER_AX] =
-			known(IMAGINED_HEAP + ((uint64_t)walk->stores->len << 16));
+		path->values.registers[USER_AX] =
+			known(IMAGINED_HEAP + ((uint64_t)walk->memory.stores->len << 16));
 	return kind != CALLEE_LOCK ||
 	       act_on_lock(walk, path, go_lock_call(callee->name), argument) ||
 	       lose_path(walk, path);
@@ -482,7 +288,7 @@ static bool leave(struct walk *walk, struct path *path)
 	if (!path->depth)
 		return end_path(walk, path);
 	path->at = path->callers[--path->depth];
-	path->registers[USER_SP].number += sizeof(remote_addr);
+	path->values.registers[USER_SP].number += sizeof(remote_addr);
 	return is_first_visit(walk, path);
 }
 
@@ -497,8 +303,10 @@ static bool jump_by_table(struct walk *walk, struct path *path, struct operand t
 	unsigned int count = 0;
 
 	table.index = NO_REGISTER;
-	for (; count < MAX_TABLE_JUMPS && is_inside(path, get(walk, path, &table)); count++) {
-		fork_path(walk, path, get(walk, path, &table).number);
+	for (; count < MAX_TABLE_JUMPS &&
+	       is_inside(path, get_operand(&walk->memory, &path->values, &table));
+	     count++) {
+		fork_path(walk, path, get_operand(&walk->memory, &path->values, &table).number);
 		table.number += sizeof(remote_addr);
 	}
 	return (!count || count == MAX_TABLE_JUMPS) && lose_path(walk, path);
@@ -522,7 +330,7 @@ static bool jump(struct walk *walk, struct path *path, const struct op *op)
 	if (op->to.kind == OPERAND_MEMORY && op->to.index != NO_REGISTER)
 		return jump_by_table(walk, path, op->to);
 
-	const struct value target = get(walk, path, &op->to);
+	const struct value target = get_operand(&walk->memory, &path->values, &op->to);
 
 	if (!is_inside(path, target))
 		return jump_out(walk, path, target);
@@ -546,8 +354,9 @@ static bool branch(struct walk *walk, struct path *path, const struct op *op, en
  */
 static enum zero_flag test(const struct walk *walk, const struct path *path, const struct op *op)
 {
-	const struct value first = get(walk, path, &op->to), second = get(walk, path, &op->from);
-	const struct value bits = calculate(OP_AND, first, second);
+	const struct value first = get_operand(&walk->memory, &path->values, &op->to),
+			   second = get_operand(&walk->memory, &path->values, &op->from);
+	const struct value bits = calculate_value(OP_AND, first, second);
 	bool is_of_bits = op->from.kind == OPERAND_NUMBER && op->to.bytes == 1;
 
 	if (!bits.is_known || !(is_of_bits || (first.is_literal && second.is_literal)))
@@ -561,8 +370,8 @@ static void note_watched(struct walk *walk, const struct path *path)
 
 	for (unsigned int i = 0; i < path->taken.count; i++)
 		if (!path->taken.locks[i].is_in_doubt &&
-		    (!walk->has_reached || has_lock(&walk->kept, path->taken.locks[i])))
-			append_lock(&kept, path->taken.locks[i]);
+		    (!walk->has_reached || lock_list_has(&walk->kept, path->taken.locks[i])))
+			lock_list_append(&kept, path->taken.locks[i]);
 	walk->kept = kept;
 	walk->has_reached = true;
 }
@@ -581,32 +390,36 @@ static bool step(struct walk *walk, struct path *path)
 		path->zero = FLAG_UNKNOWN;
 	switch (op->kind) {
 	case OP_MOVE:
-		set(walk, path, &op->to, get(walk, path, &op->from));
+		set_operand(&walk->memory, &path->values, &op->to,
+			    get_operand(&walk->memory, &path->values, &op->from));
 		return true;
 	case OP_ADDRESS:
-		set(walk, path, &op->to, address_of(path, &op->from));
+		set_operand(&walk->memory, &path->values, &op->to,
+			    operand_address(&path->values, &op->from));
 		return true;
 	case OP_ADD ... OP_OR:
-		set(walk, path, &op->to,
-		    calculate(op->kind, get(walk, path, &op->to), get(walk, path, &op->from)));
+		set_operand(&walk->memory, &path->values, &op->to,
+			    calculate_value(op->kind,
+					    get_operand(&walk->memory, &path->values, &op->to),
+					    get_operand(&walk->memory, &path->values, &op->from)));
 		return true;
 	case OP_TEST:
 		path->zero = test(walk, path, op);
 		return true;
 	case OP_PUSH:
 	case OP_POP:
-		spoil(path, op->spoiled & ~(1U << USER_SP));
-		path->registers[USER_SP].number += op->kind == OP_POP ? 8 : -8;
+		spoil_registers(&path->values, op->spoiled & ~(1U << USER_SP));
+		path->values.registers[USER_SP].number += op->kind == OP_POP ? 8 : -8;
 		return true;
 	case OP_ATOMIC: {
-		const struct value lock = address_of(path, &op->to);
+		const struct value lock = operand_address(&path->values, &op->to);
 
-		spoil(path, op->spoiled);
+		spoil_registers(&path->values, op->spoiled);
 		return !op->lock.action || act_on_lock(walk, path, op->lock, lock) ||
 		       lose_path(walk, path);
 	}
 	case OP_CALL:
-		return call(walk, path, get(walk, path, &op->to));
+		return call(walk, path, get_operand(&walk->memory, &path->values, &op->to));
 	case OP_JUMP:
 		return jump(walk, path, op);
 	case OP_BRANCH ... OP_BRANCH_UNLESS_ZERO:
@@ -616,8 +429,8 @@ static bool step(struct walk *walk, struct path *path)
 	case OP_TRAP:
 		return false;
 	default:
-		set(walk, path, &op->to, UNKNOWN);
-		spoil(path, op->spoiled);
+		set_operand(&walk->memory, &path->values, &op->to, UNKNOWN);
+		spoil_registers(&path->values, op->spoiled);
 		return true;
 	}
 }
@@ -629,20 +442,21 @@ static void settle(struct walk *walk, const struct path *start)
 
 	for (unsigned int i = 0; i < result->released.count; i++) {
 		struct path_lock *lock = &result->released.locks[i];
-		bool is_taken_first = has_lock(&walk->taken_first, *lock);
+		bool is_taken_first = lock_list_has(&walk->taken_first, *lock);
 
 		lock->is_in_doubt =
 			walk->ends ? walk->releasing_ends[i] < walk->ends ||
 					     (is_taken_first && !lock->is_read)
-				   : is_taken_first || find_alike(&walk->taken_first, *lock) <
-							       walk->taken_first.count;
+				   : is_taken_first ||
+					     lock_list_find_alike(&walk->taken_first, *lock) <
+						     walk->taken_first.count;
 	}
 	if (walk->ends)
 		return;
 	result->taken = start->taken;
 	for (unsigned int i = 0; i < walk->taken_first.count; i++)
 		if (walk->taken_first.locks[i].address)
-			add_lock(&result->taken, walk->taken_first.locks[i]);
+			lock_list_add(&result->taken, walk->taken_first.locks[i]);
 }
 
 /* A jump through a table is one step, but it visits many places. */
@@ -677,7 +491,7 @@ static struct path_result run(struct walk *walk, const struct path *start)
 	}
 	settle(walk, start);
 	g_array_unref(walk->waiting);
-	g_array_unref(walk->stores);
+	g_array_unref(walk->memory.stores);
 	g_hash_table_unref(walk->visited);
 	return walk->result;
 }
@@ -689,7 +503,7 @@ static struct walk begin_question(struct go_paths *paths, const struct go_stack 
 	struct walk walk = walk_new(paths, MAX_CALL_DEPTH - 1);
 
 	paths->steps_left = MAX_STEPS_PER_QUESTION;
-	walk.stack = stack;
+	walk.memory.stack = stack;
 	return walk;
 }
 
@@ -705,7 +519,7 @@ static void restore_registers(const struct go_stack *stack, const struct go_fram
 	if (is_first ? !stack->regs : !go_site_frame(frame[-1].site, "runtime.asyncPreempt"))
 		return;
 	for (size_t i = 0; i < G_N_ELEMENTS(saved); i++)
-		path->registers[saved[i]] =
+		path->values.registers[saved[i]] =
 			known(is_first ? stack->regs->value[saved[i]]
 				       : go_stack_word(stack, frame[-1].sp + i * sizeof(uint64_t)));
 }
@@ -727,9 +541,10 @@ struct path_result go_follow_frame(struct go_paths *paths, const struct go_stack
 struct path_result go_follow_closure(struct go_paths *paths, const struct go_stack *stack,
 				     remote_addr closure, const struct lock_list *taken)
 {
-	const struct go_function *function = function_at(
-		&(struct walk){.paths = paths},
-		read_target(&(struct walk){paths, .stack = stack}, closure, sizeof(remote_addr)));
+	const struct go_function *function =
+		function_at(&(struct walk){.paths = paths},
+			    read_value(&(struct path_memory){paths->vm, .stack = stack}, closure,
+				       sizeof(remote_addr)));
 
 	if (!function || go_callee_kind(function->name) != CALLEE_PROGRAM)
 		return (struct path_result){.taken = *taken};
@@ -738,7 +553,7 @@ struct path_result go_follow_closure(struct go_paths *paths, const struct go_sta
 	struct path start = path_at(paths, function, function->entry, IMAGINED_STACK);
 
 	start.taken = *taken;
-	start.registers[USER_DX] = known(closure);
+	start.values.registers[USER_DX] = known(closure);
 	return run(&walk, &start);
 }
 
