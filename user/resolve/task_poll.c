@@ -5,6 +5,8 @@
 #define COST_SMOOTHING 16
 /* A sum of tasks comes and goes, and keeps its id across a gap of this much. */
 #define SUM_KEPT_NS 10000000000ULL
+/* Past this many records, a sum that has gone is dropped at once. */
+#define MAX_KEPT_RECORDS 4096
 
 static void record_free(void *record)
 {
@@ -172,7 +174,8 @@ static gboolean drop_if_gone(void *id, void *data, void *context)
 	(void)id;
 	if (record->listed_at == poll->polled_at)
 		return false;
-	if (record->state.task.is_summed && poll->polled_at < record->listed_at + SUM_KEPT_NS) {
+	if (record->state.task.is_summed && poll->polled_at < record->listed_at + SUM_KEPT_NS &&
+	    g_hash_table_size(poll->records) <= MAX_KEPT_RECORDS) {
 		count_wait(poll, record, true);
 		record->state.of.lock = 0;
 		return false;
