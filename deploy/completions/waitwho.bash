@@ -45,8 +45,11 @@ _waitwho_value() {
 	--cpu-budget) _waitwho_offer '1% 5% 10% 50%' ;;
 	--long-wait) _waitwho_offer '100ms 500ms 1s 5s' ;;
 	--format)
-		_waitwho_offer 'text json'
-		[[ ${COMP_WORDS[1]} == dump ]] || _waitwho_offer 'text json folded pprof html trace recording'
+		case ${COMP_WORDS[1]} in
+		dump) _waitwho_offer 'text json' ;;
+		diff) _waitwho_offer 'text json html' ;;
+		*) _waitwho_offer 'text json folded pprof html trace recording' ;;
+		esac
 		;;
 	--view) _waitwho_offer 'waiters holders' ;;
 	--fail-on) _waitwho_offer 'unsure warning critical' ;;
@@ -81,7 +84,7 @@ _waitwho() {
 	done
 	_init_completion -s -n : || return
 	if ((cword == 1)); then
-		_waitwho_offer 'profile dump report daemon doctor help --help --version'
+		_waitwho_offer 'profile dump report diff daemon doctor help --help --version'
 		return
 	fi
 	if _waitwho_value "$prev" || [[ $split == true ]]; then
@@ -90,13 +93,16 @@ _waitwho() {
 	case ${words[1]} in
 	profile) _waitwho_offer "$shared --pod --duration --format --view --output --fail-on --daemon" ;;
 	dump) _waitwho_offer '--pid --cgroup --pod --format --node --pod-logs --help' ;;
-	report)
-		_waitwho_offer '--pid --format --view --output --fail-on --long-wait --ignore --help'
+	report | diff)
+		local judging='--format --output --fail-on --long-wait --ignore --help'
+
+		[[ ${words[1]} == diff ]] || judging+=' --pid --view'
+		_waitwho_offer "$judging"
 		[[ $cur == -* ]] || { COMPREPLY=() && _filedir waitwho; }
 		;;
 	daemon) _waitwho_offer "$shared --listen --cpu-budget --finding-names" ;;
 	doctor) _waitwho_offer '--pid --help' ;;
-	help) _waitwho_offer 'profile dump report daemon doctor' ;;
+	help) _waitwho_offer 'profile dump report diff daemon doctor' ;;
 	esac
 }
 

@@ -50,8 +50,9 @@ set -l everywhere -c waitwho -n '__waitwho_in profile dump report daemon doctor'
 set -l shared -c waitwho -n '__waitwho_in profile daemon'
 set -l targeting -c waitwho -n '__waitwho_in profile dump daemon'
 set -l profile -c waitwho -n '__waitwho_in profile'
-set -l judging -c waitwho -n '__waitwho_in profile report daemon'
+set -l judging -c waitwho -n '__waitwho_in profile report diff daemon'
 set -l reporting -c waitwho -n '__waitwho_in profile report'
+set -l writing -c waitwho -n '__waitwho_in profile report diff'
 set -l findings deadlock orphaned_lock stalled_workers long_wait lock_contention gvl_contention \
     pool_exhaustion cpu_starvation gc_pressure memory_growth cache_line_contention \
     secondary_super_cache stuck_threads blocked_event_loop saturated_workers
@@ -62,11 +63,12 @@ complete -c waitwho -n __waitwho_starts_command -a '(__waitwho_command)'
 complete $first -a profile -d 'Watch processes for a while, and report who held them up'
 complete $first -a dump -d 'Show every thread now, and what it waits for'
 complete $first -a report -d 'Report on a saved run'
-complete -c waitwho -n '__waitwho_in report' -F
+complete $first -a diff -d 'Compare two saved runs'
+complete -c waitwho -n '__waitwho_in report diff' -F
 complete $first -a daemon -d 'Watch all the time; log findings and serve metrics'
 complete $first -a doctor -d 'Say what works on this machine, and how to fix the rest'
 complete $first -a help -d "Show a command's options"
-complete -c waitwho -n '__waitwho_in help' -a 'profile dump report daemon doctor'
+complete -c waitwho -n '__waitwho_in help' -a 'profile dump report diff daemon doctor'
 complete $first -l help -d 'Show the commands'
 complete $first -l version -d 'Show the version'
 
@@ -87,12 +89,14 @@ complete $shared -l heap-walk -xa 'auto on off' -d "Count a growing Ruby heap's 
 complete -c waitwho -n '__waitwho_in profile dump' -l pod -xa '(__waitwho_pods)' \
     -d 'The containers of a pod on this node'
 complete -c waitwho -n '__waitwho_in dump' -l format -xa 'text json' -d "The dump's format"
+complete -c waitwho -n '__waitwho_in diff' -l format -xa 'text json html' -d "The comparison's format"
+complete -c waitwho -n '__waitwho_in diff' -s h -l help -d 'Show the options'
 complete $profile -s d -l duration -xa '10s 30s 1m 5m' -d 'How long to watch'
 complete $reporting -l format -xa 'text json folded pprof html trace recording' \
     -d "The report's format"
 complete $reporting -l view -xa 'waiters holders' -d 'Whose stacks folded and pprof show'
-complete $reporting -s o -l output -rF -d 'Write the report there'
-complete $reporting -l fail-on -xa 'unsure warning critical' -d 'Exit with 3 at this level or worse'
+complete $writing -s o -l output -rF -d 'Write the report there'
+complete $writing -l fail-on -xa 'unsure warning critical' -d 'Exit with 3 at this level or worse'
 complete $profile -l daemon -xa localhost -d 'Ask a running daemon'
 
 complete -c waitwho -n '__waitwho_in daemon' -l cpu-budget -xa '1% 5% 10% 50%' \

@@ -37,6 +37,7 @@ _waitwho() {
 		'profile:watch processes for a while, and report who held them up'
 		'dump:show every thread now, and what it waits for'
 		'report:report on a saved run'
+		'diff:compare two saved runs'
 		'daemon:watch all the time; log findings and serve metrics'
 		'doctor:say what works on this machine, and how to fix the rest'
 		'help:show the options of a command'
@@ -54,11 +55,14 @@ _waitwho() {
 		'--long-wait=[how long one wait for a lock may last]:time:(100ms 500ms 1s 5s)'
 		"*--ignore=[leave out a finding, for all subjects or one]:finding:($findings)"
 	)
-	local -a reporting=(
-		"--format=[the report's format]:format:(text json folded pprof html trace recording)"
-		'--view=[whose stacks folded and pprof show]:view:(waiters holders)'
+	local -a writing=(
 		'*'{-o+,--output=}'[write the report there]:file:_files'
 		'--fail-on=[exit with 3 at this level or worse]:level:(unsure warning critical)'
+	)
+	local -a reporting=(
+		$writing
+		"--format=[the report's format]:format:(text json folded pprof html trace recording)"
+		'--view=[whose stacks folded and pprof show]:view:(waiters holders)'
 	)
 	local -a targeting=(
 		$everywhere
@@ -105,6 +109,11 @@ _waitwho() {
 	report)
 		_arguments $everywhere $judging $reporting '1:recording:_files -g "*.waitwho"'
 		;;
+	diff)
+		_arguments $judging $writing '(- *)'{-h,--help}'[show the options]' \
+			"--format=[the comparison's format]:format:(text json html)" \
+			'1:earlier recording:_files -g "*.waitwho"' '2:later recording:_files -g "*.waitwho"'
+		;;
 	daemon)
 		_arguments $shared '--listen=[where to serve HTTP]:address:(127.0.0.1\:19788 \:19788)' \
 			'--cpu-budget=[the part of one CPU above which detail is shed]:percent:(1% 5% 10% 50%)' \
@@ -114,7 +123,7 @@ _waitwho() {
 		_arguments $everywhere
 		;;
 	help)
-		_arguments '1:command:(profile dump report daemon doctor)'
+		_arguments '1:command:(profile dump report diff daemon doctor)'
 		;;
 	esac
 }

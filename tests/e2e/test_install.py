@@ -42,7 +42,7 @@ def files_in(directory):
 
 
 def commands():
-    return re.findall(r"^  waitwho (\w+) \[", output_of(waitwho("--help")), re.M)
+    return re.findall(r"^  waitwho (\w+) (?:\[|BEFORE)", output_of(waitwho("--help")), re.M)
 
 
 def options_of(command):
@@ -51,7 +51,7 @@ def options_of(command):
     listed = re.findall(r"^ {2,6}(?:(-\w), )?(--[\w-]+)", text, re.M)
     in_usage = re.findall(r"--[\w-]+", text.splitlines()[0])
     options = {**dict.fromkeys(in_usage, ""), **{long: short for short, long in listed}}
-    assert "--pid" in options, text
+    assert {"--pid", "--output"} & set(options), text
     return options
 
 
@@ -211,6 +211,9 @@ def test_values_complete(assert_completes, tmp_path):
         "profile --daemon l": "localhost",
         "profile -o sav": "saved.json",
         "report ru": "run.waitwho",
+        "diff old.waitwho ru": "run.waitwho",
+        "diff --format h": "html",
+        "diff --fail-on u": "unsure",
         "profile --ignore deadlock --ignore or": "orphaned_lock",
         "daemon --token-file sav": "saved.json",
         "daemon --mutex-probe a": "auto",

@@ -210,6 +210,7 @@ RUNS = {
     "storm": watched("glibc/convoy storm", seconds=2),
     "timed": timed("glibc/convoy", "ruby/convoy", "ruby/gvl", seconds=4),
     "gvl_healthy": timed("ruby/gvl healthy", seconds=2),
+    "gvl_healthy_again": timed("ruby/gvl healthy", seconds=3),
     "fan_out": timed("ruby/fan_out", seconds=3),
     "fan_out_hog": timed("ruby/fan_out hog", seconds=2),
     "rails_idle": rails(),

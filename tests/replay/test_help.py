@@ -14,7 +14,7 @@ def test_help_has_examples(command):
     assert max(map(len, text.splitlines())) <= 100
 
 
-@pytest.mark.parametrize("command", ["profile", "dump", "report", "daemon", "doctor"])
+@pytest.mark.parametrize("command", ["profile", "dump", "report", "diff", "daemon", "doctor"])
 def test_each_way_to_ask_for_a_commands_help(command):
     for words in (["help", command], ["--help", command], [command, "help"], [command, "-h"]):
         assert output_of(waitwho(*words)).startswith(f"Usage: waitwho {command}")

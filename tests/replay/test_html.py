@@ -234,3 +234,24 @@ def test_stuck_threads_and_a_blocked_loop_each_have_their_card(browser, reports)
     assert "in flock on /tmp/" in " ".join(browser.texts(".card .stall td"))
     assert "served nobody" in " ".join(browser.texts(".card .summary"))
     assert "sleep_for" in " ".join(browser.texts(".card .culprits"))
+
+
+def test_a_comparison_leads_with_its_verdict_and_draws_what_moved(browser, tmp_path):
+    page = tmp_path / "diff.html"
+    output_of(waitwho("diff", LATEST / "convoy.waitwho", RUNS / "storm.waitwho", "-o", page))
+    browser.open_report(page)
+    browser.keep_screenshot("diff")
+    assert browser.texts("#verdict h2") == ["It got worse: 1 finding is worse"]
+    assert {"▲ look_up", "▼ rebuild_index"} <= set(browser.texts("#holders .flame button"))
+    browser.with_text("#holders .flame button", "▼ rebuild_index").click()
+    assert "▲ look_up" not in browser.texts("#holders .flame button")
+    assert browser.requests() == {page.as_uri()}
+
+
+def test_a_comparison_keeps_a_targets_markup_as_text(browser, tmp_path):
+    after, page = tmp_path / "<img src=x>.waitwho", tmp_path / "diff.html"
+    Run("sleepers", SLEEPERS["markup"]).render("-o", after)
+    output_of(waitwho("diff", RUNS / "gvl_healthy.waitwho", after, "-o", page))
+    browser.open_report(page, size=PHONE, scheme="dark")
+    assert MARKUP in browser.find("main").text and after.name in browser.find("main").text
+    assert browser.find_all("img") == [] and not browser.scrolls_sideways()

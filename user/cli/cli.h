@@ -15,6 +15,7 @@ enum exit_status {
 int run_profile(char **arguments);
 int run_dump(char **arguments);
 int run_report(char **arguments);
+int run_diff(char **arguments);
 int run_daemon(char **arguments);
 int run_doctor(char **arguments);
 

@@ -12,6 +12,8 @@ static const char USAGE[] =
 	"  waitwho profile [OPTION...]   Watch processes for a while, and report who held them up\n"
 	"  waitwho dump PID              Show every thread now, and what it waits for\n"
 	"  waitwho report FILE.waitwho   Report on a run that `profile -o FILE.waitwho` has saved\n"
+	"  waitwho diff BEFORE AFTER     Compare two saved runs: what is new, worse, better or "
+	"gone\n"
 	"  waitwho daemon [OPTION...]    Watch all the time; log findings and serve metrics\n"
 	"  waitwho doctor [--pid PID]    Say what works on this machine, and how to fix the rest\n"
 	"  waitwho help COMMAND          Show a command's options\n"
@@ -53,12 +55,15 @@ static int run_command(char **arguments)
 		return run_dump(arguments);
 	if (!strcmp(*arguments, "report"))
 		return run_report(arguments);
+	if (!strcmp(*arguments, "diff"))
+		return run_diff(arguments);
 	if (!strcmp(*arguments, "daemon"))
 		return run_daemon(arguments);
 	if (!strcmp(*arguments, "doctor"))
 		return run_doctor(arguments);
 	fail(&error,
-	     "unknown command: %s\nThe commands are `profile`, `dump`, `report`, `daemon` and "
+	     "unknown command: %s\nThe commands are `profile`, `dump`, `report`, `diff`, `daemon` "
+	     "and "
 	     "`doctor`. See `waitwho --help`.",
 	     *arguments);
 	return complain(EXIT_WRONG_CALL, error);

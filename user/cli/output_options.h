@@ -1,4 +1,4 @@
-/* The options that `profile` and `report` share: what is written where, and the exit status. */
+/* The options that the commands with a report share: its outputs, and the exit status. */
 #pragma once
 
 #include "cli/arguments.h"

@@ -77,15 +77,18 @@ static bool read_words(const struct raw_options *raw, struct report_options *opt
 	return !raw->pids || options->pids->len || parse_pids("--pid", "", options->pids, error);
 }
 
-static bool read_ignored(char **texts, struct detect_options *detect, GError **error)
+bool read_rejudging(const char *long_wait, char **ignored, struct detect_options *detect,
+		    GError **error)
 {
-	if (!texts)
+	detect->long_wait_seconds = 0;
+	if (!ignored)
 		g_clear_pointer(&detect->ignored, g_array_unref);
-	for (char **text = texts; text && *text; text++)
+	for (char **text = ignored; text && *text; text++)
 		if (g_ascii_strcasecmp(g_strstrip(*text), "none") != 0 &&
 		    !parse_ignore_rules("--ignore", *text, detect->ignored, error))
 			return false;
-	return true;
+	return !long_wait ||
+	       parse_duration("--long-wait", long_wait, &detect->long_wait_seconds, error);
 }
 
 bool parse_report_options(char **arguments, struct report_options *options, GError **error)
@@ -105,16 +108,12 @@ bool parse_report_options(char **arguments, struct report_options *options, GErr
 					   .notes = g_ptr_array_new_with_free_func(g_free)};
 	output_options_init(&options->output);
 	detect_options_init(&options->detect);
-	options->detect.long_wait_seconds = 0;
 	if (!parse_arguments(arguments, entries, &raw.call, options->notes, error))
 		return false;
 	options->wants_help = wants_help;
-	if (wants_help ||
-	    (read_words(&raw, options, error) &&
-	     read_ignored(raw.ignored, &options->detect, error) &&
-	     (!raw.long_wait || parse_duration("--long-wait", raw.long_wait,
-					       &options->detect.long_wait_seconds, error)) &&
-	     output_options_read(&options->output, &raw.call, options->notes, error)))
+	if (wants_help || (read_words(&raw, options, error) &&
+			   read_rejudging(raw.long_wait, raw.ignored, &options->detect, error) &&
+			   output_options_read(&options->output, &raw.call, options->notes, error)))
 		return true;
 	mention_environment(entries, error);
 	return false;

@@ -17,4 +17,8 @@ struct report_options {
 bool parse_report_options(char **arguments, struct report_options *options, GError **error);
 void report_options_clear(struct report_options *options);
 
+/* Reads --long-wait and --ignore for a recording. Either may be NULL, to keep the run's own. */
+bool read_rejudging(const char *long_wait, char **ignored, struct detect_options *detect,
+		    GError **error);
+
 extern const char REPORT_HELP[];

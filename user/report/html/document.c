@@ -11,6 +11,9 @@ static const char STYLE[] = {
 static const char REPORT_SCRIPT[] = {
 #include "web/report.js.inc"
 };
+static const char DIFF_SCRIPT[] = {
+#include "web/diff.js.inc"
+};
 static const char LIVE_SCRIPT[] = {
 #include "web/live.js.inc"
 };
@@ -59,7 +62,7 @@ static void write_tail(const char *script, GString *out)
 	g_string_append_printf(out, "<script>%s</script>\n</body>\n</html>\n", script);
 }
 
-void write_report_page(json_t *data, const char *text, GString *out)
+static void write_saved_page(const char *script, json_t *data, const char *text, GString *out)
 {
 	g_autoptr(GString) json = g_string_new("");
 	g_autofree char *escaped = g_markup_escape_text(text, -1);
@@ -70,12 +73,22 @@ void write_report_page(json_t *data, const char *text, GString *out)
 	g_auto(GStrv) parts = g_strsplit(json->str, "<", -1);
 	g_autofree char *inert = g_strjoinv("\\u003c", parts);
 
-	write_head(REPORT_SCRIPT, "'none'", out);
+	write_head(script, "'none'", out);
 	g_string_append_printf(out,
 			       "<noscript><pre>%s</pre></noscript>\n"
 			       "<script type=\"application/json\" id=\"data\">%s</script>\n",
 			       escaped, inert);
-	write_tail(REPORT_SCRIPT, out);
+	write_tail(script, out);
+}
+
+void write_report_page(json_t *data, const char *text, GString *out)
+{
+	write_saved_page(REPORT_SCRIPT, data, text, out);
+}
+
+void write_diff_page(json_t *data, const char *text, GString *out)
+{
+	write_saved_page(DIFF_SCRIPT, data, text, out);
 }
 
 void write_live_page(GString *out)

@@ -108,6 +108,13 @@ static json_t *tree_json(const GArray *samples, bool names_workload, guint most,
 	return list;
 }
 
+json_t *view_flame_json(const struct snapshot *snapshot, enum view view, bool *was_cut)
+{
+	g_autoptr(GArray) samples = samples_of(snapshot, view);
+
+	return tree_json(samples, false, MAX_NODES, was_cut);
+}
+
 static GArray *idle_samples(const struct report *report)
 {
 	GArray *samples = samples_new();
