@@ -27,8 +27,8 @@ tests="$tests unicorn gunicorn nodejs"
 tests="$tests python3-django python3-fastapi uvicorn python3-uvloop python3-celery python3-redis
 	uwsgi-core uwsgi-plugin-python3 python3-gevent python3-sqlalchemy python3-psycopg
 	python3-psycopg-pool python3-psycopg2 python3-mysqldb python3-pymysql"
-# Go's driver for PostgreSQL.
-tests="$tests golang-github-lib-pq-dev"
+# Go's driver for PostgreSQL, and what conda and Nix do to a binary.
+tests="$tests golang-github-lib-pq-dev patchelf"
 # Rust, and the crates whose locks and schedulers waitwho knows.
 tests="$tests rustc cargo librust-parking-lot-dev librust-rayon-core-dev librust-tokio-dev"
 # A real project for javac to compile.

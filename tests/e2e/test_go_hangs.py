@@ -2,12 +2,13 @@
 import collections
 import json
 import re
+import subprocess
 
 import pytest
 
 import loads
 from gos import count, start_scenes
-from harness import Lab, output_of, profile, waitwho
+from harness import Lab, Workload, command_for, output_of, profile, waitwho
 from lines import outrank_others
 from report import functions
 
@@ -17,7 +18,8 @@ HOLDERS = {"held deferred": ACCOUNT + "holdDeferred", "held plain": ACCOUNT + "h
            "held for_good": ACCOUNT + "holdForGood", "held helpers": ACCOUNT + "holdByHelpers",
            "held syscall": ACCOUNT + "holdInSyscall", "held socket": ACCOUNT + "holdOnSocket",
            "held if_deferred": ACCOUNT + "defersOnlyIf", "held may_leak": ACCOUNT + "leakAfter",
-           "held locker": "main.holdLocker", "global": "main.holdGlobal",
+           "held locker": "main.holdLocker", "held values": "main.holdByValues",
+           "global": "main.holdGlobal",
            "rwlock reader": ACCOUNT + "convert", "rwlock writer": ACCOUNT + "setRate",
            "once": "main.loadSettings", "go/scenes-cgo-pie held plain": ACCOUNT + "holdPlain",
            "go/scenes-cgo-pie held in_c": "main.holdInC"}
@@ -33,7 +35,7 @@ FRAME = re.compile(r"(created by )?(.+?)(?:\([^()]*\)| in goroutine \d+)?\n\t(.+
 def runs():
     with Lab() as lab:
         started = start_scenes(lab, [*HOLDERS, *DEADLOCKS, *LEAKS, "held if_plain",
-                                     "go/scenes-cgo-pie global"])
+                                     "global kept", "go/scenes-cgo-pie global"])
         report = profile(*(workload.pid for workload in started.values()))
     return {name: (report.about(workload.pid), workload.truth)
             for name, workload in started.items()}
@@ -76,6 +78,12 @@ def test_a_goroutine_that_may_not_have_the_lock_is_only_a_suspect(runs):
     assert not finding["holders"] and ACCOUNT + "holdOnlyIf" in functions(suspect)
 
 
+def test_having_taken_a_lock_is_no_proof_of_having_it(runs):
+    finding = runs["global kept"][0].only("long_wait")
+    suspects = {functions(suspect)[0] for suspect in finding["evidence"]["suspects"]}
+    assert not finding["holders"] and suspects == {"main.keepGlobal", "main.handOverGlobal"}
+
+
 @pytest.mark.parametrize("name", DEADLOCKS)
 def test_a_deadlock_has_its_cycle_and_all_behind_it(runs, name):
     report, truth = runs[name]
@@ -92,6 +100,16 @@ def test_a_leaked_lock_is_an_orphan_and_blames_nobody(runs, name):
     finding = runs[name][0].only("orphaned_lock")
     assert finding["evidence"]["reason"] == "no_holder"
     assert not finding["holders"] and "suspects" not in finding["evidence"]
+
+
+def test_a_binary_that_a_packager_has_patched_is_read(lab, tmp_path):
+    program, *words = command_for("go/scenes-cgo-pie held plain")
+    patched = tmp_path / "patched"
+    subprocess.run(["patchelf", "--set-rpath", "/opt/lib", "--output", patched, program],
+                   check=True)
+    workload = Workload(lab.spawn([patched, *words], stdout=subprocess.PIPE))
+    workload.wait_ready().read_truth()
+    check_held(profile(workload.pid).only("long_wait"), workload.truth, ACCOUNT + "holdPlain")
 
 
 @loads.busy

@@ -196,6 +196,10 @@ static struct lasting_wait examine(const struct survey *survey, const struct swe
 		wait.use = use_of_leaders_read(survey, thread);
 	else if (!name && is_io && state->kind == WAIT_IDLE && !state->task.is_summed)
 		wait.use = USE_INPUT;
+	/* A task that sends to a slow client keeps no worker from others. */
+	else if (name && request == WORK_REQUEST && is_output && state->task.is_summed &&
+		 socket_role(survey->image->sockets, name) == SOCKET_ACCEPTED)
+		wait.use = USE_WORK;
 	else if (name && request != WORK_REQUEST && !is_output)
 		wait.use = use_of_input(survey->image, thread, descriptor, name);
 	if (wait.use != USE_WORK)

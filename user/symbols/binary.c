@@ -366,9 +366,9 @@ bool binary_data_range(const struct binary *binary, uint64_t *start, uint64_t *s
 {
 	bool found = false;
 
-	/* The last one: an earlier writable segment is only for relocations. */
+	/* The last with a bss. An earlier one is for relocations, and patchelf adds later ones. */
 	for_each_element(const GElf_Phdr, segment, binary->segments) {
-		if (segment->p_flags & PF_W) {
+		if ((segment->p_flags & PF_W) && segment->p_memsz > segment->p_filesz) {
 			*start = segment->p_vaddr;
 			*size = segment->p_memsz;
 			found = true;

@@ -125,12 +125,32 @@ func (a *account) failedToTry() {
 	a.lock.Unlock()
 }
 
+//go:noinline
+func (a *account) letsGoByValues(unlock, lock func()) {
+	a.lock.Lock()
+	unlock()
+	<-never
+	lock()
+	a.lock.Unlock()
+}
+
+//go:noinline
+func handOverGlobal() {
+	global.Lock()
+	go global.Unlock()
+	<-never
+}
+
 func (a *account) startDecoys() {
 	for _, decoy := range []func(){a.onlyKnows, a.hasUnlocked, a.hadDeferred, a.awaitsCondition,
 		a.letsGoForAWhile, a.willLockByHelper, a.sleepsBetweenTurns} {
 		go decoy()
 	}
 	times(3, func() { a.defersOnlyIf(false) })
+	// This one is a suspect, so beside it no lock is called orphaned.
+	if !hasWord("leaked") && !hasWord("leaked_idle") {
+		go a.letsGoByValues(a.lock.Unlock, a.lock.Lock)
+	}
 	go new(account).holdDeferred()
 	pause()
 }
@@ -193,6 +213,13 @@ func holdLocker(lock sync.Locker) {
 }
 
 //go:noinline
+func holdByValues(lock, unlock func()) {
+	lock()
+	defer unlock()
+	<-never
+}
+
+//go:noinline
 func (a *account) holdComputing() {
 	a.lock.Lock()
 	compute(time.Hour)
@@ -245,6 +272,13 @@ func (a *account) holdOnlyIf(locks bool) {
 //go:noinline
 func holdGlobal() {
 	global.Lock()
+	<-never
+	global.Unlock()
+}
+
+//go:noinline
+func keepGlobal() {
+	global.Lock()
 	select {}
 }
 
@@ -256,6 +290,7 @@ func held() {
 		"loop": a.holdInLoop, "for_good": a.holdForGood, "helpers": a.holdByHelpers,
 		"computing": a.holdComputing, "syscall": a.holdInSyscall, "socket": a.holdOnSocket,
 		"locker":      func() { holdLocker(&a.lock) },
+		"values":      func() { holdByValues(a.lock.Lock, a.lock.Unlock) },
 		"if_deferred": func() { a.defersOnlyIf(true) },
 		"if_plain":    func() { a.holdOnlyIf(true) },
 		"may_leak":    func() { _ = a.leakAfter(time.Hour) },
@@ -274,7 +309,13 @@ func held() {
 }
 
 func heldGlobal() {
-	go holdGlobal()
+	go handOverGlobal()
+	pause()
+	if hasWord("kept") {
+		go keepGlobal()
+	} else {
+		go holdGlobal()
+	}
 	pause()
 	times(5, readGlobal)
 	stay(truth{"waiters": 5})

@@ -152,6 +152,19 @@ func idle() {
 	})
 	address := serve(streamEvents)
 	times(4, func() { ask(address) })
+	download := serve(func(response http.ResponseWriter, _ *http.Request) {
+		for page := make([]byte, 1<<16); ; {
+			_, err := response.Write(page)
+			require(err)
+		}
+	})
+	// A client that has paused its download.
+	go func() {
+		response, err := http.Get("http://" + download)
+		require(err)
+		defer response.Body.Close()
+		<-never
+	}()
 	if hasWord("growing") {
 		go idleConnections()
 		go every(20*time.Millisecond, func() { <-time.After(time.Hour) })

@@ -112,7 +112,7 @@ void go_study_running(struct go_locks *locks, struct go_reader *reader, struct g
 	for_each_value(struct go_lock, lock, locks->by_address) {
 		const struct go_hold *hold = hold_on(holds, lock->identity.address, lock);
 
-		if ((hold && hold->proof != HOLD_POSSIBLE) || is_releasing(seen.place, lock))
+		if ((hold && hold->proof == HOLD_PROVEN) || is_releasing(seen.place, lock))
 			sighting_set(&lock->running_holder, &seen, thread->time);
 		if (hold)
 			add_candidate(lock, goroutine);
@@ -182,8 +182,6 @@ static struct goroutine *proven_holder(const struct ranking *ranking, const stru
 {
 	const GPtrArray *proven = ranking->by_proof[HOLD_PROVEN];
 
-	if (!proven->len && !ranking->by_proof[HOLD_POSSIBLE]->len)
-		proven = ranking->by_proof[HOLD_TAKEN];
 	if (lock->state == LOCK_IS_READ)
 		return worst_reader(proven, lock);
 	return proven->len == 1 ? proven->pdata[0] : NULL;
@@ -194,7 +192,10 @@ static void list_suspects(struct go_lock *lock, const struct ranking *ranking,
 {
 	unsigned int count = 0;
 
-	lock->found.holder.suspect_reason = "its code may go on to unlock it";
+	lock->found.holder.suspect_reason =
+		ranking->by_proof[HOLD_PROVEN]->len || ranking->by_proof[HOLD_POSSIBLE]->len
+			? "its code may go on to unlock it"
+			: "it took the lock, and has no code left to unlock it";
 	for (int proof = HOLD_PROVEN; proof >= 0; proof--)
 		for_each_pointer(struct goroutine, goroutine, ranking->by_proof[proof])
 			if (count < MAX_NAMED_SUSPECTS)

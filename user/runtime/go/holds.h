@@ -6,8 +6,8 @@
 #define MAX_HOLDS 8
 
 enum hold_proof {
+	HOLD_TAKEN, /* it has no code left to release it, but another goroutine may have */
 	HOLD_POSSIBLE,
-	HOLD_TAKEN, /* it took the lock, and has no code left to release it */
 	HOLD_PROVEN,
 };
 

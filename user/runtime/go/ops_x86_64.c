@@ -67,11 +67,12 @@ enum callee_kind go_callee_kind(const char *function)
 		return CALLEE_DEFERS_CLOSURE;
 	if (g_str_equal(function, "runtime.deferprocStack"))
 		return CALLEE_DEFERS_RECORD;
-	/* sync.Once's deferred Unlock is a closure of that package. */
-	return has_any_prefix(function, built_in) &&
-			       !g_str_has_prefix(function, "sync.(*Once).doSlow.")
-		       ? CALLEE_BUILT_IN
-		       : CALLEE_PROGRAM;
+	/* sync.Once's deferred Unlock is a closure of that package, and so is `mu.Unlock` as a
+	 * value. */
+	if (g_str_has_prefix(function, "sync.(*Once).doSlow.") ||
+	    (g_str_has_prefix(function, "sync.") && g_str_has_suffix(function, "ock-fm")))
+		return CALLEE_PROGRAM;
+	return has_any_prefix(function, built_in) ? CALLEE_BUILT_IN : CALLEE_PROGRAM;
 }
 
 static int8_t register_number(ZydisRegister name)
