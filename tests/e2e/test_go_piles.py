@@ -7,7 +7,9 @@ from harness import Lab, profile
 PILES = {"senders": "main.sendResult", "receivers": "main.awaitResult",
          "producers": "main.produce", "requests": "main.awaitResult",
          "upstream": "main.fetchQuote", "http2": "main.awaitResult"}
-DOUBTS = {"long_polls": "main.pollLong", "jobs": "main.awaitResult"}
+DOUBTS = {"long_polls": "main.pollLong", "jobs": "main.awaitResult",
+          "generator": "main.produce", "awaited": "main.sendOnlyResult",
+          "proxied": "an HTTP call"}
 HEALTHY = ["idle 1000", "idle 10 growing", "backlog"]
 
 
@@ -35,7 +37,7 @@ def test_a_call_is_followed_to_the_process_that_does_not_answer(runs):
 
 
 @pytest.mark.parametrize("word", DOUBTS)
-def test_a_long_poll_or_a_slow_job_is_no_alarm_and_no_all_clear(runs, word):
+def test_what_may_be_by_design_is_no_alarm_and_no_all_clear(runs, word):
     report = runs[f"pile {word}"]
     assert not report.own_findings
     assert DOUBTS[word] in " ".join(report.process["unsure_because"])

@@ -280,9 +280,9 @@ static void add_facts(struct process_snapshot *process, const struct process_sta
 	facts->name = facts->name ?: g_strdup("(unknown)");
 	if (is_stale || totals->lacks_resolved_events)
 		process_facts_blind_spot(
-			facts, "Check its mounts and the machine's swap, and watch again.",
-			"Reading this process is blocked, as by swap or a hung "
-			"file system. Its latest waits count as unknown.");
+			facts, "Check its mounts and the machine's swap and load, and watch again.",
+			"Reading this process is blocked, as by swap, a hung file system "
+			"or a lack of CPU. Its latest waits count as unknown.");
 	if (find_thread(process, OVERFLOW_THREAD))
 		process_facts_limit(facts, "It had too many threads to list. The later ones are "
 					   "summed as \"(other threads)\".");

@@ -26,6 +26,8 @@ struct runtime_advice {
 	/* A static text on the lasting fix, in place of the general one; or NULL if that fits. */
 	const char *(*fix)(const struct finding *finding, const struct resource *root);
 	transaction_test *transaction_of;
+	/* True if this call to a peer may be passing on a long poll. */
+	bool (*may_relay_poll)(const struct stack *stack);
 	/* Adds evidence, and whole sentences by finding_add_sentences, to a finished finding. */
 	void (*annotate)(struct finding *finding, const struct resource *root);
 };

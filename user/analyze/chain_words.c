@@ -156,7 +156,8 @@ char *describe_steps(const struct chain *chain, guint first)
 		tell_doing(text, step);
 		g_string_append_c(text, '.');
 	}
-	if (chain->cycle)
+	/* A thread that polls its own wake-up socket leads only to itself. */
+	if (chain->cycle && (chain->is_deadlock || chain->cycle < chain->steps->len))
 		tell_cycle(text, chain);
 	if (chain->is_orphaned)
 		g_string_append_printf(text, "%sIts holder has exited.", text->len ? " " : "");

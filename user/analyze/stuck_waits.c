@@ -181,8 +181,12 @@ static bool awaits_stopped_process(const struct process_snapshot *process,
 struct stuck_ages stuck_ages_of(const struct process_snapshot *process,
 				const struct thread_activity *wait, bool may_have_consumer)
 {
+	const struct runtime_advice *advice = advice_for(process->facts.runtime);
 	struct stuck_ages its = ages_by_wait(wait, may_have_consumer);
 
+	if (advice->may_relay_poll && is_remote_call(wait->frame_activity) &&
+	    advice->may_relay_poll(wait->stack))
+		its = ages(MAX(its.alone, SLOW_JOBS), MAX(its.together, SLOW_JOBS), its.company);
 	if (awaits_stopped_process(process, wait))
 		return ages(NO_PROGRESS, NO_PROGRESS, 1);
 	if (!transaction_around(process, wait))

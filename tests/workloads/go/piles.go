@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"strconv"
@@ -55,7 +57,7 @@ func serve(handler http.HandlerFunc) string {
 func ask(address string) {
 	connection, err := net.Dial("tcp", address)
 	require(err)
-	fmt.Fprint(connection, "GET / HTTP/1.1\r\nHost: shop\r\n\r\n")
+	fmt.Fprint(connection, "GET /silent HTTP/1.1\r\nHost: shop\r\n\r\n")
 	time.AfterFunc(time.Hour, func() { connection.Close() })
 }
 
@@ -89,6 +91,19 @@ func pollLong(_ http.ResponseWriter, request *http.Request) {
 	}
 }
 
+// It flushes each write from a timer, which takes turns with the request.
+func proxyTo(address string) string {
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address})
+	proxy.FlushInterval = 100 * time.Millisecond
+	return serve(proxy.ServeHTTP)
+}
+
+//go:noinline
+func sendOnlyResult(group *sync.WaitGroup, results chan int) {
+	defer group.Done()
+	results <- 1
+}
+
 func pile() {
 	handlers := map[string]http.HandlerFunc{
 		"requests": func(http.ResponseWriter, *http.Request) { awaitResult() },
@@ -109,6 +124,16 @@ func pile() {
 				awaitResult()
 			}
 		}()
+	case "generator":
+		go produce(make(chan int, 4))
+	case "awaited":
+		var group sync.WaitGroup
+		group.Add(1)
+		go sendOnlyResult(&group, make(chan int))
+		go group.Wait()
+	case "proxied":
+		address := proxyTo("127.0.0.1:" + os.Getenv("UPSTREAM_PORT"))
+		times(6, func() { ask(address) })
 	case "http2":
 		askByHTTP2(handlers["requests"])
 	default:
@@ -153,6 +178,7 @@ func idle() {
 	address := serve(streamEvents)
 	times(4, func() { ask(address) })
 	download := serve(func(response http.ResponseWriter, _ *http.Request) {
+		response.Header().Set("Content-Length", "1000000000000")
 		for page := make([]byte, 1<<16); ; {
 			_, err := response.Write(page)
 			require(err)
@@ -160,7 +186,7 @@ func idle() {
 	})
 	// A client that has paused its download.
 	go func() {
-		response, err := http.Get("http://" + download)
+		response, err := http.Get("http://" + proxyTo(download))
 		require(err)
 		defer response.Body.Close()
 		<-never

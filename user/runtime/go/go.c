@@ -130,8 +130,9 @@ static void list_tasks(void *state, struct task_look *look, GArray *tasks)
 	go_budget_start(go_budget_of(reader->vm.functions), STAGE_SECONDS);
 	go_list_holders(&go->locks, &go->census, &listing);
 	for_each_value(const struct go_lock, lock, go->locks.by_address)
-		list_crowds(&listing, lock->crowds, lock->identity.address, lock->waiters,
-			    lock->moved_at);
+		if (!lock->is_of_one_client || look->wants_all)
+			list_crowds(&listing, lock->crowds, lock->identity.address, lock->waiters,
+				    lock->moved_at);
 	go_list_pools(go->pools, &listing);
 	piles_list(go->piles, &go->census, &listing, look->wants_all);
 	look->wants_more = look->wants_detail || g_hash_table_size(go->locks.by_address) ||

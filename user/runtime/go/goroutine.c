@@ -14,7 +14,7 @@ void go_reader_init(struct go_reader *reader, const char *main_package)
 {
 	reader->sites = go_sites_new(reader->vm.functions, main_package);
 	reader->code = go_code_new(reader->vm.functions);
-	reader->places = places_new(reader->code, go_budget_of(reader->vm.functions));
+	reader->places = places_new(reader->code, reader->vm.functions);
 	reader->holds = hold_search_new(&reader->vm, reader->code);
 	reader->pools = g_hash_table_new(NULL, NULL);
 }

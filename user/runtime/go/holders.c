@@ -208,6 +208,26 @@ static void list_suspects(struct go_lock *lock, const struct ranking *ranking,
 			lock->found.suspects[count++] = single_out(listing, goroutine);
 }
 
+/* Or NULL. */
+static struct place *lone_waiters_place(const struct go_lock *lock)
+{
+	return lock->waiters == 1 && lock->crowds->len == 1
+		       ? g_array_index(lock->crowds, struct crowd, 0).place
+		       : NULL;
+}
+
+/* A request and its helper, such as a timer that flushes or pings, take turns at a connection. */
+static bool is_turn_at_client(const struct go_lock *lock, const struct place *holder)
+{
+	struct place *waiter = lone_waiters_place(lock);
+	bool is_so = waiter && holder && holder->sends_to_client &&
+		     !(holder->is_in_request && waiter->is_in_request);
+
+	if (is_so)
+		waiter->has_followed_sender = true;
+	return is_so;
+}
+
 static void judge_stuck(struct go_lock *lock, const struct go_census *census,
 			struct listing *listing)
 {
@@ -217,7 +237,15 @@ static void judge_stuck(struct go_lock *lock, const struct go_census *census,
 	__attribute__((cleanup(ranking_clear))) struct ranking ranking = rank(lock);
 	struct goroutine *holder = proven_holder(&ranking, lock);
 	struct holder *found = &lock->found.holder;
+	const struct place *waiter = lone_waiters_place(lock);
 
+	/* Until a census has looked for the holder, it goes by what the earlier ones found. */
+	lock->is_of_one_client =
+		holder ? is_turn_at_client(lock, holder->place)
+		       : waiter && lock->counted_at < lock->still_since &&
+				 (waiter->has_followed_sender || !lock->counted_at);
+	if (lock->is_of_one_client && !listing->shows_creators)
+		return;
 	if (holder) {
 		*found = (struct holder){HOLDER_ALIVE, .place = PLACE_INSIDE};
 		lock->found.handle = single_out(listing, holder);
@@ -248,6 +276,10 @@ static void judge_moving(struct go_lock *lock, const struct go_census *census,
 	const struct sighting *seen =
 		lock->parked_holder.place ? &lock->parked_holder : &lock->running_holder;
 
+	const struct place *waiter = lone_waiters_place(lock);
+
+	lock->is_of_one_client = is_turn_at_client(lock, lock->parked_holder.place) ||
+				 (waiter && waiter->has_followed_sender);
 	/* Readers that have just been let in still look like waiters. */
 	lock->found.holder.needs_carrier = lock->state == LOCK_IS_READ && census->runnable;
 	if (!seen->place ||
@@ -263,6 +295,7 @@ void go_list_holders(struct go_locks *locks, const struct go_census *census,
 	for_each_value(struct go_lock, lock, locks->by_address) {
 		lock->found = (struct verdict_on_holder){.holder.unknown_reason =
 								 "no goroutine was seen with it"};
+		lock->is_of_one_client = false;
 		if (!lock->waiters)
 			continue;
 		if (lock->state == LOCK_IS_FREE && census->runnable >= MIN_RUN_QUEUE)

@@ -40,6 +40,7 @@ struct go_lock {
 
 	struct sighting parked_holder, running_holder;
 	struct verdict_on_holder found;
+	bool is_of_one_client; /* its waiter is no more than a part of a slow client's request */
 };
 
 struct go_locks {

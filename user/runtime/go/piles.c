@@ -168,7 +168,14 @@ static bool are_senders_of_note(const struct pile *pile)
 		return true;
 	if (pile->sending & SENDS_WITH_OTHERS)
 		return place->wait == GO_SEND || !place->repeats || has_buffer;
-	return !place->repeats && pile->count >= MIN_LEAKED_SENDERS;
+	return !place->repeats && (place->is_awaited || pile->count >= MIN_LEAKED_SENDERS);
+}
+
+/* It may keep a buffer of tokens or of ids full, so no length of its wait proves a hang. */
+static bool may_be_generator(const struct pile *pile)
+{
+	return pile->place->repeats && !pile->place->is_in_request && !pile->has_main &&
+	       !pile->is_growing && !(pile->sending & SENDS_WITH_OTHERS);
 }
 
 static bool is_of_note(const struct pile *pile)
@@ -267,7 +274,7 @@ static void list_pile(const struct piles *piles, const struct pile *pile, struct
 	task->wait_start = pile->count > 1 ? pile->second_since : pile->first->since;
 	if (pile->kind == PILE_SENDERS) {
 		task->wait_start = MAX(task->wait_start, pile->place->left_at);
-		task->cause.site = GO_SEND;
+		task->cause.site = may_be_generator(pile) ? GO_SELECT : GO_SEND;
 	} else if (!is_stuck_for_good && pile->place->wait < GO_ACCEPT) {
 		task->cause.flags = CAUSE_TIMED;
 	}

@@ -102,6 +102,7 @@ static enum go_wait wait_at(const struct go_stack *stack)
 
 struct places {
 	struct go_code *code;
+	struct go_functions *functions;
 	struct go_budget *budget;
 	GHashTable *by_key;
 	unsigned int size_after_trim;
@@ -115,11 +116,11 @@ static void place_free(void *place)
 	g_free(place);
 }
 
-struct places *places_new(struct go_code *code, struct go_budget *budget)
+struct places *places_new(struct go_code *code, struct go_functions *functions)
 {
 	struct places *places = g_new(struct places, 1);
 
-	*places = (struct places){code, budget,
+	*places = (struct places){code, functions, go_budget_of(functions),
 				  .by_key = g_hash_table_new_full(NULL, NULL, NULL, place_free),
 				  .frames = g_hash_table_new(NULL, NULL)};
 	return places;
@@ -177,6 +178,23 @@ static void study_loops(struct places *places, const struct go_stack *stack, str
 	}
 }
 
+static bool is_awaited(const struct places *places, const struct place *place)
+{
+	const struct go_function *creator = go_function_at(places->functions, place->creator - 1);
+
+	return creator && go_function_calls(places->code, creator, "sync.(*WaitGroup).Add");
+}
+
+/* In HTTP/2 another goroutine does the writing. */
+static bool sends_to_client(const struct go_stack *stack, const struct place *place)
+{
+	if (place->wait == GO_SELECT)
+		return go_find_frame(stack, "net/http.(*http2serverConn).writeDataFromHandler");
+	return place->wait == GO_WRITE &&
+	       (go_find_frame(stack, "net/http.checkConnErrorWriter.Write") ||
+		(place->is_in_request && !place->call));
+}
+
 static void count_frames(struct places *places, const struct stack *stack)
 {
 	for (size_t i = 0; i < stack->depth; i++)
@@ -220,6 +238,8 @@ struct place *place_of(struct places *places, const struct go_stack *stack, cons
 				.is_in_request = request.state == WORK_REQUEST};
 	if (place->wait >= GO_SEND && place->wait < GO_FOREVER)
 		study_loops(places, stack, place);
+	place->is_awaited = place->wait == GO_SEND && is_awaited(places, place);
+	place->sends_to_client = sends_to_client(stack, place);
 	if (go_budget_is_spent(places->budget)) {
 		place_free(place);
 		return NULL;

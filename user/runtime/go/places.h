@@ -51,13 +51,16 @@ struct place {
 	bool awaits_context; /* it only waits to be cancelled */
 	bool may_be_in_job;  /* of a loop that receives from a channel */
 	bool is_in_job;	     /* and that loop is the first around it, and a worker's */
+	bool is_awaited;     /* by a WaitGroup, which its creator adds to */
+	bool sends_to_client;
+	bool has_followed_sender; /* a lone waiter here was behind one that sent to its client */
 	unsigned int users;
 	uint64_t left_at; /* by a goroutine that had stayed */
 };
 
 struct places;
 
-struct places *places_new(struct go_code *code, struct go_budget *budget);
+struct places *places_new(struct go_code *code, struct go_functions *functions);
 void places_free(struct places *places);
 
 /* NULL if there are too many, or if the budget is spent. */

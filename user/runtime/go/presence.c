@@ -9,7 +9,7 @@
 #define HAS_INLINE_STRINGS 2
 #define MAX_VERSION_BYTES 32
 
-const struct runtime_words go_words = {"its mutexes and channels",
+const struct runtime_words go_words = {"its own locks, such as sync.Mutex",
 				       "Take a goroutine dump, as from /debug/pprof/goroutine."};
 
 /* The runtime is linked into the program's own file. */
