@@ -2,6 +2,7 @@
 import json
 
 import pytest
+from selenium.webdriver import ActionChains, Keys
 
 import loads
 from browser import PHONE, Browser
@@ -58,6 +59,66 @@ def test_it_ranks_the_workloads_and_keeps_their_names_text(browser, daemon):
     browser.keep_screenshot("live")
 
 
+def test_a_search_finds_threads_locks_and_kinds_and_says_what_it_hides(browser, daemon):
+    browser.visit(f"{daemon.url}/")
+    wait_for_texts(browser, "#open h3")
+    search = browser.find("input[type=search]")
+    for text in ("audit", "journal_lock", "DEADLOCK"):
+        search.send_keys(Keys.CONTROL, "a", Keys.NULL, text)
+        assert [title.split()[1] for title in browser.texts("#open h3")] == ["Deadlock"]
+    search.send_keys(" nowhere")
+    assert "The search hides" in browser.texts("#open")[0]
+    assert "None" not in browser.texts("#open")[0] and "open finding" in browser.driver.title
+
+
+def test_a_refresh_keeps_the_selection_and_loses_no_click(browser, daemon):
+    def wait_for_refresh():
+        before = browser.texts("#status")
+        wait_until(lambda: browser.texts("#status") != before, "a refresh")
+
+    browser.visit(f"{daemon.url}/")
+    wait_for_texts(browser, "#open h3")
+    link = browser.find("#open a")
+    selected = browser.run("getSelection().selectAllChildren(document.querySelector('.summary'));"
+                           "return String(getSelection())")
+    wait_for_refresh()
+    assert browser.run("return String(getSelection())") == selected
+    ActionChains(browser.driver).click_and_hold(link).perform()
+    wait_for_refresh()
+    ActionChains(browser.driver).release().perform()
+    wait_for_texts(browser, "#stacks")
+
+
+def check_deadlock_in_full(browser):
+    assert {"transfer", "audit"} <= set(wait_for_texts(browser, "#stacks code"))
+    assert "waits for journal_lock" in browser.texts("#chain")[0]
+    assert MARKUP in browser.texts("#chain")[0] and browser.find_all("img") == []
+
+
+def test_a_finding_opens_at_an_address_of_its_own(browser, daemon):
+    browser.visit(f"{daemon.url}/")
+    wait_for_texts(browser, "#open h3")
+    browser.visit(browser.find("#open a").get_attribute("href"))
+    check_deadlock_in_full(browser)
+    assert browser.complaints() == []
+    browser.keep_screenshot("live-finding")
+    browser.visit(f"{daemon.url}/#finding=0")
+    wait_until(lambda: "no longer has" in browser.texts("main")[0], "the refusal")
+
+
+def test_a_profile_that_is_cancelled_or_refused_leaves_the_page(browser, daemon, workloads):
+    browser.visit(f"{daemon.url}/")
+    wait_for_texts(browser, ".workload")
+    browser.run("document.querySelector('.workload button').click();"
+                "document.querySelector('.progress button').click()")
+    assert browser.texts(".progress") == [""]
+    browser.run("const real = fetch; fetch = (address, how) =>"
+                " real(address.replace(/seconds=\\d+/, 'seconds=1h'), how);"
+                "document.querySelector('.workload button').click()")
+    wait_until(lambda: "is too long" in browser.texts(".progress")[0], "the daemon's reason")
+    assert browser.texts(".workload")
+
+
 def test_the_button_profiles_one_process_and_opens_a_report_that_can_be_saved(
         browser, daemon, workloads, tmp_path):
     browser.visit(f"{daemon.url}/")
@@ -67,6 +128,10 @@ def test_the_button_profiles_one_process_and_opens_a_report_that_can_be_saved(
     assert "rebuild_index" in wait_for_texts(browser, ".culprits")[0]
     browser.wait_until_drawn()
     assert browser.texts(".labels strong") == ["Holder of index_lock"]
+    browser.with_text("nav a", "Timeline").click()
+    heading = browser.texts("h1")
+    browser.driver.refresh()
+    assert wait_for_texts(browser, ".culprits") and browser.texts("h1") == heading
 
     browser.driver.execute_cdp_cmd("Browser.setDownloadBehavior",
                                    {"behavior": "allow", "downloadPath": str(tmp_path)})
@@ -82,5 +147,13 @@ def test_it_refreshes_itself_and_says_when_the_daemon_is_gone(browser, daemon, w
     workloads["deadlock"].process.kill()
     assert "Deadlock" in wait_for_texts(browser, "#closed h3")[0]
     assert not any("Deadlock" in text for text in browser.texts("#open h3"))
+    assert browser.texts("#closed .badge")[0] == "closed" and not browser.texts("#closed .advice")
+    browser.run("document.querySelector('#closed a').click()")
+    check_deadlock_in_full(browser)
+    browser.driver.back()
     daemon.stop()
-    assert "does not answer" in wait_for_texts(browser, "#status.warning")[0]
+    wait_until(lambda: "does not answer" in browser.texts("#outage")[0], "the banner")
+    assert "Error" not in browser.texts("#outage")[0]
+    assert browser.run("scrollTo(0, 200); return scrollY > 0 &&"
+                       " document.getElementById('outage').getBoundingClientRect().top >= 0")
+    browser.keep_screenshot("live-outage")

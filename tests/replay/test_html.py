@@ -21,7 +21,8 @@ SLEEPERS = {"convoy": "glibc/convoy", "deadlock": "glibc/deadlock bystanders",
 WHOLE = {"gvl": LATEST / "gvl.waitwho", "leak": LATEST / "leak.waitwho",
          "line": LATEST / "false_sharing.waitwho", "stalls": RUNS / "stalls.waitwho",
          "stuck": RUNS / "stuck.waitwho", "clients": RUNS / "waiting_clients.waitwho",
-         "chains": RUNS / "row_lock.waitwho"}
+         "chains": RUNS / "row_lock.waitwho", "rails": RUNS / "rails_loaded.waitwho",
+         "deep": RUNS / "sidekiq_heavy.waitwho", "busy": RUNS / "jetty_loaded.waitwho"}
 
 
 @pytest.fixture(scope="module")
@@ -255,3 +256,116 @@ def test_a_comparison_keeps_a_targets_markup_as_text(browser, tmp_path):
     browser.open_report(page, size=PHONE, scheme="dark")
     assert MARKUP in browser.find("main").text and after.name in browser.find("main").text
     assert browser.find_all("img") == [] and not browser.scrolls_sideways()
+
+
+def test_a_healthy_report_says_what_ran_and_an_idle_one_has_no_shares(browser, reports):
+    browser.open_report(reports["busy"])
+    text = output_of(waitwho("report", WHOLE["busy"]))
+    running = re.search(r"Running in\n +[\d.]+ m?s +(\S+)", text)[1].removeprefix("...")
+    assert running in browser.texts("#time .methods code")[0]
+    browser.open_report(reports["rails"])
+    assert browser.texts("#time .heap")[0].startswith("Memory: 74 MiB; 243,000 objects")
+    browser.keep_screenshot("healthy")
+    browser.open_report(reports["idle"])
+    assert "were idle" in browser.texts("#time p")[0] and browser.find_all(".time-bar") == []
+
+
+def test_a_stack_that_is_cut_says_how_many_frames_it_lacks(browser, reports):
+    browser.open_report(reports["stalls"])
+    depths = {len(one["stack"]) for finding in Run("stalls", "Puma").report().data["findings"]
+              for one in finding["waiters"]}
+    lines = browser.texts(".card:first-of-type .stacks > div:last-of-type li")
+    gaps = [re.fullmatch(r"… (\d+) frames? left out", line) for line in lines]
+    assert any(gaps) and sum(int(gap[1]) if gap else 1 for gap in gaps) in depths
+
+
+def test_a_deadlock_counts_the_threads_that_it_does_not_list(browser, reports):
+    browser.open_report(reports["crowd"])
+    assert "And 294 more waiting threads" in browser.texts(".stacks")[0]
+
+
+def test_a_deadlocked_thread_waits_until_the_very_end(browser, reports):
+    browser.open_report(reports["deadlock"])
+    for row, label in enumerate(browser.texts(".labels > *")):
+        browser.find(".timeline").send_keys(Keys.UP * 12, Keys.DOWN * row, Keys.RIGHT * 51)
+        readout, = browser.texts("#timeline .readout")
+        assert ('"' if label.startswith("Holder") else "waiting for") in readout
+
+
+def sweep(browser, row):
+    """What the timeline says of a row as the pointer crosses it."""
+    return browser.run("""
+        const lanes = document.querySelector(".lanes"), box = lanes.getBoundingClientRect();
+        return Array.from({length: box.width / 4}, (_, x) => {
+            lanes.dispatchEvent(new PointerEvent("pointermove",
+                {clientX: box.left + 4 * x, clientY: box.top + 24 * arguments[0] + 12}));
+            return document.querySelector("#timeline .readout").textContent;
+        })""", row)
+
+
+def test_no_thread_is_held_up_by_itself(browser, reports):
+    browser.open_report(reports["convoy"])
+    for row, label in enumerate(browser.texts(".labels > *")):
+        assert f'held by "{label.split(" (")[0]}"' not in " ".join(sweep(browser, row))
+
+
+def test_a_pool_has_a_row_of_holders_who_are_not_idle(browser, reports):
+    browser.open_report(reports["stalls"])
+    labels = browser.texts(".labels > *")
+    row, = [row for row, label in enumerate(labels) if label.startswith("Holders of Connection")]
+    holder = re.search(r'"(borrower-\d)"', " ".join(sweep(browser, row)))[1]
+    moments = " ".join(sweep(browser, [label.split(" (")[0] for label in labels].index(holder)))
+    assert re.search("asleep, for [^;:]+; it holds a connection", moments) and "idle" not in moments
+    browser.keep_screenshot("pool")
+
+
+def test_a_click_pins_a_moment_until_escape(browser, reports):
+    browser.open_report(reports["convoy"])
+    browser.find(".lanes").click()
+    assert len(set(sweep(browser, 0))) == 1
+    browser.find(".timeline").send_keys(Keys.ESCAPE)
+    assert len(set(sweep(browser, 0))) > 1
+
+
+def bars_in_sight(browser, graph, bars):
+    return browser.run("""
+        const flame = document.querySelector(arguments[0] + " .flame");
+        return [...flame.querySelectorAll(arguments[1])].filter(bar =>
+            bar.offsetTop >= flame.scrollTop && bar.offsetTop < flame.scrollTop + flame.clientHeight
+        ).map(bar => bar.textContent)""", graph, bars)
+
+
+def test_a_deep_flame_graph_opens_at_the_programs_own_frames(browser, reports):
+    browser.open_report(reports["deep"])
+    for graph in ("#waiters", "#holders"):
+        assert browser.run("const flame = document.querySelector(arguments[0] + ' .flame');"
+                           "return flame.scrollHeight > flame.clientHeight", graph)
+        assert bars_in_sight(browser, graph, ".own")
+
+
+def test_a_search_shows_matches_that_lie_outside_the_zoom(browser, reports):
+    browser.open_report(reports["convoy"])
+    browser.with_text("#holders .flame button", "look_up").click()
+    browser.find("#holders input[type=search]").send_keys("rebuild")
+    assert set(bars_in_sight(browser, "#holders", ".match")) == {"rebuild_index"}
+
+
+@pytest.mark.parametrize("name", ["deadlock", "stalls", "leak", "chains"])
+def test_a_phone_breaks_no_word_or_number(browser, reports, name):
+    browser.open_report(reports[name], size=PHONE)
+    assert browser.run(r"""
+        document.querySelectorAll("details").forEach(each => { each.open = true; });
+        const texts = document.createTreeWalker(document.body.firstElementChild,
+                                                NodeFilter.SHOW_TEXT);
+        const range = new Range(), broken = [];
+        while (texts.nextNode()) {
+            for (const word of texts.currentNode.data.matchAll(/\d m?s\b|[\w,]{2,24}/g)) {
+                range.setStart(texts.currentNode, word.index);
+                range.setEnd(texts.currentNode, word.index + word[0].length);
+                if (new Set([...range.getClientRects()].map(box => box.top)).size > 1
+                    && !texts.currentNode.parentElement.closest(".unseen")) broken.push(word[0]);
+            }
+        }
+        return broken""") == []
+    assert not browser.scrolls_sideways()
+    browser.keep_screenshot(f"{name}-phone")

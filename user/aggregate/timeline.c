@@ -145,6 +145,7 @@ static void add_track(struct timeline *timeline, uint32_t process, const struct 
 		g_hash_table_insert(timeline->tracks, pair_key(process, thread->id), track);
 	}
 	track->end = MAX(thread->exited ? thread->seen_at : totals->ended_at, track->start);
+	track->seen_at = thread->exited ? 0 : thread->seen_at;
 }
 
 static void add_logged(struct timeline *timeline, struct span span)

@@ -27,6 +27,7 @@ struct span {
 struct track {
 	uint64_t start; /* of the time for which it was watched */
 	uint64_t end;
+	uint64_t seen_at; /* by the last sweep, which is a moment before the end; 0 if it exited */
 	/* Set by timeline_finish. Waits come before holds, each by kind and then by time. */
 	const struct span *spans;
 	size_t count;

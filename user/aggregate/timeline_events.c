@@ -5,6 +5,8 @@
 
 /* A shorter delay after a wake-up is not worth a span of its own. */
 #define MIN_RUNNABLE_NS 250000
+/* For a holder that was seen running. */
+#define MIN_POOL_HOLD_NS 100000
 
 struct timeline_events *timeline_events_new(void)
 {
@@ -85,12 +87,34 @@ static thread_id holder_of(const struct process_state *process_state, const stru
 	return 0;
 }
 
+/* A pool has no hand-overs. A holder has had its connection at least since it blocked. */
+static void add_pool_holds(struct process_state *process_state, const struct pool_facts *pool)
+{
+	uint64_t now = process_state->swept_at;
+
+	if (!process_state_lock(process_state, pool->address))
+		return;
+	for_each_element(const struct thread_activity, holder, pool->holders) {
+		double ns = CLAMP(holder->age_seconds * NS_PER_SECOND, MIN_POOL_HOLD_NS,
+				  (double)INT64_MAX);
+
+		if (holder->thread)
+			add(process_state,
+			    (struct span){now - MIN((uint64_t)ns, now), now, .lock = pool->address,
+					  .thread = holder->thread, .kind = WAIT_POOL,
+					  .is_hold = true});
+	}
+}
+
 /* No hand-over has ended these holds, and perhaps none ever will. */
 void timeline_events_add_open_holds(struct process_state *process_state)
 {
 	g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
 	uint64_t now = process_state->swept_at;
 
+	if (process_state->facts.servers)
+		for_each_element(const struct pool_facts, pool, process_state->facts.servers->pools)
+			add_pool_holds(process_state, pool);
 	for_each_value(const struct tracked_wait, tracked, process_state->open_waits) {
 		const struct open_wait *wait = &tracked->wait;
 		enum wait_kind kind = process_state_lock(process_state, wait->lock)->identity.kind;

@@ -22,6 +22,7 @@ void process_facts_clear(struct process_facts *facts)
 {
 	g_free(facts->name);
 	g_free(facts->title);
+	g_free(facts->script);
 	g_free(facts->cpu_limit_cgroup);
 	g_free(facts->runtime_version);
 	container_unref(facts->container);
@@ -61,6 +62,7 @@ void process_facts_copy(struct process_facts *to, const struct process_facts *fr
 	*to = *from;
 	to->name = g_strdup(from->name);
 	to->title = g_strdup(from->title);
+	to->script = g_strdup(from->script);
 	to->cpu_limit_cgroup = g_strdup(from->cpu_limit_cgroup);
 	to->runtime_version = g_strdup(from->runtime_version);
 	container_ref(to->container);

@@ -32,8 +32,9 @@ struct heap_facts {
 };
 
 struct process_facts {
-	char *name;	     /* the executable's; NULL if that could not be read */
-	char *title;	     /* as people know it, if that is by another name; else NULL */
+	char *name;   /* the executable's; NULL if that could not be read */
+	char *title;  /* as people know it, if that is by another name; else NULL */
+	char *script; /* or main class, if a stack has shown it; else NULL. It is not recorded. */
 	const char *runtime; /* static */
 	char *runtime_version;
 	struct container *container; /* NULL outside a pod */

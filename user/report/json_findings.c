@@ -28,13 +28,21 @@ static json_t *frame_json(const struct frame *frame)
 			 frame->path, "guessed", frame->guessed ? json_true() : NULL);
 }
 
+/* On the last frame so far. */
+static void mark_gap(json_t *frames, size_t count)
+{
+	if (count && json_array_size(frames))
+		json_object_set_new(json_array_get(frames, json_array_size(frames) - 1),
+				    "callers_left_out", json_integer((json_int_t)count));
+}
+
 /* A stack that is cut keeps its innermost frames, then the program's own, then what follows. */
 json_t *stack_json(const struct stack *stack, const struct json_extent *extent)
 {
 	json_t *frames = json_array();
 	size_t depth = stack ? stack->depth : 0;
 	size_t room = extent ? extent->frames : depth;
-	size_t innermost = room / 2, own_to_come = 0;
+	size_t innermost = room / 2, own_to_come = 0, next = 0;
 
 	for (size_t i = innermost; i < depth; i++)
 		own_to_come += stack->frames[i]->role == FRAME_OWN;
@@ -43,9 +51,12 @@ json_t *stack_json(const struct stack *stack, const struct json_extent *extent)
 			own_to_come--;
 		else if (i >= innermost && room <= own_to_come)
 			continue;
+		mark_gap(frames, i - next);
 		json_array_append_new(frames, frame_json(stack->frames[i]));
+		next = i + 1;
 		room--;
 	}
+	mark_gap(frames, depth - next);
 	return frames;
 }
 

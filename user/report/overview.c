@@ -3,8 +3,11 @@
 #include "analyze/advice.h"
 #include "report/json.h"
 
+#define MAX_THREAD_NAMES 100
+
 static void standing_clear(void *standing)
 {
+	g_free(((struct standing *)standing)->program);
 	labels_release(&((struct standing *)standing)->labels);
 	g_ptr_array_unref(((struct standing *)standing)->judgement.reasons);
 }
@@ -20,6 +23,7 @@ static struct standing standing_of(const struct process_snapshot *process,
 	struct standing standing = {
 		workload_labels_of(process),
 		process->pid,
+		g_strdup(process->facts.title ?: process->facts.script),
 		.watched_seconds = process->watched_seconds,
 		.lost_seconds = {[WAIT_LOCK] = process->wait_seconds[WAIT_LOCK],
 				 [WAIT_GVL] = process->wait_seconds[WAIT_GVL],
@@ -72,17 +76,44 @@ static json_t *standing_json(const struct standing *standing)
 				  "threads", standing->threads, "watched_seconds",
 				  seconds_json(standing->watched_seconds), "lost_seconds", lost);
 
+	if (standing->program)
+		json_object_set_new(entry, "program", json_string(standing->program));
 	if (standing->line_seconds > 0)
 		json_object_set_new(lost, "cache_line", seconds_json(standing->line_seconds));
 	add_container_json(entry, &(struct process_facts){.container = standing->labels.container});
 	return with_verdict(entry, &standing->judgement);
 }
 
-/* Consumes `finding`. The page asks often, so it gets no stacks. */
-static json_t *brief_json(json_t *finding)
+/* `names` is an object, used as a set. */
+static void add_name(json_t *names, const char *name)
+{
+	if (name && json_object_size(names) < MAX_THREAD_NAMES)
+		json_object_set_new(names, name, json_null());
+}
+
+/* Consumes `names`, after it has added those in the finding's own lists. */
+static json_t *thread_names_json(const json_t *finding, json_t *names)
+{
+	static const char *const lists[] = {"holders", "chain", "waiters"};
+	json_t *all = json_array(), *entry;
+	const char *name;
+	size_t index;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+		json_array_foreach(json_object_get(finding, lists[i]), index, entry)
+			add_name(names, json_string_value(json_object_get(entry, "name")));
+	json_object_foreach(names, name, entry)
+		json_array_append_new(all, json_string(name));
+	json_decref(names);
+	return all;
+}
+
+/* Consumes both. The page asks often, so it gets no stacks. */
+static json_t *brief_json(json_t *finding, json_t *names)
 {
 	const char *kind = json_string_value(json_object_get(finding, "kind"));
 
+	json_object_set_new(finding, "thread_names", thread_names_json(finding, names));
 	json_object_del(finding, "waiters");
 	json_object_del(finding, "holders");
 	json_object_del(finding, "chain");
@@ -97,6 +128,19 @@ static json_t *brief_json(json_t *finding)
 	return finding;
 }
 
+static json_t *open_brief_json(const struct finding *finding)
+{
+	json_t *names = json_object();
+
+	for_each_element(const struct participant, holder, finding->holders)
+		add_name(names, holder->actor.thread->name);
+	for_each_element(const struct hop, hop, finding->chain)
+		add_name(names, hop->actor.thread->name);
+	for_each_element(const struct participant, waiter, finding->waiters)
+		add_name(names, waiter->actor.thread->name);
+	return brief_json(finding_json(finding, &(struct json_extent){0}), names);
+}
+
 void write_overview(const struct overview *overview, const GPtrArray *open, const GPtrArray *closed,
 		    GString *out)
 {
@@ -105,10 +149,10 @@ void write_overview(const struct overview *overview, const GPtrArray *open, cons
 	for_each_element(const struct standing, standing, overview->standings)
 		json_array_append_new(processes, standing_json(standing));
 	for_each_pointer(const struct finding, finding, open)
-		json_array_append_new(findings,
-				      brief_json(finding_json(finding, &(struct json_extent){0})));
+		json_array_append_new(findings, open_brief_json(finding));
 	for_each_pointer(const char, line, closed)
-		json_array_append_new(findings, brief_json(json_loads(line, 0, NULL)));
+		json_array_append_new(findings,
+				      brief_json(json_loads(line, 0, NULL), json_object()));
 	write_json(with_verdict(json_pack("{si so so}", "schema", JSON_SCHEMA, "processes",
 					  processes, "findings", findings),
 				&overview->whole),

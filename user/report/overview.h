@@ -8,6 +8,7 @@
 struct standing {
 	struct workload_labels labels;
 	pid_t pid;
+	char *program; /* its title, script or main class; may be NULL */
 	unsigned int threads;
 	double watched_seconds;
 	/* By kind: the time that contention cost, and so none of `io`, `idle` or `unknown`. */

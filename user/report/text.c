@@ -4,11 +4,11 @@
 #include <inttypes.h>
 
 #include "base/words.h"
+#include "report/activity.h"
 #include "report/folding.h"
 #include "report/run.h"
 #include "report/text_findings.h"
 
-#define MAX_TOP_METHODS 3
 #define MAX_IDLE_POOLS 2
 #define MAX_LIMITS 4
 /* A timer or a watchdog works for less of its time. */
@@ -76,65 +76,22 @@ static void write_time(struct printer *printer, const struct snapshot *snapshot)
 	write_idle_threads(printer, snapshot, total);
 }
 
-static const struct process_snapshot *largest_heap(const struct snapshot *snapshot)
-{
-	const struct process_snapshot *largest = NULL;
-
-	for_each_pointer(const struct process_snapshot, process, snapshot->processes)
-		if (process->facts.heap.history &&
-		    (!largest || process->facts.resident_bytes > largest->facts.resident_bytes))
-			largest = process;
-	return largest;
-}
-
 static void write_heap(struct printer *printer, const struct snapshot *snapshot)
 {
-	const struct process_snapshot *process = largest_heap(snapshot);
+	g_autofree char *heap = describe_heap(snapshot);
 
-	if (!process)
-		return;
-
-	const struct heap_facts *heap = &process->facts.heap;
-	g_autofree char *whose = snapshot->processes->len > 1
-					 ? g_strdup_printf(" of pid %d", process->pid)
-					 : g_strdup("");
-	g_autofree char *resident = words_bytes((double)process->facts.resident_bytes);
-	g_autofree char *objects = words_amount((double)heap->counters.live_slots);
-	g_autofree char *spent = words_duration(heap->sums.seconds);
-
-	print_text(printer, 0, INK_PLAIN,
-		   "Memory%s    %s   %s objects   GC %" PRIu64 " minor, %" PRIu64 " major%s%s",
-		   whose, resident, objects, heap->sums.runs[GENERATION_MINOR],
-		   heap->sums.runs[GENERATION_MAJOR], heap->sums.seconds > 0 ? ", " : "",
-		   heap->sums.seconds > 0 ? spent : "");
+	if (heap)
+		print_text(printer, 0, INK_PLAIN, "%s", heap);
 }
 
-static void gather(GArray *participants, const struct process_snapshot *process,
-		   const GArray *costs)
+static void write_top_methods(struct printer *printer, const char *title, const GArray *folds)
 {
-	for_each_element(const struct cost, cost, costs) {
-		const struct thread_snapshot *thread = find_thread(process, cost->thread);
-
-		if (thread && cost->stack)
-			*(struct participant *)array_add(participants) = (struct participant){
-				{process, thread}, cost->stack, .seconds = cost->seconds};
-	}
-}
-
-static void write_top_methods(struct printer *printer, const char *title,
-			      const GArray *participants, double floor_seconds)
-{
-	g_autoptr(GArray) folds = fold_participants(participants, true);
-
-	for (guint i = 0; i < MIN(folds->len, MAX_TOP_METHODS); i++) {
-		const struct fold *fold = &g_array_index(folds, struct fold, i);
+	if (folds->len)
+		print_text(printer, INDENT, INK_PLAIN, "%s", title);
+	for_each_element(const struct fold, fold, folds) {
 		g_autofree char *duration = words_duration(fold->seconds);
 		g_autofree char *prefix = g_strdup_printf("%7s  ", duration);
 
-		if (fold->seconds < floor_seconds)
-			return;
-		if (!i)
-			print_text(printer, INDENT, INK_PLAIN, "%s", title);
 		print_frame(printer, STACK_INDENT, prefix, stack_place(fold->stack));
 	}
 }
@@ -142,21 +99,11 @@ static void write_top_methods(struct printer *printer, const char *title,
 /* With nothing wrong, the reader still wants to know what the threads did instead. */
 static void write_busiest(struct printer *printer, const struct snapshot *snapshot)
 {
-	g_autoptr(GArray) running = array_new(sizeof(struct participant), NULL);
-	g_autoptr(GArray) blocked = array_new(sizeof(struct participant), NULL);
-	double floor_seconds = MIN_SHOWN_SHARE * snapshot->duration_seconds;
+	g_autoptr(GArray) running = top_running_methods(snapshot);
+	g_autoptr(GArray) blocked = top_blocked_methods(snapshot);
 
-	for_each_pointer(const struct process_snapshot, process, snapshot->processes) {
-		gather(running, process, process->costs[COSTS_RUNNING]);
-		gather(blocked, process, process->costs[COSTS_IO]);
-		gather(blocked, process, process->costs[COSTS_AWAIT]);
-		gather(blocked, process, process->costs[COSTS_UNKNOWN]);
-		gather(blocked, process, process->costs[COSTS_OUTSIDE_LOCK]);
-		for_each_element(const struct lock_snapshot, lock, process->locks)
-			gather(blocked, process, lock->waiters);
-	}
-	write_top_methods(printer, "Running in", running, floor_seconds);
-	write_top_methods(printer, "Blocked, and not idle, in", blocked, floor_seconds);
+	write_top_methods(printer, "Running in", running);
+	write_top_methods(printer, "Blocked, and not idle, in", blocked);
 }
 
 /* A holder that waits for a reply that never comes looks the same, so say what was assumed. */

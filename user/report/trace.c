@@ -63,7 +63,8 @@ static void gather_holds(const struct tracer *tracer, const struct track *track)
 		const struct span *hold = &track->spans[i];
 		void *lock = NUMBER_KEY(hold->lock);
 
-		if (!hold->is_hold || !lock)
+		/* A pool's holders are seen too seldom to tell which one held up a wait. */
+		if (!hold->is_hold || !lock || hold->kind == WAIT_POOL)
 			continue;
 		if (!g_hash_table_contains(tracer->holds, lock))
 			g_hash_table_insert(tracer->holds, lock,

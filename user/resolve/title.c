@@ -62,6 +62,40 @@ static char *own_name(const struct survey *survey)
 		       : g_steal_pointer(&name);
 }
 
+/* Interpreters call a file's own code <main>, <module> or the like. */
+static char *script_in(const struct stack *stack, const char *main_suffix)
+{
+	const char *outermost = stack->frames[stack->depth - 1]->function;
+
+	if (main_suffix && g_str_has_suffix(outermost, main_suffix))
+		return g_strndup(outermost, strlen(outermost) - strlen(main_suffix));
+	for (size_t i = stack->depth; i--;) {
+		const struct frame *frame = stack->frames[i];
+
+		if (frame->role == FRAME_OWN && frame->path && *frame->function == '<' &&
+		    g_str_has_suffix(frame->function, ">"))
+			return g_strdup(frame_file(frame));
+	}
+	return NULL;
+}
+
+/* From the main thread's frames, since a command's arguments may be secret. */
+static char *find_script(const struct survey *survey)
+{
+	const struct runtime_ops *runtime = survey->image->managed.ops;
+
+	for_each_element(const struct swept_thread, thread, survey->threads) {
+		char *script =
+			runtime && thread->state->of.stack && is_main_thread(survey, thread)
+				? script_in(thread->state->of.stack, runtime->traits.main_suffix)
+				: NULL;
+
+		if (script)
+			return script;
+	}
+	return NULL;
+}
+
 void note_title(const struct survey *survey)
 {
 	struct process_facts *facts = &survey->image->facts;
@@ -70,6 +104,8 @@ void note_title(const struct survey *survey)
 	/* A program takes its title as it starts, so the daemon looks at each power of two. */
 	if (!survey->raw->wants_detail && (sweeps & (sweeps - 1)))
 		return;
+
+	facts->script = facts->script ?: find_script(survey);
 
 	g_autofree char *name = own_name(survey);
 	const char *title = server_in_frames(survey) ?: name;

@@ -3,5 +3,5 @@
 
 #include "resolve/survey.h"
 
-/* Sets the process's `title`, if it has one. It is never a command's argument. */
+/* Sets the process's `title` and `script`, if it has them. Neither is ever a command's argument. */
 void note_title(const struct survey *survey);

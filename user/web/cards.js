@@ -5,18 +5,13 @@ import { hint, html } from "./dom.js";
 import { findingCard } from "./finding.js";
 import { memoryFigure } from "./memory.js";
 import { poolFigure } from "./pool.js";
-import { duration, percent } from "./words.js";
+import { evidenceStacks, holdingVerb, stackOf } from "./stacks.js";
+import { counted, duration, percent } from "./words.js";
 import { saturationFigure, stallFigure, stuckFigure } from "./workers.js";
 
 /** Anything smaller would be noise beside the first. */
 const MIN_SHARE = 0.05;
 const MAX_OTHER_THREADS = 6;
-
-/** @param {Card} card */
-function holdingVerb(card) {
-  if (card.evidence.writes) return "Written by";
-  return card.subject.address || card.kind === "pool_exhaustion" ? "Held by" : "Caused by";
-}
 
 /** @param {Card} card */
 function culprits(card) {
@@ -31,35 +26,24 @@ function culprits(card) {
     `${holdingVerb(card)} `, html("strong", {}, fold.names),
     fold.place && " in ", fold.place && html("code", {}, fold.place),
     fold.activity && `, ${fold.activity}`,
-    card.kind !== "deadlock" && `: ${percent(Math.min(fold.seconds / card.lostSeconds, 1))} of it`)));
-}
-
-/**
- * @param {string} title
- * @param {Frame[] | undefined} stack
- */
-function stackOf(title, stack) {
-  if (!stack || !stack.length) return null;
-  return html("div", {}, html("h4", {}, title), html("ol", { class: "stack" },
-    ...stack.map(frame => html("li", {}, html("code", {}, frame.function), " ",
-      frame.file && html("small", {}, frame.file, frame.line !== null && `:${frame.line}`)))));
+    card.kind !== "deadlock" && `: ${percent(Math.min(fold.seconds / card.lostSeconds, 1))} of it`)),
+  card.kind === "deadlock" && card.holdersLeftOut > 0 && html("li", {}, `and ${card.holdersLeftOut} more`));
 }
 
 /** @param {Card} card */
 function stacks(card) {
-  const { taken_at, suspect, suspects = [], other_threads = [] } = card.evidence;
+  const { other_threads = [] } = card.evidence;
   /** @type {(verb: string) => (fold: Fold) => HTMLElement | null} */
   const describe = verb => fold =>
     stackOf(`${verb} ${fold.names} (${duration(fold.seconds)})`, fold.stack);
   const parts = [
     ...card.holders.map(describe(holdingVerb(card))),
-    stackOf("The lock was taken at", taken_at),
-    ...(suspect ? suspects : []).map(({ name, reason, stack }) =>
-      stackOf(`"${name}" is a suspect, since ${reason}`, stack)),
-    ...other_threads.slice(0, MAX_OTHER_THREADS).map(({ name, stack }) =>
-      stackOf(`Also at work: "${name}"`, stack)),
+    card.holdersLeftOut > 0 && hint(`${holdingVerb(card)} ${counted(card.holdersLeftOut, "more thread")}.`),
+    ...evidenceStacks(card.evidence, MAX_OTHER_THREADS),
     ...card.kind === "blocked_event_loop" ? [] :
       card.waiters.map(describe(card.evidence.writes ? "Stalled:" : "Waiting:")),
+    card.waitersLeftOut > 0 &&
+      hint(`And ${counted(card.waitersLeftOut, "more waiting thread")}: see --format json.`),
   ];
 
   return parts.some(Boolean) && html("details", {},

@@ -6,11 +6,13 @@ interface Frame {
   function: string;
   file: string | null;
   line: number | null;
+  callers_left_out?: number;
 }
 
 interface Located {
   pid: number;
   process: string;
+  program?: string;
   namespace?: string;
   pod?: string;
   container?: string;
@@ -26,6 +28,34 @@ interface Finding extends Located {
   closed_at: string | null;
   summary: string;
   advice: string;
+  subject: { name: string; address: string | null };
+  thread_names?: string[];
+}
+
+interface Participant {
+  name: string;
+  seconds: number;
+  threads?: number;
+  count?: number;
+  stack: Frame[];
+}
+
+interface Hop {
+  name: string;
+  pid: number | null;
+  process: string;
+  state?: string;
+  waits_for: { name: string } | null;
+  stack: Frame[];
+}
+
+/** As /findings has it. */
+interface FullFinding extends Finding {
+  waiters: Participant[];
+  holders: Participant[];
+  chain: Hop[];
+  evidence: Evidence;
+  folded?: { waiters: number; holders: number };
 }
 
 /** Threads that share a stack. */
@@ -81,7 +111,9 @@ interface Evidence {
 
 interface Card extends Finding {
   lostSeconds: number;
-  subject: { name: string; address: string | null };
+  /** The threads that are in none of the folds. */
+  holdersLeftOut: number;
+  waitersLeftOut: number;
   chain: string | null;
   holders: Fold[];
   waiters: Fold[];
@@ -125,6 +157,7 @@ interface PackedTrack {
 
 interface NamedLock {
   name: string;
+  isPool: boolean;
   pid: number;
   seconds: number;
 }
@@ -143,6 +176,11 @@ interface Judged {
   unsure_because: string[];
 }
 
+interface Method {
+  place: string | null;
+  seconds: number;
+}
+
 interface Profile extends Judged {
   heading: string;
   endedAt: string | null;
@@ -150,6 +188,7 @@ interface Profile extends Judged {
   headline: string | null;
   globalLock: string;
   time: SecondsByKind;
+  activity: { running: Method[]; blocked: Method[]; heap: string | null };
   cards: Card[];
   graphs: Graph[];
   timeline: PackedTimeline;

@@ -5,6 +5,33 @@ import { printable } from "./words.js";
 /** @typedef {Node | string | null | undefined | false} Child */
 /** @typedef {Record<string, string | number>} Attributes */
 
+const LONG_WORD = /(\S{20,})/;
+/** The separators within a name. */
+const JOINTS = /::|[#/]|[a-z][._](?=[a-z])/gi;
+/** A number and its unit. */
+const QUANTITY = /(\d[\d.,]* (?:[µm]?s|min|h|[KMGT]iB)\b)/;
+const WRAPPING = "p, li, td, h3, h4, code, strong, small, figcaption";
+
+/**
+ * Lets a line break at the joints of a long name.
+ * @param {string} text
+ */
+function withJoints(text) {
+  return text.split(LONG_WORD).flatMap((part, index) =>
+    index % 2 ? part.replace(JOINTS, "$& ").split(" ").flatMap(piece => [html("wbr"), piece]).slice(1)
+      : [part]);
+}
+
+/**
+ * Keeps each number on one line with its unit.
+ * @param {string} text
+ * @returns {(Node | string)[]}
+ */
+function withBreaks(text) {
+  return text.split(QUANTITY).flatMap((part, index) =>
+    index % 2 ? [html("span", { class: "whole" }, part)] : withJoints(part)).filter(Boolean);
+}
+
 /**
  * @template {Element} E
  * @param {E} element
@@ -16,7 +43,11 @@ function fill(element, attributes, children) {
     element.setAttribute(name, printable(String(value)));
   }
   for (const child of children) {
-    if (child) element.append(typeof child === "string" ? printable(child) : child);
+    if (typeof child !== "string") {
+      if (child) element.append(child);
+    } else if (child) {
+      element.append(...element.matches(WRAPPING) ? withBreaks(printable(child)) : [printable(child)]);
+    }
   }
   return element;
 }
@@ -79,9 +110,9 @@ export function searchBox(label, onChange) {
  * @param {Child[][]} rows
  */
 export function table(headings, rows) {
-  return html("table", {},
+  return html("div", { class: "table" }, html("table", {},
     html("thead", {}, html("tr", {}, ...headings.map(text => html("th", { scope: "col" }, text)))),
-    html("tbody", {}, ...rows.map(row => html("tr", {}, ...row.map(cell => html("td", {}, cell))))));
+    html("tbody", {}, ...rows.map(row => html("tr", {}, ...row.map(cell => html("td", {}, cell)))))));
 }
 
 /**

@@ -1,6 +1,6 @@
 // What both pages show of a finding.
 
-import { html } from "./dom.js";
+import { hint, html } from "./dom.js";
 import { workloadName } from "./words.js";
 
 /**
@@ -9,12 +9,15 @@ import { workloadName } from "./words.js";
  * @param {import("./dom.js").Child[]} more
  */
 export function findingCard(finding, cause, ...more) {
-  return html("article", { class: `card ${finding.severity}` },
+  const isOver = finding.state === "closed", tone = isOver ? "closed" : finding.severity;
+
+  return html("article", { class: `card ${tone}` },
     html("h3", {},
-      html("span", { class: "badge" }, finding.severity), ` ${finding.title} `,
+      html("span", { class: "badge" }, tone), ` ${finding.title} `,
       html("small", {}, `${workloadName(finding)}, pid ${finding.pid}`)),
     html("p", { class: "summary" }, finding.summary),
     cause,
-    html("p", { class: "advice" }, html("strong", {}, "What to do: "), finding.advice),
+    isOver ? hint(`This is over. It was ${finding.severity === "critical" ? "critical" : "a warning"}.`)
+      : html("p", { class: "advice" }, html("strong", {}, "What to do: "), finding.advice),
     ...more);
 }

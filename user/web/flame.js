@@ -9,7 +9,7 @@ import { duration, percent, printable, sum } from "./words.js";
 /** @typedef {{name: string, kind: string, self: number, isOwn: boolean, children: Call[]}} Call */
 /** @typedef {import("d3-hierarchy").Cell<Call>} Cell */
 
-const BAR_HEIGHT = 24;
+const BAR_HEIGHT = 24, ROWS_BELOW = 3;
 /** Of the width in sight: about two pixels. */
 const MIN_WIDTH = 0.002;
 
@@ -37,6 +37,15 @@ function unpack(packed, prefix) {
 function layOut(children) {
   return partition()(hierarchy({ name: "all", kind: "", self: 0, isOwn: false, children })
     .sum(call => Math.max(call.self, 0)).sort((a, b) => b.value - a.value));
+}
+
+/**
+ * The time in stacks that pass through the program's own code, from here down.
+ * @param {Cell} cell
+ * @returns {number}
+ */
+function ownTime(cell) {
+  return cell.data.isOwn ? cell.value : sum((cell.children || []).map(ownTime));
 }
 
 class Flame {
@@ -70,6 +79,7 @@ class Flame {
    * @returns {number}
    */
   matchedTime(cell) {
+    if (!this.search) return 0;
     if (this.isMatch(cell)) return cell.value;
     return sum((cell.children || []).map(child => this.matchedTime(child)));
   }
@@ -98,7 +108,8 @@ class Flame {
     const cells = zoomed.ancestors().reverse();
 
     for (let at = zoomed.depth; at < cells.length; at++) {
-      cells.push(...(cells[at].children || []).filter(child => child.value >= MIN_WIDTH * zoomed.value));
+      cells.push(...(cells[at].children || []).filter(child =>
+        child.value >= MIN_WIDTH * zoomed.value || this.matchedTime(child) > 0));
     }
     this.bars = new Map(root.value ? cells.map(cell => [cell, this.barOf(cell)]) : []);
     this.canvas.replaceChildren(...this.bars.values());
@@ -128,14 +139,39 @@ class Flame {
     bar.focus();
   }
 
-  /** In a deep stack, the answer is at the end of the widest path, far below the callers. */
+  /**
+   * Scrolls to the first match, or else to the program's innermost frame on the widest path, with
+   * its callers above it and a few of its callees below.
+   */
   reveal() {
     let cell = this.zoomed;
 
     while (cell.children && !this.isMatch(cell)) {
-      cell = cell.children.find(child => this.matchedTime(child) > 0) || cell.children[0];
+      const isInOwn = cell.ancestors().some(({ data }) => data.isOwn);
+      const weights = cell.children.map(child => isInOwn ? child.value : ownTime(child));
+      const heaviest = weights.indexOf(weights.reduce((a, b) => Math.max(a, b)));
+
+      cell = cell.children.find(child => this.matchedTime(child) > 0) || cell.children[heaviest];
     }
-    this.scroller.scrollTop = (cell.depth + 2) * BAR_HEIGHT - this.scroller.clientHeight;
+
+    const drawn = cell.ancestors().filter(one => this.bars.has(one));
+    const { depth } = this.isMatch(cell) ? cell : drawn.find(({ data }) => data.isOwn) || drawn[0] || cell;
+
+    this.scroller.scrollTop = (depth + 1 + ROWS_BELOW) * BAR_HEIGHT - this.scroller.clientHeight;
+  }
+
+  /**
+   * Zooms out if some match lies outside the zoom, since the share that is reported is of all.
+   * @param {string} text
+   */
+  find(text) {
+    this.search = text;
+
+    const inSight = this.zoomed.ancestors().reverse().find(cell => this.isMatch(cell)) || this.zoomed;
+
+    if (this.matchedTime(inSight) < this.matchedTime(this.root)) this.zoomed = this.root;
+    this.draw();
+    this.reveal();
   }
 
   /** @param {Cell} cell */
@@ -177,15 +213,12 @@ export function flameGraph(waits, idle, prefix) {
   requestAnimationFrame(() => flame.reveal());
   return html("div", {},
     html("div", { class: "tools" },
-      searchBox("Find a function", text => {
-        flame.search = text;
-        flame.draw();
-        flame.reveal();
-      }),
+      searchBox("Find a function", text => flame.find(text)),
       button("Reset zoom", () => flame.zoom(flame.root)),
       idle && checkbox("Show idle time", isOn => {
         flame.root = flame.zoomed = layOut([...unpack(waits, prefix), ...unpack(isOn ? idle : [], prefix)]);
         flame.draw();
+        flame.reveal();
       }),
       flame.matches),
     flame.scroller, flame.readout,

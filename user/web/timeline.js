@@ -28,6 +28,7 @@ class Timeline {
     this.from = 0;
     this.to = this.length;
     this.cursor = { row: 0, time: this.length / 2 };
+    this.isPinned = false;
     this.filter = { text: "", showsIdle: false };
 
     this.canvas = html("canvas");
@@ -54,20 +55,36 @@ class Timeline {
       Math.floor((event.clientY - this.lanes.getBoundingClientRect().top) / ROW_HEIGHT),
       timeOf(event));
 
-    this.lanes.addEventListener("pointermove", point);
+    this.lanes.addEventListener("pointermove", event => {
+      if (!this.isPinned) point(event);
+    });
     this.lanes.addEventListener("pointerdown", down => {
+      const { row, time } = this.cursor;
+
       point(down);
+
+      const pixels = Math.abs(this.cursor.time - time) * this.lanes.clientWidth / (this.to - this.from);
+      const isOnPin = this.isPinned && row === this.cursor.row && pixels < MIN_DRAG_PIXELS;
+
       this.lanes.setPointerCapture(down.pointerId);
       this.lanes.onpointerup = up => {
         const [from, to] = [timeOf(down), timeOf(up)].sort((a, b) => a - b);
+        const isDrag = Math.abs(up.clientX - down.clientX) >= MIN_DRAG_PIXELS;
 
-        if (Math.abs(up.clientX - down.clientX) >= MIN_DRAG_PIXELS) this.show(from, to - from);
+        this.pin(!isDrag && !isOnPin);
+        if (isDrag) this.show(from, to - from);
       };
     });
     this.scroller.addEventListener("scroll", () => this.draw());
     this.scroller.addEventListener("keydown", event => this.onKey(event));
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.draw());
     onWidth(this.lanes, () => this.draw());
+  }
+
+  /** @param {boolean} isPinned then the marker no longer follows the pointer */
+  pin(isPinned) {
+    this.isPinned = isPinned;
+    this.marker.classList.toggle("pinned", isPinned);
   }
 
   /** @param {KeyboardEvent} event */
@@ -82,6 +99,7 @@ class Timeline {
       "+": () => this.zoom(0.5),
       "=": () => this.zoom(0.5),
       "-": () => this.zoom(2),
+      Escape: () => this.pin(false),
       0: () => this.show(0, this.length),
     };
 
@@ -101,6 +119,7 @@ class Timeline {
       html(isLock ? "strong" : "span", { title: label }, label)));
     if (!this.rows.length) this.labels.append(html("span", {}, text ? "No match" : "All are idle"));
     this.marker.hidden = true;
+    this.pin(false);
     this.draw();
   }
 
@@ -110,7 +129,7 @@ class Timeline {
    */
   pointAt(row, time) {
     if (!this.rows.length) return;
-    this.cursor = { row: clamp(row, 0, this.rows.length - 1), time: clamp(time, 0, this.length) };
+    this.cursor = { row: clamp(row, 0, this.rows.length - 1), time: clamp(time, 0, this.length - 1) };
     ({ row, time } = this.cursor);
     if (time < this.from || time > this.to) {
       this.show(time < this.from ? time : time - (this.to - this.from), this.to - this.from);
@@ -193,6 +212,7 @@ export function timelineView(packed) {
       searchBox("Find a thread", text => timeline.chooseRows({ text })),
       checkbox("Show idle threads", showsIdle => timeline.chooseRows({ showsIdle }))),
     timeline.axis, timeline.scroller, timeline.readout,
-    hint("Drag across a stretch to zoom, or use the arrow keys, + and -. " +
+    hint("Click to pin a moment, and click it again or press Escape to let go. " +
+      "Drag across a stretch to zoom, or use the arrow keys, + and -. " +
       "Where waits are too short to show one by one, a bar's height is their share."));
 }

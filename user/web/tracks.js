@@ -3,9 +3,9 @@
 import { bisectLeft } from "d3-array";
 
 import { KINDS } from "./kinds.js";
-import { duration, percent, sum } from "./words.js";
+import { duration, list, percent, sum } from "./words.js";
 
-const MAX_LOCK_ROWS = 4;
+const MAX_LOCK_ROWS = 4, MAX_NAMES = 3;
 /** Of the run: a thread that worked for less is idle, and one that held for more goes first. */
 const MIN_WORK = 0.001, MIN_HOLDING = 0.05;
 
@@ -73,6 +73,22 @@ function fitIntoGaps(waits) {
 }
 
 /**
+ * A pool's holders are only seen at moments, but a thread returns nothing while it is blocked.
+ * @param {Interval[]} holds
+ * @param {Interval[]} waits
+ */
+function widenPoolHolds(holds, waits) {
+  for (const hold of holds.filter(({ kind, isMerged }) => kind === "pool" && !isMerged)) {
+    const [wait] = at(waits, (hold.start + hold.end) / 2);
+
+    if (!wait || wait.isMerged) continue;
+    hold.start = Math.min(hold.start, wait.start);
+    hold.end = Math.max(hold.end, wait.end);
+  }
+  return holds;
+}
+
+/**
  * The costliest locks, then the threads: those that held a lock for long, then the rest.
  * @param {PackedTimeline} timeline
  * @returns {{rows: Row[], holdsOf: Map<NamedLock | undefined, Interval[]>}}
@@ -89,20 +105,22 @@ export function rowsOf(timeline) {
 
   const threads = tracks.map(({ pid, tid, name, start, end, workSeconds, ...packed }) => {
     const thread = namesakes.get(name) === 1 || !tid ? name : `${name} (${tid})`;
-    const holds = unpack(timeline, packed.holds, thread);
+    const waits = fitIntoGaps(unpack(timeline, packed.waits, thread));
+    const holds = widenPoolHolds(unpack(timeline, packed.holds, thread), waits);
     const held = sum(holds.map(hold => hold.density * (hold.end - hold.start)));
 
     holds.forEach(hold => (holdsOf.get(hold.lock) || []).push(hold));
     return {
       label: `${name}${tid ? ` (${tid})` : ""}${hasSeveral ? `, pid ${pid}` : ""}`,
       isLock: false, isIdle: !holds.length && workSeconds * 1e6 < MIN_WORK * length,
-      start, end, waits: fitIntoGaps(unpack(timeline, packed.waits, thread)), holds,
+      start, end, waits, holds,
       rank: held >= MIN_HOLDING * length ? held : 0,
     };
   });
   const lockRows = [...locks].sort((a, b) => b.seconds - a.seconds)
-    .map(lock => ({ label: `Holder of ${lock.name}${hasSeveral ? `, pid ${lock.pid}` : ""}`,
-      isLock: true, isIdle: false, start: 0, end: length, waits: [], holds: holdsOf.get(lock) || [] }))
+    .map(lock => ({ label: `Holder${lock.isPool ? "s" : ""} of ${lock.name}` +
+      (hasSeveral ? `, pid ${lock.pid}` : ""),
+    isLock: true, isIdle: false, start: 0, end: length, waits: [], holds: holdsOf.get(lock) || [] }))
     .filter(row => row.holds.length).slice(0, MAX_LOCK_ROWS);
 
   return { rows: [...lockRows, ...threads.sort((a, b) => b.rank - a.rank)], holdsOf };
@@ -124,25 +142,54 @@ function waitingFor({ kind, lock }) {
 }
 
 /**
+ * A pool has many holders at once, and a lock only the surest.
+ * @param {Interval[]} holds
+ */
+function holderNames(holds) {
+  const shown = holds[0].kind === "pool" ? holds : holds.slice(0, 1);
+
+  return list([...new Set(shown.map(({ thread }) => `"${thread}"`))], MAX_NAMES);
+}
+
+/**
+ * A thread that keeps what others wait for is not idle, whatever it sleeps in.
+ * @param {Row} row
+ * @param {Interval} wait
+ * @param {Interval | undefined} hold
+ */
+function describeWait(row, wait, hold) {
+  const pooled = row.holds.find(({ kind }) => kind === "pool");
+
+  if (wait.kind !== "idle" || !(hold || pooled)) return waitingFor(wait);
+  return hold ? "asleep" : "asleep, perhaps with a connection";
+}
+
+/**
  * @param {Row} row
  * @param {number} time
  * @param {Map<NamedLock | undefined, Interval[]>} holdsOf
  */
 export function describeMoment(row, time, holdsOf) {
-  const waits = at(row.waits, time), [wait] = waits, [hold] = at(row.holds, time);
+  const waits = at(row.waits, time), [wait] = waits, holds = at(row.holds, time);
 
   if (row.isLock) {
-    return hold ? `${hold.isMerged ? "mostly " : ""}"${hold.thread}"` : "nobody was seen holding it up";
+    if (holds.length) return `${holds[0].isMerged ? "mostly " : ""}${holderNames(holds)}`;
+    return row.holds[0].kind === "pool" ? "not known: a pool's holders are only seen now and then"
+      : "nobody was seen holding it up";
   }
   if (time < row.start) return "not started, or not yet watched";
   if (time > row.end) return "it has exited";
 
-  const [holder] = at((wait && holdsOf.get(wait.lock)) || [], time);
+  // The ends of a hold are estimates, and may reach into its own thread's wait for that lock.
+  const holders = at((wait && holdsOf.get(wait.lock)) || [], time).filter(one => !holds.includes(one));
+  const hold = holds.find(one => !wait || one.lock !== wait.lock || !one.lock || one.kind === "pool");
   const doing = !wait ? "running"
     : wait.isMerged
-      ? `in short spells, ${waits.map(one => `${percent(one.density)} ${waitingFor(one)}`).join(", ")}`
-      : `${waitingFor(wait)}, for ${duration((wait.end - wait.start) / 1e6)}`;
+      ? "in short spells, " +
+        waits.map(one => `${percent(one.density)} ${describeWait(row, one, hold)}`).join(", ")
+      : `${describeWait(row, wait, hold)}, for ${duration((wait.end - wait.start) / 1e6)}`;
 
-  return doing + (holder ? `, held by "${holder.thread}"` : "") +
-    (hold ? `; it holds ${hold.lock ? hold.lock.name : "a lock"}` : "");
+  return doing + (holders.length ? `, held by ${holderNames(holders)}` : "") +
+    (hold ? `; it holds ${hold.kind === "pool" ? "a connection of " : ""}` +
+      (hold.lock ? hold.lock.name : "a lock") : "");
 }

@@ -7,7 +7,7 @@ ESBUILD = NODE_PATH=$(NODE_MODULES) esbuild --bundle --minify --log-level=warnin
 D3_CREDIT := /* Includes parts of D3, copyright Mike Bostock, under the BSD 3-Clause licence. */
 
 $(BUILD)/web/%.js: user/web/%.js $(WEB_SOURCES)
-	$(ESBUILD) $< --outfile=$@ $(if $(filter report,$*),--banner:js='$(D3_CREDIT)')
+	$(ESBUILD) $< --outfile=$@ --banner:js='$(D3_CREDIT)'
 
 $(BUILD)/web/style.css: user/web/style/page.css $(WEB_SOURCES)
 	$(ESBUILD) $< --outfile=$@

@@ -66,8 +66,10 @@ export function moment(timestamp) {
 }
 
 /** @param {Located} where */
-export function workloadName({ process, namespace, pod, container }) {
-  return pod ? `${process} in ${namespace}/${pod}, container ${container}` : process;
+export function workloadName({ process, program, namespace, pod, container }) {
+  const name = program && program !== process ? `${program} (${process})` : process;
+
+  return pod ? `${name} in ${namespace}/${pod}, container ${container}` : name;
 }
 
 /** @param {number[]} numbers */

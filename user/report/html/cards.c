@@ -6,16 +6,17 @@
 #define MAX_CARDS 100
 #define MAX_CARDS_WITH_STACKS 20
 #define MAX_FOLDS 3
+/* Every thread of a cycle is a culprit. */
+#define MAX_DEADLOCK_FOLDS 8
 #define MAX_BLAMES 5
 
 static const struct json_extent STACK_EXTENT = {.frames = 12, .holders = MAX_FOLDS};
 
-static json_t *folds_json(const GArray *participants, bool by_method, bool with_stacks)
+static json_t *folds_json(const GArray *folds, guint most, bool with_stacks)
 {
-	g_autoptr(GArray) folds = fold_participants(participants, by_method);
 	json_t *list = json_array();
 
-	for (guint i = 0; i < MIN(folds->len, MAX_FOLDS); i++) {
+	for (guint i = 0; i < MIN(folds->len, most); i++) {
 		const struct fold *fold = &g_array_index(folds, struct fold, i);
 		g_autofree char *names = fold_names(fold);
 
@@ -32,15 +33,29 @@ static json_t *folds_json(const GArray *participants, bool by_method, bool with_
 	return list;
 }
 
+/* A thread may be in several folds. */
+static json_int_t count_left_out(const GArray *folds, guint most)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	json_int_t count = 0;
+
+	for (guint i = 0; i < folds->len; i++)
+		for_each_pointer(struct thread_snapshot, thread,
+				 g_array_index(folds, struct fold, i).threads)
+			if (g_hash_table_add(seen, thread) && i >= most)
+				count += MAX(thread->count, 1U);
+	return count;
+}
+
 /* Across processes, the holder may only be a database's session, with no stack. */
-static json_t *culprits_json(const struct finding *finding, bool with_stacks)
+static GArray *fold_culprits(const struct finding *finding)
 {
 	const GArray only = {(char *)&finding->culprit, 1};
 
-	return folds_json(finding->culprit.stack && finding->kind != FINDING_DEADLOCK
-				  ? &only
-				  : finding->holders,
-			  true, with_stacks);
+	return fold_participants(finding->culprit.stack && finding->kind != FINDING_DEADLOCK
+					 ? &only
+					 : finding->holders,
+				 true);
 }
 
 static json_t *card_json(const struct finding *finding, bool with_stacks)
@@ -48,15 +63,20 @@ static json_t *card_json(const struct finding *finding, bool with_stacks)
 	json_t *card = finding_json(finding, &STACK_EXTENT);
 	g_autofree char *chain = describe_chain(finding);
 	json_t *blame = json_object_get(card, "blame");
+	g_autoptr(GArray) holders = fold_culprits(finding);
+	g_autoptr(GArray) waiters = fold_participants(finding->waiters, false);
+	guint most = finding->kind == FINDING_DEADLOCK ? MAX_DEADLOCK_FOLDS : MAX_FOLDS;
 
 	while (json_array_size(blame) > MAX_BLAMES)
 		json_array_remove(blame, json_array_size(blame) - 1);
 	json_object_update_new(
-		card, json_pack("{ss so so so}", "title",
+		card, json_pack("{ss so so so sI sI}", "title",
 				finding_title(finding->kind, finding->process->facts.runtime),
 				"lostSeconds", seconds_json(finding->lost_seconds), "holders",
-				culprits_json(finding, with_stacks), "waiters",
-				folds_json(finding->waiters, false, with_stacks)));
+				folds_json(holders, most, with_stacks), "waiters",
+				folds_json(waiters, most, with_stacks), "holdersLeftOut",
+				count_left_out(holders, most), "waitersLeftOut",
+				count_left_out(waiters, most)));
 	json_object_set_new(card, "chain", chain ? json_string(chain) : json_null());
 	return card;
 }

@@ -2,6 +2,8 @@
 #include <inttypes.h>
 
 #include "analyze/advice.h"
+#include "report/activity.h"
+#include "report/folding.h"
 #include "report/html/document.h"
 #include "report/html/parts.h"
 #include "report/run.h"
@@ -45,6 +47,26 @@ static json_t *time_json(const struct snapshot *snapshot)
 	return time;
 }
 
+static json_t *methods_json(const GArray *folds)
+{
+	json_t *list = json_array();
+
+	for_each_element(const struct fold, fold, folds)
+		json_array_append_new(list, json_pack("{so so}", "place", place_json(fold->stack),
+						      "seconds", seconds_json(fold->seconds)));
+	return list;
+}
+
+static json_t *activity_json(const struct snapshot *snapshot)
+{
+	g_autoptr(GArray) running = top_running_methods(snapshot);
+	g_autoptr(GArray) blocked = top_blocked_methods(snapshot);
+	g_autofree char *heap = describe_heap(snapshot);
+
+	return json_pack("{so so ss?}", "running", methods_json(running), "blocked",
+			 methods_json(blocked), "heap", heap);
+}
+
 static const char *name_global_locks(const struct snapshot *snapshot)
 {
 	const char *name = NULL;
@@ -77,12 +99,13 @@ void write_html_report(const struct report *report, GString *out)
 	note_limits(snapshot, limits);
 	write_report_page(
 		with_verdict(
-			json_pack("{ss ss ss? so ss? so so so so so so so}", "heading", heading,
+			json_pack("{ss ss ss? so ss? so so so so so so so so}", "heading", heading,
 				  "globalLock", name_global_locks(snapshot), "host", snapshot->host,
 				  "endedAt", timestamp_json(snapshot->ended_at), "headline",
 				  report->findings->len ? NULL : describe_verdict(whole->verdict),
-				  "time", time_json(snapshot), "cards", cards_json(report, dropped),
-				  "graphs", graphs_json(report, dropped), "timeline",
+				  "time", time_json(snapshot), "activity", activity_json(snapshot),
+				  "cards", cards_json(report, dropped), "graphs",
+				  graphs_json(report, dropped), "timeline",
 				  tracks_json(report, dropped), "flames",
 				  flames_json(report, dropped), "limits", limits, "dropped",
 				  dropped),

@@ -26,16 +26,25 @@ static json_int_t microseconds(const struct timeline *timeline, uint64_t time)
 			    NS_PER_US);
 }
 
+/* A thread is taken to stay as it was last seen until the run ends. */
+static json_int_t end_of(const struct timeline *timeline, const struct row *row, uint64_t end)
+{
+	bool lasts = row->track->seen_at && end >= row->track->seen_at && !row->process->exited;
+
+	return microseconds(timeline, lasts ? timeline->end : end);
+}
+
 /* 0 for none. */
 static int lock_number(const struct locks *locks, const struct row *row, remote_addr address)
 {
 	struct lock_snapshot *lock = g_hash_table_lookup(locks->by_address, NUMBER_KEY(address));
 
 	if (lock && !g_hash_table_contains(locks->numbers, lock)) {
-		json_array_append_new(locks->list, json_pack("{so si so}", "name",
-							     short_text_json(lock->identity.name),
-							     "pid", row->process->pid, "seconds",
-							     seconds_json(lock->wait_seconds)));
+		json_array_append_new(
+			locks->list,
+			json_pack("{so sb si so}", "name", short_text_json(lock->identity.name),
+				  "isPool", lock->identity.kind == WAIT_POOL, "pid",
+				  row->process->pid, "seconds", seconds_json(lock->wait_seconds)));
 		g_hash_table_insert(locks->numbers, lock,
 				    GINT_TO_POINTER(json_array_size(locks->list)));
 	}
@@ -54,7 +63,7 @@ static json_t *spans_json(const struct timeline *timeline, const struct row *row
 		json_int_t start = microseconds(timeline, span->start);
 		const json_int_t five[] = {
 			span->kind, lock_number(locks, row, span->lock), start - previous,
-			microseconds(timeline, span->end) - start,
+			end_of(timeline, row, span->end) - start,
 			span->is_merged ? (json_int_t)(span->ns / NS_PER_US) ?: 1 : 0};
 
 		if (span->is_hold != holds || !five[3] || (holds && span->lock && !five[1]))
@@ -150,7 +159,7 @@ json_t *tracks_json(const struct report *report, json_t *notes)
 				  tid_json(row->thread), "name", short_text_json(row->thread->name),
 				  "workSeconds", seconds_json(thread_working_seconds(row->thread)),
 				  "start", microseconds(timeline, row->track->start), "end",
-				  microseconds(timeline, row->track->end), "waits",
+				  end_of(timeline, row, row->track->end), "waits",
 				  spans_json(timeline, row, &locks, false), "holds",
 				  spans_json(timeline, row, &locks, true)));
 	}
