@@ -362,19 +362,25 @@ uint64_t binary_section(const struct binary *binary, const char *name)
 	return GPOINTER_TO_SIZE(g_hash_table_lookup(binary->sections, name));
 }
 
+static bool has_bss(const GElf_Phdr *segment)
+{
+	return segment->p_memsz > segment->p_filesz;
+}
+
 bool binary_data_range(const struct binary *binary, uint64_t *start, uint64_t *size)
 {
-	bool found = false;
+	const GElf_Phdr *data = NULL;
 
-	/* The last with a bss. An earlier one is for relocations, and patchelf adds later ones. */
-	for_each_element(const GElf_Phdr, segment, binary->segments) {
-		if ((segment->p_flags & PF_W) && segment->p_memsz > segment->p_filesz) {
-			*start = segment->p_vaddr;
-			*size = segment->p_memsz;
-			found = true;
-		}
+	/* The last with a bss, if any. An earlier one is for relocations, and patchelf adds more.
+	 */
+	for_each_element(const GElf_Phdr, segment, binary->segments)
+		if ((segment->p_flags & PF_W) && (!data || !has_bss(data) || has_bss(segment)))
+			data = segment;
+	if (data) {
+		*start = data->p_vaddr;
+		*size = data->p_memsz;
 	}
-	return found;
+	return data;
 }
 
 size_t binary_read(const struct binary *binary, uint64_t address, void *out, size_t size)
