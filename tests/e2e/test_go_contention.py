@@ -63,7 +63,8 @@ def test_pool_wait_is_what_the_pool_counted(runs):
     report, truth = runs["database busy"]
     finding = report.only("pool_exhaustion")
     assert report.waited("pool") == pytest.approx(truth["wait_seconds"], rel=0.1), ACCURACY
-    assert finding["blame"][0]["function"] == "main.sleepInTransaction"
+    # The main goroutine has only a variable that points to the pool.
+    assert [entry["function"] for entry in finding["blame"]] == ["main.sleepInTransaction"]
     assert (finding["evidence"]["size"], finding["evidence"]["unaccounted"]) == (2, 0)
     assert "kept across a sleep" in finding["summary"]
 

@@ -9,6 +9,7 @@
 /* Of a wrapper such as sqlx's, or of a deferred call's closure. */
 #define WRAPPER_WORDS 3
 #define MAX_POINTERS 128
+#define TWO_SMALL_COUNTS 0x000000ff000000ffULL
 
 static remote_addr type_of(struct go_functions *functions, const struct go_function *neighbour,
 			   const char *maker, const char *field)
@@ -134,16 +135,28 @@ static bool is_open_rows(const struct loan_search *search, const struct object *
 	return release && g_str_has_prefix(release->name, PACKAGE);
 }
 
-/* A Tx and a Conn begin with their pool, and forget their connection as they return it. */
+/*
+ * A Tx and a Conn have their pool, an RWMutex, and then their connection until they return it. A
+ * captured variable may point to the pool too, but what follows that is other pointers.
+ */
+static void add_if_borrowed(struct loan_search *search, const struct object *object,
+			    uint32_t connection)
+{
+	for (uint32_t offset = sizeof(remote_addr); offset < MIN(connection, OBJECT_BYTES);
+	     offset += sizeof(remote_addr))
+		if (field(object, offset) & ~TWO_SMALL_COUNTS)
+			return;
+	if (connection)
+		add_if_connection(search, field(object, connection));
+}
+
 static void add_if_user(struct loan_search *search, const struct object *object)
 {
 	const struct sql_layout *at = search->at;
 
 	if (g_hash_table_contains(search->pools, NUMBER_KEY(field(object, 0)))) {
-		if (at->transaction_connection)
-			add_if_connection(search, field(object, at->transaction_connection));
-		if (at->session_connection)
-			add_if_connection(search, field(object, at->session_connection));
+		add_if_borrowed(search, object, at->transaction_connection);
+		add_if_borrowed(search, object, at->session_connection);
 	} else if (is_open_rows(search, object)) {
 		add_if_connection(search, field(object, at->rows_connection));
 	}
