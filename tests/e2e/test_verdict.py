@@ -1,7 +1,6 @@
 """A report with no finding is `healthy` only if it could have seen trouble."""
 import json
 import re
-import shutil
 import time
 
 import pytest
@@ -10,7 +9,7 @@ import cgroups
 import loads
 from browser import Browser
 from daemon import Daemon
-from harness import RUBY, Lab, command_for, output_of, pid_list, profile, run, waitwho, wait_until
+from harness import RUBY, Lab, command_for, output_of, pid_list, profile, waitwho, wait_until
 from profiles import go_pprof
 from report import Report
 

@@ -116,9 +116,10 @@ static const struct lock_snapshot *ownerless_peer(const struct resource *root)
 	return NULL;
 }
 
-static void describe_possible_deadlock(struct finding *finding, const struct lock_snapshot *lock,
+static void describe_possible_deadlock(struct finding *finding, const struct resource *root,
 				       const struct lock_snapshot *peer)
 {
+	const struct lock_snapshot *lock = root->lock;
 	g_autofree char *other = describe_lock(peer);
 	g_autofree char *hang = describe_hang(finding);
 	g_autofree char *what = describe_lock(lock);
@@ -128,7 +129,7 @@ static void describe_possible_deadlock(struct finding *finding, const struct loc
 		what, other);
 	finding->advice = g_strconcat("If these threads take the locks in opposite orders, restart "
 				      "the process and make them agree on one.",
-				      !is_native_lock(lock)
+				      !is_native_lock(lock) || fix_for(finding, root, NULL)
 					      ? NULL
 					      : " Error-checking mutexes "
 						"record their owners, and would let waitwho tell.",
@@ -166,7 +167,7 @@ static struct finding *report(const struct graph *graph, const struct resource *
 	sum_up(finding, root);
 	finding->is_over |= !is_open;
 	if (peer)
-		describe_possible_deadlock(finding, lock, peer);
+		describe_possible_deadlock(finding, root, peer);
 	else if (is_stuck(graph, root) && is_held_by_readers(lock))
 		describe_readers(finding, lock);
 	else if (is_stuck(graph, root))

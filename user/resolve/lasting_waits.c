@@ -186,20 +186,19 @@ static struct lasting_wait examine(const struct survey *survey, const struct swe
 	bool is_event_loop = !name && state->kind == WAIT_IO && request == WORK_NONE &&
 			     wait.activity.frame_activity == FRAME_ACTIVITY_IO &&
 			     thread->raw_state && polls_or_accepts(&thread->raw_state->cause);
+	/* A task that sends to a slow client keeps no worker from others. */
+	bool feeds_client = name && request == WORK_REQUEST && is_output && state->task.is_summed &&
+			    socket_role(survey->image->sockets, name) == SOCKET_ACCEPTED;
 
 	if (is_uninterruptible)
 		wait.use = USE_RESULT;
 	else if (!may_be_hang(thread) || request == WORK_IDLE || request == WORK_SERVICE ||
-		 is_event_loop)
+		 is_event_loop || feeds_client)
 		wait.use = USE_WORK;
 	else if (state->reads_input && thread->raw_state)
 		wait.use = use_of_leaders_read(survey, thread);
 	else if (!name && is_io && state->kind == WAIT_IDLE && !state->task.is_summed)
 		wait.use = USE_INPUT;
-	/* A task that sends to a slow client keeps no worker from others. */
-	else if (name && request == WORK_REQUEST && is_output && state->task.is_summed &&
-		 socket_role(survey->image->sockets, name) == SOCKET_ACCEPTED)
-		wait.use = USE_WORK;
 	else if (name && request != WORK_REQUEST && !is_output)
 		wait.use = use_of_input(survey->image, thread, descriptor, name);
 	if (wait.use != USE_WORK)
