@@ -15,10 +15,10 @@ PKG_CONFIG = $(if $(SYSROOT),PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 $(if $(CI),-Werror)
-LIBRARIES := libbpf libelf libdw zlib glib-2.0 jansson libmicrohttpd libcurl libprotobuf-c
+LIBRARIES := libbpf libelf libdw zlib glib-2.0 jansson libmicrohttpd libcurl libprotobuf-c ncursesw
 # Expanded on use: `make deps` must work before pkg-config and the libraries are there.
 LIBRARY_FLAGS = $(IN_SYSROOT) \
-	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES) 2>/dev/null))
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DWAITWHO_VERSION='"$(VERSION)"' $(WARNINGS) \
 	-DPROCESSOR_$(PROCESSOR) -fsigned-char -Iinclude -Iuser -isystem $(BUILD) $(LIBRARY_FLAGS)
 HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong
@@ -109,7 +109,7 @@ test-sanitized: $(BUILD)/sanitized/waitwho workloads
 
 # One run, so that each matrix fills the CPUs that another leaves.
 test-matrices: $(BUILD)/sanitized/waitwho workloads runtimes
-	$(RUN_TESTS) slow sanitized $(RUNTIMES)
+	$(RUN_TESTS) slow sanitized firefox $(RUNTIMES)
 
 # Apart from the matrices, whose timed tests an emulator would disturb.
 test-guests: guests cluster
@@ -119,7 +119,7 @@ bench: deps
 	@$(SUBMAKE) -s all workloads
 	@status=0; for bench in daemon node overheads puma jetty django_server redis_server \
 		jvm_churn cache_lines heap_walk drawing handoff pile_up connections chains goroutines \
-		tail_latency recording; do \
+		tail_latency recording history; do \
 		BUILD=$(BUILD) tests/own_pids.sh $(PYTHON) -B tests/bench/$$bench.py $(BUILD)/waitwho || \
 			status=1; \
 	done; exit $$status

@@ -11,6 +11,8 @@ install -D -m 755 "$program" "$root/usr/bin/${program##*/}"
 install -D -m 644 LICENSE "$root/usr/share/doc/waitwho/copyright"
 install -D -m 644 /etc/os-release "$root/etc/os-release"
 mkdir -p "$records"
+# For `waitwho top`.
+cp -R --dereference --parents /lib/terminfo /usr/lib/locale/C.utf8/LC_CTYPE "$root"
 for library in $(ldd "$program" | grep -o '/[^ ]*'); do
 	cp --dereference --parents "$library" "$root"
 	# dpkg may know it under /lib or under /usr/lib.

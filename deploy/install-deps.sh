@@ -7,11 +7,11 @@ set -eu
 build="make gcc libc6-dev linux-libc-dev pkg-config clang bpftool libbpf-dev libelf-dev libdw-dev
 	zlib1g-dev libglib2.0-dev libjansson-dev libiberty-dev libzydis-dev libmicrohttpd-dev
 	libcurl4-openssl-dev libprotobuf-c-dev protobuf-c-compiler libpfm4-dev esbuild node-d3-hierarchy
-	node-d3-array node-d3-scale node-d3-shape"
+	node-d3-array node-d3-scale node-d3-shape libncurses-dev"
 deb="dpkg-dev binutils"
 demo="ruby puma wrk ruby-railties ruby-activerecord ruby-pg postgresql postgresql-common util-linux"
 tests="g++ binutils musl-tools libcmocka-dev python3 python3-pytest python3-yaml util-linux mount
-	libbpf-tools linux-perf prometheus golang-go systemd strace curl jq iproute2 nftables"
+	libbpf-tools linux-perf prometheus golang-go systemd strace curl iproute2 nftables"
 # redis-tools has the server's binary too, and no service.
 tests="$tests ruby-sqlite3 ruby-sequel ruby-sidekiq redis-tools"
 # Jetty as a library, which has no service either.
@@ -35,7 +35,7 @@ tests="$tests rustc cargo librust-parking-lot-dev librust-rayon-core-dev librust
 tests="$tests openjdk-17-source"
 # What is installed is tried in each shell, and from a clone.
 tests="$tests $deb git man-db bash-completion zsh fish procps"
-tests="$tests chromium chromium-driver python3-selenium fonts-dejavu-core"
+tests="$tests chromium chromium-driver python3-selenium fonts-dejavu-core firefox-esr tmux"
 healthy="nginx memcached libmemcached-tools hey etcd-server"
 # These have no service.
 healthy="$healthy apache2-bin libnetty-java"

@@ -13,6 +13,7 @@ Usage: tests/run.py SUITE...
   go=VERSION      the same for a Go
   glibc=VERSION   the same for a glibc: a version from conda-forge, or a Debian release
   postgres=VERSION  the same for a PostgreSQL from conda-forge
+  firefox         the tests of the pages, in Firefox
   kernels         the guests: older kernels, and arm64
   cluster         the image, the chart and the plugin
 """
@@ -48,7 +49,8 @@ SAME_DESIGN = {("ruby", "2.6"), ("ruby", "2.7"), ("ruby", "3.4"), ("jdk", "11"),
                ("python", "3.10"), ("python", "3.13t"), ("go", "1.20")}
 SANITIZED = ["native_hangs", "ruby_locks", "quiet", "verdict", "terminal", "options",
              "recordings", "*_pools", "daemon_http", "daemon_client", "daemon_lifecycle",
-             "daemon_findings", "jvm_frames", "jvm_churn", "python_hangs", "go_hangs"]
+             "daemon_findings", "history", "history_files", "jvm_frames",
+             "jvm_churn", "python_hangs", "go_hangs"]
 # A guest uses most of one CPU. These select each one's tests.
 GUEST_CPUS = 0.75
 GUESTS = {"Linux 6.1": "not (6.12 or test_old_kernel or test_arm64)", "Linux 6.12": "6.12",
@@ -90,7 +92,8 @@ def sanitized_jobs(scratch):
                "env": {"WAITWHO": str(BUILD / "sanitized/waitwho"), "G_SLICE": "always-malloc"}}
     # A slow reader has fewer stacks by which to tell a pool's waits.
     return [*jobs_for(e2e_files(*SANITIZED), scratch, **options,
-                      selection=["-k", "not (what_the_workload_timed or of_busy_programs)"]),
+                      selection=["-k", "not (what_the_workload_timed or of_busy_programs or "
+                                       "written_seldom or disk_that_hangs)"]),
             *jobs_for(["tests/replay"], scratch, **options, together=True,
                       selection=["-k", "not (test_html or test_formats)"])]
 
@@ -116,6 +119,9 @@ def suite_jobs(suite, scratch):
             return jobs_for(["tests/e2e"], scratch, selection=["-m", "slow"])
         case ["sanitized"]:
             return sanitized_jobs(scratch)
+        case ["firefox"]:
+            return jobs_for(["tests/replay/test_html.py", *e2e_files("live_page")], scratch,
+                            " in Firefox", {"WAITWHO_BROWSER": "firefox"})
         case [runtime, version] if runtime in RUNTIMES:
             return runtime_jobs(runtime, version, scratch)
         case ["kernels"]:

@@ -33,20 +33,39 @@ _waitwho_pods() {
 	_waitwho_offer "$pods"
 }
 
+# Offers each line of standard input as it is. compgen would expand a process's name.
+_waitwho_lines() {
+	local line
+
+	while read -r line; do
+		[[ $line == "$cur"* && $line =~ ^[[:alnum:]_.@-]+$ ]] && COMPREPLY+=("$line")
+	done
+}
+
+_waitwho_in_cgroups() {
+	_waitwho_lines < <(cat /proc/[0-9]*/cgroup 2>/dev/null | grep -oE "$1" | cut -c "$2" | sort -u)
+}
+
 # Fails if the option takes no value.
 _waitwho_value() {
 	case $1 in
 	-p | --pid) _waitwho_pids ;;
 	--cgroup) _waitwho_cgroups ;;
 	--pod) _waitwho_pods ;;
-	--pod-logs) _filedir -d ;;
+	--name) _waitwho_lines < <(cat /proc/[0-9]*/comm 2>/dev/null | sort -u) ;;
+	--unit) _waitwho_in_cgroups '[^/]+\.(service|scope|slice)' 1- ;;
+	--container) _waitwho_in_cgroups '[0-9a-f]{64}' 1-12 ;;
+	--pod-logs | --state-dir) _filedir -d ;;
+	--since) _waitwho_offer '1m 10m 1h 24h' ;;
+	--keep) _waitwho_offer '1h 24h 7d' ;;
+	--keep-size) _waitwho_offer '64M 256M 1G' ;;
 	-o | --output | --token-file) _filedir ;;
 	-d | --duration) _waitwho_offer '10s 30s 1m 5m' ;;
 	--cpu-budget) _waitwho_offer '1% 5% 10% 50%' ;;
 	--long-wait) _waitwho_offer '100ms 500ms 1s 5s' ;;
 	--format)
 		case ${COMP_WORDS[1]} in
-		dump) _waitwho_offer 'text json' ;;
+		dump | findings) _waitwho_offer 'text json' ;;
 		diff) _waitwho_offer 'text json html' ;;
 		*) _waitwho_offer 'text json folded pprof html trace recording' ;;
 		esac
@@ -73,8 +92,9 @@ _waitwho_value() {
 
 _waitwho() {
 	local cur prev words cword split i
-	local shared='--pid --cgroup --token-file --node --pod-logs --long-wait --ignore --mutex-probe
-		--cache-lines --heap-walk --help'
+	local commands='profile dump top report diff daemon findings doctor'
+	local targets='--pid --name --unit --container --cgroup --node --pod-logs --help'
+	local shared="$targets --token-file --long-wait --ignore --mutex-probe --cache-lines --heap-walk"
 
 	for ((i = 2; i < COMP_CWORD; i++)); do
 		if [[ ${COMP_WORDS[1]} == profile && ${COMP_WORDS[i]} == -- ]]; then
@@ -84,15 +104,19 @@ _waitwho() {
 	done
 	_init_completion -s -n : || return
 	if ((cword == 1)); then
-		_waitwho_offer 'profile dump report diff daemon doctor help --help --version'
+		_waitwho_offer "$commands help --help --version"
 		return
 	fi
 	if _waitwho_value "$prev" || [[ $split == true ]]; then
 		return
 	fi
 	case ${words[1]} in
-	profile) _waitwho_offer "$shared --pod --duration --format --view --output --fail-on --daemon" ;;
-	dump) _waitwho_offer '--pid --cgroup --pod --format --node --pod-logs --help' ;;
+	profile)
+		_waitwho_offer "$shared --pod --duration --format --view --output --fail-on --daemon --since"
+		;;
+	dump) _waitwho_offer "$targets --pod --format" ;;
+	top) _waitwho_offer "$shared --pod --daemon" ;;
+	findings) _waitwho_offer '--daemon --since --format --token-file --help' ;;
 	report | diff)
 		local judging='--format --output --fail-on --long-wait --ignore --help'
 
@@ -100,9 +124,9 @@ _waitwho() {
 		_waitwho_offer "$judging"
 		[[ $cur == -* ]] || { COMPREPLY=() && _filedir waitwho; }
 		;;
-	daemon) _waitwho_offer "$shared --listen --cpu-budget --finding-names" ;;
+	daemon) _waitwho_offer "$shared --listen --cpu-budget --finding-names --state-dir --keep --keep-size" ;;
 	doctor) _waitwho_offer '--pid --help' ;;
-	help) _waitwho_offer 'profile dump report diff daemon doctor' ;;
+	help) _waitwho_offer "$commands" ;;
 	esac
 }
 

@@ -88,8 +88,11 @@ spec:
           args:
             - daemon
             - --listen=:19788
+            - --state-dir=/var/lib/waitwho/"waitwho"_waitwho
             - "--cache-lines=on"
             - "--heap-walk=auto"
+            - "--keep=24h"
+            - "--keep-size=256M"
             - "--long-wait=1s"
             - "--mutex-probe=auto"
           env:
@@ -110,7 +113,7 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 10
             timeoutSeconds: 5
-          # Patient, since a restart forgets the open findings.
+          # Patient, since nothing is watched during a restart.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 20
@@ -153,8 +156,11 @@ spec:
             - {name: pod-logs, mountPath: /var/log/containers, readOnly: true}
             # To tell a CPU limit from a crowded node.
             - {name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true}
+            - {name: history, mountPath: /var/lib/waitwho}
       volumes:
         - name: pod-logs
           hostPath: {path: "/var/log/containers", type: Directory}
         - name: cgroups
           hostPath: {path: /sys/fs/cgroup, type: Directory}
+        - name: history
+          hostPath: {path: "/var/lib/waitwho-history", type: DirectoryOrCreate}

@@ -25,10 +25,10 @@ def running(command, **options):
 
 
 @contextlib.contextmanager
-def watching(waitwho, pids):
+def watching(waitwho, pids, *options):
     """Gives a daemon that watches `pids`, and its address."""
-    with running([waitwho, "daemon", "--listen", "127.0.0.1:0", "--pid", ",".join(map(str, pids))],
-                 stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as daemon:
+    with running([waitwho, "daemon", "--listen", "127.0.0.1:0", "--pid", ",".join(map(str, pids)),
+                  *options], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as daemon:
         address = daemon.stderr.readline().decode().split()[-1]
         if not address.startswith("http://"):
             fail("the daemon did not start")

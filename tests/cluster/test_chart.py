@@ -47,7 +47,17 @@ def test_by_default_it_needs_no_operator_and_has_few_rights():
     assert security["readOnlyRootFilesystem"] and not security["privileged"]
     assert security["capabilities"]["drop"] == ["ALL"]
     assert set(security["capabilities"]["add"]) == {*CAPABILITIES, "SYS_ADMIN"}
-    assert all(mount["readOnly"] for mount in container_of()["volumeMounts"])
+    assert [mount["name"] for mount in container_of()["volumeMounts"]
+            if not mount.get("readOnly")] == ["history"]
+
+
+@pytest.mark.parametrize("values, volume", [
+    ([], "hostPath"), (["history.hostPath="], "emptyDir"), (["history=null"], "emptyDir")])
+def test_the_history_is_on_the_node_unless_it_has_no_path(values, volume):
+    history, = (each for each in pod_of(*values)["spec"]["volumes"] if each["name"] == "history")
+    assert volume in history
+    assert any(word.startswith("--state-dir=/var/lib/waitwho/")
+               for word in container_of(*values)["args"])
 
 
 def test_one_value_drops_sys_admin():

@@ -3,10 +3,12 @@
 The tests share the cluster, and the last ones change it.
 """
 import json
+import subprocess
 
 import pytest
 
 from bank import Bank
+from browser import Browser
 from chart import CHART, EVERYTHING, settings, start_prometheus
 from cluster import NODE
 from harness import ROOT, output_of, pid_list
@@ -93,6 +95,25 @@ def test_another_pod_needs_the_token_for_stacks(daemon):
     check_deadlock(json.loads(body)["findings"][0])
 
 
+def test_the_live_page_works_through_a_port_forward(cluster, daemon, lab):
+    forward = lab.spawn(["kubectl", f"--kubeconfig={cluster.kubeconfig}", "port-forward",
+                         "--namespace=waitwho", "--address=127.0.0.1", daemon.name, ":19788"],
+                        env={"HOME": str(cluster.directory)}, stdout=subprocess.PIPE)
+    address = forward.stdout.readline().decode().split()[2]
+    browser = Browser(lab)
+
+    def wait_for(selector, text):
+        cluster.wait_until(lambda: text in " ".join(browser.texts(selector)), text)
+
+    browser.visit(f"http://{address}/#finding={daemon.wait_for_line(kind='deadlock')['id']}")
+    wait_for("#stacks", "Bank#transfer")
+    browser.with_text("a", "Report of how it began").click()
+    wait_for("h1", "pod shop/web-0")
+    browser.visit(f"http://{address}/")
+    wait_for("#open", "shop/web-0")
+    wait_for("#losses", "At worst")
+
+
 def test_the_plugin_prints_the_report(cluster, daemon):
     result = plugin(cluster, "web-0", "-n", "shop", "--fail-on", "critical")
     assert result.returncode == 3, result.stderr
@@ -163,9 +184,14 @@ def test_kubelet_and_containerd_are_healthy(daemon):
 
 
 def test_nothing_else_on_the_node_raised_an_alarm(daemon):
-    """Starvation is real here: two emulated CPUs take turns on one."""
-    assert [(line["kind"], line.get("pod")) for line in daemon.lines()
-            if line["kind"] != "cpu_starvation"] == [("deadlock", "web-0")]
+    """Starvation is real here: two emulated CPUs take turns on one.
+
+    So is a long wait in containerd's shim, which keeps its mutex while runc makes a container.
+    """
+    alarms = [line for line in daemon.lines() if line["kind"] != "cpu_starvation"
+              and not (line["kind"] == "long_wait" and "/runc/task." in line["summary"])]
+    assert [(line["kind"], line.get("pod")) for line in alarms] == [("deadlock", "web-0")], [
+        (line["process"], line["summary"]) for line in alarms]
 
 
 @pytest.fixture(scope="module")
@@ -193,13 +219,23 @@ def test_a_row_lock_is_followed_through_a_service_to_another_pod(
     assert blame[0]["seconds"] > 0.9 * sum(entry["seconds"] for entry in blame)
 
 
-def test_without_sys_admin_a_hang_is_still_found(cluster, daemon):
+def test_after_an_upgrade_without_sys_admin_a_hang_is_still_the_same(cluster, daemon):
+    first = daemon.wait_for_line(kind="deadlock")
     output_of(cluster.call("helm", "upgrade", "waitwho", CHART, "--reset-then-reuse-values",
                            "--set=sysAdmin=false"))
     weaker = DaemonPod(cluster, successor_of=daemon.name)
-    check_deadlock(weaker.wait_for_line(kind="deadlock"))
+    again = weaker.wait_for_line(kind="deadlock")
+    check_deadlock(again)
+    assert again["id"] == first["id"]
     # Debian's kernel.perf_event_paranoid is 3.
     assert weaker.metrics().value("waitwho_feature_available", feature="tick") == 0
+
+
+def test_the_plugin_reports_on_a_pod_that_went_before_the_upgrade(cluster, daemon):
+    assert not cluster.answers("get", "pod/batch", "--namespace=shop")
+    report = Report.parse(output_of(cluster.call("kubectl", "waitwho", "shop/batch", "--since=1h",
+                                                 "-o", "json")))
+    assert {process["name"] for process in report.processes} >= {"starve"}
 
 
 def test_the_api_server_accepts_the_manifest(cluster, daemon):

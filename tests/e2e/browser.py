@@ -1,43 +1,30 @@
-"""Headless Chromium, which keeps its console and the addresses that a page asked for."""
-import json
-import os
-import shutil
+"""A headless browser, which keeps its console and the addresses that a page asked for.
 
-import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
+It is Chromium, unless WAITWHO_BROWSER is firefox.
+"""
+import os
+
 from selenium.webdriver.common.by import By
 
+from chromium import Chromium
+from firefox import Firefox
 from harness import BUILD, wait_until
 
+ENGINES = {"chromium": Chromium, "firefox": Firefox}
 LAPTOP, PHONE = (1280, 720), (360, 740)
-FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
-         "--disable-background-networking", "--disable-component-update", "--no-proxy-server",
-         "--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
 
 class Browser:
     def __init__(self, lab):
-        if not (shutil.which("chromium") and shutil.which("chromedriver")):
-            pytest.skip("Chromium is not installed: run `make deps`")
-        options = webdriver.ChromeOptions()
-        options.binary_location = shutil.which("chromium")
-        for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
-            options.add_argument(flag)
-        options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-        options.ignore_local_proxy_environment_variables()
-        self.driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")),
-                                       options=options)
+        self.engine = ENGINES[os.environ.get("WAITWHO_BROWSER", "chromium")](lab)
+        self.driver = self.engine.driver
         self.width = None
-        lab.callback(self.driver.quit)
 
     def visit(self, url, size=LAPTOP, scheme="light"):
         self.width = size[0]
         self.driver.get("about:blank")
-        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
-            "width": size[0], "height": size[1], "deviceScaleFactor": 1, "mobile": size == PHONE})
-        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {
-            "features": [{"name": "prefers-color-scheme", "value": scheme}]})
+        self.engine.set_size(*size, is_phone=size == PHONE)
+        self.engine.set_scheme(scheme)
         self.complaints()
         self.requests()
         self.driver.get(url)
@@ -72,15 +59,11 @@ class Browser:
 
     def complaints(self):
         """What the console has gained since the last call."""
-        return [entry["message"] for entry in self.driver.get_log("browser")]
+        return self.engine.complaints()
 
     def requests(self):
         """The same for requests, but for those that a data: address answers."""
-        events = (json.loads(entry["message"])["message"]
-                  for entry in self.driver.get_log("performance"))
-        urls = {event["params"]["request"]["url"] for event in events
-                if event["method"] == "Network.requestWillBeSent"}
-        return {url for url in urls if not url.startswith("data:")}
+        return {url for url in self.engine.requests() if not url.startswith("data:")}
 
     def is_on_first_screen(self, element):
         return self.run("return arguments[0].getBoundingClientRect().bottom + scrollY"
@@ -93,7 +76,6 @@ class Browser:
         """Of the whole page, for a person to look at."""
         folder = BUILD / "screenshots"
         folder.mkdir(exist_ok=True)
-        width, height = self.run("return [innerWidth, document.documentElement.scrollHeight]")
-        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
-            "width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
+        self.engine.set_size(
+            *self.run("return [innerWidth, document.documentElement.scrollHeight]"))
         self.driver.save_screenshot(str(folder / f"{name}.png"))

@@ -242,6 +242,7 @@ def test_targets_complete(assert_completes, tmp_path):
         "daemon --cgroup shop.slice/w": "shop.slice/web",
         "profile --cgroup /sys/fs/cgroup/sh": "/sys/fs/cgroup/shop.slice",
         "profile --pod sh": "shop/web-0",
+        "top --name with_p": "with_pid",
     }, under=isolated, WAITWHO_POD_LOGS=str(tmp_path))
 
 

@@ -1,4 +1,4 @@
-"""The daemon's `/`, in Chromium."""
+"""The daemon's `/`, in a browser."""
 import json
 
 import pytest
@@ -54,7 +54,9 @@ def test_it_ranks_the_workloads_and_keeps_their_names_text(browser, daemon):
     assert ranked == ["convoy", MARKUP, "idle"]
     assert MARKUP in browser.texts("#open h3")[0] and browser.find_all("img") == []
     assert not browser.scrolls_sideways()
-    assert browser.requests() == {f"{daemon.url}/", f"{daemon.url}/overview"}
+    wait_for_texts(browser, "#pick p")
+    assert browser.requests() == {f"{daemon.url}/{path}"
+                                  for path in ("", "overview", "losses?since=10m")}
     assert browser.complaints() == []
     browser.keep_screenshot("live")
 
@@ -64,7 +66,7 @@ def test_a_search_finds_threads_locks_and_kinds_and_says_what_it_hides(browser, 
     wait_for_texts(browser, "#open h3")
     search = browser.find("input[type=search]")
     for text in ("audit", "journal_lock", "DEADLOCK"):
-        search.send_keys(Keys.CONTROL, "a", Keys.NULL, text)
+        search.send_keys(Keys.BACKSPACE * 20, text)
         assert [title.split()[1] for title in browser.texts("#open h3")] == ["Deadlock"]
     search.send_keys(" nowhere")
     assert "The search hides" in browser.texts("#open")[0]
@@ -112,7 +114,7 @@ def test_a_profile_that_is_cancelled_or_refused_leaves_the_page(browser, daemon,
     browser.run("document.querySelector('.workload button').click();"
                 "document.querySelector('.progress button').click()")
     assert browser.texts(".progress") == [""]
-    browser.run("const real = fetch; fetch = (address, how) =>"
+    browser.run("const real = window.fetch; window.fetch = (address, how) =>"
                 " real(address.replace(/seconds=\\d+/, 'seconds=1h'), how);"
                 "document.querySelector('.workload button').click()")
     wait_until(lambda: "is too long" in browser.texts(".progress")[0], "the daemon's reason")
@@ -133,12 +135,32 @@ def test_the_button_profiles_one_process_and_opens_a_report_that_can_be_saved(
     browser.driver.refresh()
     assert wait_for_texts(browser, ".culprits") and browser.texts("h1") == heading
 
-    browser.driver.execute_cdp_cmd("Browser.setDownloadBehavior",
-                                   {"behavior": "allow", "downloadPath": str(tmp_path)})
+    browser.engine.download_to(tmp_path)
     browser.with_text("button", "Save this report").click()
     saved, = wait_until(lambda: list(tmp_path.glob("waitwho-*.html")), "the download")
     browser.open_report(saved)
     assert len(browser.texts(".culprits")) == 1 and browser.complaints() == []
+
+
+def test_a_stretch_of_the_chart_opens_its_report_at_an_address_of_its_own(browser, daemon):
+    browser.visit(f"{daemon.url}/")
+    wait_until(lambda: "At worst" in browser.texts("#losses")[0], "the chart")
+    chart = browser.find("#losses-chart")
+    edge = browser.run("arguments[0].scrollIntoView({block: 'center'});"
+                       "return arguments[0].clientWidth", chart) // 2 - 2
+    ActionChains(browser.driver).move_to_element_with_offset(chart, edge - 100, 0) \
+        .click_and_hold().move_by_offset(100, 0).release().perform()
+    browser.keep_screenshot("live-chart")
+    browser.visit(browser.find("#pick a").get_attribute("href"))
+    assert any("rebuild_index" in text for text in wait_for_texts(browser, ".culprits"))
+    assert browser.complaints() == []
+
+    browser.visit(f"{daemon.url}/")
+    wait_for_texts(browser, "#pick p")
+    browser.find("#losses-chart").send_keys(Keys.LEFT * 110)
+    browser.run("document.querySelector('#pick a').click()")
+    wait_until(lambda: "the history begins at" in browser.texts("main")[0], "the refusal")
+    browser.complaints()
 
 
 def test_it_refreshes_itself_and_says_when_the_daemon_is_gone(browser, daemon, workloads):

@@ -1,5 +1,6 @@
 """Processes in pods. tests/cluster has the same on a real kubelet."""
 import os
+import time
 
 import pytest
 
@@ -67,6 +68,34 @@ esac
     assert result.returncode == 3 and "CRITICAL" in result.stdout
     assert '"critical" replaces "warning"' in result.stderr
     assert plugin("-o", tmp_path / "r.pdf").returncode == 2
+
+
+def test_the_plugin_asks_each_daemon_about_a_pod_that_is_gone(lab, kubelet, tmp_path):
+    hung = kubelet.start("glibc/deadlock", "shop/web-0/app")
+    elsewhere, there = (Daemon(lab, "--pid", pid, *kubelet.options)
+                        for pid in (lab.start("glibc/idle").pid, hung.shim))
+    there.wait_for_line(kind="deadlock")
+    lab.kill(hung.process)
+    there.wait_for_line(kind="deadlock", state="closed")
+    (tmp_path / "kubectl").write_text(f"""#!/bin/sh
+case "$*" in
+"get pod "*) exit 1 ;;
+"config view"*) echo shop ;;
+"get pods"*) printf 'waitwho %s 19788 True\\n' first second ;;
+*pod/first*) echo "Forwarding from {elsewhere.address} -> 19788"; exec sleep 60 ;;
+*) echo "Forwarding from {there.address} -> 19788"; exec sleep 60 ;;
+esac
+""")
+    (tmp_path / "kubectl").chmod(0o755)
+
+    def plugin(pod, since):
+        return run([ROOT / "deploy/kubectl-waitwho", pod, "--since", since, "-o", "json"],
+                   env={"PATH": f"{tmp_path}:{os.environ['PATH']}", "TZ": "EAST-5:30"})
+
+    for since in "5m", time.strftime("%H:%M", time.gmtime(time.time() + 5.5 * 3600 - 120)):
+        Report.parse(output_of(plugin("web-0", since))).only("deadlock")
+    result = plugin("web-9", "5m")
+    assert result.returncode == 1 and "no process of pod shop/web-9" in result.stderr
 
 
 def test_the_daemon_names_the_pod_everywhere(lab, kubelet):

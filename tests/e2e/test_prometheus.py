@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import loads
-from daemon import Daemon, contents
+from daemon import Daemon
 from deployment import RUNBOOK, Prometheus, alert_rules, require
 from harness import ROOT, RUBY, TIMEOUT, WAITWHO, command_for, output_of, pid_list, run, wait_until
 from remeasure import ACCURACY
@@ -78,11 +78,10 @@ def panel_data(prometheus, title, **chosen):
 
 
 def runbook_command(containing, daemon):
-    """As written, but for the daemon's address and where the binary and the log are."""
+    """As written, but for the daemon's address and where the binary is."""
     command, = [block for block in re.findall(r"```sh\n(.*?)```", RUNBOOK.read_text(), re.S)
                 if containing in block]
     command = re.sub(r"^waitwho", shlex.quote(str(WAITWHO)), command.removeprefix("sudo "))
-    command = re.sub(r"^journalctl [^|]*", 'cat "$LOG" ', command)
     return ["bash", "-o", "pipefail", "-c", command.replace("127.0.0.1:19788", daemon.address)]
 
 
@@ -148,17 +147,16 @@ def test_shares_leave_out_idle_time(prometheus):
 
 
 @pytest.mark.parametrize("command, expected", [
-    ("/findings", "account_lock"), ("profile --daemon", "account_lock"), ("/healthz", "ok"),
-    ("doctor --pid", "deadlock"),
+    ("waitwho findings --daemon", "account_lock"), ("--duration 3s", "account_lock"),
+    ("/healthz", "ok"), ("doctor --pid", "deadlock"),
 ])
 def test_runbook_command(prometheus, daemon, workloads, command, expected):
-    require("curl", "jq")
+    require("curl")
     env = {"PID": str(workloads["glibc/deadlock"].pid), "no_proxy": "127.0.0.1"}
     assert expected in output_of(run(runbook_command(command, daemon), env=env))
 
 
-def test_hang_alerts_resolve_and_the_log_keeps_the_holder(prometheus, daemon, workloads, tmp_path):
-    require("jq")
+def test_hang_alerts_resolve_and_the_log_keeps_the_holder(prometheus, daemon, workloads):
     deadlock, orphan = workloads["glibc/deadlock"], workloads["glibc/orphan"]
     workloads["glibc/convoy"].process.kill()
     alert, = wait_until(lambda: prometheus.firing("WaitwhoDeadlock"), "the alert")
@@ -189,11 +187,9 @@ def test_hang_alerts_resolve_and_the_log_keeps_the_holder(prometheus, daemon, wo
         for holder in line["holders"]:
             assert holder["name"] in functions(holder)
 
-    # The journal mixes standard error in.
-    (tmp_path / "log").write_bytes(daemon.errors.encode() + contents(daemon.output))
-    shown = output_of(run(runbook_command("journalctl", daemon), env={"LOG": tmp_path / "log"}))
-    for name in HOLDERS:
-        assert f"Held by {name}" in shown and f"{name} deadlock.c:" in shown
+    for command in "waitwho findings --daemon", "--since 10m":
+        shown = output_of(run(runbook_command(command, daemon), env={"PID": str(deadlock.pid)}))
+        assert all(re.search(rf"{name} +deadlock.c:", shown) for name in HOLDERS), shown
 
     rules = [rule for group in prometheus.api("rules")["groups"] for rule in group["rules"]]
     assert {rule["health"] for rule in rules} == {"ok"}

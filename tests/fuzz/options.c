@@ -6,6 +6,7 @@
 #include "cli/profile_options.h"
 #include "fuzz.h"
 #include "options/address.h"
+#include "options/times.h"
 #include "options/token.h"
 #include "options/values.h"
 #include "serve/access.h"
@@ -37,6 +38,8 @@ HARNESS(values)
 	for_each_element(const pid_t, pid, pids)
 		g_assert_cmpint(*pid, >, 0);
 	check_name(parse_pod("-", text, NULL));
+	check_name(time_for_query("-", text, NULL));
+	check_verdict(parse_size("-", text, &(double){0}, &error), &error);
 	check_verdict(parse_severity(text, &(enum severity){0}, &error), &error);
 	check_verdict(parse_view("-", text, &(enum view){0}, &error), &error);
 	detect_options_init(&detect);

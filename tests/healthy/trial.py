@@ -10,6 +10,7 @@ from pathlib import Path
 from builds import ParallelBuild
 from daemon import Daemon
 from harness import Lab, pid_list, profile
+from past import report_on
 from program import OUTPUT
 from run_queue import SLACK_SECONDS, RunQueue
 from stores import Celery, LongJobs, MariaDB, Memcached, PostgreSQL, Redis, Sidekiq
@@ -71,7 +72,7 @@ class Trial:
             self.sample()
 
     def run_phase(self, name, loaded, seconds):
-        ends_at = time.monotonic() + seconds
+        began, ends_at = time.time(), time.monotonic() + seconds
         loads = {type(program): self.threads.submit(program.load, seconds)
                  for program in self.programs if loaded}
         # The clients connect meanwhile.
@@ -81,6 +82,8 @@ class Trial:
         overview = json.loads(self.daemon.body("/overview"))
         pids = {kind: pids & before[kind] for kind, pids in self.pids().items()}
         self.wait(ends_at - time.monotonic(), loads.values())
+        self.alarms += [Alarm(f"the history of {name}", finding, began, time.time())
+                        for finding in report_on(self.daemon, began).findings]
         self.phases.append(Phase(name, loads, pids, report,
                                  {process["pid"] for process in overview["processes"]}))
         (OUTPUT / "daemon.log").write_bytes(self.daemon.log)

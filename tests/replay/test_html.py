@@ -1,4 +1,4 @@
-"""The HTML report of recorded workloads, in Chromium."""
+"""The HTML report of recorded workloads, in a browser."""
 import re
 
 import pytest
@@ -37,15 +37,15 @@ def reports(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def chromium():
+def shared_browser():
     with Lab() as lab:
         yield Browser(lab)
 
 
 @pytest.fixture
-def browser(chromium):
-    yield chromium
-    assert chromium.complaints() == []
+def browser(shared_browser):
+    yield shared_browser
+    assert shared_browser.complaints() == []
 
 
 @pytest.mark.parametrize("size, scheme", [(LAPTOP, "light"), (PHONE, "dark")])
@@ -144,6 +144,7 @@ def test_the_timeline_zooms_and_finds_a_thread(browser, reports):
 
     browser.open_report(reports["convoy"])
     whole, before = span(), picture()
+    browser.run("document.querySelector('.lanes').scrollIntoView()")
     ActionChains(browser.driver).drag_and_drop_by_offset(browser.find(".lanes"), 100, 0).perform()
     zoomed = picture()
     assert span() < whole / 5 and zoomed != before
@@ -189,12 +190,13 @@ def test_control_characters_are_spelled_out(browser, reports):
     assert r"\x1b[2J" in text and "\x1b" not in text
 
 
-def test_the_policy_stops_what_the_page_did_not_bring(chromium, reports):
-    chromium.open_report(reports["markup"])
-    assert chromium.run("try { document.body.innerHTML = '<b>' } catch (e) { return e.name }") \
-        == "TypeError"
-    assert chromium.run("return fetch(location).then(() => 'sent', () => 'refused')") == "refused"
-    assert "Content Security Policy" in " ".join(chromium.complaints())
+def test_the_policy_stops_what_the_page_did_not_bring(shared_browser, reports):
+    shared_browser.open_report(reports["markup"])
+    assert shared_browser.run(
+        "try { document.body.innerHTML = '<b>' } catch (e) { return e.name }") == "TypeError"
+    assert shared_browser.run("return window.fetch('http://127.0.0.1:1/')"
+                              ".then(() => 'sent', () => 'refused')") == "refused"
+    assert re.search("Content.Security.Policy", " ".join(shared_browser.complaints()))
 
 
 def test_without_scripts_it_is_the_text_report(reports):

@@ -52,7 +52,7 @@ TEST(a_variable_with_only_separators_is_not_given)
 	g_unsetenv("WAITWHO_POD");
 	g_unsetenv("WAITWHO_PID");
 	assert_non_null(options);
-	assert_null(options->pod);
+	assert_null(options->shared.pod);
 	assert_int_equal(options->shared.pids->len, 1);
 }
 

@@ -11,7 +11,7 @@ struct diary {
 	unsigned int closed_with_holders;
 };
 
-static void note(void *context, const struct finding *finding)
+static void note(void *context, struct finding *finding)
 {
 	struct diary *diary = context;
 

@@ -200,7 +200,8 @@ static void add_wait(struct process_state *process_state, const struct timed_wai
 	uint64_t blocked_ns = wait->time.ns - MIN(wait->time.runnable_ns, wait->time.ns);
 	bool is_for_outside_lock = add_blocked_time(process_state, wait, blocked_ns);
 
-	thread->explained_ns += wait->time.ns;
+	/* A history leaves out the blocked time that was explained at once. */
+	thread->explained_ns = MIN(thread->explained_ns + wait->time.ns, thread->expected_ns);
 	if (lock) {
 		add_lock_wait(process_state, lock, wait, now);
 		return;

@@ -49,6 +49,16 @@ void interval_add_backed_off(struct interval *interval, struct process_state *pr
 		(struct update){process_state_ref(process_state), .process = still};
 }
 
+void interval_take(struct interval *interval, struct update *update)
+{
+	g_ptr_array_add(interval->snapshot->processes,
+			(void *)process_snapshot_ref(update->process));
+	process_state_ref(update->process_state);
+	g_array_append_vals(interval->updates, update, 1);
+	update->totals = NULL;
+	update->events = NULL;
+}
+
 GHashTable *interval_heirs(const struct interval *interval)
 {
 	g_autoptr(GHashTable) by_pid = g_hash_table_new(NULL, NULL);

@@ -41,6 +41,9 @@ struct process_snapshot *interval_add(struct interval *interval,
 void interval_add_backed_off(struct interval *interval, struct process_state *process_state,
 			     const struct process_snapshot *still);
 
+/* Moves an update from another interval, which keeps it without its totals and its events. */
+void interval_take(struct interval *interval, struct update *update);
+
 /* Maps the pid of each process whose last interval this is to its nearest ancestor that remains, or
  * 0.
  */

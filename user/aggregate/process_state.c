@@ -82,6 +82,32 @@ struct process_start process_state_start(const struct process_state *process_sta
 				      totals->started_at};
 }
 
+struct process_start process_state_origin(const struct process_state *process_state)
+{
+	return process_state_start(process_state, process_state->totals);
+}
+
+void process_state_skip_to(struct process_state *process_state, uint64_t time)
+{
+	process_state->totals->started_at = process_state->seen_at =
+		MAX(process_state->seen_at, time);
+}
+
+GHashTable *process_state_thread_ids(const struct process_state *process_state)
+{
+	GHashTable *ids = g_hash_table_new(NULL, NULL);
+
+	for_each_value(const struct thread_record, thread, process_state->threads)
+		if (thread->tid && !thread->exited)
+			g_hash_table_insert(ids, NUMBER_KEY(thread->tid), NUMBER_KEY(thread->id));
+	return ids;
+}
+
+uint32_t process_state_image(const struct process_state *process_state)
+{
+	return process_state->image;
+}
+
 void process_state_set_parent(struct process_state *process_state, pid_t pid)
 {
 	process_state->parent_pid = pid;

@@ -37,6 +37,16 @@ GArray *process_state_take_events(struct process_state *process_state);
 struct process_start process_state_start(const struct process_state *process_state,
 					 const struct totals *totals);
 
+/* The same, from where it is now. */
+struct process_start process_state_origin(const struct process_state *process_state);
+
+/* For events that go on after a gap. Call it between two intervals. */
+void process_state_skip_to(struct process_state *process_state, uint64_t time);
+
+/* The ids of its live threads, by tid. */
+GHashTable *process_state_thread_ids(const struct process_state *process_state);
+uint32_t process_state_image(const struct process_state *process_state);
+
 void process_state_set_parent(struct process_state *process_state, pid_t pid);
 
 /* Counts the timelines that are being drawn of the process. */

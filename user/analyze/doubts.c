@@ -19,6 +19,8 @@ static const double MIN_UNKNOWN_SHARE = 0.10, MIN_SPINNING_SHARE = 0.25;
 static const double MIN_OUTSIDE_LOCK_SHARE = 0.5;
 /* The last sweep may be a little older than the run's end. */
 static const double THROUGHOUT = 0.9;
+/* A task's wait is timed only from the first look at it, which takes a while in a large program. */
+static const double TASK_THROUGHOUT = 0.5;
 /* In multiples of --long-wait: a wait that began during a long run, and one for a lock. */
 static const double MANY_LONG_WAITS = 10, HALF_A_LONG_WAIT = 0.5;
 /* Whatever --long-wait allows, a wait that fills the run may never end. */
@@ -200,10 +202,9 @@ static double lasting_seconds(const struct doubts *doubts)
 }
 
 /* Returns the time that it has thereby spoken for, of the kind `unknown`. */
-static double doubt_lasting_waits(struct doubts *doubts)
+static double doubt_lasting_waits(struct doubts *doubts, double threshold, double task_threshold)
 {
 	const struct process_snapshot *process = doubts->process;
-	double threshold = lasting_seconds(doubts);
 	g_autoptr(GArray) blocked = activities_new();
 	double unknown_seconds = 0;
 
@@ -212,8 +213,9 @@ static double doubt_lasting_waits(struct doubts *doubts)
 		bool is_slow_device =
 			awaits_device(wait) && MAX(wait->age_seconds, wait->usual_seconds) >=
 						       doubts->options->long_wait_seconds;
+		double least = wait->count ? task_threshold : threshold;
 
-		if (!thread || (wait->age_seconds < threshold && !is_slow_device))
+		if (!thread || (wait->age_seconds < least && !is_slow_device))
 			continue;
 		unknown_seconds += thread->wait_seconds[WAIT_UNKNOWN];
 		if (!is_idle_subscriber(process, wait) &&
@@ -438,7 +440,12 @@ void add_doubts(const struct process_snapshot *process, const struct detect_opti
 	doubt_idle_pools(&doubts);
 	doubt_waiting_clients(process, options, reasons);
 
-	double spoken_for = has_lasting_waits ? doubt_lasting_waits(&doubts) : 0;
+	double spoken_for =
+		has_lasting_waits
+			? doubt_lasting_waits(&doubts, lasting_seconds(&doubts),
+					      MIN(lasting_seconds(&doubts),
+						  TASK_THROUGHOUT * process->watched_seconds))
+			: 0;
 
 	doubt_outside_locks(&doubts);
 	doubt_endless_requests(&doubts);
@@ -467,4 +474,14 @@ void add_suspicions(const struct process_snapshot *process, const struct detect_
 					g_strdup_printf("Pid %d may also be stalled. %s %s",
 							process->pid, finding->summary,
 							finding->lacks_proof));
+}
+
+void add_long_blocks(const struct process_snapshot *process, const struct detect_options *options,
+		     GPtrArray *sentences)
+{
+	g_autoptr(GHashTable) accounted_for = g_hash_table_new(NULL, NULL);
+	double least = MANY_LONG_WAITS * options->long_wait_seconds;
+
+	doubt_lasting_waits(&(struct doubts){process, options, accounted_for, sentences}, least,
+			    least);
 }

@@ -9,3 +9,7 @@ void add_doubts(const struct process_snapshot *process, const struct detect_opti
 /* Only the stalls that lack proof, which another finding must not hide. */
 void add_suspicions(const struct process_snapshot *process, const struct detect_options *options,
 		    GPtrArray *sentences);
+/* Only the threads that have been blocked for so long that even the longest run would doubt them.
+ */
+void add_long_blocks(const struct process_snapshot *process, const struct detect_options *options,
+		     GPtrArray *sentences);

@@ -32,6 +32,15 @@ const char *finding_kind_name(enum finding_kind kind)
 	return KINDS[kind].name;
 }
 
+enum finding_kind finding_kind_named(const char *name)
+{
+	enum finding_kind kind = 0;
+
+	while (kind < FINDING_KIND_COUNT && g_strcmp0(name, finding_kind_name(kind)) != 0)
+		kind++;
+	return kind;
+}
+
 const char *finding_kind_title(enum finding_kind kind)
 {
 	return KINDS[kind].title;

@@ -33,6 +33,8 @@ enum severity {
 };
 
 const char *finding_kind_name(enum finding_kind kind);
+/* FINDING_KIND_COUNT if there is none. `name` may be NULL. */
+enum finding_kind finding_kind_named(const char *name);
 const char *finding_kind_title(enum finding_kind kind);
 enum severity finding_severity(enum finding_kind kind);
 const char *severity_name(enum severity severity);

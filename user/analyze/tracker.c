@@ -267,6 +267,8 @@ static void open_tracked(const struct tracker *tracker, struct tracked_finding *
 	known->opened_at = tracker->wall_time;
 	stamp(known);
 	tracker->listener(tracker->context, known->latest);
+	known->id = known->latest->id;
+	known->opened_at = known->latest->opened_at;
 }
 
 static void take_finding(struct tracker *tracker, struct finding *finding)

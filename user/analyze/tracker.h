@@ -8,8 +8,11 @@
 
 struct tracker;
 
-/* Told of each opening, and of each closing: then `closed_at` is set. It lasts for the call. */
-typedef void tracker_listener(void *context, const struct finding *finding);
+/*
+ * Told of each opening, and of each closing: then `closed_at` is set. It lasts for the call. At an
+ * opening the listener may replace `id` and `opened_at`.
+ */
+typedef void tracker_listener(void *context, struct finding *finding);
 
 struct tracker *tracker_new(double window_seconds, tracker_listener *listener, void *context);
 void tracker_free(struct tracker *tracker);

@@ -27,6 +27,13 @@ char *words_duration(double seconds)
 	return g_strdup_printf("%" PRIu64 " days", whole / DAY);
 }
 
+char *words_time(int64_t microseconds)
+{
+	g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(microseconds / G_USEC_PER_SEC);
+
+	return g_date_time_format_iso8601(time);
+}
+
 char *words_bytes(double bytes)
 {
 	static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
@@ -97,4 +104,27 @@ char *words_list(const GPtrArray *items, guint most)
 	if (items->len > most)
 		g_string_append_printf(text, " and %u more", items->len - most);
 	return g_string_free(text, false);
+}
+
+static long columns_of(const char *character)
+{
+	gunichar code = g_utf8_get_char(character);
+
+	return g_unichar_iszerowidth(code) ? 0 : 1 + g_unichar_iswide(code);
+}
+
+long words_columns(const char *text)
+{
+	long columns = 0;
+
+	for (; *text; text = g_utf8_next_char(text))
+		columns += columns_of(text);
+	return columns;
+}
+
+const char *words_fit(const char *text, long columns)
+{
+	while (*text && (columns -= columns_of(text)) >= 0)
+		text = g_utf8_next_char(text);
+	return text;
 }

@@ -6,6 +6,9 @@
 /* "40 ms", "8.7 s", "95 s", "12 min", "1 h 50 min". */
 char *words_duration(double seconds);
 
+/* "2027-01-31T03:12:00Z", from microseconds since 1970. --since takes it. */
+char *words_time(int64_t microseconds);
+
 /* "900 KiB", "1.5 MiB", "48 MiB". */
 char *words_bytes(double bytes);
 
@@ -23,6 +26,12 @@ char *words_printable(const char *text);
 
 /* The same, but for the line breaks. */
 char *words_printable_lines(const char *text);
+
+/* That printable text takes on a terminal. */
+long words_columns(const char *text);
+
+/* The end of as much of it as fits. */
+const char *words_fit(const char *text, long columns);
 
 static inline double percent(double share)
 {

@@ -30,7 +30,10 @@ static bool is_given(const GOptionEntry *entry)
 
 static bool is_target(const GOptionEntry *entry)
 {
-	return g_strv_contains((const char *[]){"pid", "cgroup", "pod", NULL}, entry->long_name);
+	static const char *const targets[] = {"pid",  "cgroup",	   "pod", "name",
+					      "unit", "container", NULL};
+
+	return g_strv_contains(targets, entry->long_name);
 }
 
 /*

@@ -55,3 +55,12 @@ sigset_t ending_signals(void)
 		sigaddset(&signals, SIGHUP);
 	return signals;
 }
+
+bool read_text_or_json(const char *text, const char *what, bool *is_json, GError **error)
+{
+	g_autofree char *name = g_strstrip(g_ascii_strdown(text ?: "text", -1));
+
+	*is_json = g_str_equal(name, "json");
+	return *is_json || g_str_equal(name, "text") ||
+	       fail(error, "--format: \"%s\" is not a format of %s\nUse text or json.", text, what);
+}

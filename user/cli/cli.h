@@ -16,6 +16,8 @@ int run_profile(char **arguments);
 int run_dump(char **arguments);
 int run_report(char **arguments);
 int run_diff(char **arguments);
+int run_top(char **arguments);
+int run_findings(char **arguments);
 int run_daemon(char **arguments);
 int run_doctor(char **arguments);
 
@@ -33,3 +35,6 @@ void raise_descriptor_limit(void);
 
 /* Those that ask waitwho to finish. */
 sigset_t ending_signals(void);
+
+/* The --format of a command that has only these two. NULL is text. `what` is for the error. */
+bool read_text_or_json(const char *text, const char *what, bool *is_json, GError **error);

@@ -28,6 +28,7 @@ struct daemon {
 	char *token;
 	struct log *log;
 	struct log *notices; /* NULL until the targets are gone */
+	struct history *history;
 	struct monitor *monitor;
 	struct server *server;
 	struct engine *engine;
@@ -37,6 +38,7 @@ struct daemon {
 static void daemon_clear(struct daemon *daemon)
 {
 	server_stop(daemon->server);
+	history_close(daemon->history);
 	log_close(daemon->log);
 	log_close(daemon->notices);
 	engine_free(daemon->engine);
@@ -93,8 +95,8 @@ static void count_processes(struct daemon *daemon, const struct snapshot *snapsh
 		g_autoptr(GRefString) line =
 			g_ref_string_new("waitwho: every process of --pid has exited, so nothing "
 					 "is watched any more\n"
-					 "Restart the daemon with the new pids, or use --cgroup, "
-					 "which follows restarts.");
+					 "Restart the daemon with the new pids, or use --name, "
+					 "--unit, --container or --cgroup, which follow restarts.");
 
 		daemon->notices = log_open(STDERR_FILENO);
 		log_write(daemon->notices, line);
@@ -123,6 +125,17 @@ static void on_interval(void *context, const struct interval *interval)
 	request_queue_add_interval(server_request_queue(daemon->server), interval);
 }
 
+/* At boot the daemon may come first, but it may also be a typing error. */
+static void note_absence(struct node *node, struct selector *selector, GPtrArray *notes)
+{
+	g_autoptr(GError) absence = NULL;
+
+	if (!check_selector(node, selector, &absence))
+		g_ptr_array_add(notes, g_strdup_printf("%.*s yet; the daemon waits for one",
+						       (int)strcspn(absence->message, "\n"),
+						       absence->message));
+}
+
 static bool check_call(struct daemon *daemon, GError **error)
 {
 	struct shared_options *shared = &daemon->options.shared;
@@ -132,6 +145,7 @@ static bool check_call(struct daemon *daemon, GError **error)
 	    (token_file && !(daemon->token = read_token_file(token_file, error))) ||
 	    !resolve_targets(shared->pids, &shared->cgroup, shared->notes, error))
 		return false;
+	note_absence(shared->node, shared->selector, shared->notes);
 	print_notes(shared->notes);
 	return check_requirements(error) && check_readable(shared->pids, error);
 }
@@ -155,19 +169,18 @@ static bool start(struct daemon *daemon, GError **error)
 	daemon->own.started_at = wall_seconds();
 	daemon->own.cpu_budget = daemon->options.cpu_budget;
 	daemon->own.names_findings = daemon->options.finding_names == PROBE_ALWAYS;
+	daemon->history = history_open(daemon->options.history, &shared->detect, error);
+	if (!daemon->history)
+		return false;
 	daemon->log = log_open(STDOUT_FILENO);
-	daemon->monitor = monitor_new(&shared->detect, on_line, daemon->log);
-	daemon->server =
-		server_start((struct server_options){listener, daemon->event_fd, daemon->token,
-						     &shared->detect, shared->node},
-			     monitor_status(daemon->monitor, daemon->own), error);
+	daemon->monitor = monitor_new(&shared->detect, daemon->history, on_line, daemon->log);
+	daemon->server = server_start(
+		(struct server_options){listener, daemon->event_fd, daemon->token, &shared->detect,
+					shared->node, history_store(daemon->history)},
+		monitor_status(daemon->monitor, daemon->own), error);
 	if (daemon->server)
 		daemon->engine = engine_start(
-			(struct engine_options){shared->pids, shared->cgroup, NULL, shared->node,
-						true, shared->mutex_probe, shared->heap_walk,
-						shared->cache_lines != PROBE_NEVER,
-						.on_interval = on_interval, daemon,
-						daemon->options.cpu_budget},
+			continuous_options(shared, daemon->options.cpu_budget, on_interval, daemon),
 			error);
 	if (!daemon->engine)
 		return false;

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "cli/shared_options.h"
+#include "history/store.h"
 
 struct daemon_options {
 	struct shared_options shared;
 	GUri *listen;
 	char *token_file;
 	enum probe_mode finding_names;
-	double cpu_budget; /* in CPUs */
+	double cpu_budget;	      /* in CPUs */
+	struct store_options history; /* it owns the directory's name */
 	bool wants_help;
 };
 

@@ -234,7 +234,7 @@ int run_doctor(char **arguments)
 	g_autoptr(GError) error = NULL;
 	g_autoptr(GArray) pids = array_new(sizeof(pid_t), NULL);
 	g_autoptr(GString) text = g_string_new("");
-	struct checkup checkup = {.printer = {text, wants_colour(STDOUT_FILENO)}};
+	struct checkup checkup = {.printer = {text, .colour = wants_colour(STDOUT_FILENO)}};
 	gboolean wants_help = false;
 
 	if (!parse_options(arguments, pids, &wants_help, &error))

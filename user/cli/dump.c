@@ -10,7 +10,6 @@
 #include "engine/engine.h"
 #include "engine/profile.h"
 #include "options/targets.h"
-#include "options/values.h"
 #include "report/dump.h"
 
 /* Long enough for two sweeps to agree on a deadlock, and for a tick to find what runs. */
@@ -23,7 +22,7 @@ static const char HELP[] =
 	"It takes under a second, and does not stop the target.\n"
 	"\n"
 	"Target (one of), with its descendants:\n"
-	"  -p, --pid PID[,PID...]     Running processes. The pids alone will do.\n"
+	"  -p, --pid PID[,PID...]     Running processes. The pids alone will do.\n" SELECTOR_HELP
 	"      --cgroup PATH          The processes in a cgroup and in those below it\n"
 	"      --pod NAMESPACE/NAME   The containers of a Kubernetes pod on this node\n"
 	"\n"
@@ -41,7 +40,6 @@ static const char HELP[] =
 
 struct dump {
 	struct shared_options shared;
-	char *pod;
 	bool is_json;
 	gboolean wants_help;
 	struct engine *engine;
@@ -53,28 +51,19 @@ static void dump_clear(struct dump *dump)
 {
 	profile_free(dump->profile);
 	engine_free(dump->engine);
-	g_free(dump->pod);
 	shared_options_clear(&dump->shared);
-}
-
-static bool read_format(const char *text, struct dump *dump, GError **error)
-{
-	g_autofree char *name = g_strstrip(g_ascii_strdown(text ?: "text", -1));
-
-	dump->is_json = !strcmp(name, "json");
-	return dump->is_json || !strcmp(name, "text") ||
-	       fail(error, "--format: \"%s\" is not a format of a dump\nUse text or json.", text);
 }
 
 static bool check_target(const struct dump *dump, const struct call *call, GError **error)
 {
-	unsigned int targets = count_targets(&dump->shared) + (dump->pod != NULL);
+	unsigned int targets = count_targets(&dump->shared);
 
 	if (call->command)
 		return fail(error,
 			    "a dump starts no command\nStart it yourself, and give its pid.");
 	return targets == 1 ||
-	       fail(error, "%s\nGive one of --pid PID, --cgroup PATH or --pod NAMESPACE/NAME.",
+	       fail(error,
+		    "%s\nGive one of " TARGET_NAMES ", --cgroup PATH or --pod NAMESPACE/NAME.",
 		    targets ? "more than one kind of target" : "nothing to dump");
 }
 
@@ -82,15 +71,11 @@ static bool parse_options(char **arguments, struct dump *dump, GError **error)
 {
 	struct shared_options *shared = &dump->shared;
 	auto_call struct call call = {0};
-	g_autofree char *pod = NULL;
 	g_autofree char *format = NULL;
 	const GOptionEntry entries[] = {
-		TEXT_LIST_OPTION("pid", 'p', &shared->given.pids),
-		TEXT_LIST_OPTION("cgroup", 0, &shared->given.cgroups),
-		TEXT_OPTION("pod", 0, &pod),
+		TARGET_OPTIONS(shared),
+		POD_OPTION(shared),
 		TEXT_OPTION("format", 0, &format),
-		TEXT_OPTION("node", 0, &shared->given.node),
-		TEXT_OPTION("pod-logs", 0, &shared->given.pod_logs),
 		FLAG_OPTION("help", 'h', &dump->wants_help),
 		G_OPTION_ENTRY_NULL,
 	};
@@ -99,10 +84,9 @@ static bool parse_options(char **arguments, struct dump *dump, GError **error)
 		return false;
 	if (!shared->given.pids && *call.extra)
 		shared->given.pids = g_new0(char *, 1);
-	if (dump->wants_help ||
-	    (shared_options_read(shared, call.extra, arguments[0], error) &&
-	     (!pod || (dump->pod = parse_pod("--pod", pod, error))) &&
-	     check_target(dump, &call, error) && read_format(format, dump, error)))
+	if (dump->wants_help || (shared_options_read(shared, call.extra, arguments[0], error) &&
+				 check_target(dump, &call, error) &&
+				 read_text_or_json(format, "a dump", &dump->is_json, error)))
 		return true;
 	mention_environment(entries, error);
 	return false;
@@ -120,19 +104,18 @@ static bool watch(struct dump *dump, GError **error)
 {
 	struct shared_options *shared = &dump->shared;
 
-	if (!resolve_targets(shared->pids, &shared->cgroup, shared->notes, error) ||
-	    !check_pod(shared->node, dump->pod, error) || !check_requirements(error) ||
+	if (!find_targets(shared, shared->notes, error) || !check_requirements(error) ||
 	    !check_readable(shared->pids, error))
 		return false;
 	print_notes(shared->notes);
 	raise_descriptor_limit();
 	dump->profile = profile_new((struct profile_scope){.detect = &shared->detect}, NULL);
-	dump->engine =
-		engine_start((struct engine_options){shared->pids, shared->cgroup, dump->pod,
-						     shared->node, .mutex_probe = PROBE_NEVER,
-						     .heap_walk = PROBE_NEVER, .is_dump = true,
-						     .on_interval = add_interval, .context = dump},
-			     error);
+	dump->engine = engine_start(
+		(struct engine_options){shared->pids, shared->cgroup, shared->pod, shared->selector,
+					shared->node, .mutex_probe = PROBE_NEVER,
+					.heap_walk = PROBE_NEVER, .is_dump = true,
+					.on_interval = add_interval, .context = dump},
+		error);
 	if (!dump->engine)
 		return false;
 	/* The first sweep finds the runtimes, without which the last would have no names. */

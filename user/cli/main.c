@@ -11,10 +11,12 @@ static const char USAGE[] =
 	"Usage:\n"
 	"  waitwho profile [OPTION...]   Watch processes for a while, and report who held them up\n"
 	"  waitwho dump PID              Show every thread now, and what it waits for\n"
+	"  waitwho top [TARGET]          Show who loses time now, on the whole screen\n"
 	"  waitwho report FILE.waitwho   Report on a run that `profile -o FILE.waitwho` has saved\n"
 	"  waitwho diff BEFORE AFTER     Compare two saved runs: what is new, worse, better or "
 	"gone\n"
 	"  waitwho daemon [OPTION...]    Watch all the time; log findings and serve metrics\n"
+	"  waitwho findings [--since 1h] List a daemon's open and past findings\n"
 	"  waitwho doctor [--pid PID]    Say what works on this machine, and how to fix the rest\n"
 	"  waitwho help COMMAND          Show a command's options\n"
 	"  waitwho --version\n"
@@ -47,24 +49,20 @@ static void reserve_standard_error(void)
 
 static int run_command(char **arguments)
 {
+	static const struct {
+		const char *name;
+		int (*run)(char **arguments);
+	} commands[] = {{"profile", run_profile},   {"dump", run_dump},	   {"top", run_top},
+			{"report", run_report},	    {"diff", run_diff},	   {"daemon", run_daemon},
+			{"findings", run_findings}, {"doctor", run_doctor}};
 	g_autoptr(GError) error = NULL;
 
-	if (!strcmp(*arguments, "profile"))
-		return run_profile(arguments);
-	if (!strcmp(*arguments, "dump"))
-		return run_dump(arguments);
-	if (!strcmp(*arguments, "report"))
-		return run_report(arguments);
-	if (!strcmp(*arguments, "diff"))
-		return run_diff(arguments);
-	if (!strcmp(*arguments, "daemon"))
-		return run_daemon(arguments);
-	if (!strcmp(*arguments, "doctor"))
-		return run_doctor(arguments);
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+		if (!strcmp(*arguments, commands[i].name))
+			return commands[i].run(arguments);
 	fail(&error,
-	     "unknown command: %s\nThe commands are `profile`, `dump`, `report`, `diff`, `daemon` "
-	     "and "
-	     "`doctor`. See `waitwho --help`.",
+	     "unknown command: %s\nThe commands are `profile`, `dump`, `top`, `report`, `diff`, "
+	     "`daemon`, `findings` and `doctor`. See `waitwho --help`.",
 	     *arguments);
 	return complain(EXIT_WRONG_CALL, error);
 }

@@ -50,7 +50,7 @@ static bool is_target_gone(struct run *run)
 {
 	if (run->options.command)
 		return command_has_ended(&run->command);
-	if (engine_live_processes(run->engine))
+	if (engine_live_processes(run->engine) || run->options.shared.selector)
 		return false;
 	/* An empty cgroup may fill again. */
 	return !run->options.shared.cgroup || access(run->options.shared.cgroup, F_OK) != 0;
@@ -88,9 +88,7 @@ static bool watch_from_here(struct run *run, GError **error)
 	struct profile_options *options = &run->options;
 	struct delivery *delivery = &run->delivery;
 
-	if (!resolve_targets(options->shared.pids, &options->shared.cgroup, run->omissions,
-			     error) ||
-	    !check_pod(options->shared.node, options->pod, error) ||
+	if (!find_targets(&options->shared, run->omissions, error) ||
 	    !delivery_init(delivery, &options->output, error) || !check_requirements(error) ||
 	    !check_readable(options->shared.pids, error))
 		return false;
@@ -113,8 +111,9 @@ static bool watch_from_here(struct run *run, GError **error)
 	profile_add_limits(run->profile, run->omissions, false);
 	run->engine = engine_start(
 		(struct engine_options){
-			options->shared.pids, options->shared.cgroup, options->pod,
-			options->shared.node, .mutex_probe = options->shared.mutex_probe,
+			options->shared.pids, options->shared.cgroup, options->shared.pod,
+			options->shared.selector, options->shared.node,
+			.mutex_probe = options->shared.mutex_probe,
 			.heap_walk = options->shared.heap_walk,
 			.searches_lines = options->shared.cache_lines != PROBE_NEVER,
 			.has_timeline = delivery->timeline != NULL,
@@ -123,7 +122,8 @@ static bool watch_from_here(struct run *run, GError **error)
 		error);
 	if (!run->engine)
 		return false;
-	if (!options->shared.cgroup && !engine_live_processes(run->engine))
+	if (!options->shared.cgroup && !options->shared.selector &&
+	    !engine_live_processes(run->engine))
 		return fail(error,
 			    "the target exited before it could be watched\n"
 			    "To profile a short-lived program, start it with `waitwho profile "

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "options/address.h"
+#include "options/times.h"
 #include "options/values.h"
 
 const char PROFILE_HELP[] =
@@ -12,7 +13,8 @@ const char PROFILE_HELP[] =
 	"Ctrl-C, or the target's exit, ends the run early with a full report.\n"
 	"\n"
 	"Target (one of):\n"
-	"  -p, --pid PID[,PID...]     Running processes. A thread's id means its process.\n"
+	"  -p, --pid PID[,PID...]     Running processes. A thread's id means its "
+	"process.\n" SELECTOR_HELP
 	"      --cgroup PATH          The processes in a cgroup and in those below it\n"
 	"      --pod NAMESPACE/NAME   The containers of a Kubernetes pod on this node\n"
 	"      -- COMMAND [ARG...]    A command to start. Under sudo it runs as you, not as root.\n"
@@ -21,6 +23,8 @@ const char PROFILE_HELP[] =
 	"  -d, --duration TIME        30s, 500ms, 2m, 1h or 1d (default: 10s, or the command's "
 	"life)\n" OUTPUT_HELP
 	"      --daemon ADDRESS       Ask a running daemon. With no target: all that it watches.\n"
+	"      --since TIME           Ask it about the past: 10m, 03:12, or a date and a time.\n"
+	"                             The stretch lasts for --duration, or until now.\n"
 	"      --token-file FILE      The daemon's token, for one that asks for it\n" TUNING_HELP
 	"Exit status: 0 done, 1 could not profile, 2 wrong call, 3 --fail-on, or a failed "
 	"command's own\n"
@@ -31,28 +35,29 @@ const char PROFILE_HELP[] =
 	"run.waitwho\n"
 	"  sudo waitwho profile --fail-on warning --ignore 'long_wait:Cache.@lock' -- ruby "
 	"load.rb\n"
-	"  waitwho profile --daemon localhost --pid 4242 --view holders -o holders.pprof\n";
+	"  waitwho profile --daemon localhost --pid 4242 --view holders -o holders.pprof\n"
+	"  waitwho profile --daemon localhost --unit app --since 03:12 -d 2m\n";
 
 struct raw_options {
 	struct call call;
-	char **pods;
 	char *duration;
 	char *daemon;
+	char *since;
 };
 
 static void raw_options_clear(struct raw_options *raw)
 {
 	call_clear(&raw->call);
-	g_strfreev(raw->pods);
 	g_free(raw->duration);
 	g_free(raw->daemon);
+	g_free(raw->since);
 }
 
 void profile_options_clear(struct profile_options *options)
 {
 	shared_options_clear(&options->shared);
 	g_clear_pointer(&options->daemon, g_uri_unref);
-	g_free(options->pod);
+	g_free(options->since);
 	g_free(options->token_file);
 	output_options_clear(&options->output);
 }
@@ -60,57 +65,27 @@ void profile_options_clear(struct profile_options *options)
 static bool check_target(const struct raw_options *raw, const struct profile_options *options,
 			 GError **error)
 {
-	unsigned int targets =
-		count_targets(&options->shared) + (options->command != NULL) + (raw->pods != NULL);
+	unsigned int targets = count_targets(&options->shared) + (options->command != NULL);
 
-	if (raw->pods && raw->pods[1])
-		return fail(error, "more than one --pod\nProfile one at a time, or give --daemon "
-				   "and no target for all of a node's.");
 	if (raw->daemon && options->command)
 		return fail(error, "a daemon cannot start a command\nLeave out --daemon, or start "
 				   "the command yourself and give its --pid.");
 	if (targets > 1 || (!targets && !raw->daemon))
 		return fail(error,
-			    "%s\nGive one of --pid PID, --cgroup PATH, --pod NAMESPACE/NAME or -- "
-			    "COMMAND.",
+			    "%s\nGive one of " TARGET_NAMES
+			    ", --cgroup PATH, --pod NAMESPACE/NAME or -- COMMAND.",
 			    targets ? "more than one kind of target" : "nothing to profile");
-	return true;
-}
-
-/* An option is for the daemon's own start, or for a call to one. */
-static bool check_all_apply(const struct raw_options *raw, struct profile_options *options,
-			    GError **error)
-{
-	const struct shared_options *shared = &options->shared;
-	const char *const daemons_own[][2] = {{"mutex-probe", shared->given.mutex_probe},
-					      {"cache-lines", shared->given.cache_lines},
-					      {"heap-walk", shared->given.heap_walk},
-					      {"node", shared->given.node},
-					      {"pod-logs", shared->given.pod_logs}};
-
-	if (!raw->daemon)
-		return !options->token_file ||
-		       refuse_unused(
-			       &raw->call, "token-file", "without --daemon",
-			       "Give --daemon the daemon's address, or leave out --token-file.",
-			       shared->notes, error);
-	for (size_t i = 0; i < G_N_ELEMENTS(daemons_own); i++)
-		if (daemons_own[i][1] &&
-		    !refuse_unused(&raw->call, daemons_own[i][0],
-				   "with --daemon: the daemon's own setting holds",
-				   "Give it to `waitwho daemon`, or profile without --daemon.",
-				   shared->notes, error))
-			return false;
 	return true;
 }
 
 static bool read_values(const struct raw_options *raw, struct profile_options *options,
 			GError **error)
 {
-	options->duration_seconds = options->command ? INFINITY : DEFAULT_DURATION_SECONDS;
-	return (!raw->duration ||
+	options->duration_seconds =
+		options->command || raw->since ? INFINITY : DEFAULT_DURATION_SECONDS;
+	return (!raw->since || (options->since = time_for_query("--since", raw->since, error))) &&
+	       (!raw->duration ||
 		parse_duration("--duration", raw->duration, &options->duration_seconds, error)) &&
-	       (!raw->pods || (options->pod = parse_pod("--pod", raw->pods[0], error))) &&
 	       (!raw->daemon ||
 		(options->daemon = parse_address("--daemon", raw->daemon, error))) &&
 	       output_options_read(&options->output, &raw->call, options->shared.notes, error);
@@ -122,10 +97,11 @@ bool parse_profile_options(char **arguments, struct profile_options *options, GE
 	gboolean wants_help = false;
 	const GOptionEntry entries[] = {
 		SHARED_OPTIONS(&options->shared),
-		TEXT_LIST_OPTION("pod", 0, &raw.pods),
+		POD_OPTION(&options->shared),
 		TEXT_OPTION("duration", 'd', &raw.duration),
 		OUTPUT_OPTIONS(&options->output),
 		TEXT_OPTION("daemon", 0, &raw.daemon),
+		TEXT_OPTION("since", 0, &raw.since),
 		TEXT_OPTION("token-file", 0, &options->token_file),
 		FLAG_OPTION("help", 'h', &wants_help),
 		G_OPTION_ENTRY_NULL,
@@ -140,9 +116,12 @@ bool parse_profile_options(char **arguments, struct profile_options *options, GE
 	options->wants_help = wants_help;
 	if (wants_help)
 		return true;
+	/* Only a daemon has a past. */
+	if (raw.since && !raw.daemon)
+		raw.daemon = g_strdup(DEFAULT_ADDRESS);
 	if (shared_options_read(&options->shared, raw.call.extra, arguments[0], error) &&
 	    check_target(&raw, options, error) && read_values(&raw, options, error) &&
-	    check_all_apply(&raw, options, error))
+	    check_daemon_use(&options->shared, &raw.call, raw.daemon, options->token_file, error))
 		return true;
 	mention_environment(entries, error);
 	return false;

@@ -6,9 +6,9 @@
 
 struct profile_options {
 	struct shared_options shared;
-	char *pod;		 /* NAMESPACE/NAME */
 	char **command;		 /* points into the arguments; NULL if there is none */
-	double duration_seconds; /* INFINITY for a command's whole life */
+	double duration_seconds; /* INFINITY for a command's whole life, or until now */
+	char *since;		 /* as a query has it; NULL unless it is about the past */
 	struct output_options output;
 	GUri *daemon; /* NULL to attach here */
 	char *token_file;

@@ -1,34 +1,18 @@
 #include "cli/remote.h"
 
-#include <curl/curl.h>
+#include <math.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/words.h"
 #include "cli/cli.h"
 #include "options/token.h"
 #include "options/values.h"
+#include "serve/client.h"
 #include "serve/request.h"
 
-#define CONNECT_TIMEOUT_SECONDS 5L
-/* Beyond the profile's own length. */
-#define ANSWER_TIMEOUT_SECONDS 30L
-#define MAX_REASON_BYTES 1024
-
-struct exchange {
-	CURL *curl;
-	int socket;
-	int signals;
-	bool was_interrupted;
-};
-
-static void add_parameter(GString *query, const char *name, const char *value)
-{
-	g_string_append_printf(query, "%s%s=", query->len ? "&" : "", name);
-	g_string_append_uri_escaped(query, value, NULL, false);
-}
+/* That a week of a large node may take to read. */
+#define PAST_SECONDS 600
 
 /* The daemon has another working directory. Any other path is for it to resolve. */
 static void add_cgroup(GString *query, const char *path)
@@ -52,145 +36,56 @@ static void add_formats(GString *query, const struct profile_options *options)
 		add_parameter(query, "view", view_name(options->output.view));
 }
 
-static char *profile_url(const struct profile_options *options, bool colour)
+static GString *profile_query(const struct profile_options *options, bool colour)
 {
 	const struct shared_options *shared = &options->shared;
-	const char *host = g_uri_get_host(options->daemon);
-	g_autofree char *path = g_strconcat(g_uri_get_path(options->daemon), "/profile", NULL);
-	g_autoptr(GString) query = g_string_new("");
+	GString *query = g_string_new("");
 
-	g_string_printf(query, "seconds=%.3f&colour=%d", options->duration_seconds, colour);
+	g_string_printf(query, "colour=%d", colour);
+	if (isfinite(options->duration_seconds))
+		g_string_append_printf(query, "&seconds=%.3f", options->duration_seconds);
+	if (options->since)
+		add_parameter(query, "since", options->since);
 	add_formats(query, options);
 	for_each_element(const pid_t, pid, shared->pids)
 		g_string_append_printf(query, "&pid=%d", *pid);
 	if (shared->cgroup)
 		add_cgroup(query, shared->cgroup);
-	if (options->pod)
-		add_parameter(query, "pod", options->pod);
+	if (shared->pod)
+		add_parameter(query, "pod", shared->pod);
+	if (shared->selector)
+		add_parameter(query, selector_kind_name(selector_kind(shared->selector)),
+			      selector_text(shared->selector));
 	if (shared->given.long_wait)
 		add_parameter(query, "long_wait", shared->given.long_wait);
 	for (char **rule = shared->given.ignored; rule && *rule; rule++)
 		add_parameter(query, "ignore", *rule);
-	/* The daemon's own --listen will do as its address. */
-	if (!*host || !strcmp(host, "0.0.0.0") || !strcmp(host, "::"))
-		host = "127.0.0.1";
-	return g_uri_join(G_URI_FLAGS_ENCODED, g_uri_get_scheme(options->daemon), NULL, host,
-			  g_uri_get_port(options->daemon), path, query->str, NULL);
+	return query;
 }
 
-static size_t on_data(char *bytes, size_t size, size_t count, void *body)
+static void read_outcome(const struct reply *reply, struct outcome *outcome)
 {
-	g_string_append_len(body, bytes, (gssize)(size * count));
-	return size * count;
+	if (!parse_severity(reply_header(reply, SEVERITY_HEADER, 0), &outcome->worst, NULL))
+		outcome->worst = SEVERITY_NONE;
+	outcome->is_unsure = !outcome->worst && g_strcmp0(reply_header(reply, VERDICT_HEADER, 0),
+							  verdict_name(VERDICT_HEALTHY)) != 0;
+	outcome->had_no_process = !g_strcmp0(reply_header(reply, PROCESSES_HEADER, 0), "0");
 }
 
-static int on_socket(void *exchange, curl_socket_t socket, curlsocktype purpose)
-{
-	(void)purpose;
-	((struct exchange *)exchange)->socket = socket;
-	return CURL_SOCKOPT_OK;
-}
-
-static bool ask_to_finish(struct exchange *exchange)
-{
-	bool is_first = !exchange->was_interrupted;
-
-	exchange->was_interrupted = true;
-	return is_first && send(exchange->socket, FINISH_NOW, strlen(FINISH_NOW), MSG_NOSIGNAL) > 0;
-}
-
-static CURLcode perform(struct exchange *exchange)
-{
-	struct curl_waitfd signals = {exchange->signals, CURL_WAIT_POLLIN, 0};
-	struct signalfd_siginfo received;
-	CURLM *transfers = curl_multi_init();
-	int running = 1;
-
-	curl_multi_add_handle(transfers, exchange->curl);
-	while (!curl_multi_perform(transfers, &running) && running) {
-		curl_multi_poll(transfers, &signals, 1, INT_MAX, NULL);
-		if (read(exchange->signals, &received, sizeof(received)) > 0 &&
-		    !ask_to_finish(exchange))
-			break;
-	}
-
-	const CURLMsg *done = curl_multi_info_read(transfers, &running);
-	CURLcode result = done ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
-
-	curl_multi_remove_handle(transfers, exchange->curl);
-	curl_multi_cleanup(transfers);
-	return result;
-}
-
-static CURLcode get(struct exchange *exchange, const char *url, const char *token, double seconds,
-		    GString *body)
-{
-	CURL *curl = exchange->curl;
-
-	curl_easy_setopt(curl, CURLOPT_URL, url);
-	/* A proxy would see the token, and would not be a loopback peer. */
-	curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
-	curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-	curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token);
-	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_SECONDS);
-	curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)seconds + ANSWER_TIMEOUT_SECONDS);
-	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
-	curl_easy_setopt(curl, CURLOPT_WRITEDATA, body);
-	curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, on_socket);
-	curl_easy_setopt(curl, CURLOPT_SOCKOPTDATA, exchange);
-	return perform(exchange);
-}
-
-static const char *header_of(CURL *curl, const char *name)
-{
-	struct curl_header *header;
-
-	return curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &header) ? NULL : header->value;
-}
-
-static bool read_answer(CURL *curl, const char *address, const GString *body,
-			struct outcome *outcome, GError **error)
-{
-	const char *severity = header_of(curl, SEVERITY_HEADER);
-	const char *type = NULL;
-	long status = 0;
-
-	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-	curl_easy_getinfo(curl, CURLINFO_CONTENT_TYPE, &type);
-	if (status == HTTP_OK && severity) {
-		if (!parse_severity(severity, &outcome->worst, NULL))
-			outcome->worst = SEVERITY_NONE;
-		outcome->is_unsure =
-			!outcome->worst && g_strcmp0(header_of(curl, VERDICT_HEADER),
-						     verdict_name(VERDICT_HEALTHY)) != 0;
-		outcome->had_no_process = !g_strcmp0(header_of(curl, PROCESSES_HEADER), "0");
-		return true;
-	}
-	if (status == HTTP_OK || g_strcmp0(type, TEXT_MEDIA_TYPE) != 0)
-		return fail(error,
-			    "%s answered with status %ld, and is no waitwho daemon\nGive --daemon "
-			    "the address that the daemon's --listen has.",
-			    address, status);
-
-	g_autofree char *reason = g_strchomp(g_strndup(body->str, MAX_REASON_BYTES));
-
-	return fail(error, "the daemon at %s refused (%ld): %s", address, status, reason);
-}
-
-static void print_daemons_notes(CURL *curl)
+static void print_daemons_notes(const struct reply *reply)
 {
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-	struct curl_header *note;
 
-	while (!curl_easy_header(curl, NOTE_HEADER, notes->len, CURLH_HEADER, -1, &note))
-		g_ptr_array_add(notes, g_strdup(note->value));
+	for (const char *note; (note = reply_header(reply, NOTE_HEADER, notes->len));)
+		g_ptr_array_add(notes, g_strdup(note));
 	print_notes(notes);
 }
 
-static bool split_reports(CURL *curl, const GString *body, guint count, GPtrArray *reports,
+static bool split_reports(const struct reply *reply, guint count, GPtrArray *reports,
 			  GError **error)
 {
-	g_auto(GStrv) lengths = g_strsplit(header_of(curl, LENGTHS_HEADER) ?: "", " ", 0);
+	const GString *body = reply_body(reply);
+	g_auto(GStrv) lengths = g_strsplit(reply_header(reply, LENGTHS_HEADER, 0) ?: "", " ", 0);
 	guint64 start = 0, length = body->len;
 
 	for (guint i = 0; i < count; i++, start += length) {
@@ -213,30 +108,25 @@ bool ask_daemon(const struct profile_options *options, bool colour, int signals,
 	if (options->token_file && !token)
 		return false;
 
-	g_autofree char *url = profile_url(options, colour);
-	g_autofree char *address = g_uri_to_string(options->daemon);
-	g_autofree char *duration = words_duration(options->duration_seconds);
-	g_autoptr(GString) body = g_string_new("");
-	struct exchange exchange = {curl_easy_init(), -1, signals, false};
+	g_autoptr(GString) query = profile_query(options, colour);
+	g_autofree char *duration =
+		options->since ? NULL : words_duration(options->duration_seconds);
 
-	if (isatty(STDERR_FILENO))
+	if (duration && isatty(STDERR_FILENO))
 		fprintf(stderr, "Asking the daemon to watch for %s. Ctrl-C reports now.\n",
 			duration);
 
-	CURLcode result = get(&exchange, url, token, options->duration_seconds, body);
-	bool answered =
-		result ? fail(error,
-			      "no report from the daemon at %s: %s\nCheck that `waitwho "
-			      "daemon` runs and listens there, or leave out --daemon.",
-			      address,
-			      result == CURLE_ABORTED_BY_CALLBACK ? "interrupted"
-								  : curl_easy_strerror(result))
-		       : read_answer(exchange.curl, address, body, outcome, error) &&
-				 split_reports(exchange.curl, body, options->output.formats->len,
-					       reports, error);
+	struct reply *reply =
+		ask(&(struct question){options->daemon, token, "/profile", query->str,
+				       options->since ? PAST_SECONDS : options->duration_seconds,
+				       signals, !options->since},
+		    error);
+	bool answered = reply && split_reports(reply, options->output.formats->len, reports, error);
 
-	if (answered)
-		print_daemons_notes(exchange.curl);
-	curl_easy_cleanup(exchange.curl);
+	if (answered) {
+		read_outcome(reply, outcome);
+		print_daemons_notes(reply);
+	}
+	reply_free(reply);
 	return answered;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "options/targets.h"
 #include "options/values.h"
 
 void shared_options_init(struct shared_options *options)
@@ -15,10 +16,15 @@ void shared_options_clear(struct shared_options *options)
 {
 	g_array_unref(options->pids);
 	g_free(options->cgroup);
+	g_free(options->pod);
+	g_strfreev(options->given.pods);
 	g_ptr_array_unref(options->notes);
 	detect_options_clear(&options->detect);
 	g_strfreev(options->given.pids);
 	g_strfreev(options->given.cgroups);
+	selector_free(options->selector);
+	for (size_t i = 0; i < G_N_ELEMENTS(options->given.selectors); i++)
+		g_strfreev(options->given.selectors[i]);
 	g_strfreev(options->given.ignored);
 	g_free(options->given.long_wait);
 	g_free(options->given.mutex_probe);
@@ -27,6 +33,23 @@ void shared_options_clear(struct shared_options *options)
 	g_free(options->given.node);
 	g_free(options->given.pod_logs);
 	node_unref(options->node);
+}
+
+/* Of several kinds it reads the first. The caller refuses them. */
+static bool read_selector(struct shared_options *options, GError **error)
+{
+	for (enum selector_kind kind = 0; kind < G_N_ELEMENTS(options->given.selectors); kind++) {
+		char **given = options->given.selectors[kind];
+		g_autofree char *option = g_strconcat("--", selector_kind_name(kind), NULL);
+
+		if (given && given[1])
+			return fail(error, "more than one %s\n%s", option,
+				    kind == SELECT_NAME ? "Join them, as in 'puma|sidekiq'."
+							: "Give one, or a --cgroup that has all.");
+		if (given)
+			return (options->selector = selector_new(kind, option, *given, error));
+	}
+	return true;
 }
 
 /* An unquoted $(pidof name) arrives as one value and further bare numbers. */
@@ -50,7 +73,12 @@ static bool read_targets(struct shared_options *options, char **extra, const cha
 		return fail(error, "more than one --cgroup\nGive one that has both below it, or "
 				   "their processes with --pid.");
 	options->cgroup = options->given.cgroups ? g_strdup(options->given.cgroups[0]) : NULL;
-	return true;
+	if (options->given.pods && options->given.pods[1])
+		return fail(error, "more than one --pod\nGive one at a time, or ask a daemon for "
+				   "all of a node's.");
+	return (!options->given.pods ||
+		(options->pod = parse_pod("--pod", options->given.pods[0], error))) &&
+	       read_selector(options, error);
 }
 
 bool read_probe_mode(const char *option, const char *text, enum probe_mode *out, GError **error)
@@ -102,5 +130,62 @@ bool shared_options_read(struct shared_options *options, char **extra, const cha
 
 unsigned int count_targets(const struct shared_options *options)
 {
-	return (options->given.pids != NULL) + (options->given.cgroups != NULL);
+	unsigned int count = (options->given.pids != NULL) + (options->given.cgroups != NULL) +
+			     (options->given.pods != NULL);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(options->given.selectors); i++)
+		count += options->given.selectors[i] != NULL;
+	return count;
+}
+
+bool find_targets(struct shared_options *options, GPtrArray *omissions, GError **error)
+{
+	return resolve_targets(options->pids, &options->cgroup, omissions, error) &&
+	       check_pod(options->node, options->pod, error) &&
+	       check_selector(options->node, options->selector, error);
+}
+
+struct engine_options continuous_options(const struct shared_options *options, double cpu_budget,
+					 void (*on_interval)(void *context,
+							     const struct interval *interval),
+					 void *context)
+{
+	return (struct engine_options){options->pids,
+				       options->cgroup,
+				       options->pod,
+				       options->selector,
+				       options->node,
+				       true,
+				       options->mutex_probe,
+				       options->heap_walk,
+				       options->cache_lines != PROBE_NEVER,
+				       .keeps_events = true,
+				       .on_interval = on_interval,
+				       context,
+				       cpu_budget};
+}
+
+bool check_daemon_use(const struct shared_options *shared, const struct call *call,
+		      bool asks_daemon, bool has_token, GError **error)
+{
+	const char *const daemons_own[][2] = {{"mutex-probe", shared->given.mutex_probe},
+					      {"cache-lines", shared->given.cache_lines},
+					      {"heap-walk", shared->given.heap_walk},
+					      {"node", shared->given.node},
+					      {"pod-logs", shared->given.pod_logs}};
+
+	if (!asks_daemon)
+		return !has_token ||
+		       refuse_unused(
+			       call, "token-file", "without --daemon",
+			       "Give --daemon the daemon's address, or leave out --token-file.",
+			       shared->notes, error);
+	for (size_t i = 0; i < G_N_ELEMENTS(daemons_own); i++)
+		if (daemons_own[i][1] &&
+		    !refuse_unused(call, daemons_own[i][0],
+				   "with --daemon: the daemon's own setting holds",
+				   "Give it to `waitwho daemon`, or leave out --daemon.",
+				   shared->notes, error))
+			return false;
+	return true;
 }

@@ -1,14 +1,21 @@
-/* The options that `profile` and `daemon` share: the targets and the tuning. */
+/* The options of the commands that watch processes: the targets and the tuning. */
 #pragma once
 
 #include "analyze/detect.h"
 #include "cli/arguments.h"
-#include "engine/lock_probing.h"
+#include "engine/engine.h"
 #include "process/node.h"
+#include "process/selector.h"
+
+/* Of a continuous engine. Several times what a large node takes, so that only a storm sheds detail.
+ */
+#define DEFAULT_CPU_PERCENT 10
 
 struct shared_options {
 	GArray *pids; /* pid_t, as given */
 	char *cgroup;
+	char *pod;		   /* NAMESPACE/NAME */
+	struct selector *selector; /* from --name, --unit or --container; else NULL */
 	struct node *node;
 	struct detect_options detect;
 	enum probe_mode mutex_probe;
@@ -19,6 +26,8 @@ struct shared_options {
 	struct {
 		char **pids;
 		char **cgroups;
+		char **pods;
+		char **selectors[SELECT_CGROUP];
 		char **ignored;
 		char *long_wait;
 		char *mutex_probe;
@@ -29,16 +38,30 @@ struct shared_options {
 	} given;
 };
 
-#define SHARED_OPTIONS(options)                                               \
-	TEXT_LIST_OPTION("pid", 'p', &(options)->given.pids),                 \
-		TEXT_LIST_OPTION("cgroup", 0, &(options)->given.cgroups),     \
-		TEXT_LIST_OPTION("ignore", 0, &(options)->given.ignored),     \
-		TEXT_OPTION("mutex-probe", 0, &(options)->given.mutex_probe), \
-		TEXT_OPTION("cache-lines", 0, &(options)->given.cache_lines), \
-		TEXT_OPTION("heap-walk", 0, &(options)->given.heap_walk),     \
-		TEXT_OPTION("node", 0, &(options)->given.node),               \
-		TEXT_OPTION("pod-logs", 0, &(options)->given.pod_logs),       \
+#define TARGET_OPTIONS(options)                                                                  \
+	TEXT_LIST_OPTION("pid", 'p', &(options)->given.pids),                                    \
+		TEXT_LIST_OPTION("cgroup", 0, &(options)->given.cgroups),                        \
+		TEXT_LIST_OPTION("name", 0, &(options)->given.selectors[SELECT_NAME]),           \
+		TEXT_LIST_OPTION("unit", 0, &(options)->given.selectors[SELECT_UNIT]),           \
+		TEXT_LIST_OPTION("container", 0, &(options)->given.selectors[SELECT_CONTAINER]), \
+		TEXT_OPTION("node", 0, &(options)->given.node),                                  \
+		TEXT_OPTION("pod-logs", 0, &(options)->given.pod_logs)
+
+#define POD_OPTION(options) TEXT_LIST_OPTION("pod", 0, &(options)->given.pods)
+
+#define SHARED_OPTIONS(options)                                                            \
+	TARGET_OPTIONS(options), TEXT_LIST_OPTION("ignore", 0, &(options)->given.ignored), \
+		TEXT_OPTION("mutex-probe", 0, &(options)->given.mutex_probe),              \
+		TEXT_OPTION("cache-lines", 0, &(options)->given.cache_lines),              \
+		TEXT_OPTION("heap-walk", 0, &(options)->given.heap_walk),                  \
 		TEXT_OPTION("long-wait", 0, &(options)->given.long_wait)
+
+#define SELECTOR_HELP                                                                      \
+	"      --name PATTERN         Processes by program, title, script or main class\n" \
+	"      --unit UNIT            The processes of a systemd unit\n"                   \
+	"      --container ID         Those of a container, by its id or by its name in a pod\n"
+
+#define TARGET_NAMES "--pid PID, --name PATTERN, --unit UNIT, --container ID"
 
 #define TUNING_HELP                                                                                \
 	"      --long-wait TIME       How long one wait for a lock may last (default: 1s)\n"       \
@@ -71,5 +94,18 @@ bool shared_options_read(struct shared_options *options, char **extra, const cha
 /* Reads auto, on or off. NULL is auto. */
 bool read_probe_mode(const char *option, const char *text, enum probe_mode *out, GError **error);
 
-/* How many of --pid and --cgroup were given. */
+/* How many kinds of target were given. */
 unsigned int count_targets(const struct shared_options *options);
+
+/* They must have a process. `omissions` gets a sentence on the pids that are left out. */
+bool find_targets(struct shared_options *options, GPtrArray *omissions, GError **error);
+
+/* For an engine that feeds a monitor. */
+struct engine_options continuous_options(const struct shared_options *options, double cpu_budget,
+					 void (*on_interval)(void *context,
+							     const struct interval *interval),
+					 void *context);
+
+/* Refuses the options that are only for a call to a daemon, or only for a run without one. */
+bool check_daemon_use(const struct shared_options *shared, const struct call *call,
+		      bool asks_daemon, bool has_token, GError **error);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "aggregate/quiet.h"
+
 /* A process costs about as much to read as this many of its threads. */
 #define THREADS_PER_PROCESS 10
 /* Each sweep reads about this many threads of quiet processes, up to the longest backoff. */
@@ -11,10 +13,6 @@
 /* All that can go wrong in a native process wakes it, and only its idle time grows meanwhile. */
 #define MAX_NATIVE_BACKOFF_SWEEPS 29
 #define MAX_HELD_COUNTERS 16384
-/* Of a second: half of the least that any share's floor allows. */
-#define QUIET_NS 50000000
-/* A younger process is still being identified. */
-static const double MIN_AGE_SECONDS = 10;
 
 unsigned int backoff_length(unsigned int processes, unsigned int threads, bool has_runtime)
 {
@@ -27,17 +25,7 @@ unsigned int backoff_length(unsigned int processes, unsigned int threads, bool h
 
 bool may_back_off(const struct process_snapshot *recent)
 {
-	const struct server_facts *servers = recent->facts.servers;
-	const double *waited = recent->wait_seconds;
-	double quiet_seconds = seconds_from_ns(QUIET_NS) * recent->watched_seconds;
-
-	if (recent->exited || recent->is_hidden || recent->has_tasks || recent->open_waits->len ||
-	    recent->blocked_times || recent->age_seconds < MIN_AGE_SECONDS ||
-	    has_waiting_clients(recent->facts.clients) ||
-	    (servers && (servers->thread_pools->len || servers->has_new_waits)))
-		return false;
-	return recent->running_seconds + waited[WAIT_CPU] < quiet_seconds &&
-	       waited[WAIT_LOCK] + waited[WAIT_GVL] + waited[WAIT_POOL] < quiet_seconds;
+	return !recent->has_tasks && is_quiet(recent);
 }
 
 struct backoff *backoff_new(unsigned int sweeps, uint64_t now)
@@ -60,18 +48,6 @@ void backoff_free(struct backoff *backoff)
 	g_free(backoff);
 }
 
-static void add_waits(struct wait_counter *to, const struct wait_counter *more)
-{
-	to->ns += more->ns;
-	to->runnable_ns += more->runnable_ns;
-	to->stalled_ns += more->stalled_ns;
-	to->abandoned_ns += more->abandoned_ns;
-	to->longest_ns = MAX(to->longest_ns, more->longest_ns);
-	to->ended += more->ended;
-	to->finished += more->finished;
-	to->finished_ns += more->finished_ns;
-}
-
 void backoff_add_counter(struct backoff *backoff, const struct counter_key *key,
 			 const union kernel_counter *value)
 {
@@ -84,7 +60,7 @@ void backoff_add_counter(struct backoff *backoff, const struct counter_key *key,
 	if (key->type == COUNTER_WAIT && key->cause.address && value->wait.ended)
 		backoff->lock_ns += value->wait.ns;
 	if (held && key->type == COUNTER_WAIT && !memcmp(&held->key, key, sizeof(*key))) {
-		add_waits(&held->value.wait, &value->wait);
+		wait_counter_add(&held->value.wait, &value->wait);
 		return;
 	}
 	*(struct raw_counter *)array_add(backoff->counters) = (struct raw_counter){*key, *value};

@@ -13,6 +13,7 @@
 #include "engine/sweep_times.h"
 #include "engine/targets.h"
 #include "process/cgroup.h"
+#include "process/search.h"
 
 /* A runtime's frames must be named while their process lives, so samples cannot lie for long. */
 static const double DRAIN_SECONDS = 0.02;
@@ -22,6 +23,7 @@ static const double SWEEP_SECONDS = 1;
 static const double CGROUP_POLL_SECONDS = 0.1;
 /* Finding a pod's members takes a look at every process. */
 static const double POD_POLL_SECONDS = 1;
+static const double SEARCH_SECONDS = 0.25;
 /* With a sweep each second, a process is watched within 1.7 s, and most commands never are. */
 static const double MIN_CONTINUOUS_AGE_SECONDS = 0.5;
 static const double MIN_REQUESTED_SWEEP_GAP_SECONDS = 0.1;
@@ -46,7 +48,8 @@ struct engine {
 	double members_polled_at;
 	bool awaits_interval;
 	bool is_sweep_requested;
-	GHashTable *offered_pids; /* the cgroup's or the pod's members at the last poll */
+	struct search *search;	  /* NULL without a selector */
+	GHashTable *offered_pids; /* the target's members at the last poll */
 	uint64_t refusals;	  /* of its members, for want of room, in the last sweep */
 	bool has_unlisted_cgroups;
 
@@ -74,7 +77,7 @@ double engine_elapsed(const struct engine *engine)
 
 static bool has_group(const struct engine_options *options)
 {
-	return options->cgroup || options->pod;
+	return options->cgroup || options->pod || options->selector;
 }
 
 /* The refused are offered to every sweep, so only a rise in their number is a new loss. */
@@ -106,13 +109,20 @@ static bool sweep(struct engine *engine, const GArray *roots, bool is_last, GErr
 	return true;
 }
 
-/* Forks are followed in the kernel. This finds the processes that entered the cgroup or the pod. */
-static void add_newcomers(struct engine *engine, GArray *roots, bool is_sweep_due)
+static GArray *list_members(struct engine *engine)
 {
 	const struct engine_options *options = &engine->options;
-	g_autoptr(GArray) members =
-		options->pod ? node_pod_pids(options->node, options->pod)
-			     : cgroup_pids(options->cgroup, &engine->has_unlisted_cgroups);
+
+	if (engine->search)
+		return search_pids(engine->search);
+	return options->pod ? node_pod_pids(options->node, options->pod)
+			    : cgroup_pids(options->cgroup, &engine->has_unlisted_cgroups);
+}
+
+/* Forks are followed in the kernel. This finds the processes that others have started. */
+static void add_newcomers(struct engine *engine, GArray *roots, bool is_sweep_due)
+{
+	g_autoptr(GArray) members = list_members(engine);
 	g_autoptr(GHashTable) watched = targets_pids(engine->targets);
 	g_autoptr(GHashTable) offered = engine->offered_pids;
 	g_autoptr(GArray) passed_over = array_new(sizeof(pid_t), NULL);
@@ -155,7 +165,8 @@ struct engine *engine_start(struct engine_options options, GError **error)
 
 	const struct capture_sink sink = targets_sink(engine->targets);
 
-	engine_keep_events(engine, options.keeps_events);
+	if (options.keeps_events)
+		targets_keep_events(engine->targets);
 	if (options.is_dump)
 		targets_dump(engine->targets);
 	engine->capture = capture_open(&sink, scope, error);
@@ -166,6 +177,10 @@ struct engine *engine_start(struct engine_options options, GError **error)
 	}
 	pmu_bursts_open(&engine->pmu, options.searches_lines ? pmu_events_for(NULL, PMU_DEVICES)
 							     : (struct pmu_events){0});
+	if (options.selector)
+		engine->search =
+			search_start(options.selector, options.node,
+				     options.is_continuous ? SWEEP_SECONDS : SEARCH_SECONDS);
 	engine->started_at = monotonic_seconds();
 	engine->cpu_seconds = process_cpu_seconds();
 	machine_cpu_start(&engine->machine_cpu);
@@ -184,6 +199,7 @@ void engine_free(struct engine *engine)
 	capture_close(engine->capture);
 	pmu_bursts_close(&engine->pmu);
 	targets_free(engine->targets);
+	search_stop(engine->search);
 	g_hash_table_unref(engine->offered_pids);
 	g_array_unref(engine->lock_probe_result);
 	g_free(engine);
@@ -296,7 +312,7 @@ static void give_interval(struct engine *engine, bool is_last)
 	interval->snapshot->duration_seconds = interval->at - engine->last_interval_at;
 	note_machine_cpu(&engine->machine_cpu, engine->is_whole_node, interval->snapshot);
 	split_cpu_waits(interval);
-	note_cpu_users(engine->capture, engine->options.node, interval);
+	note_cpu_users(engine->capture, engine->options.node, interval, engine->wants_detail);
 	engine->last_interval_at = interval->at;
 	engine->awaits_interval = false;
 	govern(engine, interval->snapshot->duration_seconds);
@@ -409,11 +425,6 @@ void engine_want_detail(struct engine *engine, bool wants_detail)
 void engine_want_spans(struct engine *engine, bool wants_spans)
 {
 	capture_log_spans(engine->capture, wants_spans);
-}
-
-void engine_keep_events(struct engine *engine, bool keeps)
-{
-	targets_keep_events(engine->targets, keeps);
 }
 
 unsigned int engine_request_sweep(struct engine *engine)

@@ -4,14 +4,16 @@
 #include "engine/governor.h"
 #include "engine/lock_probing.h"
 #include "process/node.h"
+#include "process/selector.h"
 
 struct engine;
 
 struct engine_options {
-	/* With none of these three, the whole node. Descendants are included. */
-	const GArray *pids; /* pid_t */
-	const char *cgroup; /* a directory, or NULL */
-	const char *pod;    /* NAMESPACE/NAME, or NULL */
+	/* With none of these four, the whole node. Descendants are included. */
+	const GArray *pids;	   /* pid_t */
+	const char *cgroup;	   /* a directory, or NULL */
+	const char *pod;	   /* NAMESPACE/NAME, or NULL */
+	struct selector *selector; /* or NULL */
 	struct node *node;
 	/* Trades the first moments of each new process, most stacks and most on-demand probes for a
 	 * lower cost. */
@@ -48,9 +50,6 @@ void engine_want_detail(struct engine *engine, bool wants_detail);
 
 /* For the processes that have a timeline. */
 void engine_want_spans(struct engine *engine, bool wants_spans);
-
-/* Has each interval's updates carry their events, for a recording. */
-void engine_keep_events(struct engine *engine, bool keeps);
 
 /* Asks for a sweep soon, which adopts processes however young. Returns the number it will have. */
 unsigned int engine_request_sweep(struct engine *engine);

@@ -16,6 +16,8 @@ struct member {
 	struct process_state *process_state;
 	struct totals *totals;
 	struct process_snapshot *process; /* NULL until it has had an interval */
+	bool is_outdated;		  /* that lacks some of `totals` */
+	bool is_stale;
 	bool is_complete;
 	bool has_timeline;
 };
@@ -76,6 +78,19 @@ static void admit_roots(struct profile *profile, const struct interval *interval
 				admit(profile, update);
 }
 
+bool is_selected(struct selector *selector, const struct process_snapshot *process)
+{
+	const struct process_facts *facts = &process->facts;
+	const char *main_thread = NULL;
+
+	for_each_element(const struct thread_snapshot, thread, process->threads)
+		main_thread = thread->tid == process->pid ? thread->name : main_thread;
+	return selector_matches(selector, &(struct process_names){{facts->name, facts->title,
+								   facts->script, main_thread},
+								  facts->cgroup_paths,
+								  facts->container});
+}
+
 /* Except in a replay, the pids count at the start only, since they get reused. */
 static void admit_newcomers(struct profile *profile, const struct interval *interval, bool is_start)
 {
@@ -83,7 +98,8 @@ static void admit_newcomers(struct profile *profile, const struct interval *inte
 	bool lacks_cgroups = false;
 	g_autoptr(GArray) roots = scope->cgroup ? cgroup_pids(scope->cgroup, &lacks_cgroups)
 						: array_new(sizeof(pid_t), NULL);
-	bool takes_all = !scope->cgroup && !scope->pod && !(scope->pids && scope->pids->len);
+	bool takes_all = !scope->cgroup && !scope->pod && !scope->selector &&
+			 !(scope->pids && scope->pids->len);
 
 	if (lacks_cgroups)
 		snapshot_blind_spot(profile->limits, TOO_MANY_CGROUPS);
@@ -94,6 +110,7 @@ static void admit_newcomers(struct profile *profile, const struct interval *inte
 
 		if (!process->exited &&
 		    (member_of(profile, update) ||
+		     (scope->selector && is_selected(scope->selector, process)) ||
 		     (scope->pod && container_is_in(process->facts.container, scope->pod))))
 			g_array_append_val(roots, process->pid);
 	}
@@ -187,7 +204,7 @@ static void forget_dull_processes(struct profile *profile)
 	}
 }
 
-static void add_pages(struct profile *profile, const struct interval *interval)
+static void add_totals(struct profile *profile, const struct interval *interval)
 {
 	for_each_element(const struct update, update, interval->updates) {
 		struct member *member = member_of(profile, update);
@@ -200,15 +217,26 @@ static void add_pages(struct profile *profile, const struct interval *interval)
 		if (member->has_timeline)
 			timeline_add(profile->scope.timeline, update->process->id, update->totals,
 				     update->process->idle_pools);
-		g_clear_pointer(&member->process, process_snapshot_free);
-		member->process = count_followers_as_idle(process_state_snapshot(
-			member->process_state, member->totals, update->is_stale));
+		member->is_outdated = true;
+		member->is_stale = update->is_stale;
 		member->is_complete = update->is_last;
 	}
 	profile->lost_events += interval->snapshot->lost_events;
 	snapshot_add_limits(profile->limits, interval->snapshot);
 	if (profile->scope.recorder)
 		recorder_end_interval(profile->scope.recorder, interval, profile->limits, false);
+}
+
+static void update_members(const struct profile *profile)
+{
+	for_each_pointer(struct member, member, profile->members) {
+		if (!member->is_outdated)
+			continue;
+		g_clear_pointer(&member->process, process_snapshot_free);
+		member->process = count_followers_as_idle(process_state_snapshot(
+			member->process_state, member->totals, member->is_stale));
+		member->is_outdated = false;
+	}
 }
 
 static struct snapshot *take_snapshot(const struct profile *profile,
@@ -242,14 +270,20 @@ void profile_add_limits(struct profile *profile, const GPtrArray *sentences, boo
 			add_sentence(profile->limits->limits, sentence);
 }
 
+void profile_sum(struct profile *profile, const struct interval *interval)
+{
+	admit_newcomers(profile, interval, false);
+	add_totals(profile, interval);
+	if (profile->members->len > MAX_LISTED_PROCESSES)
+		forget_dull_processes(profile);
+}
+
 void profile_add(struct profile *profile, const struct interval *interval)
 {
 	g_autoptr(GPtrArray) old_findings = profile->findings;
 
-	admit_newcomers(profile, interval, false);
-	add_pages(profile, interval);
-	if (profile->members->len > MAX_LISTED_PROCESSES)
-		forget_dull_processes(profile);
+	profile_sum(profile, interval);
+	update_members(profile);
 	snapshot_free(profile->snapshot);
 	profile->snapshot = take_snapshot(profile, interval);
 	profile->findings = detect(profile->snapshot, profile->scope.detect);

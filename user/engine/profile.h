@@ -4,19 +4,21 @@
 #include "aggregate/interval.h"
 #include "aggregate/timeline.h"
 #include "analyze/verdict.h"
+#include "process/selector.h"
 #include "recording/recorder.h"
 #include "recording/replay.h"
 
 struct profile;
 
 struct profile_scope {
-	/* With none of these three, all that the engine watches. Descendants are included. */
+	/* With no target, all that the engine watches. Descendants are included. */
 	const GArray *pids; /* pid_t */
 	const char *cgroup;
 	const char *pod; /* NAMESPACE/NAME */
 	const struct detect_options *detect;
 	struct timeline *timeline; /* to fill, or NULL, like the next */
 	struct recorder *recorder;
+	struct selector *selector; /* a further kind of target, or NULL */
 };
 
 /*
@@ -33,6 +35,12 @@ struct profile *profile_from_replay(struct profile_scope scope, struct replay *r
 void profile_add_limits(struct profile *profile, const GPtrArray *sentences, bool are_blind_spots);
 
 void profile_add(struct profile *profile, const struct interval *interval);
+
+/* The same, but the results stay as they are until the next profile_add. It costs far less. */
+void profile_sum(struct profile *profile, const struct interval *interval);
+
+/* By the names that a report has for it. */
+bool is_selected(struct selector *selector, const struct process_snapshot *process);
 
 unsigned int profile_live_processes(const struct profile *profile);
 

@@ -94,7 +94,8 @@ static void share_out(const struct update *update, const GArray *uses)
 	}
 }
 
-void note_cpu_users(struct capture *capture, struct node *node, const struct interval *interval)
+void note_cpu_users(struct capture *capture, struct node *node, const struct interval *interval,
+		    bool always_counts)
 {
 	g_autoptr(GPtrArray) victims = g_ptr_array_new();
 
@@ -104,7 +105,8 @@ void note_cpu_users(struct capture *capture, struct node *node, const struct int
 			    MIN_STALL * interval->snapshot->duration_seconds)
 			g_ptr_array_add(victims, update);
 
-	g_autoptr(GArray) counted = capture_take_cpu_uses(capture, victims->len > 0);
+	g_autoptr(GArray) counted =
+		capture_take_cpu_uses(capture, always_counts || victims->len > 0);
 	g_autoptr(GArray) uses = victims->len ? name_uses(counted, node, interval) : NULL;
 
 	for_each_pointer(const struct update, update, victims)

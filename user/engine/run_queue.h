@@ -5,5 +5,9 @@
 #include "capture/capture.h"
 #include "process/node.h"
 
-/* Call after split_cpu_waits. The tick counts others only after an interval that calls for it. */
-void note_cpu_users(struct capture *capture, struct node *node, const struct interval *interval);
+/*
+ * Call after split_cpu_waits. Unless it `always_counts`, the tick counts others only after an
+ * interval that calls for it.
+ */
+void note_cpu_users(struct capture *capture, struct node *node, const struct interval *interval,
+		    bool always_counts);

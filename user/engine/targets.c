@@ -328,13 +328,9 @@ void targets_end_sweep(struct targets *targets)
 	}
 }
 
-void targets_keep_events(struct targets *targets, bool keeps)
+void targets_keep_events(struct targets *targets)
 {
-	if (keeps == targets->keeps_events)
-		return;
-	targets->keeps_events = keeps;
-	for_each_pointer(struct process_state, process_state, targets->process_states)
-		process_state_keep_events(process_state, keeps);
+	targets->keeps_events = true;
 }
 
 void targets_add_lock_probe_result(struct targets *targets, const GArray *all)

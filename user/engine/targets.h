@@ -31,7 +31,8 @@ void targets_want_detail(struct targets *targets, bool wants_detail);
 void targets_dump(struct targets *targets);
 
 /* Has each interval's updates carry their events. */
-void targets_keep_events(struct targets *targets, bool keeps);
+/* Call before the first sweep. */
+void targets_keep_events(struct targets *targets);
 
 /* Walks no heaps. */
 void targets_shed(struct targets *targets, bool sheds);

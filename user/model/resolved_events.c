@@ -23,6 +23,7 @@ void process_facts_clear(struct process_facts *facts)
 	g_free(facts->name);
 	g_free(facts->title);
 	g_free(facts->script);
+	g_clear_pointer(&facts->cgroup_paths, g_ref_string_release);
 	g_free(facts->cpu_limit_cgroup);
 	g_free(facts->runtime_version);
 	container_unref(facts->container);
@@ -63,6 +64,7 @@ void process_facts_copy(struct process_facts *to, const struct process_facts *fr
 	to->name = g_strdup(from->name);
 	to->title = g_strdup(from->title);
 	to->script = g_strdup(from->script);
+	to->cgroup_paths = from->cgroup_paths ? g_ref_string_acquire(from->cgroup_paths) : NULL;
 	to->cpu_limit_cgroup = g_strdup(from->cpu_limit_cgroup);
 	to->runtime_version = g_strdup(from->runtime_version);
 	container_ref(to->container);
@@ -115,6 +117,18 @@ void process_facts_blind_spot(struct process_facts *facts, const char *advice, c
 	va_end(arguments);
 	add_sentence(facts->limits, limit);
 	add_sentence(facts->blind_spots, advised);
+}
+
+void wait_counter_add(struct wait_counter *to, const struct wait_counter *more)
+{
+	to->ns += more->ns;
+	to->runnable_ns += more->runnable_ns;
+	to->stalled_ns += more->stalled_ns;
+	to->abandoned_ns += more->abandoned_ns;
+	to->longest_ns = MAX(to->longest_ns, more->longest_ns);
+	to->ended += more->ended;
+	to->finished += more->finished;
+	to->finished_ns += more->finished_ns;
 }
 
 void attribution_clear(void *record)

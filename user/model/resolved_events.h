@@ -32,9 +32,9 @@ struct heap_facts {
 };
 
 struct process_facts {
-	char *name;   /* the executable's; NULL if that could not be read */
-	char *title;  /* as people know it, if that is by another name; else NULL */
-	char *script; /* or main class, if a stack has shown it; else NULL. It is not recorded. */
+	char *name;	     /* the executable's; NULL if that could not be read */
+	char *title;	     /* as people know it, if that is by another name; else NULL */
+	char *script;	     /* or main class, if a stack has shown it; else NULL */
 	const char *runtime; /* static */
 	char *runtime_version;
 	struct container *container; /* NULL outside a pod */
@@ -50,6 +50,7 @@ struct process_facts {
 	double busy_cpus;	   /* of those, with anybody's work, if they are not all; else 0 */
 	uint64_t cpu_set;   /* equal for processes that may run on the same ones; 0 if unknown */
 	uint64_t cgroup;    /* equal for processes in the same cgroups; 0 if unknown */
+	char *cgroup_paths; /* a GRefString with a line for each; NULL if unknown */
 	uint64_t cpu_limit; /* equal for those that one limit throttles; 0 if unknown */
 	char *cpu_limit_cgroup; /* or NULL */
 	double cpu_quota;	/* of that cgroup, in CPUs; 0 if unknown */
@@ -101,6 +102,8 @@ struct timed_wait {
 	uint16_t bucket; /* of the waits that finished */
 	enum activity activity;
 };
+
+void wait_counter_add(struct wait_counter *to, const struct wait_counter *more);
 
 /* When a wait or a hold was. Its time is in the kernel counters too. */
 struct timed_span {

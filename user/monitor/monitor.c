@@ -1,6 +1,7 @@
 #include "monitor/monitor.h"
 
 #include "analyze/tracker.h"
+#include "monitor/inherited.h"
 #include "monitor/stack_totals.h"
 #include "monitor/window.h"
 #include "monitor/workloads.h"
@@ -12,6 +13,7 @@ struct monitor {
 	struct detect_options options;
 	void (*log)(void *context, char *line);
 	void *context;
+	struct history *history;
 	struct window *window;
 	struct tracker *tracker;
 	struct workloads *workloads;
@@ -20,6 +22,7 @@ struct monitor {
 	struct overview overview;
 	GPtrArray *open_findings;
 	GPtrArray *closed_lines;
+	GPtrArray *inherited; /* struct journal_entry */
 };
 
 static void release_line(void *line)
@@ -27,20 +30,55 @@ static void release_line(void *line)
 	g_ref_string_release(line);
 }
 
-static void on_change(void *context, const struct finding *finding)
+/* Consumes `entry`. */
+static void announce(struct monitor *monitor, struct journal_entry *entry)
+{
+	if (monitor->log)
+		monitor->log(monitor->context, entry->line);
+	history_add_finding(monitor->history, entry);
+	if (entry->closed_at) {
+		g_ptr_array_insert(monitor->closed_lines, 0, g_ref_string_acquire(entry->line));
+		g_ptr_array_set_size(monitor->closed_lines,
+				     (gint)MIN(monitor->closed_lines->len, MAX_CLOSED_LINES));
+	}
+	journal_entry_free(entry);
+}
+
+static void on_change(void *context, struct finding *finding)
 {
 	struct monitor *monitor = context;
-	g_autofree char *text = finding_line(finding);
-	g_autoptr(GRefString) line = g_ref_string_new(text);
 
-	monitor->log(monitor->context, line);
 	if (!finding->closed_at) {
+		inherit(monitor->inherited, finding);
 		workloads_count_opening(monitor->workloads, finding);
-		return;
 	}
-	g_ptr_array_insert(monitor->closed_lines, 0, g_ref_string_acquire(line));
-	g_ptr_array_set_size(monitor->closed_lines,
-			     (gint)MIN(monitor->closed_lines->len, MAX_CLOSED_LINES));
+	announce(monitor, journal_entry_new(finding));
+}
+
+static void take_earlier_findings(struct monitor *monitor)
+{
+	g_autoptr(GPtrArray) entries = history_take_earlier_findings(monitor->history);
+
+	for (guint i = 0; entries && i < entries->len;) {
+		const struct journal_entry *entry = entries->pdata[i];
+
+		if (!entry->closed_at) {
+			g_ptr_array_add(monitor->inherited, g_ptr_array_steal_index(entries, i));
+			continue;
+		}
+		if (entry->closed_at && monitor->closed_lines->len < MAX_CLOSED_LINES)
+			g_ptr_array_add(monitor->closed_lines, g_ref_string_acquire(entry->line));
+		i++;
+	}
+}
+
+static void close_inherited(struct monitor *monitor, const struct interval *interval)
+{
+	for (struct journal_entry *entry;
+	     (entry = take_ended(monitor->inherited, interval->snapshot, interval->at));) {
+		journal_entry_close(entry, g_get_real_time());
+		announce(monitor, entry);
+	}
 }
 
 static void take_overview(struct monitor *monitor, const struct snapshot *window)
@@ -52,7 +90,7 @@ static void take_overview(struct monitor *monitor, const struct snapshot *window
 	monitor->overview = overview_of(window, verdicts);
 }
 
-struct monitor *monitor_new(const struct detect_options *options,
+struct monitor *monitor_new(const struct detect_options *options, struct history *history,
 			    void (*log)(void *context, char *line), void *context)
 {
 	struct monitor *monitor = g_new(struct monitor, 1);
@@ -61,6 +99,7 @@ struct monitor *monitor_new(const struct detect_options *options,
 		.options = {options->long_wait_seconds, options->ignored, .is_unasked = true},
 		.log = log,
 		.context = context,
+		.history = history,
 		.window = window_new(),
 		.tracker = tracker_new(WINDOW_SECONDS, on_change, monitor),
 		.workloads = workloads_new(),
@@ -68,7 +107,9 @@ struct monitor *monitor_new(const struct detect_options *options,
 		.recent = snapshot_new(),
 		.open_findings = g_ptr_array_new(),
 		.closed_lines = g_ptr_array_new_with_free_func(release_line),
+		.inherited = g_ptr_array_new_with_free_func(journal_entry_free),
 	};
+	take_earlier_findings(monitor);
 	take_overview(monitor, monitor->recent);
 	return monitor;
 }
@@ -85,6 +126,7 @@ void monitor_free(struct monitor *monitor)
 	overview_clear(&monitor->overview);
 	g_ptr_array_unref(monitor->open_findings);
 	g_ptr_array_unref(monitor->closed_lines);
+	g_ptr_array_unref(monitor->inherited);
 	g_free(monitor);
 }
 
@@ -122,24 +164,37 @@ void monitor_add(struct monitor *monitor, const struct interval *interval)
 	monitor->recent = snapshot_ref(interval->snapshot);
 	workloads_add(monitor->workloads, interval->snapshot, interval->at);
 	add_stacks(monitor, interval);
+	take_earlier_findings(monitor);
 	follow_findings(monitor, interval);
+	close_inherited(monitor, interval);
+	history_keep_open_findings(monitor->history, monitor->open_findings);
+	history_add_interval(monitor->history, interval);
 }
 
 struct status *monitor_status(const struct monitor *monitor, struct own_metrics own)
 {
 	struct status *status = g_atomic_rc_box_new(struct status);
+	const struct store_health kept =
+		store_health(history_store(monitor->history), g_get_real_time());
 
 	*status = (struct status){
 		.workloads = workloads_copy(monitor->workloads),
 		.overview = overview_ref(&monitor->overview),
 		.open_findings = g_ptr_array_ref(monitor->open_findings),
-		.closed_lines = g_ptr_array_new_with_free_func(release_line),
+		.lines = g_ptr_array_new_with_free_func(release_line),
 		.own = own,
 		.taken_at = monotonic_seconds(),
 	};
 	status->own.unreported_findings = tracker_left_out(monitor->tracker);
+	status->own.history_bytes = kept.bytes;
+	status->own.failed_history_writes = kept.failed_writes;
+	status->own.history_starts_at = (double)kept.starts_at / G_USEC_PER_SEC;
+	status->overview.time = monitor->recent->ended_at;
+	status->overview.history_starts_at = kept.starts_at;
+	for_each_pointer(const struct journal_entry, entry, monitor->inherited)
+		g_ptr_array_add(status->lines, g_ref_string_acquire(entry->line));
 	for_each_pointer(char, line, monitor->closed_lines)
-		g_ptr_array_add(status->closed_lines, g_ref_string_acquire(line));
+		g_ptr_array_add(status->lines, g_ref_string_acquire(line));
 	return status;
 }
 
@@ -148,7 +203,7 @@ GBytes *status_findings_json(struct status *status)
 	if (g_once_init_enter(&status->findings_json)) {
 		GString *text = g_string_new("");
 
-		write_findings_json(status->open_findings, status->closed_lines, text);
+		write_findings_json(status->open_findings, status->lines, 0, text);
 		g_once_init_leave(&status->findings_json, g_string_free_to_bytes(text));
 	}
 	return g_bytes_ref(status->findings_json);
@@ -166,7 +221,7 @@ static void status_clear(void *data)
 	g_array_unref(status->workloads);
 	overview_clear(&status->overview);
 	g_ptr_array_unref(status->open_findings);
-	g_ptr_array_unref(status->closed_lines);
+	g_ptr_array_unref(status->lines);
 	g_bytes_unref(status->findings_json);
 }
 

@@ -3,6 +3,7 @@
 
 #include "aggregate/interval.h"
 #include "analyze/detect.h"
+#include "history/history.h"
 #include "report/metrics.h"
 #include "report/overview.h"
 
@@ -11,7 +12,9 @@ struct status {
 	GArray *workloads; /* struct workload */
 	struct overview overview;
 	GPtrArray *open_findings; /* struct finding, worst first */
-	GPtrArray *closed_lines;  /* of the findings that closed lately, the latest first */
+	/* Of those that an earlier daemon left open, then of those that closed lately, latest
+	 * first. */
+	GPtrArray *lines;
 	struct own_metrics own;
 	double taken_at; /* by monotonic_seconds() */
 	GBytes *findings_json;
@@ -26,12 +29,15 @@ void status_unref(struct status *status);
 /* Only the engine's thread uses it. */
 struct monitor;
 
-/* `log` is given a line, a GRefString, as each finding opens and closes. `options` must outlive it.
+/*
+ * `log`, which may be NULL, is given a line, a GRefString, as each finding opens and closes.
+ * `options` and `history` must outlive it.
  */
-struct monitor *monitor_new(const struct detect_options *options,
+struct monitor *monitor_new(const struct detect_options *options, struct history *history,
 			    void (*log)(void *context, char *line), void *context);
 void monitor_free(struct monitor *monitor);
 
+/* The interval must have its events. */
 void monitor_add(struct monitor *monitor, const struct interval *interval);
 
 struct status *monitor_status(const struct monitor *monitor, struct own_metrics own);

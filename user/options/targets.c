@@ -5,6 +5,7 @@
 #include "base/words.h"
 #include "process/cgroup.h"
 #include "process/process.h"
+#include "process/search.h"
 #include "process/status.h"
 
 #define MAX_NAMED_PIDS 3
@@ -66,6 +67,13 @@ bool check_pod(struct node *node, const char *pod, GError **error)
 	g_autoptr(GArray) pids = pod ? node_pod_pids(node, pod) : NULL;
 
 	return !pod || pids->len || node_refuse_pod(node, pod, error);
+}
+
+bool check_selector(struct node *node, struct selector *selector, GError **error)
+{
+	g_autoptr(GArray) pids = selector ? search_once(selector, node) : NULL;
+
+	return !selector || pids->len || selector_refuse(selector, "here", error);
 }
 
 bool check_readable(const GArray *pids, GError **error)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "process/node.h"
+#include "process/selector.h"
 
 /*
  * Replaces each of `pids` with what `find` gives. Those for which it gives 0 and an error are left
@@ -19,6 +20,9 @@ bool resolve_targets(GArray *pids, char **cgroup, GPtrArray *notes, GError **err
 
 /* `pod` is NAMESPACE/NAME, or NULL. It must have a process on this node. */
 bool check_pod(struct node *node, const char *pod, GError **error);
+
+/* `selector` may be NULL. It must match a process now. */
+bool check_selector(struct node *node, struct selector *selector, GError **error);
 
 /* One that has exited meanwhile passes. */
 bool check_readable(const GArray *pids, GError **error);

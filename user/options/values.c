@@ -1,5 +1,6 @@
 #include "options/values.h"
 
+#include <math.h>
 #include <string.h>
 
 #define MAX_DURATION_DAYS 7
@@ -63,6 +64,24 @@ bool parse_duration(const char *option, const char *text, double *seconds, GErro
 			    "%s: \"%s\" is out of range\nGive a duration from 1ms to %d days.",
 			    option, text, MAX_DURATION_DAYS);
 	*seconds = total;
+	return true;
+}
+
+bool parse_size(const char *option, const char *text, double *bytes, GError **error)
+{
+	static const char units[] = "kmgt";
+	char *rest;
+
+	if (!g_regex_match_simple("^\\s*\\d{1,15}(\\.\\d+)?\\s*([kmgt]i?)?b?\\s*$", text,
+				  G_REGEX_RAW | G_REGEX_CASELESS, 0))
+		return fail(error, "%s: \"%s\" is not a size\nWrite it as 256M or 2G.", option,
+			    text);
+	*bytes = g_ascii_strtod(text, &rest);
+
+	char letter = g_ascii_tolower(rest[strspn(rest, " \t")]);
+	const char *unit = letter ? strchr(units, letter) : NULL;
+
+	*bytes = ldexp(*bytes, unit ? 10 * (int)(unit - units + 1) : 0);
 	return true;
 }
 

@@ -10,6 +10,9 @@
 /* `30`, `30s`, `1.5 s`, `500ms`, `2m`, `1h`, `1m30s`, `7 days`. */
 bool parse_duration(const char *option, const char *text, double *seconds, GError **error);
 
+/* `256M`, `1.5 GiB`, `512Mi`, `64kb`, or bytes. Each step is 1,024. */
+bool parse_size(const char *option, const char *text, double *bytes, GError **error);
+
 /* `10`, `10%`, `0.5 %`. Gives 0.1 for the first two. */
 bool parse_percentage(const char *option, const char *text, double *share, GError **error);
 

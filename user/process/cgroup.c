@@ -33,6 +33,41 @@ char *cgroup_resolve(const char *path, GError **error)
 	return NULL;
 }
 
+char *cgroup_paths(const char *membership)
+{
+	g_auto(GStrv) lines = g_strsplit(membership, "\n", 0);
+	g_autoptr(GString) paths = g_string_new("\n");
+
+	for (char **line = lines; *line; line++) {
+		g_autofree char *path = g_strconcat("\n", strchr(*line, '/') ?: "/", "\n", NULL);
+
+		if (strcmp(path, "\n/\n") != 0 && !strstr(paths->str, path))
+			g_string_append(paths, path + 1);
+	}
+	return g_utf8_make_valid(paths->str + 1, -1);
+}
+
+/* With v2 alone the mount is a cgroup. Otherwise each hierarchy has a directory in it. */
+static const char *path_in_hierarchy(const char *cgroup)
+{
+	if (!g_str_has_prefix(cgroup, CGROUP_MOUNT))
+		return g_str_has_prefix(cgroup, "0::") ? cgroup + strlen("0::") : cgroup;
+	cgroup += strlen(CGROUP_MOUNT);
+	return is_cgroup(CGROUP_MOUNT) || !*cgroup ? cgroup : strchrnul(cgroup + 1, '/');
+}
+
+bool cgroup_paths_are_in(const char *paths, const char *cgroup)
+{
+	g_autofree char *absolute = g_strconcat("/./", path_in_hierarchy(cgroup), NULL);
+	g_autofree char *wanted = g_canonicalize_filename(absolute, NULL);
+	g_auto(GStrv) lines = g_strsplit(paths, "\n", 0);
+
+	for (char **path = lines; *path; path++)
+		if (g_str_has_prefix(*path, wanted) && strchr("/", (*path)[strlen(wanted)]))
+			return true;
+	return !strcmp(wanted, "/");
+}
+
 static void add_members(const char *directory, GArray *pids)
 {
 	g_autofree char *text = read_text_file(directory, "cgroup.procs");

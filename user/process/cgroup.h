@@ -9,6 +9,12 @@
  */
 char *cgroup_resolve(const char *path, GError **error);
 
+/* The distinct paths in `membership`, the text of /proc/PID/cgroup, each with a newline. */
+char *cgroup_paths(const char *membership);
+
+/* True if one of those is in or below `cgroup`: a path, or a directory that may be gone. */
+bool cgroup_paths_are_in(const char *paths, const char *cgroup);
+
 #define MAX_CGROUPS 4096
 #define TOO_MANY_CGROUPS \
 	"There are too many cgroups below this one. Processes in the deepest may be missing."

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "aggregate/costs.h"
+
 /* No name or sentence of waitwho's own is as long. */
 #define MAX_TEXT_BYTES 4096
 
@@ -23,6 +25,8 @@ struct codec *codec_new(bool is_saving)
 		.names = g_string_chunk_new(MAX_TEXT_BYTES),
 		.frame_rules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
 		.heap_histories = g_hash_table_new_full(NULL, NULL, NULL, release_history),
+		.cgroup_paths = g_hash_table_new_full(NULL, NULL, NULL,
+						      (GDestroyNotify)g_ref_string_release),
 	};
 	return codec;
 }
@@ -37,6 +41,7 @@ void codec_free(struct codec *codec)
 	g_string_chunk_free(codec->names);
 	g_hash_table_unref(codec->frame_rules);
 	g_hash_table_unref(codec->heap_histories);
+	g_hash_table_unref(codec->cgroup_paths);
 	g_free(codec);
 }
 
@@ -61,6 +66,20 @@ void codec_end_block(struct codec *codec)
 {
 	g_ptr_array_set_size(codec->memory, 0);
 	codec->memory_bytes = 0;
+}
+
+void codec_forget_process(struct codec *codec, uint32_t id)
+{
+	g_hash_table_remove(codec->heap_histories, NUMBER_KEY(id));
+	g_hash_table_remove(codec->cgroup_paths, NUMBER_KEY(id));
+}
+
+thread_id loaded_thread(const struct codec *codec, thread_id saved)
+{
+	if (!codec->renumbering || !saved || saved == OVERFLOW_THREAD)
+		return saved;
+	return GPOINTER_TO_UINT(g_hash_table_lookup(codec->renumbering->ids, NUMBER_KEY(saved)))
+		       ?: saved ^ codec->renumbering->salt;
 }
 
 static char *valid_text(const char *bytes)

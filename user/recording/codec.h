@@ -9,8 +9,17 @@
 #include "model/event.h"
 #include "recording.pb-c.h"
 
+/* Makes a process's events follow on from those that an earlier daemon saved of it. */
+struct renumbering {
+	GHashTable *by_tid; /* the ids that its threads had */
+	GHashTable *ids;    /* the same, by the ids that they have now */
+	uint32_t salt;	    /* for the other threads, whose ids may be taken */
+	uint32_t image_offset;
+};
+
 struct codec {
 	bool is_saving;
+	bool is_history;   /* it saves a daemon's own stream */
 	bool is_invalid;   /* what was loaded makes no sense */
 	GPtrArray *memory; /* of the current block's messages */
 	size_t memory_bytes;
@@ -26,10 +35,12 @@ struct codec {
 	GStringChunk *names;
 	GHashTable *frame_rules;
 
-	GHashTable *heap_histories; /* each process's latest, by its id */
-	uint32_t process;	    /* whose events are being copied */
-	uint64_t thread_time;	    /* of its latest struct thread_seen */
-	size_t timeline_room;	    /* the events that may still be saved */
+	GHashTable *heap_histories;	 /* each process's latest, by its id */
+	GHashTable *cgroup_paths;	 /* the same */
+	uint32_t process;		 /* whose events are being copied */
+	struct renumbering *renumbering; /* for that process, or NULL */
+	uint64_t thread_time;		 /* of its latest struct thread_seen */
+	size_t timeline_room;		 /* the events that may still be saved */
 };
 
 /* What was loaded must not outlive it. */
@@ -40,6 +51,7 @@ void codec_free(struct codec *codec);
 void *codec_alloc(struct codec *codec, size_t size);
 void *codec_new_message(struct codec *codec, const ProtobufCMessageDescriptor *type);
 void codec_end_block(struct codec *codec);
+void codec_forget_process(struct codec *codec, uint32_t id);
 
 /* In codec_stacks.c. A reader keeps them all, so a writer restarts the numbering well before. */
 #define MAX_NUMBERED (1 << 20)
@@ -75,6 +87,8 @@ void copy_bytes(struct codec *codec, char *own, size_t room, ProtobufCBinaryData
 /* From `first` on. Loading adds no more than add_sentence does. */
 void copy_text_list(struct codec *codec, GPtrArray *own, guint first, size_t *count, char ***saved);
 
+thread_id loaded_thread(const struct codec *codec, thread_id saved);
+
 /* NaN becomes 0. */
 double bounded(double value, double least, double most);
 unsigned int checked_enum(struct codec *codec, unsigned int value, unsigned int last);
@@ -93,6 +107,7 @@ void copy_numbers(struct codec *codec, void *own, size_t own_count, size_t size,
 #define COPY_AS(value, field, loaded) \
 	(codec->is_saving ? (void)(saved->field = (value)) : (void)((value) = (loaded)))
 #define COPY(value, field) COPY_AS(value, field, saved->field)
+#define COPY_THREAD(value, field) COPY_AS(value, field, loaded_thread(codec, saved->field))
 #define COPY_AMOUNT(value, field) COPY_AS(value, field, MIN(saved->field, MAX_AMOUNT))
 #define COPY_REAL(value, field, least, most) \
 	COPY_AS(value, field, bounded(saved->field, least, most))

@@ -66,7 +66,7 @@ static void copy_chained_wait(struct codec *codec, struct chained_wait *own,
 static void copy_session(struct codec *codec, struct database_session *own,
 			 Saved__DatabaseSession *saved)
 {
-	COPY(own->thread, thread);
+	COPY_THREAD(own->thread, thread);
 	copy_text(codec, &own->database, &saved->database);
 	COPY(own->local_port, local_port);
 	COPY(own->backend, backend);

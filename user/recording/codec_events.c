@@ -3,7 +3,13 @@
 
 static void copy_thread(struct codec *codec, struct thread_seen *own, Saved__ThreadTimes *saved)
 {
-	COPY(own->id, thread);
+	struct renumbering *renumbering = codec->renumbering;
+	void *earlier_id;
+
+	if (renumbering && g_hash_table_steal_extended(renumbering->by_tid, NUMBER_KEY(saved->tid),
+						       NULL, &earlier_id))
+		g_hash_table_insert(renumbering->ids, NUMBER_KEY(saved->thread), earlier_id);
+	COPY_THREAD(own->id, thread);
 	COPY(own->tid, tid);
 	COPY(own->inner_tid, inner_tid);
 	copy_bytes(codec, own->name, sizeof(own->name), &saved->name);
@@ -21,7 +27,7 @@ static void copy_thread(struct codec *codec, struct thread_seen *own, Saved__Thr
 
 static void copy_blocked(struct codec *codec, struct process_event *own, Saved__BlockedTime *saved)
 {
-	COPY(own->blocked.thread, thread);
+	COPY_THREAD(own->blocked.thread, thread);
 	COPY_AMOUNT(own->blocked.ns, ns);
 }
 

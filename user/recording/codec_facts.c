@@ -43,7 +43,7 @@ static void copy_object(struct codec *codec, struct wait_object **object, Saved_
 void copy_thread_activity(struct codec *codec, struct thread_activity *own,
 			  Saved__BusyThread *saved)
 {
-	COPY(own->thread, thread);
+	COPY_THREAD(own->thread, thread);
 	copy_stack(codec, &own->stack, &saved->stack);
 	COPY_FRAME_ACTIVITY(own->frame_activity, frame_activity);
 	copy_text(codec, &own->peer, &saved->peer);
@@ -59,7 +59,7 @@ void copy_thread_activity(struct codec *codec, struct thread_activity *own,
 	COPY(own->is_piling_up, is_piling_up);
 	COPY(own->count, count);
 	copy_static_text(codec, &own->phrase, &saved->phrase);
-	COPY(own->joined, joined);
+	COPY_THREAD(own->joined, joined);
 	COPY(own->may_be_stream, may_be_stream);
 }
 
@@ -108,6 +108,8 @@ static void copy_transactions(struct codec *codec, struct process_facts *own, Sa
 		saved->n_in_transaction = own->in_transaction->len;
 		saved->in_transaction = (uint32_t *)(void *)own->in_transaction->data;
 	} else if (saved->n_in_transaction) {
+		for (size_t i = 0; i < saved->n_in_transaction; i++)
+			saved->in_transaction[i] = loaded_thread(codec, saved->in_transaction[i]);
 		own->in_transaction =
 			g_array_append_vals(array_new(sizeof(thread_id), NULL),
 					    saved->in_transaction, saved->n_in_transaction);
@@ -153,10 +155,33 @@ static void copy_clients(struct codec *codec, struct process_facts *own, Saved__
 	COPY_AMOUNT(own->client_sums.moves, moves);
 }
 
+/* They are long, and seldom change. */
+static void copy_cgroup_paths(struct codec *codec, struct process_facts *own, Saved__Facts *saved)
+{
+	void *process = NUMBER_KEY(codec->process);
+	char *latest = g_hash_table_lookup(codec->cgroup_paths, process);
+
+	if (!codec->is_saving) {
+		g_autofree char *text = NULL;
+
+		copy_text(codec, &text, &saved->cgroup_paths);
+		own->cgroup_paths = text     ? g_ref_string_new(text)
+				    : latest ? g_ref_string_acquire(latest)
+					     : NULL;
+	} else if (codec->is_history && own->cgroup_paths != latest) {
+		copy_text(codec, &own->cgroup_paths, &saved->cgroup_paths);
+	}
+	if (*saved->cgroup_paths)
+		g_hash_table_insert(codec->cgroup_paths, process,
+				    g_ref_string_acquire(own->cgroup_paths));
+}
+
 void copy_facts(struct codec *codec, struct process_facts *own, Saved__Facts *saved)
 {
 	copy_text(codec, &own->name, &saved->name);
 	copy_text(codec, &own->title, &saved->title);
+	copy_text(codec, &own->script, &saved->script);
+	copy_cgroup_paths(codec, own, saved);
 	copy_static_text(codec, &own->runtime, &saved->runtime);
 	copy_text(codec, &own->runtime_version, &saved->runtime_version);
 	if (own->container || saved->container)

@@ -3,7 +3,7 @@
 
 #define COPY_ATTRIBUTION(of)                                   \
 	({                                                     \
-		COPY((of).thread, thread);                     \
+		COPY_THREAD((of).thread, thread);              \
 		copy_stack(codec, &(of).stack, &saved->stack); \
 		COPY((of).lock, lock);                         \
 		COPY_WEIGHT((of).weight, weight);              \
@@ -53,7 +53,8 @@ static void copy_thread_names(struct codec *codec, GHashTable *names, Saved__Res
 		if (codec->is_saving)
 			entry->thread = GPOINTER_TO_UINT(keys->pdata[i]);
 		else
-			g_hash_table_insert(names, NUMBER_KEY(entry->thread), name);
+			g_hash_table_insert(names, NUMBER_KEY(loaded_thread(codec, entry->thread)),
+					    name);
 	}
 }
 
@@ -151,7 +152,7 @@ static void copy_absence(struct codec *codec, struct loop_absence *own, Saved__L
 
 static void copy_task(struct codec *codec, struct task_time *own, Saved__Task *saved)
 {
-	COPY(own->thread, thread);
+	COPY_THREAD(own->thread, thread);
 	COPY(own->has_ended, has_ended);
 	COPY_AMOUNT(own->running_ns, running_ns);
 	COPY_AMOUNT(own->met_at, first_seen_at);
@@ -163,13 +164,13 @@ static void copy_holder(struct codec *codec, struct holder *own, Saved__Holder *
 {
 	COPY_ENUM(own->status, status, HOLDER_ELSEWHERE, SAVED__HOLDER_STATUS__HOLDER_ELSEWHERE);
 	COPY_ENUM(own->place, place, PLACE_LEFT, SAVED__HOLDER_PLACE__PLACE_LEFT);
-	COPY(own->thread, thread);
+	COPY_THREAD(own->thread, thread);
 	COPY(own->recorded_tid, recorded_tid);
 	COPY(own->needs_carrier, needs_carrier);
 	COPY_ACTIVITY(own->activity, activity);
 	copy_static_text(codec, &own->unknown_reason, &saved->unknown_reason);
 	copy_bytes(codec, own->name, sizeof(own->name) - 1, &saved->name);
-	COPY(own->joined, joined);
+	COPY_THREAD(own->joined, joined);
 	COPY(own->readers, readers);
 	COPY(own->cannot_release, cannot_release);
 	COPY(own->is_abandoned, is_abandoned);
@@ -178,6 +179,8 @@ static void copy_holder(struct codec *codec, struct holder *own, Saved__Holder *
 	COPY(own->parent_tid, parent_tid);
 	if (!codec->is_saving || own->suspects[0])
 		COPY_NUMBERS(own->suspects, suspects);
+	for (size_t i = 0; !codec->is_saving && i < G_N_ELEMENTS(own->suspects); i++)
+		own->suspects[i] = loaded_thread(codec, own->suspects[i]);
 	copy_static_text(codec, &own->suspect_reason, &saved->suspect_reason);
 	codec->is_invalid |= own->suspects[0] && !own->suspect_reason;
 }
@@ -215,7 +218,7 @@ static void copy_field(struct codec *codec, struct line_field *own, Saved__Cache
 
 static void copy_write(struct codec *codec, struct line_write *own, Saved__CacheLineWrite *saved)
 {
-	COPY(own->thread, thread);
+	COPY_THREAD(own->thread, thread);
 	COPY(own->offset, offset);
 	COPY(own->size, size);
 }
@@ -256,7 +259,7 @@ static void copy_line_cost(struct codec *codec, struct line_cost *own, Saved__Ca
 static void copy_span(struct codec *codec, struct timed_span *own, Saved__TimelineEvent *saved,
 		      uint64_t previous_end)
 {
-	COPY(own->of.thread, thread);
+	COPY_THREAD(own->of.thread, thread);
 	COPY(own->of.lock, lock);
 	COPY_KIND(own->kind, kind);
 	COPY(own->is_hold, is_hold);
@@ -332,7 +335,8 @@ static void drop_unmentioned_locks(const struct resolved_events *resolved, GArra
 
 void copy_resolved(struct codec *codec, struct resolved_events *own, Saved__ResolvedEvents *saved)
 {
-	COPY(own->image, image);
+	COPY_AS(own->image, image,
+		saved->image + (codec->renumbering ? codec->renumbering->image_offset : 0));
 	COPY_AMOUNT(own->time, time);
 	COPY(own->is_current, is_current);
 	copy_facts(codec, &own->facts, MESSAGE(facts));
@@ -351,6 +355,8 @@ void copy_resolved(struct codec *codec, struct resolved_events *own, Saved__Reso
 	copy_lines(codec, own, saved);
 	COPY_LIST(copy_line_cost, own->line_costs, cache_line_costs);
 	COPY(own->has_timeline, has_timeline);
+	/* Its timeline is drawn from the sums. */
+	saved->has_timeline |= codec->is_history;
 	copy_spans(codec, own->spans, saved);
 	if (codec->is_saving)
 		return;

@@ -40,6 +40,14 @@ struct recorder *recorder_new(GString *out, size_t max_bytes)
 	return recorder;
 }
 
+struct recorder *recorder_new_for_history(GString *out)
+{
+	struct recorder *recorder = recorder_new(out, SIZE_MAX);
+
+	recorder->codec->is_history = true;
+	return recorder;
+}
+
 void recorder_free(struct recorder *recorder)
 {
 	if (!recorder)
@@ -158,41 +166,50 @@ static void save_cpu_split(struct codec *codec, struct cpu_split split, GArray *
 		COPY_LIST(copy_cpu_user, users, users);
 }
 
-void recorder_add_process(struct recorder *recorder, const struct update *update)
+void recorder_add_events(struct recorder *recorder, const struct recorded_process *process)
 {
 	if (recorder->has_ended)
 		return;
 
 	struct codec *codec = recorder->codec;
-	const struct process_start start =
-		process_state_start(update->process_state, update->totals);
-	const struct cpu_split split = cpu_split_of(update);
+	const struct process_start *start = &process->start;
+	const struct cpu_split split = process->cpu_split;
 	Saved__Process *saved = codec_new_message(codec, &saved__process__descriptor);
 
-	saved->id = codec->process = start.id;
-	saved->parent_pid = start.parent_pid;
-	saved->is_overdue = update->is_stale;
-	saved->is_last = update->is_last;
+	saved->id = codec->process = start->id;
+	saved->parent_pid = start->parent_pid;
+	saved->is_overdue = process->is_stale;
+	saved->is_last = process->is_last;
 	if (split.behind_own_job + split.behind_others > 0)
-		save_cpu_split(codec, split, (GArray *)cpu_users_of(update), MESSAGE(cpu_split));
+		save_cpu_split(codec, split, (GArray *)process->cpu_users, MESSAGE(cpu_split));
 	codec->thread_time = 0;
-	save_events(codec, update->events, saved);
-	if (g_hash_table_add(recorder->started, NUMBER_KEY(start.id))) {
-		MESSAGE(start)->pid = start.pid;
-		saved->start->born_at_seconds = start.born_at;
-		saved->start->first_seen_at = start.seen_at;
+	save_events(codec, process->events, saved);
+	if (g_hash_table_add(recorder->started, NUMBER_KEY(start->id))) {
+		MESSAGE(start)->pid = start->pid;
+		saved->start->born_at_seconds = start->born_at;
+		saved->start->first_seen_at = start->seen_at;
 		/* In a daemon, it may have done so before these events. */
-		if (update->process->exited)
+		if (process->has_exited)
 			save_event(codec, &(struct process_event){PROCESS_EXITED, .time = 0},
 				   saved);
 	}
 	g_ptr_array_add(recorder->processes, saved);
-	if (update->is_last) {
-		g_hash_table_remove(recorder->started, NUMBER_KEY(start.id));
-		g_hash_table_remove(codec->heap_histories, NUMBER_KEY(start.id));
+	if (process->is_last) {
+		g_hash_table_remove(recorder->started, NUMBER_KEY(start->id));
+		codec_forget_process(codec, start->id);
 	}
 	if (codec->memory_bytes > BLOCK_BYTES)
 		end_block(recorder);
+}
+
+void recorder_add_process(struct recorder *recorder, const struct update *update)
+{
+	recorder_add_events(recorder,
+			    &(struct recorded_process){
+				    process_state_start(update->process_state, update->totals),
+				    update->events, update->is_stale, update->is_last,
+				    update->process->exited, cpu_split_of(update),
+				    cpu_users_of(update)});
 }
 
 void recorder_end_interval(struct recorder *recorder, const struct interval *interval,
@@ -217,8 +234,10 @@ void recorder_end_interval(struct recorder *recorder, const struct interval *int
 	copy_text_list(codec, limits->limits, recorder->limits, &saved->n_limits, &saved->limits);
 	copy_text_list(codec, limits->blind_spots, recorder->blind_spots, &saved->n_blind_spots,
 		       &saved->blind_spots);
-	recorder->limits = limits->limits->len;
-	recorder->blind_spots = limits->blind_spots->len;
+	if (!codec->is_history) {
+		recorder->limits = limits->limits->len;
+		recorder->blind_spots = limits->blind_spots->len;
+	}
 	recorder->block.interval = saved;
 	end_block(recorder);
 	codec->timeline_room = (size_t)MIN((double)codec->timeline_room + earned, TIMELINE_BURST);

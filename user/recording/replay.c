@@ -1,5 +1,7 @@
 #include "recording/replay.h"
 
+#include <math.h>
+
 #include "aggregate/jobs.h"
 #include "analyze/idle_pools.h"
 #include "control.h"
@@ -12,6 +14,9 @@
 /* pprof counts them in nanoseconds. */
 #define MAX_UNIX_MICROSECONDS (INT64_MAX / 1000)
 
+/* Two daemons work out one process's birth a little differently. */
+static const double SAME_BIRTH_SECONDS = 2;
+
 #define CUT "is cut off"
 #define DAMAGED "is damaged"
 
@@ -22,7 +27,15 @@ struct replay {
 	struct replay_start start;
 	GHashTable
 		*process_states; /* of the processes that have not had their last interval, by id */
-	unsigned int intervals;
+	/* These are for a history. */
+	GHashTable *earlier;	  /* the process states that earlier daemons left, by pid */
+	GHashTable *renumberings; /* struct renumbering, by id, for those that were met again */
+	unsigned int restarts;
+	uint32_t highest_id;
+	bool is_continued;
+
+	Saved__Block *peeked;	/* the next block, if it has been read already */
+	unsigned int intervals; /* of this file */
 	double last_interval_at;
 	bool has_ended;
 	const char *shortfall;
@@ -61,6 +74,9 @@ static void stop(struct replay *replay, const char *shortfall)
 /* It lasts until the next call. */
 static Saved__Block *next_block(struct replay *replay)
 {
+	if (replay->peeked)
+		return g_steal_pointer(&replay->peeked);
+
 	g_autoptr(GByteArray) message = g_byte_array_new();
 	ProtobufCAllocator allocator = {allocate, keep_until_block_ends, replay->codec};
 	enum block_status status = read_block(replay->file, message);
@@ -85,16 +101,36 @@ static void load_start(struct replay *replay, const Saved__Start *saved)
 	if (saved->long_wait_seconds > 0)
 		detect->long_wait_seconds = MIN(saved->long_wait_seconds, MAX_SECONDS);
 	for (size_t i = 0; i < saved->n_ignored; i++) {
-		for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++) {
-			if (!g_str_equal(saved->ignored[i]->finding, finding_kind_name(kind)))
-				continue;
+		enum finding_kind kind = finding_kind_named(saved->ignored[i]->finding);
 
-			struct ignore_rule *rule = array_add(detect->ignored);
+		if (kind == FINDING_KIND_COUNT)
+			continue;
 
-			rule->kind = kind;
-			copy_text(replay->codec, &rule->subject, &saved->ignored[i]->subject);
-		}
+		struct ignore_rule *rule = array_add(detect->ignored);
+
+		rule->kind = kind;
+		copy_text(replay->codec, &rule->subject, &saved->ignored[i]->subject);
 	}
+}
+
+static void renumbering_free(void *data)
+{
+	struct renumbering *renumbering = data;
+
+	g_hash_table_unref(renumbering->by_tid);
+	g_hash_table_unref(renumbering->ids);
+	g_free(renumbering);
+}
+
+static void read_start(struct replay *replay)
+{
+	const Saved__Block *first = next_block(replay);
+
+	detect_options_init(&replay->start.detect);
+	if (first && first->start)
+		load_start(replay, first->start);
+	else if (first)
+		stop(replay, DAMAGED);
 }
 
 struct replay *replay_open(FILE *file, const char *name, bool keeps_events, GError **error)
@@ -105,17 +141,49 @@ struct replay *replay_open(FILE *file, const char *name, bool keeps_events, GErr
 	struct replay *replay = g_new(struct replay, 1);
 
 	*replay = (struct replay){
-		file, keeps_events, codec_new(false),
-		.process_states = g_hash_table_new_full(NULL, NULL, NULL, process_state_unref)};
-	detect_options_init(&replay->start.detect);
-
-	const Saved__Block *first = next_block(replay);
-
-	if (first && first->start)
-		load_start(replay, first->start);
-	else if (first)
-		stop(replay, DAMAGED);
+		file,
+		keeps_events,
+		codec_new(false),
+		.process_states = g_hash_table_new_full(NULL, NULL, NULL, process_state_unref),
+		.earlier = g_hash_table_new_full(NULL, NULL, NULL, process_state_unref),
+		.renumberings = g_hash_table_new_full(NULL, NULL, NULL, renumbering_free)};
+	read_start(replay);
 	return replay;
+}
+
+static void note_restart(struct replay *replay)
+{
+	for_each_value(struct process_state, process_state, replay->process_states)
+		g_hash_table_insert(replay->earlier,
+				    NUMBER_KEY(process_state_origin(process_state).pid),
+				    process_state_ref(process_state));
+	g_hash_table_remove_all(replay->process_states);
+	g_hash_table_remove_all(replay->renumberings);
+	replay->restarts++;
+}
+
+bool replay_continue(struct replay *replay, FILE *file, const char *name, GError **error)
+{
+	/* Each daemon draws its own. */
+	uint32_t seed = replay->start.finding_id_seed;
+
+	if (!read_file_header(file, name, error))
+		return false;
+	replay->file = file;
+	replay->peeked = NULL;
+	replay->is_continued = true;
+	replay->has_ended = replay->codec->is_invalid = false;
+	replay->shortfall = NULL;
+	replay->intervals = 0;
+	replay->last_interval_at = 0;
+	codec_restart_numbering(replay->codec);
+	g_hash_table_remove_all(replay->codec->heap_histories);
+	g_hash_table_remove_all(replay->codec->cgroup_paths);
+	detect_options_clear(&replay->start.detect);
+	read_start(replay);
+	if (replay->start.finding_id_seed != seed)
+		note_restart(replay);
+	return true;
 }
 
 void replay_free(struct replay *replay)
@@ -123,6 +191,8 @@ void replay_free(struct replay *replay)
 	if (!replay)
 		return;
 	g_hash_table_unref(replay->process_states);
+	g_hash_table_unref(replay->earlier);
+	g_hash_table_unref(replay->renumberings);
 	detect_options_clear(&replay->start.detect);
 	codec_free(replay->codec);
 	g_free(replay);
@@ -138,22 +208,66 @@ const char *replay_shortfall(const struct replay *replay)
 	return replay->shortfall;
 }
 
+/* Returns a reference to the one that an earlier daemon had of this process, or NULL. */
+static struct process_state *meet_again(struct replay *replay, const struct process_start *start)
+{
+	struct process_state *process_state =
+		g_hash_table_lookup(replay->earlier, NUMBER_KEY(start->pid));
+
+	if (!process_state)
+		return NULL;
+
+	const struct process_start known = process_state_origin(process_state);
+
+	/* After a reboot the clock starts again. */
+	if (fabs(known.born_at - start->born_at) > SAME_BIRTH_SECONDS ||
+	    known.seen_at > start->seen_at)
+		return NULL;
+
+	const struct renumbering renumbering = {process_state_thread_ids(process_state),
+						g_hash_table_new(NULL, NULL),
+						(uint32_t)hash_mix(1, replay->restarts) >> 2,
+						process_state_image(process_state) + 1 - start->id};
+
+	g_hash_table_insert(replay->renumberings, NUMBER_KEY(start->id),
+			    g_memdup2(&renumbering, sizeof(renumbering)));
+	g_hash_table_steal(replay->earlier, NUMBER_KEY(start->pid));
+	return process_state;
+}
+
+static struct process_state *add_process_state(struct replay *replay, struct process_start start)
+{
+	void *key = NUMBER_KEY(start.id);
+	struct process_state *process_state = meet_again(replay, &start);
+
+	if (!process_state) {
+		start.id = replay->restarts ? replay->highest_id + 1 : start.id;
+		replay->highest_id = MAX(replay->highest_id, start.id);
+		process_state = process_state_new(&start);
+		process_state_keep_events(process_state, replay->keeps_events);
+	}
+	g_hash_table_insert(replay->process_states, key, process_state);
+	return process_state;
+}
+
 static struct process_state *process_state_for(struct replay *replay, const Saved__Process *saved)
 {
 	struct process_state *process_state =
 		g_hash_table_lookup(replay->process_states, NUMBER_KEY(saved->id));
-	const Saved__ProcessStart *start = saved->start;
 
-	if (!start)
+	if (!saved->start)
 		return process_state;
-	if (process_state || g_hash_table_size(replay->process_states) >= MAX_PROCESSES)
+	if (process_state ? !replay->is_continued
+			  : g_hash_table_size(replay->process_states) >= MAX_PROCESSES)
 		return NULL;
-	process_state = process_state_new(
-		&(struct process_start){saved->id, start->pid, saved->parent_pid,
-					bounded(start->born_at_seconds, -MAX_SECONDS, MAX_SECONDS),
-					MIN(start->first_seen_at, MAX_AMOUNT)});
-	process_state_keep_events(process_state, replay->keeps_events);
-	g_hash_table_insert(replay->process_states, NUMBER_KEY(saved->id), process_state);
+
+	const struct process_start start = {
+		saved->id, saved->start->pid, saved->parent_pid,
+		bounded(saved->start->born_at_seconds, -MAX_SECONDS, MAX_SECONDS),
+		MIN(saved->start->first_seen_at, MAX_AMOUNT)};
+
+	process_state = process_state ?: add_process_state(replay, start);
+	process_state_skip_to(process_state, start.seen_at);
 	return process_state;
 }
 
@@ -183,6 +297,7 @@ static void load_process(struct replay *replay, const Saved__Process *saved, GAr
 
 	codec->is_invalid |= !process_state || pending->len >= MAX_PROCESSES;
 	codec->process = saved->id;
+	codec->renumbering = g_hash_table_lookup(replay->renumberings, NUMBER_KEY(saved->id));
 	codec->thread_time = 0;
 	for (size_t i = 0; !codec->is_invalid && i < saved->n_events; i++) {
 		struct process_event event = {0};
@@ -233,9 +348,18 @@ static struct interval *complete_interval(struct replay *replay, Saved__Interval
 		if (!process->is_last)
 			continue;
 		g_hash_table_remove(replay->process_states, NUMBER_KEY(process->id));
-		g_hash_table_remove(replay->codec->heap_histories, NUMBER_KEY(process->id));
+		g_hash_table_remove(replay->renumberings, NUMBER_KEY(process->id));
+		codec_forget_process(replay->codec, process->id);
 	}
 	return interval;
+}
+
+int64_t replay_next_time(struct replay *replay)
+{
+	replay->peeked = replay->has_ended ? NULL : next_block(replay);
+	return replay->peeked && replay->peeked->interval
+		       ? replay->peeked->interval->ended_at_unix_microseconds
+		       : 0;
 }
 
 struct interval *replay_next(struct replay *replay, bool *is_before_start)

@@ -80,7 +80,7 @@ static void write_answer(struct printer *printer, const struct comparison *compa
 
 void write_text_diff(const struct comparison *comparison, bool colour, GString *out)
 {
-	struct printer printer = {out, colour};
+	struct printer printer = {out, .colour = colour};
 	const GPtrArray *findings = comparison->topics[TOPIC_FINDINGS];
 
 	for (enum side side = BEFORE; side < SIDE_COUNT; side++) {

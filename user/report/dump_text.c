@@ -164,7 +164,7 @@ static void write_process(struct printer *printer, const struct report *report,
 
 void write_text_dump(const struct report *report, GString *out)
 {
-	struct printer printer = {out, report->colour};
+	struct printer printer = {out, .colour = report->colour};
 	g_autofree char *moment = describe_moment(report->snapshot);
 
 	print_text(&printer, 0, INK_PLAIN, "Threads at %s", moment);

@@ -159,8 +159,9 @@ static json_t *process_json(const struct process_snapshot *process)
 	json_t *entry = process_identity_json(process);
 
 	json_object_update_new(entry,
-			       json_pack("{sb so so so so so}", "exited", process->exited, "probes",
-					 probes_json(process->probes), "running_seconds",
+			       json_pack("{sb so so so so so so}", "exited", process->exited,
+					 "watched_seconds", seconds_json(process->watched_seconds),
+					 "probes", probes_json(process->probes), "running_seconds",
 					 seconds_json(process->running_seconds), "wait_seconds",
 					 waits_json(process->wait_seconds), "threads",
 					 threads_json(process->threads), "limits",

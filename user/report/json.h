@@ -22,13 +22,16 @@ json_t *finding_json(const struct finding *finding, const struct json_extent *ex
 /* One line of under MAX_LINE_BYTES, without a newline. Waiters give way before holders do. */
 char *finding_line(const struct finding *finding);
 
-/* The answer to /findings: `open` has struct finding, and `closed` has their lines. */
-void write_findings_json(const GPtrArray *open, const GPtrArray *closed, GString *out);
+/* The answer to /findings: `open` has struct finding, and `lines` has the others. */
+void write_findings_json(const GPtrArray *open, const GPtrArray *lines, unsigned int left_out,
+			 GString *out);
 
 /* For the files that write JSON. */
 json_t *seconds_json(double seconds);
 /* From microseconds since 1970; 0 gives null. */
 json_t *timestamp_json(int64_t microseconds);
+/* The reverse; 0 for anything else. */
+int64_t timestamp_from_json(const json_t *text);
 /* By kind. */
 json_t *waits_json(const double *wait_seconds);
 json_t *sentences_json(const GPtrArray *sentences);

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/words.h"
+
 struct shared_stack {
 	const struct participant *first;
 	unsigned int threads;
@@ -13,19 +15,27 @@ json_t *timestamp_json(int64_t microseconds)
 	if (!microseconds)
 		return json_null();
 
-	g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(microseconds / G_USEC_PER_SEC);
-	g_autofree char *text = g_date_time_format_iso8601(time);
+	g_autofree char *text = words_time(microseconds);
 
 	return json_string(text);
+}
+
+int64_t timestamp_from_json(const json_t *text)
+{
+	g_autoptr(GDateTime) time =
+		g_date_time_new_from_iso8601(json_string_value(text) ?: "", NULL);
+
+	return time ? MAX(g_date_time_to_unix(time), 0) * G_USEC_PER_SEC : 0;
 }
 
 static json_t *frame_json(const struct frame *frame)
 {
 	g_autofree char *label = frame_label(frame);
 
-	return json_pack("{ss ss? so? ss* so*}", "function", label, "file", frame_file(frame),
+	return json_pack("{ss ss? so? ss* so* so*}", "function", label, "file", frame_file(frame),
 			 "line", frame->line ? json_integer(frame->line) : NULL, "path",
-			 frame->path, "guessed", frame->guessed ? json_true() : NULL);
+			 frame->path, "guessed", frame->guessed ? json_true() : NULL, "own",
+			 frame->role == FRAME_OWN ? json_true() : NULL);
 }
 
 /* On the last frame so far. */
@@ -228,6 +238,7 @@ static void add_suspect_json(json_t *evidence, const struct finding *finding,
 
 json_t *finding_json(const struct finding *finding, const struct json_extent *extent)
 {
+	const struct process_facts *facts = &finding->process->facts;
 	json_t *evidence = json_deep_copy(finding->evidence);
 	json_t *entry = json_pack(
 		"{so ss ss si ss ss ss so so ss ss}", "id", json_sprintf("%08x", finding->id),
@@ -238,7 +249,9 @@ json_t *finding_json(const struct finding *finding, const struct json_extent *ex
 		timestamp_json(finding->opened_at), "closed_at", timestamp_json(finding->closed_at),
 		"summary", finding->summary, "advice", finding->advice);
 
-	add_container_json(entry, &finding->process->facts);
+	if (facts->title || facts->script)
+		json_object_set_new(entry, "program", json_string(facts->title ?: facts->script));
+	add_container_json(entry, facts);
 	json_object_set_new(entry, "subject", subject_json(&finding->subject));
 	json_object_set_new(entry, "waiters", participants_json(finding, true, extent));
 	json_object_set_new(entry, "holders", participants_json(finding, false, extent));
@@ -258,13 +271,16 @@ json_t *finding_json(const struct finding *finding, const struct json_extent *ex
 	return entry;
 }
 
-void write_findings_json(const GPtrArray *open, const GPtrArray *closed, GString *out)
+void write_findings_json(const GPtrArray *open, const GPtrArray *lines, unsigned int left_out,
+			 GString *out)
 {
 	json_t *findings = json_array();
 
 	for_each_pointer(const struct finding, finding, open)
 		json_array_append_new(findings, finding_json(finding, NULL));
-	for_each_pointer(const char, line, closed)
+	for_each_pointer(const char, line, lines)
 		json_array_append_new(findings, json_loads(line, 0, NULL));
-	write_json(json_pack("{si so}", "schema", JSON_SCHEMA, "findings", findings), 2, out);
+	write_json(json_pack("{si so so*}", "schema", JSON_SCHEMA, "findings", findings, "left_out",
+			     left_out ? json_integer(left_out) : NULL),
+		   2, out);
 }

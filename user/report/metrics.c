@@ -306,6 +306,13 @@ static void write_own(struct exposition *exposition, const struct own_metrics *o
 	write_single(exposition, "waitwho_lost_log_lines_total",
 		     "Findings' lines that standard output did not take.",
 		     (double)own->lost_log_lines);
+	write_single(exposition, "waitwho_history_bytes", "The size of the history.",
+		     (double)own->history_bytes);
+	write_single(exposition, "waitwho_history_start_timestamp_seconds",
+		     "When the history begins.", own->history_starts_at);
+	write_single(exposition, "waitwho_history_write_failures_total",
+		     "Failed tries to write the history to its directory.",
+		     (double)own->failed_history_writes);
 	write_single(exposition, "waitwho_unreported_findings",
 		     "Findings left out, since their process has enough of that kind.",
 		     own->unreported_findings);

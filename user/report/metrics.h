@@ -56,6 +56,9 @@ struct own_metrics {
 	bool names_findings;
 	uint64_t lost_events;
 	uint64_t lost_log_lines;
+	uint64_t failed_history_writes;
+	size_t history_bytes;
+	double history_starts_at; /* in seconds since 1970 */
 	unsigned int unreported_findings;
 	unsigned int watched_processes;
 	double probing_seconds;

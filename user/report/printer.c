@@ -24,6 +24,12 @@ static void put(struct printer *printer, enum ink ink, const char *text, gssize 
 		g_string_append(printer->out, "\x1b[0m");
 }
 
+/* `usual` is a part of PRINTER_WIDTH. */
+static long scaled(const struct printer *printer, long usual)
+{
+	return usual * (printer->width ?: PRINTER_WIDTH) / PRINTER_WIDTH;
+}
+
 static void pad(struct printer *printer, long columns)
 {
 	g_string_append_printf(printer->out, "%*s", (int)MAX(columns, 0), "");
@@ -34,38 +40,14 @@ void print_blank(struct printer *printer)
 	g_string_append_c(printer->out, '\n');
 }
 
-static long columns_of(const char *character)
-{
-	gunichar code = g_utf8_get_char(character);
-
-	return g_unichar_iszerowidth(code) ? 0 : 1 + g_unichar_iswide(code);
-}
-
-static long width_of(const char *text)
-{
-	long columns = 0;
-
-	for (; *text; text = g_utf8_next_char(text))
-		columns += columns_of(text);
-	return columns;
-}
-
-/* The end of as much of `text` as fits. */
-static const char *fit(const char *text, long columns)
-{
-	while (*text && (columns -= columns_of(text)) >= 0)
-		text = g_utf8_next_char(text);
-	return text;
-}
-
 /* The line has been filled up to `indent` already. */
 static void wrap(struct printer *printer, int indent, enum ink ink, const char *raw)
 {
 	g_autofree char *text = words_printable(raw);
-	long room = PRINTER_WIDTH - indent;
+	long room = scaled(printer, PRINTER_WIDTH) - indent;
 
 	for (const char *line = text;;) {
-		const char *end = fit(line, room);
+		const char *end = words_fit(line, room);
 		const char *space = *end ? memrchr(line, ' ', end - line + 1) : NULL;
 
 		end = space && space > line ? space : end;
@@ -102,11 +84,11 @@ void print_labelled(struct printer *printer, enum ink ink, const char *label, co
 static char *shorten(const char *raw, long columns)
 {
 	g_autofree char *text = words_printable(raw);
-	long excess = width_of(text) - columns;
+	long excess = words_columns(text) - columns;
 
 	if (excess <= 0)
 		return g_steal_pointer(&text);
-	return g_strconcat(ELLIPSIS, fit(text, excess + (long)strlen(ELLIPSIS) + 1), NULL);
+	return g_strconcat(ELLIPSIS, words_fit(text, excess + (long)strlen(ELLIPSIS) + 1), NULL);
 }
 
 void print_frame(struct printer *printer, int indent, const char *prefix, const struct frame *frame)
@@ -115,10 +97,11 @@ void print_frame(struct printer *printer, int indent, const char *prefix, const 
 	/* A long name loses its start. */
 	bool is_creator = !g_strcmp0(frame->nesting, CREATED_BY);
 	const char *lead = is_creator ? CREATED_BY : prefix;
-	long room = FUNCTION_COLUMNS - (long)strlen(lead);
+	long room = scaled(printer, FUNCTION_COLUMNS) - (long)strlen(lead);
 	g_autofree char *name = g_strconcat(is_creator ? "" : frame->nesting ?: "", frame->function,
 					    frame->guessed ? " (guess)" : "", NULL);
-	g_autofree char *function = shorten(name, frame->path ? room : room + SOURCE_COLUMNS);
+	g_autofree char *function =
+		shorten(name, frame->path ? room : room + scaled(printer, SOURCE_COLUMNS));
 
 	pad(printer, indent);
 	put(printer, is_creator ? ink : INK_PLAIN, lead, -1);
@@ -126,9 +109,9 @@ void print_frame(struct printer *printer, int indent, const char *prefix, const 
 	if (frame->path) {
 		g_autofree char *source = g_strdup_printf(frame->line ? "%s:%d" : "%s",
 							  frame_file(frame), frame->line);
-		g_autofree char *shown = shorten(source, SOURCE_COLUMNS);
+		g_autofree char *shown = shorten(source, scaled(printer, SOURCE_COLUMNS));
 
-		pad(printer, room - width_of(function) + 2);
+		pad(printer, room - words_columns(function) + 2);
 		put(printer, ink, shown, -1);
 	}
 	print_blank(printer);

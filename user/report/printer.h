@@ -4,6 +4,8 @@
 #include "model/stack.h"
 
 #define PRINTER_WIDTH 100
+#define MIN_PRINTER_WIDTH 40
+#define MAX_PRINTER_WIDTH 400
 
 enum ink {
 	INK_PLAIN,
@@ -17,6 +19,7 @@ enum ink {
 struct printer {
 	GString *out;
 	bool colour;
+	int width; /* from MIN_PRINTER_WIDTH on; 0 for PRINTER_WIDTH */
 };
 
 void print_blank(struct printer *printer);

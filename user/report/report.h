@@ -13,6 +13,7 @@ struct report {
 	enum view view;			 /* for the formats that show one at a time */
 	const struct timeline *timeline; /* finished; for the formats that have one */
 	const GString *recording;	 /* finished; for the format that is one */
+	int columns;			 /* of text; 0 for the usual */
 };
 
 struct report_format {

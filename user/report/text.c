@@ -162,7 +162,7 @@ static void write_verdict(struct printer *printer, const struct judgement *whole
 
 void write_text_report(const struct report *report, GString *out)
 {
-	struct printer printer = {out, report->colour};
+	struct printer printer = {out, report->colour, report->columns};
 	g_autofree char *heading = describe_run(report->snapshot);
 	g_autofree char *moment = describe_moment(report->snapshot);
 

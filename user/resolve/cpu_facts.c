@@ -13,6 +13,18 @@ static bool is_exiting(const struct process_image *image)
 	return !executable;
 }
 
+static void note_cgroups(struct process_facts *facts, const char *membership)
+{
+	if (facts->cgroup == g_str_hash(membership))
+		return;
+
+	g_autofree char *paths = cgroup_paths(membership);
+
+	facts->cgroup = g_str_hash(membership);
+	g_clear_pointer(&facts->cgroup_paths, g_ref_string_release);
+	facts->cgroup_paths = g_ref_string_new(paths);
+}
+
 static double throttled_seconds(struct process_image *image, const struct node *node)
 {
 	g_autofree char *membership = process_read_proc(image->context.process, "cgroup");
@@ -22,7 +34,7 @@ static double throttled_seconds(struct process_image *image, const struct node *
 
 	struct throttling throttling = node_throttling(node, membership);
 
-	image->facts.cgroup = g_str_hash(membership);
+	note_cgroups(&image->facts, membership);
 	image->facts.cpu_limit = throttling.limit;
 	image->facts.cpu_quota = throttling.quota;
 	g_free(image->facts.cpu_limit_cgroup);

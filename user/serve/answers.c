@@ -80,33 +80,15 @@ static struct MHD_Response *answer_profile(const struct request *request)
 	const struct report_format *first = request->formats->pdata[0];
 	GString *body = g_string_new("");
 	g_autoptr(GString) lengths = g_string_new("");
-
-	if (request->timeline)
-		timeline_finish(request->timeline);
-
-	auto_verdicts struct verdicts *verdicts =
-		judge(request->snapshot, request->findings, &request->detect);
-	struct report report = {request->snapshot, request->findings, verdicts,
-				request->colour,   request->view,     request->timeline,
-				request->recording};
+	enum verdict verdict = request_write_reports(request, body, lengths);
 	g_autofree char *processes = g_strdup_printf("%u", request->snapshot->processes->len);
-
-	for_each_pointer(const struct report_format, format, request->formats) {
-		g_autoptr(GString) part = g_string_new("");
-
-		format->write(&report, part);
-		g_string_append_len(body, part->str, (gssize)part->len);
-		g_string_append_printf(lengths, "%s%zu", lengths->len ? " " : "", part->len);
-		report.colour = false;
-	}
-
 	struct MHD_Response *response =
 		answer(body, request->formats->len == 1 ? first->media_type : BINARY_MEDIA_TYPE);
 
 	MHD_add_response_header(response, LENGTHS_HEADER, lengths->str);
 	MHD_add_response_header(response, SEVERITY_HEADER,
 				severity_name(worst_severity(request->findings)));
-	MHD_add_response_header(response, VERDICT_HEADER, verdict_name(verdicts->whole.verdict));
+	MHD_add_response_header(response, VERDICT_HEADER, verdict_name(verdict));
 	MHD_add_response_header(response, PROCESSES_HEADER, processes);
 	return with_notes(response, request);
 }
@@ -125,14 +107,15 @@ struct MHD_Response *answer_request(struct request *request, struct status *stat
 	}
 	if (request->snapshot)
 		return answer_profile(request);
+	if (request->body)
+		return answer(g_steal_pointer(&request->body), JSON_MEDIA_TYPE);
 	if (request->type == REQUEST_FINDINGS)
 		return answer_bytes(status_findings_json(status), JSON_MEDIA_TYPE);
 
 	GString *body = g_string_new("");
 
 	if (request->type == REQUEST_OVERVIEW) {
-		write_overview(&status->overview, status->open_findings, status->closed_lines,
-			       body);
+		write_overview(&status->overview, status->open_findings, status->lines, body);
 		return answer(body, JSON_MEDIA_TYPE);
 	}
 	samples_merge(request->samples);

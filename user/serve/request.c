@@ -3,7 +3,11 @@
 #include <string.h>
 
 #include "options/targets.h"
+#include "options/times.h"
 #include "options/values.h"
+#include "report/printer.h"
+
+#define DEFAULT_LOSSES_SINCE "1h"
 
 struct request *request_new(enum request_type type, const struct detect_options *defaults)
 {
@@ -15,7 +19,6 @@ struct request *request_new(enum request_type type, const struct detect_options 
 		.query = g_ptr_array_new_with_free_func(g_free),
 		.socket = -1,
 		.pids = array_new(sizeof(pid_t), NULL),
-		.seconds = is_profile ? DEFAULT_DURATION_SECONDS : 0,
 		.format = is_profile ? NULL : parse_format("format", "pprof", NULL),
 		.files = g_ptr_array_new(),
 		.formats = g_ptr_array_new(),
@@ -39,6 +42,7 @@ void request_free(struct request *request)
 	g_array_unref(request->pids);
 	g_free(request->cgroup);
 	g_free(request->pod);
+	selector_free(request->selector);
 	g_ptr_array_unref(request->files);
 	g_ptr_array_unref(request->formats);
 	g_ptr_array_unref(request->notes);
@@ -51,22 +55,83 @@ void request_free(struct request *request)
 	g_string_free(request->recording, true);
 	g_clear_pointer(&request->findings, g_ptr_array_unref);
 	g_clear_pointer(&request->samples, g_array_unref);
+	if (request->body)
+		g_string_free(request->body, true);
+	past_free(request->past);
 	g_free(request);
+}
+
+bool request_type_of(const char *path, enum request_type *type)
+{
+	static const char *const paths[] = {
+		[REQUEST_FINDINGS] = "/findings",	[REQUEST_OVERVIEW] = "/overview",
+		[REQUEST_LOSSES] = "/losses",		[REQUEST_PROFILE] = "/profile",
+		[REQUEST_BLOCK] = "/debug/pprof/block", [REQUEST_MUTEX] = "/debug/pprof/mutex"};
+
+	for (*type = 0; *type < G_N_ELEMENTS(paths); (*type)++)
+		if (!strcmp(path, paths[*type]))
+			return true;
+	return false;
 }
 
 bool request_is_for_status(const struct request *request)
 {
-	return request->type == REQUEST_FINDINGS || request->type == REQUEST_OVERVIEW;
+	return request->type <= REQUEST_OVERVIEW && !request->since;
 }
 
-static bool read_seconds(struct request *request, const char *value, GError **error)
+void request_take_profile(struct request *request, const struct profile *profile,
+			  struct recorder *recorder)
 {
-	return parse_duration("seconds", value, &request->seconds, error) &&
-	       (request->seconds <= MAX_PROFILE_SECONDS ||
-		fail(error,
-		     "seconds: \"%s\" is too long\nThe daemon profiles for at most %d seconds at a "
-		     "time.",
-		     value, MAX_PROFILE_SECONDS));
+	if (recorder && !recorder_finish(recorder))
+		g_ptr_array_add(
+			request->notes,
+			g_strdup_printf("the recording ends early, at the daemon's limit of %d MiB",
+					MAX_RECORDING_MIB));
+	request->snapshot = snapshot_ref(profile_snapshot(profile));
+	request->findings = g_ptr_array_ref(profile_findings(profile));
+}
+
+enum verdict request_write_reports(const struct request *request, GString *out, GString *lengths)
+{
+	if (request->timeline)
+		timeline_finish(request->timeline);
+
+	auto_verdicts struct verdicts *verdicts =
+		judge(request->snapshot, request->findings, &request->detect);
+	struct report report = {request->snapshot,  request->findings, verdicts,
+				request->colour,    request->view,     request->timeline,
+				request->recording, request->columns};
+
+	for_each_pointer(const struct report_format, format, request->formats) {
+		g_autoptr(GString) part = g_string_new("");
+
+		format->write(&report, part);
+		g_string_append_len(out, part->str, (gssize)part->len);
+		g_string_append_printf(lengths, "%s%zu", lengths->len ? " " : "", part->len);
+		report.colour = false;
+	}
+	return verdicts->whole.verdict;
+}
+
+static bool read_columns(struct request *request, const char *value, GError **error)
+{
+	guint64 columns = 0;
+	bool is_valid = g_ascii_string_to_unsigned(value, 10, MIN_PRINTER_WIDTH, MAX_PRINTER_WIDTH,
+						   &columns, NULL);
+
+	request->columns = (int)columns;
+	return is_valid || fail(error, "columns: \"%s\" is not from %d to %d", value,
+				MIN_PRINTER_WIDTH, MAX_PRINTER_WIDTH);
+}
+
+static bool read_selector(struct request *request, enum selector_kind kind, const char *value,
+			  GError **error)
+{
+	if (request->selector)
+		return fail(
+			error,
+			"more than one target\nGive one, or none for all that the daemon watches.");
+	return (request->selector = selector_new(kind, selector_kind_name(kind), value, error));
 }
 
 static bool read_profile_parameter(struct request *request, const char *name, const char *value,
@@ -87,6 +152,11 @@ static bool read_profile_parameter(struct request *request, const char *name, co
 			    name);
 	if (!strcmp(name, "pod"))
 		return (request->pod = parse_pod(name, value, error));
+	for (enum selector_kind kind = 0; kind < SELECT_CGROUP; kind++)
+		if (!strcmp(name, selector_kind_name(kind)))
+			return read_selector(request, kind, value, error);
+	if (!strcmp(name, "columns"))
+		return read_columns(request, value, error);
 	if (!strcmp(name, "view"))
 		return parse_view(name, value, &request->view, error);
 	if (!strcmp(name, "long_wait"))
@@ -102,21 +172,26 @@ static bool read_profile_parameter(struct request *request, const char *name, co
 		request->cgroup = g_strdup(value);
 		return *value || fail(error, "cgroup is empty\nGive a cgroup's path.");
 	}
-	return fail(error,
-		    "unknown parameter: %s\nThe parameters are pid, cgroup, pod, seconds, format, "
-		    "file, view, long_wait, ignore and colour.",
-		    name);
+	return fail(
+		error,
+		"unknown parameter: %s\nThe parameters are pid, name, unit, container, cgroup, "
+		"pod, since, seconds, format, file, view, long_wait, ignore, colour and columns.",
+		name);
 }
 
 static bool read_parameter(struct request *request, const char *name, const char *value,
 			   GError **error)
 {
-	if (request_is_for_status(request))
+	if (request->type == REQUEST_OVERVIEW)
 		return fail(error, "unknown parameter: %s\nThis route takes none.", name);
+	if (!strcmp(name, "since") && request->type <= REQUEST_PROFILE)
+		return parse_past_time(name, value, g_get_real_time(), &request->since, error);
+	if (request->type < REQUEST_PROFILE)
+		return fail(error, "unknown parameter: %s\nThis route takes only since.", name);
 	if (!strcmp(name, "pid"))
 		return parse_pids(name, value, request->pids, error);
 	if (!strcmp(name, "seconds"))
-		return read_seconds(request, value, error);
+		return parse_duration(name, value, &request->seconds, error);
 	if (request->type == REQUEST_PROFILE)
 		return read_profile_parameter(request, name, value, error);
 	/* Clients of Go's handlers send these. */
@@ -159,6 +234,25 @@ static bool read_formats(struct request *request, GError **error)
 	return true;
 }
 
+static bool settle_times(struct request *request, GError **error)
+{
+	const char *seconds = note_repeats(request, "seconds");
+
+	note_repeats(request, "since");
+	if (request->type == REQUEST_LOSSES && !request->since)
+		parse_past_time("since", DEFAULT_LOSSES_SINCE, g_get_real_time(), &request->since,
+				NULL);
+	if (request->since)
+		return true;
+	if (request->type == REQUEST_PROFILE && !seconds)
+		request->seconds = DEFAULT_DURATION_SECONDS;
+	return request->seconds <= MAX_PROFILE_SECONDS ||
+	       fail(error,
+		    "seconds: \"%s\" is too long\nThe daemon profiles for at most %d seconds at a "
+		    "time.",
+		    seconds, MAX_PROFILE_SECONDS);
+}
+
 static bool read_parameters(struct request *request, GError **error)
 {
 	char *const *query = (char **)request->query->pdata;
@@ -166,12 +260,16 @@ static bool read_parameters(struct request *request, GError **error)
 	for (guint i = 0; i < request->query->len; i += 2)
 		if (*query[i] && !read_parameter(request, query[i], query[i + 1], error))
 			return false;
-	note_repeats(request, "seconds");
+	if (!settle_times(request, error))
+		return false;
 	note_repeats(request, "format");
 	note_repeats(request, "long_wait");
 	note_repeats(request, "colour");
-	return (request->pids->len > 0) + !!request->cgroup + !!request->pod <= 1 ||
-	       fail(error, "more than one kind of target\nGive pid, cgroup or pod, or none for all "
+	return (request->pids->len > 0) + !!request->cgroup + !!request->pod +
+			       !!request->selector <=
+		       1 ||
+	       fail(error, "more than one kind of target\nGive pid, name, unit, container, cgroup "
+			   "or pod, or none for all "
 			   "that the daemon watches.");
 }
 
@@ -180,7 +278,7 @@ void request_read_query(struct request *request)
 	if (!read_parameters(request, &request->refusal) ||
 	    !read_formats(request, &request->refusal))
 		request->status = HTTP_BAD_REQUEST;
-	else if (!resolve_targets(request->pids, &request->cgroup, request->omissions,
-				  &request->refusal))
+	else if (!request->since && !resolve_targets(request->pids, &request->cgroup,
+						     request->omissions, &request->refusal))
 		request->status = HTTP_NOT_FOUND;
 }

@@ -9,9 +9,6 @@
 #include "options/targets.h"
 #include "options/values.h"
 
-/* Each waits in memory for its end. */
-#define MAX_RECORDING_MIB 32
-
 /* A profile runs from one sweep to another, both of which it asks for. */
 struct sitting {
 	struct request *request;
@@ -159,14 +156,13 @@ double request_queue_work(struct request_queue *queue, struct engine *engine,
 			  const struct monitor *monitor)
 {
 	double next_end = INFINITY;
-	bool wants_spans = false, keeps_events = false;
+	bool wants_spans = false;
 
 	for (struct request *request; (request = next_request(queue, false));)
 		take_request(queue, request, engine, monitor);
 	engine_want_detail(engine, queue->sittings->len > 0);
 	for_each_element(struct sitting, sitting, queue->sittings) {
 		wants_spans |= needs_timeline(sitting->request->formats);
-		keeps_events |= needs_recording(sitting->request->formats);
 		if (!sitting->profile || sitting->last_sweep)
 			continue;
 		if (engine_elapsed(engine) >= sitting->ends_at || has_had_enough(sitting->request))
@@ -175,7 +171,6 @@ double request_queue_work(struct request_queue *queue, struct engine *engine,
 			next_end = MIN(next_end, sitting->ends_at);
 	}
 	engine_want_spans(engine, wants_spans);
-	engine_keep_events(engine, keeps_events);
 	return next_end;
 }
 
@@ -190,15 +185,19 @@ static enum http_status begin_profile(const struct request_queue *queue, struct 
 	request->timeline = needs_timeline(request->formats) ? timeline_new() : NULL;
 	if (needs_recording(request->formats))
 		sitting->recorder = recorder_new(request->recording, MAX_RECORDING_MIB << 20);
-	sitting->profile = profile_new((struct profile_scope){request->pids, request->cgroup,
-							      request->pod, &request->detect,
-							      request->timeline, sitting->recorder},
-				       interval);
+	sitting->profile =
+		profile_new((struct profile_scope){request->pids, request->cgroup, request->pod,
+						   &request->detect, request->timeline,
+						   sitting->recorder, request->selector},
+			    interval);
 	profile_add_limits(sitting->profile, request->omissions, false);
 	profile_add_limits(sitting->profile, request->unwatched, true);
-	if ((!request->cgroup && !request->pod) || profile_live_processes(sitting->profile))
+	if ((!request->cgroup && !request->pod && !request->selector) ||
+	    profile_live_processes(sitting->profile))
 		return 0;
-	if (request->pod)
+	if (request->selector)
+		selector_refuse(request->selector, "that the daemon watches", &request->refusal);
+	else if (request->pod)
 		node_refuse_pod(queue->node, request->pod, &request->refusal);
 	else
 		fail(&request->refusal,
@@ -225,13 +224,7 @@ static enum http_status advance(const struct request_queue *queue, struct sittin
 
 	if (!is_target_gone && (!sitting->last_sweep || interval->sweep < sitting->last_sweep))
 		return 0;
-	if (sitting->recorder && !recorder_finish(sitting->recorder))
-		g_ptr_array_add(
-			request->notes,
-			g_strdup_printf("the recording ends early, at the daemon's limit of %d MiB",
-					MAX_RECORDING_MIB));
-	request->snapshot = snapshot_ref(profile_snapshot(sitting->profile));
-	request->findings = g_ptr_array_ref(profile_findings(sitting->profile));
+	request_take_profile(request, sitting->profile, sitting->recorder);
 	return HTTP_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "serve/server.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <netdb.h>
 #include <poll.h>
 #include <string.h>
@@ -9,11 +10,14 @@
 #include "serve/access.h"
 #include "serve/answers.h"
 #include "serve/connections.h"
+#include "serve/past_requests.h"
 
 #define POOL_THREADS 2
 #define IDLE_TIMEOUT_SECONDS 20
 /* Far more than a few profiles and their scrapers need. */
 #define MAX_REQUESTS 64
+/* Of those. A disk that hangs must leave room for the others. */
+#define MAX_QUEUED_PAST_REQUESTS 16
 /* How long a stopping daemon tries to get its last answers out. */
 #define FAREWELL_MICROSECONDS 200000
 /* Between two tries to accept a client while there is no descriptor for it. */
@@ -27,6 +31,7 @@ struct server {
 	struct MHD_Daemon *http;
 	struct request_queue *queue;
 	GThreadPool *pool;
+	GThreadPool *past_pool; /* for the requests that read the history */
 
 	GMutex lock; /* guards the four below */
 	struct status *status;
@@ -82,6 +87,31 @@ static void answer_in_pool(struct server *server, struct request *request)
 	g_mutex_unlock(&server->lock);
 }
 
+static void work_on_past(void *request, void *data)
+{
+	struct server *server = data;
+	struct status *status = latest_status(server);
+	bool is_large = ((struct request *)request)->type == REQUEST_PROFILE;
+
+	look_up_past(request, server->options.store, status);
+	status_unref(status);
+	answer_in_pool(server, request);
+	if (is_large)
+		malloc_trim(0);
+}
+
+static void ask_history(struct server *server, struct request *request)
+{
+	if (g_thread_pool_unprocessed(server->past_pool) < MAX_QUEUED_PAST_REQUESTS) {
+		g_thread_pool_push(server->past_pool, request, NULL);
+		return;
+	}
+	fail(&request->refusal, "too many requests wait for the history\nTry again in a moment. If "
+				"this lasts, check the disk of --state-dir.");
+	request->status = HTTP_TOO_MANY_REQUESTS;
+	answer_in_pool(server, request);
+}
+
 /* A request comes here twice if it needs the engine: to be read, and to be answered. */
 static void work_on_request(void *data, void *server)
 {
@@ -93,6 +123,8 @@ static void work_on_request(void *data, void *server)
 		request->status = HTTP_OK;
 	if (request->status)
 		answer_in_pool(server, request);
+	else if (request->since)
+		ask_history(server, request);
 	else
 		request_queue_submit(server_request_queue(server), request);
 }
@@ -237,17 +269,8 @@ static struct MHD_Response *scrape(struct server *server)
 /* Returns true if the request has its answer. */
 static bool route(struct server *server, struct exchange *exchange, const char *path)
 {
-	static const char *const request_paths[] = {[REQUEST_FINDINGS] = "/findings",
-						    [REQUEST_OVERVIEW] = "/overview",
-						    [REQUEST_PROFILE] = "/profile",
-						    [REQUEST_BLOCK] = "/debug/pprof/block",
-						    [REQUEST_MUTEX] = "/debug/pprof/mutex"};
-	size_t type = 0;
-
-	while (type < G_N_ELEMENTS(request_paths) && strcmp(path, request_paths[type]) != 0)
-		type++;
-
-	bool is_request = type < G_N_ELEMENTS(request_paths);
+	enum request_type type;
+	bool is_request = request_type_of(path, &type);
 
 	if (!strcmp(path, "/healthz") || !strcmp(path, "/readyz"))
 		check_health(server, exchange, !strcmp(path, "/readyz"));
@@ -333,6 +356,7 @@ struct server *server_start(struct server_options options, struct status *status
 	*server = (struct server){options, .status = status};
 	server->queue = request_queue_new(options.event_fd, options.node, give_to_pool, server);
 	server->pool = g_thread_pool_new(work_on_request, server, POOL_THREADS, true, NULL);
+	server->past_pool = g_thread_pool_new(work_on_past, server, POOL_THREADS, true, NULL);
 	server->http = MHD_start_daemon(
 		MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG, 0,
 		NULL, NULL, on_request, server, MHD_OPTION_EXTERNAL_LOGGER, pause_in_shortage, NULL,
@@ -366,6 +390,7 @@ void server_stop(struct server *server)
 		;
 	g_mutex_unlock(&server->lock);
 	g_thread_pool_free(server->pool, false, true);
+	g_thread_pool_free(server->past_pool, false, true);
 	g_clear_pointer(&server->http, MHD_stop_daemon);
 	g_clear_pointer(&server->scrape, MHD_destroy_response);
 	request_queue_free(server->queue);

@@ -14,6 +14,7 @@ struct server_options {
 	const char *token; /* may be NULL */
 	const struct detect_options *detect;
 	struct node *node;
+	struct store *store;
 };
 
 /* Consumes `status`, the one from before the first sweep. What `options` points to must outlive it.

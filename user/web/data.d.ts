@@ -208,3 +208,14 @@ interface Overview extends Judged {
   processes: Standing[];
   findings: Finding[];
 }
+
+interface LossStep {
+  watched_seconds: number;
+  lost_seconds: SecondsByKind;
+}
+
+interface Losses {
+  since: string;
+  step_seconds: number;
+  steps: LossStep[];
+}

@@ -1,12 +1,13 @@
 // The daemon's page: it keeps the overview fresh, and shows what the address names.
 
 import { ask, reasonOf } from "./ask.js";
-import { checkbox, html, mainElement, searchBox } from "./dom.js";
+import { checkbox, hint, html, mainElement, searchBox } from "./dom.js";
 import { loadReports } from "./kept_reports.js";
 import { nameGlobalLock } from "./kinds.js";
+import { chart, refreshChart } from "./live_chart.js";
 import { findingKey, findingView } from "./live_finding.js";
 import { overviewLists } from "./live_lists.js";
-import { keptReportView, progress } from "./live_profile.js";
+import { keptReportView, pastReportView, progress } from "./live_profile.js";
 import { patch } from "./patch.js";
 import { counted, printable } from "./words.js";
 
@@ -14,7 +15,7 @@ const REFRESH_MS = 2000;
 
 const status = html("p", { class: "hint", id: "status" }, "Loading…");
 const outage = html("p", { class: "card warning", id: "outage", role: "alert" });
-const lists = html("div"), page = html("div");
+const alarms = html("div"), lists = html("div"), page = html("div");
 const home = html("div", {},
   html("header", {}, html("h1", {}, "waitwho ", html("span", {}, "live")),
     html("div", { class: "tools" },
@@ -23,7 +24,7 @@ const home = html("div", {},
         draw();
       }),
       checkbox("Pause", isOn => { isPaused = isOn; }))),
-  status, lists);
+  status, alarms, chart, lists);
 /** @type {Overview | null} */
 let overview = null;
 let search = "", isPaused = false, isPressed = false;
@@ -35,14 +36,17 @@ function draw() {
   if (!overview || isPressed || !home.isConnected) return;
 
   const open = overview.findings.filter(({ state }) => state === "open");
+  const [first, ...rest] = overviewLists(overview, search, draw);
 
   nameGlobalLock("GVL or GIL");
-  patch(lists, overviewLists(overview, search, draw));
+  patch(alarms, [first]);
+  patch(lists, rest);
+  refreshChart(overview.findings);
   document.title = open.length ? `${counted(open.length, "open finding")} - waitwho` : "waitwho";
 }
 
 async function route() {
-  const [, type, key] = /^#(finding|report)=(.*)/.exec(location.hash) || [];
+  const [, type, key] = /^#(finding|report|past)=(.*)/.exec(location.hash) || [];
   const briefs = overview ? overview.findings : [];
   const brief = briefs.find(one => findingKey(one) === key || one.id === key);
   const wanted = type ? `${type} ${key} ${brief && brief.state}` : "home";
@@ -55,33 +59,26 @@ async function route() {
     return;
   }
 
-  const parts = await (type === "report" ? keptReportView(key) : findingView(key, briefs))
+  const back = html("p", {}, html("a", { href: "#" }, "← All findings and workloads"));
+
+  if (type === "past") page.replaceChildren(back, hint("Reading the history…"));
+
+  const parts = await (type === "finding" ? findingView(key, briefs)
+    : type === "past" ? pastReportView(key) : keptReportView(key))
     .catch(error => {
-      // The next refresh tries again.
-      if (shown === wanted) shown = "";
-      return [html("p", {}, `This ${type} cannot be shown. ${reasonOf(error)}`)];
+      // The next refresh tries again, but the past does not change.
+      if (shown === wanted && type !== "past") shown = "";
+      return [html("p", {},
+        `This ${type === "finding" ? type : "report"} cannot be shown. ${reasonOf(error)}`)];
     });
 
   if (shown && shown !== wanted) return;
-  page.replaceChildren(html("p", {}, html("a", { href: "#" }, "← All findings and workloads")),
-    html("div", {}, ...parts));
-}
-
-/**
- * A finding keeps its program's name after the process has gone.
- * @param {Overview} fresh
- */
-function withPrograms(fresh) {
-  const known = new Map([...overview ? overview.findings : [], ...fresh.processes]
-    .map(({ pid, process, program }) => [`${pid} ${process}`, program]));
-
-  for (const finding of fresh.findings) finding.program = known.get(`${finding.pid} ${finding.process}`);
-  return fresh;
+  page.replaceChildren(back, html("div", {}, ...parts));
 }
 
 async function refresh() {
   try {
-    overview = withPrograms(JSON.parse(await ask("overview")));
+    overview = JSON.parse(await ask("overview"));
     status.textContent = `Updated at ${new Date().toLocaleTimeString()}.`;
     outage.replaceChildren();
     draw();

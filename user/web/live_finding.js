@@ -7,6 +7,8 @@ import { evidenceStacks, holdingVerb, stackOf } from "./stacks.js";
 import { counted, duration, list, moment, sum } from "./words.js";
 
 const MAX_STACKS = 12, MAX_NAMES = 3;
+/** Before and after a finding opens. */
+const AROUND_SECONDS = 15;
 
 /**
  * Trouble that comes back has the same id, so the time tells its occasions apart.
@@ -20,6 +22,13 @@ export function findingKey({ id, opened_at }) {
 export function lifetime({ opened_at, closed_at }) {
   return html("small", {}, `Opened at ${moment(String(opened_at))}`,
     closed_at && `, closed at ${moment(closed_at)}`);
+}
+
+/** @param {Finding} finding */
+function pastLink({ opened_at, pid }) {
+  const since = new Date(Date.parse(String(opened_at)) - 1000 * AROUND_SECONDS).toISOString();
+
+  return html("a", { href: `#past=${since}/${2 * AROUND_SECONDS}s/${pid}` }, "Report of how it began");
 }
 
 /** @param {Participant[]} participants */
@@ -71,20 +80,21 @@ function hopItem({ name, pid, process, state, waits_for, stack }) {
  * @param {Finding[]} briefs the overview's, which have the titles
  */
 export async function findingView(key, briefs) {
+  const isRecent = briefs.some(one => findingKey(one) === key || one.id === key);
   /** @type {{findings: FullFinding[]}} */
-  const { findings } = JSON.parse(await ask("findings"));
+  const { findings } = JSON.parse(await ask(isRecent ? "findings" : "findings?since=7d"));
   const finding = findings.find(one => findingKey(one) === key || one.id === key);
 
   if (!finding) return [hint("The daemon no longer has this finding.")];
 
   const { chain, evidence, holders, waiters, folded = { waiters: 0, holders: 0 } } = finding;
-  const { title, program } = briefs.find(({ id }) => id === finding.id) ||
-    { title: finding.kind.replace(/_/g, " "), program: undefined };
+  const { title } = briefs.find(({ id }) => id === finding.id) || { title: finding.kind.replace(/_/g, " ") };
 
   document.title = `${title} - waitwho`;
   return [
-    findingCard({ ...finding, title, program },
-      evidence.holder_unknown && hint(`Holder unknown: ${evidence.holder_unknown}.`), lifetime(finding)),
+    findingCard({ ...finding, title },
+      evidence.holder_unknown && hint(`Holder unknown: ${evidence.holder_unknown}.`),
+      html("div", { class: "tools" }, pastLink(finding), lifetime(finding))),
     chain.length > 1 && section("chain", "Chain", hint("Each waits for what the next one has."),
       html("ol", {}, ...chain.map(hopItem))),
     section("stacks", "Stacks, innermost frame first", html("div", { class: "stacks" },

@@ -6,7 +6,7 @@ import { keepReport, keptReports, loadReports } from "./kept_reports.js";
 import { reportView } from "./report_view.js";
 import { moment } from "./words.js";
 
-const PROFILE_SECONDS = 10;
+const PROFILE_SECONDS = 10, PAST_SECONDS = 600;
 
 export const progress = html("p", { class: "progress", role: "status" });
 /** @type {AbortController | null} */
@@ -62,6 +62,15 @@ async function profile(pid) {
  */
 export function profileButton(pid, key) {
   return button(`Profile pid ${pid}`, () => profile(pid), { id: `profile-${key}-${pid}` });
+}
+
+/** @param {string} key "SINCE/DURATION" as the daemon takes them, and perhaps "/PID" */
+export async function pastReportView(key) {
+  const [since, seconds, pid] = key.split("/");
+  const query = new URLSearchParams({ since, seconds, format: "html", ...pid && { pid } });
+  const source = await ask(`profile?${query}`, PAST_SECONDS);
+
+  return reportView(dataOf(source), source);
 }
 
 /** @param {string} key */

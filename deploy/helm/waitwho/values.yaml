@@ -27,6 +27,13 @@ extraArgs: []
 # The node's directory in which the kubelet names the containers' logs. Only the names are read.
 podLogs: /var/log/containers
 
+history:
+  # On each node, so that it outlives the pod. Empty keeps it only for the pod's life.
+  hostPath: /var/lib/waitwho-history
+  # As the daemon's options --keep and --keep-size.
+  keep: 24h
+  keepSize: 256M
+
 # False drops CAP_SYS_ADMIN. Where kernel.perf_event_paranoid is above 2, as on Debian and Ubuntu,
 # that loses the GVL's holder, a running holder's stack, where a Ruby lock was taken, and cache
 # lines. CRI-O's default seccomp profile then refuses BPF too, so there set seccompProfile.type to

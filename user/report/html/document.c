@@ -18,16 +18,18 @@ static const char LIVE_SCRIPT[] = {
 #include "web/live.js.inc"
 };
 
-static const char ROUTES[] = "<footer><h2>Routes</h2><dl>\n"
-			     "<dt>/metrics<dd>Prometheus metrics\n"
-			     "<dt>/healthz, /readyz<dd>Whether the engine is alive, and attached\n"
-			     "<dt>/findings<dd>Open and recent findings, as JSON\n"
-			     "<dt>/overview<dd>What this page shows, as JSON\n"
-			     "<dt>/profile<dd>A report: ?pid=N, seconds=N, format=text, json, "
-			     "html, trace, folded or pprof\n"
-			     "<dt>/debug/pprof/block<dd>Where threads waited: ?pid=N, seconds=N\n"
-			     "<dt>/debug/pprof/mutex<dd>Who made them wait: ?pid=N, seconds=N\n"
-			     "</dl><p>waitwho " WAITWHO_VERSION "</p></footer>\n";
+static const char ROUTES[] =
+	"<footer><h2>Routes</h2><dl>\n"
+	"<dt>/metrics<dd>Prometheus metrics\n"
+	"<dt>/healthz, /readyz<dd>Whether the engine is alive, and attached\n"
+	"<dt>/findings<dd>Open and recent findings, as JSON: ?since=TIME\n"
+	"<dt>/losses<dd>The chart's figures, as JSON: ?since=TIME\n"
+	"<dt>/overview<dd>What this page shows, as JSON\n"
+	"<dt>/profile<dd>A report: ?pid=N, since=TIME, seconds=N, format=text, json, "
+	"html, trace, folded or pprof\n"
+	"<dt>/debug/pprof/block<dd>Where threads waited: ?pid=N, seconds=N\n"
+	"<dt>/debug/pprof/mutex<dd>Who made them wait: ?pid=N, seconds=N\n"
+	"</dl><p>waitwho " WAITWHO_VERSION "</p></footer>\n";
 
 static char *hash_of(const char *source)
 {

@@ -1,4 +1,5 @@
 {{- $hasToken := or .Values.token.value .Values.token.existingSecret -}}
+{{- $history := .Values.history | default dict -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -59,7 +60,8 @@ spec:
           args:
             - daemon
             - --listen=:{{ .Values.port }}
-            {{- range $option, $value := dict "long-wait" .Values.longWait "mutex-probe" .Values.mutexProbe "cache-lines" .Values.cacheLines "heap-walk" .Values.heapWalk }}
+            - --state-dir=/var/lib/waitwho/{{ include "waitwho.namespace" . }}_{{ include "waitwho.name" . }}
+            {{- range $option, $value := dict "keep" $history.keep "keep-size" $history.keepSize "long-wait" .Values.longWait "mutex-probe" .Values.mutexProbe "cache-lines" .Values.cacheLines "heap-walk" .Values.heapWalk }}
             {{- if not (kindIs "invalid" $value) }}
             - {{ printf "--%s=%v" $option $value | quote }}
             {{- end }}
@@ -95,7 +97,7 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 10
             timeoutSeconds: 5
-          # Patient, since a restart forgets the open findings.
+          # Patient, since nothing is watched during a restart.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 20
@@ -140,6 +142,7 @@ spec:
             - {name: pod-logs, mountPath: /var/log/containers, readOnly: true}
             # To tell a CPU limit from a crowded node.
             - {name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true}
+            - {name: history, mountPath: /var/lib/waitwho}
             {{- if $hasToken }}
             - {name: token, mountPath: /etc/waitwho, readOnly: true}
             {{- end }}
@@ -148,6 +151,12 @@ spec:
           hostPath: {path: {{ quote .Values.podLogs }}, type: Directory}
         - name: cgroups
           hostPath: {path: /sys/fs/cgroup, type: Directory}
+        - name: history
+          {{- if $history.hostPath }}
+          hostPath: {path: {{ quote $history.hostPath }}, type: DirectoryOrCreate}
+          {{- else }}
+          emptyDir: {}
+          {{- end }}
         {{- if $hasToken }}
         - name: token
           secret:
