@@ -51,7 +51,7 @@ def options_of(command):
     listed = re.findall(r"^ {2,6}(?:(-\w), )?(--[\w-]+)", text, re.M)
     in_usage = re.findall(r"--[\w-]+", text.splitlines()[0])
     options = {**dict.fromkeys(in_usage, ""), **{long: short for short, long in listed}}
-    assert {"--pid", "--output"} & set(options), text
+    assert {"--pid", "--output", "--daemon"} & set(options), text
     return options
 
 

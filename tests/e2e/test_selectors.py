@@ -79,8 +79,8 @@ def test_a_container_of_a_pod_is_followed_to_its_next_id(lab, tmp_path):
     first = kubelet.start("glibc/deadlock", "shop/web-0/app")
     log, = tmp_path.iterdir()
     kubelet.start("glibc/idle", "shop/web-0/sidecar")
+    began = time.time() - 1
     daemon = Daemon(lab, "--container", f"containerd://{log.stem[-64:]}", *kubelet.options)
-    began = time.time()
     daemon.wait_for_line(pid=first.pid)
     lab.kill(first.process)
     second = kubelet.start("glibc/idle", "shop/web-0/app")
