@@ -42,7 +42,7 @@ def crowds(module_lab):
 @pytest.mark.parametrize("name", ["many", "countless"])
 def test_no_pool_gets_the_waiters_of_those_past_the_cap(pools, name):
     findings = findings_of(pools[name])
-    assert findings
+    assert findings, limits_of(pools[name])
     for finding in findings:
         assert finding["kind"] == "pool_exhaustion"
         waiter, = names(finding["waiters"])

@@ -59,8 +59,8 @@ def test_the_culprit_is_on_the_first_screen_and_nothing_is_fetched(browser, repo
     assert browser.texts(".card .advice")[0].startswith("What to do: ")
     assert not browser.scrolls_sideways()
     assert browser.requests() == {reports[name].as_uri()}
-    is_white = browser.find("body").value_of_css_property("background-color").startswith("rgba(255")
-    assert is_white == (scheme == "light")
+    background = browser.run("return getComputedStyle(document.body).backgroundColor")
+    assert background.startswith("rgb(255") == (scheme == "light")
     browser.keep_screenshot(f"{name}-{scheme}")
 
 

@@ -37,6 +37,7 @@ void snapshot_free(struct snapshot *snapshot)
 
 void snapshot_set_host(struct snapshot *snapshot, const char *host)
 {
+	g_free(snapshot->host);
 	snapshot->host = host ? g_utf8_make_valid(host, -1) : NULL;
 }
 
