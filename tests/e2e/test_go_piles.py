@@ -1,6 +1,7 @@
 """Goroutines that pile up at one place, and those that only wait for work."""
 import pytest
 
+from daemon import Daemon
 from gos import count, start_scenes
 from harness import Lab, profile
 
@@ -46,3 +47,11 @@ def test_what_may_be_by_design_is_no_alarm_and_no_all_clear(runs, word):
 @pytest.mark.parametrize("name", HEALTHY)
 def test_workers_timers_streams_and_connections_raise_nothing(runs, name):
     assert not runs[name].own_findings and not runs[name].process["unsure_because"]
+
+
+@pytest.mark.one_version
+def test_the_daemon_judges_a_lone_waiter_only_once_it_has_looked_for_the_holder(lab):
+    idle = lab.start("go/scenes idle 20000")
+    daemon = Daemon(lab, "--pid", idle.pid, "--ignore", "cpu_starvation")
+    daemon.wait_for_sweeps(8)
+    assert daemon.lines() == []

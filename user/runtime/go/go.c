@@ -19,6 +19,8 @@ static const struct census_pace PACES[2][2] = {
 	{{0.01, 0.2, 1, 0.5}, {0.03, 0, 1, 0.5}},
 };
 static const double DUMP_SECONDS = 2;
+/* The first search for a holder reads every stack, and the verdict on a lone waiter awaits it. */
+#define MAX_HURRIED_CENSUSES 20
 /* The first looks at a large program may run out of time, and later ones make up for that. */
 #define MIN_FAILED_CENSUSES 3
 #define MIN_UNFINISHED_LOOKS 20
@@ -32,6 +34,7 @@ struct go {
 	struct go_locks locks;
 	GHashTable *pools;
 	struct piles *piles;
+	unsigned int hurried_censuses;
 	uint64_t sampling_second;
 	double sampling_cost; /* in that second */
 };
@@ -75,12 +78,17 @@ static void go_close(void *state)
 	g_free(go);
 }
 
+static bool needs_close_look(const struct go_lock *lock, const struct task_look *look)
+{
+	return look->wants_detail || !lock->is_known_harmless;
+}
+
 static unsigned int wanted_readings(struct go *go, const struct task_look *look)
 {
 	unsigned int readings = look->wants_all ? READ_PLACE : 0;
 
 	for_each_value(const struct go_lock, lock, go->locks.by_address)
-		if (go_lock_is_of_note(lock, look->now))
+		if (go_lock_is_of_note(lock, look->now) && needs_close_look(lock, look))
 			readings |= READ_HOLDS;
 		else if (lock->waiters > 1 && look->wants_detail)
 			readings |= READ_PLACE;
@@ -91,21 +99,26 @@ static void take_census_if_due(struct go *go, struct task_look *look)
 {
 	struct go_census *census = &go->census;
 	unsigned int readings = wanted_readings(go, look);
-	const struct census_pace *pace =
-		&PACES[look->wants_detail][readings || piles_are_of_note(go->piles)];
+	bool hurries = (readings & READ_HOLDS) && go->hurried_censuses < MAX_HURRIED_CENSUSES;
+	bool is_close = look->wants_detail || hurries;
+	const struct census_pace *pace = &PACES[is_close][readings || piles_are_of_note(go->piles)];
 	double gap = CLAMP(census->cost_seconds / pace->share,
 			   readings ? pace->min_gap : PACES[look->wants_detail][0].min_gap,
 			   pace->max_gap);
 
 	/* What it had no time for is soon made up, since each wait is read only once. */
 	if (!census->is_finished)
-		gap = MIN(gap, PACES[look->wants_detail][1].max_gap);
+		gap = MIN(gap, PACES[is_close][1].max_gap);
 	if (census->taken_at && seconds_from_ns(look->now - census->taken_at) < gap &&
 	    !(look->wants_all && look->is_at_sweep))
 		return;
 	census_take(census, &go->reader, readings, look->wants_all ? DUMP_SECONDS : pace->seconds);
+	if (hurries)
+		go->hurried_censuses =
+			census->is_finished ? MAX_HURRIED_CENSUSES : go->hurried_censuses + 1;
 	if (readings)
-		go_gather_candidates(&go->locks, census);
+		go_gather_candidates(&go->locks, census,
+				     census->is_finished || !hurries || look->wants_detail);
 	go_gather_pools(go->pools, &go->reader, census);
 	piles_gather(go->piles, census);
 	look->paced_seconds = census->cost_seconds;
@@ -135,8 +148,9 @@ static void list_tasks(void *state, struct task_look *look, GArray *tasks)
 				    lock->moved_at);
 	go_list_pools(go->pools, &listing);
 	piles_list(go->piles, &go->census, &listing, look->wants_all);
-	look->wants_more = look->wants_detail || g_hash_table_size(go->locks.by_address) ||
-			   g_hash_table_size(go->pools);
+	look->wants_more = look->wants_detail || g_hash_table_size(go->pools);
+	for_each_value(const struct go_lock, lock, go->locks.by_address)
+		look->wants_more |= needs_close_look(lock, look);
 }
 
 static bool is_in_go_code(const struct go *go, remote_addr pc)

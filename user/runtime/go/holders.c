@@ -41,12 +41,13 @@ static void note_waiter(const struct go_locks *locks, const struct goroutine *go
 		crowds_add(lock->crowds, goroutine);
 }
 
-void go_gather_candidates(struct go_locks *locks, const struct go_census *census)
+void go_gather_candidates(struct go_locks *locks, const struct go_census *census, bool ends_search)
 {
 	g_autoptr(GPtrArray) unnamed = g_ptr_array_new();
 
 	for_each_value(struct go_lock, lock, locks->by_address) {
-		lock->counted_at = census->taken_at;
+		if (ends_search)
+			lock->counted_at = census->taken_at;
 		g_array_set_size(lock->crowds, 0);
 		g_ptr_array_set_size(lock->candidates, 0);
 	}
@@ -244,6 +245,8 @@ static void judge_stuck(struct go_lock *lock, const struct go_census *census,
 		holder ? is_turn_at_client(lock, holder->place)
 		       : waiter && lock->counted_at < lock->still_since &&
 				 (waiter->has_followed_sender || !lock->counted_at);
+	lock->is_known_harmless =
+		holder && lock->is_of_one_client && lock->counted_at >= lock->still_since;
 	if (lock->is_of_one_client && !listing->shows_creators)
 		return;
 	if (holder) {
@@ -295,7 +298,7 @@ void go_list_holders(struct go_locks *locks, const struct go_census *census,
 	for_each_value(struct go_lock, lock, locks->by_address) {
 		lock->found = (struct verdict_on_holder){.holder.unknown_reason =
 								 "no goroutine was seen with it"};
-		lock->is_of_one_client = false;
+		lock->is_of_one_client = lock->is_known_harmless = false;
 		if (!lock->waiters)
 			continue;
 		if (lock->state == LOCK_IS_FREE && census->runnable >= MIN_RUN_QUEUE)

@@ -40,7 +40,8 @@ struct go_lock {
 
 	struct sighting parked_holder, running_holder;
 	struct verdict_on_holder found;
-	bool is_of_one_client; /* its waiter is no more than a part of a slow client's request */
+	bool is_of_one_client;	/* its waiter is no more than a part of a slow client's request */
+	bool is_known_harmless; /* that is proven, and its holder is read again at each look */
 };
 
 struct go_locks {
