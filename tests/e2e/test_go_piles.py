@@ -51,7 +51,7 @@ def test_workers_timers_streams_and_connections_raise_nothing(runs, name):
 
 @pytest.mark.one_version
 def test_the_daemon_judges_a_lone_waiter_only_once_it_has_looked_for_the_holder(lab):
-    idle = lab.start("go/scenes idle 20000")
+    idle = lab.start("go/scenes idle 100000")
     daemon = Daemon(lab, "--pid", idle.pid, "--ignore", "cpu_starvation")
     daemon.wait_for_sweeps(8)
     assert daemon.lines() == []

@@ -101,7 +101,7 @@ static void take_census_if_due(struct go *go, struct task_look *look)
 	unsigned int readings = wanted_readings(go, look);
 	bool hurries = (readings & READ_HOLDS) && go->hurried_censuses < MAX_HURRIED_CENSUSES;
 	bool is_close = look->wants_detail || hurries;
-	const struct census_pace *pace = &PACES[is_close][readings || piles_are_of_note(go->piles)];
+	const struct census_pace *pace = &PACES[is_close][readings || piles_need_census(go->piles)];
 	double gap = CLAMP(census->cost_seconds / pace->share,
 			   readings ? pace->min_gap : PACES[look->wants_detail][0].min_gap,
 			   pace->max_gap);

@@ -14,6 +14,7 @@
 /* That a program may start for each connection, and park at one place. */
 #define GOROUTINES_PER_SOCKET 4
 #define MAX_LISTED 256
+#define LONE_WAIT_NS 30000000000ULL
 
 enum pile_kind {
 	PILE_OTHER,
@@ -246,10 +247,12 @@ void piles_gather(struct piles *piles, const struct go_census *census)
 	}
 }
 
-bool piles_are_of_note(const struct piles *piles)
+/* A goroutine that has long been alone at its place needs none, since each look reads it. */
+bool piles_need_census(const struct piles *piles)
 {
 	for_each_value(const struct pile, pile, piles->by_key)
-		if (pile->is_of_note)
+		if (pile->is_of_note &&
+		    (pile->count > 1 || pile->counted_at < pile->first->since + LONE_WAIT_NS))
 			return true;
 	return false;
 }
