@@ -31,13 +31,23 @@ def blocked():
         yield server, holders, waiters
 
 
+def dumped_blockers(server):
+    dump = json.loads(output_of(waitwho("dump", "--format", "json", "--pid", server.pid)))
+    return {process["pid"]: {holder["pid"] for holder in thread["holders"]}
+            for process in dump["processes"] for thread in process["threads"] if thread["holders"]}
+
+
 def test_blockers_are_those_of_pg_blocking_pids(blocked):
+    truth = blocked[0].blockers()
+    assert dumped_blockers(blocked[0]) == truth and len(truth) == 6
+
+
+@pytest.mark.one_version
+def test_a_backend_that_wakes_in_its_wait_is_still_blocked(blocked, lab):
     server = blocked[0]
     truth = server.blockers()
-    dump = json.loads(output_of(waitwho("dump", "--format", "json", "--pid", server.pid)))
-    found = {process["pid"]: {holder["pid"] for holder in thread["holders"]}
-             for process in dump["processes"] for thread in process["threads"] if thread["holders"]}
-    assert found == truth and len(truth) == 6
+    lab.spawn(["sh", "-c", 'while kill -USR1 "$@"; do :; done', "sh", *truth])
+    assert [dumped_blockers(server) for _ in range(3)] == [truth] * 3
 
 
 def test_a_profile_of_the_server_or_of_a_client_leads_to_the_holders_client(blocked):

@@ -177,7 +177,8 @@ struct postgres_session postgres_session(const struct postgres *postgres,
 	session.state = event == WAIT_CLIENT_READ ? SESSION_IDLE : SESSION_BUSY;
 	if (port)
 		session.client = (int)int_at(process, port);
-	if (event >> 24 == WAIT_CLASS_LOCK && lock)
+	/* It stays in the queue while it wakes, and then shows no event or an inner lock's. */
+	if (event >> 24 <= WAIT_CLASS_LOCK && lock)
 		session.state = read_lock(postgres, &backend, lock, &session) ? SESSION_BLOCKED
 									      : SESSION_UNREADABLE;
 	read_times(postgres, &backend, &session);

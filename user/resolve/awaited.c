@@ -159,15 +159,17 @@ struct awaited awaited_by(struct process_image *image, const struct swept_thread
 
 	if (thread->state->task.has_descriptor)
 		return descriptor(process, thread);
-	if (raw_state->phase != PHASE_BLOCKED || thread->state->activity == ACTIVITY_STOPPED)
+	if (thread->state->activity == ACTIVITY_STOPPED)
+		return (struct awaited){0};
+	if (session_of(image).state == SESSION_BLOCKED)
+		return (struct awaited){.link = LINK_DATABASE_LOCK};
+	if (raw_state->phase != PHASE_BLOCKED)
 		return (struct awaited){0};
 	if (retries)
 		return (struct awaited){LINK_FILE_LOCK, .lock = retries->request,
 					.is_retried = true, .has_timeout = true};
 	if (thread->state->of.lock)
 		return holder(thread->state);
-	if (session_of(image).state == SESSION_BLOCKED)
-		return (struct awaited){.link = LINK_DATABASE_LOCK};
 	if (!process_thread_call(process, (pid_t)raw_state->who.tid, &call) ||
 	    call.sp != raw_state->regs.value[USER_SP] || call.pc != raw_state->regs.value[USER_PC])
 		return (struct awaited){0};

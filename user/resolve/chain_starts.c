@@ -208,8 +208,11 @@ static void add_start(struct chain_starts *starts, const struct survey *survey,
 		return;
 	if (lasting && !lasting->timeouts)
 		wait.wait = *lasting;
-	if (awaited.link == LINK_DATABASE_LOCK)
+	if (awaited.link == LINK_DATABASE_LOCK) {
 		wait.wait_start = session_of(survey->image).state_start ?: wait.wait_start;
+		/* That of its poll, to which it returns after a signal. */
+		wait.wait.kind = wait.wait.kind == WAIT_CPU ? WAIT_IDLE : wait.wait.kind;
+	}
 	if (retries) {
 		wait.wait_start = retries->since;
 		wait.wait.age_seconds = seconds_from_ns(thread->raw_state->time - retries->since);
@@ -225,6 +228,15 @@ static void add_start(struct chain_starts *starts, const struct survey *survey,
 	chained_wait_copy(&start->wait, &wait);
 }
 
+static bool is_in_wait(const struct survey *survey, const struct swept_thread *thread)
+{
+	if (!thread->raw_state)
+		return thread->state->task.has_descriptor;
+	return thread->raw_state->phase == PHASE_BLOCKED ||
+	       is_in_sliced_wait(thread->state, thread->raw_state) ||
+	       session_of(survey->image).state == SESSION_BLOCKED;
+}
+
 void pick_chain_starts(struct chain_starts *starts, const struct survey *survey)
 {
 	g_autoptr(GHashTable) in_demand = threads_in_demand(survey);
@@ -236,9 +248,7 @@ void pick_chain_starts(struct chain_starts *starts, const struct survey *survey)
 	g_clear_pointer(&starts->earlier_slices, g_hash_table_unref);
 	starts->earlier_slices = g_steal_pointer(&starts->slices);
 	for_each_element(const struct swept_thread, thread, survey->threads) {
-		if (thread->raw_state ? thread->raw_state->phase != PHASE_BLOCKED &&
-						!is_in_sliced_wait(thread->state, thread->raw_state)
-				      : !thread->state->task.has_descriptor)
+		if (!is_in_wait(survey, thread))
 			continue;
 
 		enum interest interest = interest_in(starts, survey, thread, in_demand);
