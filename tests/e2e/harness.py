@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import loads
 from report import Report
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -158,6 +159,9 @@ class Lab(contextlib.ExitStack):
             os.setpgid(0, 0)
             # A background job inherits this as ignored.
             signal.signal(signal.SIGINT, signal.SIG_DFL)
+            # Or the tests beside a heavy one could starve it, and it would rightly be unsure.
+            if loads.has_neighbours and command[0] == WAITWHO:
+                os.nice(min(loads.NICENESS[loads.LIGHT] - os.nice(0), 0))
             if cgroup:
                 (cgroup / "cgroup.procs").write_text(str(os.getpid()))
 

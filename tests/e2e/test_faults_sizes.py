@@ -20,7 +20,7 @@ def watch_hangs(lab, commands):
     started = {name: lab.launch(command) for name, command in commands.items()}
     for workload in started.values():
         workload.wait_ready().read_truth()
-    report = profile(*(workload.pid for workload in started.values()), seconds=4)
+    report = profile(*(workload.pid for workload in started.values()), seconds=6)
     return {name: report.about(workload.pid) for name, workload in started.items()}
 
 
