@@ -9,8 +9,12 @@
 #define MAX_PROCESSES 16384
 /* The processes that one burst of the futex probe looks at. */
 #define MAX_FUTEX_PROBES 8
-/* A prime, since images are numbered in strides. Of two in one place, one is swept in full. */
-#define BACKED_OFF_PLACES 4093
+/* A prime, since images are numbered in strides. A process in a full set does not back off. */
+#define QUIET_SETS 2039
+#define QUIET_SET_SIZE 4
+#define SKIPPED_PLACES 1021
+/* Of the processes that have started, and that no sweep has adopted. */
+#define MAX_NEWBORNS 512
 /* A wait for a lock that is older than this at a sweep wakes its backed-off process. */
 #define LASTING_LOCK_WAIT_NS 250000000
 
@@ -30,13 +34,24 @@ struct loop_hint {
 	__u16 is_certain; /* else any poll in which the thread blocks takes its place */
 };
 
+/* One that is backed off. A sweep leaves out its threads that have not run since they were listed.
+ */
+struct quiet_process {
+	__u32 image;
+	__u16 has_listener; /* assumed until a sweep has looked */
+	/* Since the last sweep. */
+	__u16 has_lock_wait;
+	__u64 busy_ns;
+};
+
 struct control {
 	struct loop_hint loop_hints[LOOP_HINTS]; /* by image */
 	__u32 own_pid;
+	__s32 own_tgid; /* the kernel's own number for that, from the first sweep */
 	__u32 epoch;
 	/* Makes a sweep look for the pids in `roots`, and for descendants of watched processes. */
 	__u32 adopting;
-	/* Counts the changes to `runtimes`, so that a native thread need not keep looking there. */
+	/* Counts the changes to `runtimes`, so that a thread need not keep looking there. */
 	__u32 runtime_changes;
 	__u32 whole_node;
 	/* Leaves a new process for a sweep to adopt, so that a short-lived one is never watched. */
@@ -50,8 +65,12 @@ struct control {
 	__u32 counts_cpu_users;
 	__u32 futex_images[MAX_FUTEX_PROBES];
 	__u32 has_dense_calls; /* set by a burst that slows some program too much */
-	/* A sweep leaves out their threads that have not run since it listed them. */
-	__u32 backed_off_images[BACKED_OFF_PLACES];
+	__u64 run_ns __attribute__((aligned(64))); /* the programs' own, estimated; it only grows */
+	__u32 lists_one_process;
+	__u32 has_more_threads; /* there, after the one that the sweep has reached */
+	/* By image: those whose blocks are only timed until the next sweep, to keep the budget. */
+	__u32 skipped_images[SKIPPED_PLACES] __attribute__((aligned(64)));
+	struct quiet_process quiet[QUIET_SETS][QUIET_SET_SIZE]; /* by image */
 };
 
 struct losses {

@@ -30,8 +30,8 @@ struct thread_times {
 	__u64 running_ns;
 	__u64 preempted_ns;
 	__u64 stalled_ns;  /* the part of preempted_ns spent in long stretches */
-	__u64 overflow_ns; /* blocked time that found no free kernel counter */
-	__u64 burst_ns;	   /* stalled behind a brief burst of its process, also after a wake-up */
+	__u64 overflow_ns; /* blocked time that found no free kernel counter, or was skipped */
+	__u64 burst_ns;	   /* stalled behind waitwho or its process's brief burst, also on waking */
 };
 
 /* A thread's finished calls, as /proc/PID/io has them. Those of the socket interface are not. */

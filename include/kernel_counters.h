@@ -106,13 +106,9 @@ struct counter_slot {
 /* Epochs take turns with this many tables. */
 #define COUNTER_TABLES 2
 
-#define COUNTER_GROUP 8
-
 struct counter_table {
 	struct counter_slot slots[COUNTER_SLOTS];
-	/* Set for each group of slots that has a claim, so that a sweep need not load the others.
-	 */
-	__u8 is_used[COUNTER_SLOTS / COUNTER_GROUP];
+	__u8 is_used[COUNTER_SLOTS]; /* so that a sweep need not load the other slots */
 };
 
 _Static_assert(sizeof(struct counter_table) <= 4 << 20, "Linux 5.15 refuses a larger map value");
@@ -123,4 +119,5 @@ struct lock_state {
 	/* Waiters in the low 16 bits; above them, the sum of the times each is blamed up to. */
 	__u64 queue;
 	__u64 blamed_at;
+	__s64 brief_credit_ns; /* earned by brief waits, and lost by long ones */
 } __attribute__((aligned(32)));

@@ -17,7 +17,7 @@ WORKLOAD_NAMES := pile_up convoy rwlock deadlock orphan long_wait hiccup idle fo
 		  idioms reply prefork pulse crowd turns sharing readers dead_ends starved_writer stuck
 WORKLOAD_GLIBC := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static \
 		  std_mutex std_mutex-clang std_mutex-lto handoff sharing-unoptimised throng \
-		  sleepers churn deadlock-static moved visitors blocked tail loop server crossing \
+		  sleepers churn deadlock-static moved visitors blocked tail loop server crossing brief \
 		  starved_writer-unoptimised $(addprefix initialisers,-static -clang -stripped) initialisers
 WORKLOAD_MUSL := $(WORKLOAD_NAMES) convoy-static convoy-stripped followers-static
 

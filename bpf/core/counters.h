@@ -52,9 +52,10 @@ static __always_inline union kernel_counter *find_counter(const struct counter_k
 		if (found == claim)
 			return &slot->value;
 		if (!found && !__sync_val_compare_and_swap(&slot->claim, 0, claim)) {
-			table->is_used[index % COUNTER_SLOTS / COUNTER_GROUP] = 1;
 			slot->key = *key;
 			__builtin_memset(&slot->value, 0, sizeof(slot->value));
+			keep_order();
+			table->is_used[index % COUNTER_SLOTS] = true;
 			return &slot->value;
 		}
 	}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/identity.h"
+#include "core/own_cost.h"
 #include "cpu_uses.h"
 
 struct {
@@ -19,6 +20,8 @@ static __noinline void count_cpu_user(__u64 ns)
 	struct cpu_use *known = bpf_map_lookup_elem(&cpu_uses, &key);
 	struct cpu_use use = {.ns = ns};
 
+	if (is_own_task(task))
+		return;
 	if (known) {
 		known->ns += ns;
 		return;

@@ -1,6 +1,6 @@
 /* The futex probe: the calls that the scheduler never sees, and how each wait ended. */
 #include "core/counters.h"
-#include "core/state.h"
+#include "core/storm.h"
 #include "core/syscall_cause.h"
 
 /* The tracepoints add about 0.3 µs to every system call, so calls 1 µs apart pay half as much
@@ -58,8 +58,10 @@ int on_syscall_enter(__u64 *arguments)
 
 	struct watched_thread *thread = looked_at();
 
-	if (thread)
-		thread->wait_at_futex_entry = thread->wait;
+	if (!thread)
+		return 0;
+	leave_fast_path(bpf_get_current_task_btf(), thread, bpf_ktime_get_ns());
+	thread->wait_at_futex_entry = thread->wait;
 	return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "core/lock_queue.h"
 #include "core/sample.h"
 #include "core/spans.h"
+#include "core/storm.h"
 
 /* A hold of this length always gives a stack, and a shorter one in proportion. */
 #define HOLD_SAMPLE_NS 5000000
@@ -52,12 +53,20 @@ static __always_inline bool hand_over(struct watched_thread *holder, const struc
 	if (!settle_queue(lock_index, now, &settled))
 		return false;
 
+	__u64 weight =
+		hand_over_weight(key.image, lock_at(lock_index), elapsed(settled.since, now));
+
+	if (!weight)
+		return true;
+	settled.waited_ns *= weight;
+	note_fast_gvl_waits(holder, storm_of(holder));
+
 	union kernel_counter *counter = find_counter(&key, control.epoch);
 	__u64 thousandth = settled.waited_ns / PER_MILLE;
 
 	if (counter) {
 		counter->blame.ns += settled.waited_ns;
-		counter->blame.hand_overs++;
+		counter->blame.hand_overs += weight;
 		counter->blame.stalled_ns +=
 			thousandth *
 			delayed_share(&holder->cpu_delay, holder->hold_mark, settled.since, now);

@@ -13,6 +13,7 @@
 #define WRITE_ONCE(x, value) (*(volatile typeof(x) *)&(x) = (value))
 
 #define TASK_RUNNING 0
+#define TASK_INTERRUPTIBLE 0x1
 #define TASK_STOPPED_OR_TRACED 0xc
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_WAKING 0x200
@@ -54,6 +55,7 @@ struct sched_entity {
 struct sched_info {
 	unsigned long long run_delay;
 	unsigned long long last_arrival;
+	unsigned long long last_queued;
 } RELOCATED;
 
 typedef struct {
@@ -64,7 +66,12 @@ struct hrtimer {
 	__s64 _softexpires;
 } RELOCATED;
 
+struct list_head {
+	struct list_head *next;
+} RELOCATED;
+
 struct signal_struct {
+	struct list_head thread_head;
 	atomic_t live;
 	struct hrtimer real_timer;
 } RELOCATED;
@@ -92,6 +99,7 @@ struct task_struct {
 	int pid;
 	int tgid;
 	unsigned long nvcsw;
+	unsigned long nivcsw;
 	__u64 start_boottime;
 	char comm[16];
 	struct sched_entity se;
@@ -100,6 +108,7 @@ struct task_struct {
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	struct list_head thread_node;
 	struct signal_struct *signal;
 	struct files_struct *files;
 	struct mm_struct *mm;

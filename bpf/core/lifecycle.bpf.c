@@ -1,5 +1,6 @@
 /* Follows watched processes through fork, exec and exit. */
 #include "core/identity.h"
+#include "core/storm.h"
 #include "core/tokens.h"
 
 /* Following a process costs waitwho about 0.3 ms and 30 KiB, however briefly it lives. */
@@ -7,6 +8,14 @@
 #define FORK_BURST 2560
 
 static __u64 forks_paid_until;
+
+/* When each began, by the kernel's own tgid. The daemon sweeps all threads for those that live. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_NEWBORNS);
+	__type(key, __u32);
+	__type(value, __u64);
+} newborns SEC(".maps");
 
 /* True if a new process is left for a sweep to adopt. So are the children of such a one. */
 static __always_inline bool is_deferred(const struct watched_thread *parent)
@@ -45,8 +54,14 @@ int on_fork(__u64 *arguments)
 
 	/* Only its descent is noted, since its parent may be gone by the time of the sweep. */
 	if (is_process && is_deferred(parent)) {
-		if (!control.whole_node && known_image(forker))
-			register_process(task);
+		const __u32 tgid = task->tgid, forker_pid = visible_pid(forker);
+		const __u64 now = bpf_ktime_get_ns();
+		bool is_target = control.whole_node ? forker_pid && forker_pid != control.own_pid &&
+							      !(forker->flags & PF_KTHREAD)
+						    : known_image(forker) && register_process(task);
+
+		if (is_target)
+			bpf_map_update_elem(&newborns, &tgid, &now, BPF_ANY);
 		return 0;
 	}
 	if (!parent)
@@ -83,9 +98,11 @@ int on_exec(__u64 *arguments)
 
 	__u32 previous_image = thread->who.image;
 
+	end_storm(task, thread);
 	bpf_map_delete_elem(&runtimes, &previous_image);
 	read_identity(task, register_process(task) ?: previous_image, &thread->who);
 	thread->runtime = (struct runtime_thread){};
+	thread->config.runtime = 0;
 	thread->loop = (struct loop_state){};
 	announce(EVENT_EXEC, task, thread, previous_image);
 	return 0;
@@ -103,10 +120,13 @@ int on_exit(__u64 *arguments)
 	const __u32 tgid = task->tgid;
 	bool is_last = BPF_CORE_READ(task, signal, live.counter) == 0;
 
-	if (is_last)
+	if (is_last) {
 		bpf_map_delete_elem(&processes, &tgid);
+		bpf_map_delete_elem(&newborns, &tgid);
+	}
 	if (!thread)
 		return 0;
+	end_storm(task, thread);
 	announce(is_last ? EVENT_PROCESS_EXIT : EVENT_THREAD_EXIT, task, thread, 0);
 	if (is_last)
 		bpf_map_delete_elem(&runtimes, &thread->who.image);

@@ -61,6 +61,8 @@ static __always_inline __u32 add_lock(__u64 claim, __u64 now)
 
 		__u64 seen = __sync_val_compare_and_swap(&lock->claim, old, claim);
 
+		if (seen == old && old != claim)
+			lock->brief_credit_ns = 0;
 		/* Another of its waiters may have got there first. */
 		if (seen == old || seen == claim)
 			return (claim + probe) % LOCK_SLOTS;

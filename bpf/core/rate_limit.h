@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/state.h"
+#include "core/quiet.h"
 
 #define RATE_LIMIT_NS 1000000000ULL
 /* Enough for a hundred holders' stacks in the daemon's window. */
@@ -14,6 +14,8 @@
 #define OTHERS_KEPT 2
 /* Less than that window, so that each thread in a finding has a stack of its own. */
 #define THREAD_UNSAMPLED_NS 12000000000ULL
+/* Of a backed-off process's samples, one in this many is kept besides. */
+#define QUIET_SAMPLE_ODDS 16
 /* Processes that fall in one slot share a quota. */
 #define RATE_LIMIT_SLOTS 1024
 
@@ -52,6 +54,20 @@ static __always_inline __u64 offer(struct offered_weight *offered, __u64 weight,
 	return later(offered->now, offered->before) / kept;
 }
 
+/* Trouble with a lock ends a backoff. Other futexes, sleeps and epoll sets are idle waits. */
+static __always_inline bool is_kept_of_quiet(struct sample_request *request)
+{
+	const struct wait_cause *cause = &request->cause;
+
+	if (cause->address || cause->class == CAUSE_FUTEX ||
+	    (cause->class == CAUSE_SYSCALL &&
+	     (cause->syscall == __NR_clock_nanosleep || IS_EPOLL_WAIT(cause->syscall))) ||
+	    random_below(QUIET_SAMPLE_ODDS, ~request->now))
+		return false;
+	request->weight *= QUIET_SAMPLE_ODDS;
+	return true;
+}
+
 static __always_inline bool passes_rate_limit(const struct watched_thread *thread,
 					      struct sample_request *request)
 {
@@ -79,7 +95,7 @@ static __always_inline bool passes_rate_limit(const struct watched_thread *threa
 			return false;
 		request->weight = certain;
 	}
-	return true;
+	return !quiet_process_of(thread->who.image) || is_kept_of_quiet(request);
 }
 
 /* Only for a sample that was sent and shows something: the next sure one is a long way off. */

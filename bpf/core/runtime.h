@@ -4,6 +4,8 @@
  *
  * For the current thread, through CALL_RUNTIME, with its process's config first:
  *   view_thread(thread, view)         as it leaves its CPU, and at each tick
+ *   sign_gvl_wait(thread, futex, out) sets the futexes or the witness that prove such a wait; in
+ *                                     a storm, the blocks that match reach no hook
  *   is_hand_over(waker, lock)         an enum hand_over_kind, as it wakes a waiter of that lock
  *   copy_frames(thread, out)          returns the number of bytes written
  *   collecting(thread)                the runtime's reason, if it is collecting garbage; else 0
@@ -39,25 +41,19 @@ enum hand_over_kind {
 	LOCK_OFFERED, /* the waiter's next block shows whether it got the lock */
 };
 
-/* NULL for a native process. */
+int copy_runtime_config(struct watched_thread *thread);
+
+/* For the current thread. NULL in a native process. */
 static __always_inline struct runtime_config *runtime_of(struct watched_thread *thread)
 {
-	__u32 changes = READ_ONCE(control.runtime_changes);
-
-	if (!READS_RUNTIMES || thread->native_as_of == changes)
+	if (!READS_RUNTIMES)
 		return NULL;
+	if (thread->config_as_of != READ_ONCE(control.runtime_changes))
+		copy_runtime_config(thread);
 
-	/* A copy: Linux 6.1 takes no key from memory that was passed to a global function. */
-	const __u32 image = thread->who.image;
-	struct runtime_config *config = bpf_map_lookup_elem(&runtimes, &image);
+	struct runtime_config *config = thread->config.runtime ? &thread->config : NULL;
 
-	if (!config) {
-		thread->native_as_of = changes;
-	} else if (thread->runtime.id != config->runtime) {
-		/* A process may load two runtimes, and neither knows the other's state. */
-		if (thread->runtime.id)
-			__builtin_memset(&thread->runtime, 0, sizeof(thread->runtime));
-		thread->runtime.id = config->runtime;
-	}
+	/* So that callers test the pointer itself, as Linux 6.1 needs. */
+	barrier_var(config);
 	return config;
 }

@@ -12,10 +12,6 @@
 #define TCP_LISTEN 10
 #define EPOLLIN 1
 
-struct list_head {
-	struct list_head *next;
-} RELOCATED;
-
 struct hlist_node {
 	void *next;
 } RELOCATED;

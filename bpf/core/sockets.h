@@ -1,6 +1,7 @@
 /* The sweep's look at each process's sockets, for clients that wait. See sockets.bpf.c. */
 #pragma once
 
+#include "core/quiet.h"
 #include "core/socket_types.h"
 #include "core/state.h"
 #include "listeners.h"
@@ -127,4 +128,9 @@ static __always_inline void watch_sockets(struct task_struct *task, __u32 image)
 	copy_io_counts(first, &io);
 	look_at_sockets(watch, image, (__u64)BPF_CORE_READ(task, files, fdt),
 			first->nvcsw + io.reads + io.writes);
+
+	struct quiet_process *quiet = quiet_process_of(image);
+
+	if (quiet)
+		quiet->has_listener = watch->listener_count > 0;
 }

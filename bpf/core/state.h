@@ -54,6 +54,30 @@ struct sample_request {
 	__u16 is_needed; /* and so never dropped by the rate limit */
 };
 
+/* Tells cheaply that a block has the same cause as an earlier one. With zeros, nothing does. */
+struct wait_signature {
+	/* Either its futex is among these, */
+	__u64 futexes;
+	__u32 futexes_size;
+	/* or its call is the same, and so are the 32 bits at `witness`, if there is one. */
+	__u32 witness_value;
+	__u64 call;
+	__u64 witness;
+	/* A thread lacks the GVL unless the 32 bits here have that value. */
+	__u64 gvl_word;
+	__u32 held_value;
+};
+
+static __always_inline bool has_signature(const struct wait_signature *signature)
+{
+	return signature->futexes_size || signature->call;
+}
+
+static __always_inline void forget_signature(struct wait_signature *signature)
+{
+	signature->call = signature->futexes_size = 0;
+}
+
 /* What a runtime's code keeps of one thread. An exec clears it. */
 struct runtime_thread {
 	__u64 id;		/* enum runtime_id: whose `own` is */
@@ -83,9 +107,14 @@ struct watched_thread {
 	__u64 settled_at; /* equal to that while a sweep has nothing new to say of it */
 	struct thread_times times;
 	__u64 cpu_time_at_switch_out;
+	__u32 storm_tid; /* by which it got a place in `storms`; or 0 */
+	__u32 brief_blocks;
+	__u32 counted_switches; /* at the latest sweep */
+	__u32 slow_switches;	/* since then */
 
 	/* The current or latest block. */
 	struct wait_cause cause;
+	struct wait_signature signature;
 	__u32 wait;
 	__u32 sampled_wait;
 	__u32 awaited_descriptor; /* that it waits to read */
@@ -134,10 +163,12 @@ struct watched_thread {
 	__u64 line_sampled_at;
 	__u64 topic_kept_at[TOPIC_COUNT];
 	__u32 wait_at_futex_entry;
-	__u32 native_as_of; /* control.runtime_changes, when it was last found to have none */
 	struct loop_state loop;
 	struct lock_retries retries;
 	struct runtime_thread runtime;
+	__u32 config_as_of; /* control.runtime_changes, when that was copied */
+	struct runtime_config
+		config; /* its process's, since a look-up costs several cache misses */
 };
 
 struct watched_process {

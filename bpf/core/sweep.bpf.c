@@ -1,8 +1,11 @@
 /* The sweep: starts watching targets, counts the waits still open, and lists every thread. */
 #include "core/asleep.h"
 #include "core/event_loop.h"
+#include "core/fast_path.h"
 #include "core/gvl_requeues.h"
 #include "core/identity.h"
+#include "core/own_cost.h"
+#include "core/quiet.h"
 #include "core/sockets.h"
 #include "core/syscall_cause.h"
 #include "core/wait_time.h"
@@ -43,6 +46,7 @@ static __always_inline void adopt_wait(struct task_struct *task, struct watched_
 	const struct pt_regs *regs = saved_regs(task);
 
 	read_cause(task, regs, task->__state, &thread->cause);
+	forget_signature(&thread->signature);
 	thread->awaited_descriptor = describe_poll(task, regs, false, &thread->cause);
 	if (is_own_poll(task, thread))
 		enter_poll(task, thread);
@@ -201,6 +205,7 @@ static __always_inline void learn_own_namespace(void)
 	struct task_struct *self = bpf_get_current_task_btf();
 	struct pid *pid = BPF_CORE_READ(self, thread_pid);
 
+	control.own_tgid = self->tgid;
 	own_level = BPF_CORE_READ(pid, level);
 
 	struct upid *number = pid_at_level(pid, own_level);
@@ -211,12 +216,15 @@ static __always_inline void learn_own_namespace(void)
 /* Its wait is counted as it ends, or when its process is next read. */
 static __always_inline bool can_skip(const struct watched_thread *thread)
 {
-	__u32 image = thread->who.image;
-	__u64 place = image % BACKED_OFF_PLACES;
+	return thread->settled_at == READ_ONCE(thread->since) &&
+	       quiet_process_of(thread->who.image);
+}
 
-	barrier_var(place);
-	return thread->settled_at == READ_ONCE(thread->since) && place < BACKED_OFF_PLACES &&
-	       control.backed_off_images[place] == image;
+static __always_inline bool is_last_thread(struct task_struct *task)
+{
+	return (__u64)BPF_CORE_READ(task, thread_node.next) ==
+	       (__u64)BPF_CORE_READ(task, signal) +
+		       bpf_core_field_offset(struct signal_struct, thread_head);
 }
 
 /* Some sleeps turn into waits for a lock, or hold others up, without the thread running. */
@@ -238,6 +246,8 @@ int sweep(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 
+	if (task && control.lists_one_process)
+		control.has_more_threads = !is_last_thread(task);
 	if (!task || (task->flags & (PF_KTHREAD | PF_EXITING)))
 		return 0;
 	if (!own_namespace)
@@ -255,12 +265,22 @@ int sweep(struct bpf_iter__task *context)
 	thread = thread ?: adopt(task, now);
 	if (!thread)
 		return 0;
-	if (is_asleep(task) && READ_ONCE(thread->phase) == PHASE_RUNNING &&
-	    elapsed(READ_ONCE(thread->since), now) > MISSED_SWITCH_NS)
+
+	bool was_fast = is_in_old_fast_wait(thread, now) && leave_fast_path(task, thread, now);
+
+	count_fast_runs(task, thread);
+	if (thread->storm_tid)
+		count_storm(thread, control.epoch - 1);
+
+	__u64 fast_ns = fast_time_off_cpu(thread, now);
+
+	if (!fast_ns && is_asleep(task) && READ_ONCE(thread->phase) == PHASE_RUNNING &&
+	    (was_fast || elapsed(READ_ONCE(thread->since), now) > MISSED_SWITCH_NS))
 		adopt_wait(task, thread, now);
 
 	__builtin_memset(&raw_state, 0, sizeof(raw_state));
 	describe_thread(task, thread, now, &raw_state);
+	raw_state.times.running_ns = elapsed(fast_ns, raw_state.times.running_ns);
 	copy_user_regs(task, &raw_state.regs);
 	copy_io_counts(task, &raw_state.io);
 	raw_state.unanswered_wait = thread->unanswered_wait;
@@ -278,6 +298,7 @@ int sweep(struct bpf_iter__task *context)
 		thread->settled_at = now;
 	if (raw_state.phase != PHASE_BLOCKED)
 		resume_wait(thread, &raw_state);
+	describe_fast_wait(task, thread, &raw_state);
 	bpf_seq_write(context->meta->seq, &raw_state, sizeof(raw_state));
 	/* For a process that this sweep has adopted. */
 	watch_sockets(task, thread->who.image);

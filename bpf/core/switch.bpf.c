@@ -2,7 +2,9 @@
 #include "core/switch.h"
 #include "core/bursts.h"
 #include "core/event_loop.h"
+#include "core/fast_path.h"
 #include "core/hold.h"
+#include "core/quiet.h"
 #include "core/sample.h"
 #include "core/syscall_cause.h"
 #include "core/wait_time.h"
@@ -16,8 +18,6 @@
 #define HOLD_SAMPLE_INTERVAL_NS 2000000
 /* Of a library that waits for a reply in slices, so as to notice signals. */
 #define MIN_SLICE_NS 50000000
-/* musl's condition variables wait on a word in the caller's frame. */
-#define STACK_FRAME_BYTES 1024
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -54,13 +54,15 @@ static __always_inline __u64 choose_other_wait(struct watched_thread *thread, __
 }
 
 static __always_inline void sample_waiter(struct watched_thread *thread, bool is_new_lock,
-					  __u64 now)
+					  enum switch_path path, __u64 now)
 {
 	__u64 weight = thread->cause.address || thread->held_gvl
 			       ? choose_wait(&thread->lock_sampling, LOCK_WINDOW_NS,
 					     LOCK_WAITS_SAMPLED, now)
 			       : choose_other_wait(thread, now);
 
+	if (path == PATH_SAMPLED)
+		weight *= STORM_SAMPLE_ODDS;
 	if (!thread->cause.address && now < thread->slow_holder_until &&
 	    now - thread->hold_sampled_at >= HOLD_SAMPLE_INTERVAL_NS) {
 		thread->hold_sampled_at = now;
@@ -128,10 +130,13 @@ static __noinline void follow_loop(struct task_struct *task, struct watched_thre
 	note_loop_block(task, thread, now);
 }
 
-/* Not inlined, to keep its frame off the stack under a switch-in. */
-static __noinline void switch_out(struct task_struct *task, struct watched_thread *thread,
-				  bool preempted, __u64 now)
+/* Not inlined, to keep its frame off the stack under a switch-in. The verifier walks it once. */
+__noinline int switch_out(struct watched_thread *thread, __u32 preempted, __u32 path, __u64 now)
 {
+	if (!thread)
+		return 0;
+
+	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *regs = saved_regs(task);
 	__u32 state = READ_ONCE(task->__state);
 	struct runtime_config *runtime = runtime_of(thread);
@@ -139,6 +144,7 @@ static __noinline void switch_out(struct task_struct *task, struct watched_threa
 
 	thread->times.running_ns += elapsed(thread->since, now);
 	thread->cpu_time_at_switch_out = task->se.sum_exec_runtime;
+	thread->slow_switches++;
 	if (view.is_blocking)
 		read_cause(task, regs, state, &view.cause);
 	if (view.cause.class == CAUSE_FUTEX)
@@ -151,6 +157,9 @@ static __noinline void switch_out(struct task_struct *task, struct watched_threa
 
 	CALL_RUNTIME(view_thread, runtime, &thread->runtime, &view);
 
+	/* Nobody waits long for a GVL unless its holder runs, or leaves its CPU with it. */
+	note_activity(thread, elapsed(thread->since, now),
+		      view.held_gvl || (view.cause.address && view.cause.class != CAUSE_GVL));
 	thread->sampled_wait = 0;
 	thread->held_gvl = view.held_gvl;
 	thread->has_silent_gvl = view.has_silent_gvl;
@@ -166,6 +175,7 @@ static __noinline void switch_out(struct task_struct *task, struct watched_threa
 
 		thread->awaited_descriptor = describe_poll(task, regs, true, &view.cause);
 		thread->cause = view.cause;
+		forget_signature(&thread->signature);
 		thread->wait++;
 		thread->blocked_at = now;
 		thread->woken_at = state == TASK_WAKING ? now : 0;
@@ -181,7 +191,8 @@ static __noinline void switch_out(struct task_struct *task, struct watched_threa
 		    is_any_poll(view.cause.syscall))
 			follow_loop(task, thread, now);
 		if (!view.is_dull)
-			sample_waiter(thread, view.cause.address && join_queue(thread, now), now);
+			sample_waiter(thread, view.cause.address && join_queue(thread, now), path,
+				      now);
 		if (view.silent_gvl)
 			add_gvl_requeue(thread, view.silent_gvl);
 		CALL_THREAD_RUNTIME(note_block, thread);
@@ -190,6 +201,7 @@ static __noinline void switch_out(struct task_struct *task, struct watched_threa
 	keep_order();
 	WRITE_ONCE(thread->since, now);
 	WRITE_ONCE(thread->phase, view.is_blocking ? PHASE_BLOCKED : PHASE_RUNNABLE);
+	return 0;
 }
 
 static __always_inline void end_block(struct watched_thread *thread, __u64 since, __u64 now)
@@ -285,6 +297,11 @@ __noinline int switch_in(struct watched_thread *thread, __u64 now)
 			log_span(thread, &thread->cause, SPAN_PREEMPTED, since, now);
 		}
 	}
+	__u64 runnable_at = phase == PHASE_RUNNABLE ? since : thread->woken_at;
+
+	if (phase != PHASE_RUNNING && runnable_at && stall_in(elapsed(runnable_at, now)))
+		note_activity(thread, now - runnable_at, false);
+
 	struct blame_counter each = {off_ns, stalled_ns,
 				     .blocked_ns = phase == PHASE_BLOCKED ? off_ns : 0};
 	__u64 gvl = thread->held_gvl;
@@ -316,13 +333,46 @@ static __noinline void note_unanswered(struct task_struct *task, struct watched_
 	thread->silent_wait = thread->wait;
 }
 
+/* Not inlined, to keep its reads off the stack under a sample. */
+static __noinline void follow_signature(struct task_struct *task, struct watched_thread *thread,
+					enum switch_path path)
+{
+	sign_block(thread, saved_regs(task), runtime_of(thread));
+	if (path == PATH_SAMPLED)
+		check_signature(thread);
+}
+
+/* Not inlined, for the same reason. */
+static __noinline void switch_in_slowly(struct task_struct *leaving, struct task_struct *coming,
+					struct watched_thread *thread, __u64 now)
+{
+	bool was_fast = leave_fast_path(coming, thread, now);
+	__u32 phase = thread->phase;
+
+	if (was_fast && phase == PHASE_BLOCKED)
+		make_up_waking(coming, thread, now);
+	note_burst(thread, leaving, coming, now);
+	if (now - thread->blocked_at >= MIN_SLICE_NS && phase == PHASE_BLOCKED &&
+	    thread->awaited_descriptor != NO_DESCRIPTOR)
+		note_unanswered(coming, thread, now);
+	switch_in(thread, now);
+	if (has_fast_path(coming) && control.rate_limit && (phase != PHASE_RUNNING || was_fast) &&
+	    (thread->storm_tid || has_signature(&thread->signature) ||
+	     is_skipped(thread->who.image)))
+		follow_storm(thread, coming->pid, phase, queue_clock(coming), now);
+}
+
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
 	struct task_struct *leaving = (struct task_struct *)arguments[1];
 	struct task_struct *coming = (struct task_struct *)arguments[2];
-	struct watched_thread *out = watched(leaving);
-	struct watched_thread *in = watched(coming);
+	bool preempted = (__u8)arguments[0];
+	enum switch_path path =
+		leaving->bpf_storage ? switch_out_fast(leaving, preempted) : PATH_FAST;
+	struct watched_thread *in =
+		coming->bpf_storage && !switch_in_fast(coming) ? watched(coming) : NULL;
+	struct watched_thread *out = path == PATH_FAST ? NULL : watched(leaving);
 
 	if (!out && !in)
 		return 0;
@@ -330,15 +380,14 @@ int on_switch(__u64 *arguments)
 	__u64 now = bpf_ktime_get_ns();
 
 	if (out) {
+		leave_fast_path(leaving, out, now);
 		make_up_switch_in(leaving, out, now);
-		switch_out(leaving, out, (bool)(__u8)arguments[0], now);
+		switch_out(out, preempted, path, now);
+		if (control.rate_limit && out->phase == PHASE_BLOCKED)
+			follow_signature(leaving, out, path);
 	}
-	if (in) {
-		note_burst(in, leaving->tgid != coming->tgid, now);
-		if (now - in->blocked_at >= MIN_SLICE_NS && in->phase == PHASE_BLOCKED &&
-		    in->awaited_descriptor != NO_DESCRIPTOR)
-			note_unanswered(coming, in, now);
-		switch_in(in, now);
-	}
+	if (in)
+		switch_in_slowly(leaving, coming, in, now);
+	count_run(now);
 	return 0;
 }

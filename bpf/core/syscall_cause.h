@@ -26,6 +26,8 @@
 #define CLIENT_POLL_SIZE 2
 #define NO_DESCRIPTOR ~0U
 #define POLLOUT 4
+/* musl's condition variables wait on a word in the caller's frame. */
+#define STACK_FRAME_BYTES 1024
 
 static __always_inline __u32 futex_command(const struct pt_regs *regs)
 {

@@ -3,6 +3,7 @@
 #include "core/event_loop.h"
 #include "core/hand_over.h"
 #include "core/line_search.h"
+#include "core/quiet.h"
 #include "core/saved_regs.h"
 #include "core/switch.h"
 #include "lines.h"
@@ -111,6 +112,41 @@ static __noinline void follow_running_loop(struct watched_thread *thread, __u64 
 		look_for_poll(task, thread, is_any_poll(current_syscall(saved_regs(task))), now);
 }
 
+static __always_inline void look_at_thread(struct watched_thread *thread, __u64 ip, __u64 now)
+{
+	leave_fast_path(bpf_get_current_task_btf(), thread, now);
+	make_up_switch_in(bpf_get_current_task_btf(), thread, now);
+	/* A shorter turn is noted as it ends. */
+	if (elapsed(thread->since, now) > tick_ns())
+		note_activity(thread, tick_ns(), false);
+	if (thread->loop.times.poll && !thread->runtime.runs_tasks)
+		follow_running_loop(thread, now);
+	/* In the kernel, the saved registers are those of a system call. */
+	if (SEARCHES_LINES && control.searches_lines &&
+	    ip == PROGRAM_COUNTER(saved_regs(bpf_get_current_task_btf())))
+		search_lines(thread, now, tick_ns());
+
+	struct runtime_config *runtime = runtime_of(thread);
+
+	CALL_RUNTIME(find_requeued, runtime, thread, now);
+
+	bool is_collecting = count_collection(thread);
+	bool is_due = now - thread->running_sampled_at >= RUNNING_SAMPLE_INTERVAL_NS ||
+		      now < thread->slow_holder_until;
+	__u64 gvl = look_at_gvl(thread, now);
+
+	if (thread->runtime.runs_tasks)
+		follow_running_loop(thread, now);
+	if ((gvl && blame_gvl_holder(thread, gvl, now)) || (!is_due && !is_collecting))
+		return;
+
+	struct sample_request request = {.reason = is_due ? SAMPLE_RUNNING : SAMPLE_COLLECTING,
+					 .now = now};
+
+	if (send_sample(thread, &request) && is_due)
+		thread->running_sampled_at = now;
+}
+
 /* Watchpoints share it, since each program costs the verifier another pass over the sampling. */
 SEC("perf_event")
 int on_tick(struct perf_context *context)
@@ -129,32 +165,7 @@ int on_tick(struct perf_context *context)
 
 	__u64 now = bpf_ktime_get_ns();
 
-	make_up_switch_in(bpf_get_current_task_btf(), thread, now);
-	if (thread->loop.times.poll && !thread->runtime.runs_tasks)
-		follow_running_loop(thread, now);
-	/* In the kernel, the saved registers are those of a system call. */
-	if (SEARCHES_LINES && control.searches_lines &&
-	    context->ip == PROGRAM_COUNTER(saved_regs(bpf_get_current_task_btf())))
-		search_lines(thread, now, tick_ns());
-
-	struct runtime_config *runtime = runtime_of(thread);
-
-	CALL_RUNTIME(find_requeued, runtime, thread, now);
-
-	bool is_collecting = count_collection(thread);
-	bool is_due = now - thread->running_sampled_at >= RUNNING_SAMPLE_INTERVAL_NS ||
-		      now < thread->slow_holder_until;
-	__u64 gvl = look_at_gvl(thread, now);
-
-	if (thread->runtime.runs_tasks)
-		follow_running_loop(thread, now);
-	if ((gvl && blame_gvl_holder(thread, gvl, now)) || (!is_due && !is_collecting))
-		return 0;
-
-	struct sample_request request = {.reason = is_due ? SAMPLE_RUNNING : SAMPLE_COLLECTING,
-					 .now = now};
-
-	if (send_sample(thread, &request) && is_due)
-		thread->running_sampled_at = now;
+	look_at_thread(thread, context->ip, now);
+	count_run(now);
 	return 0;
 }

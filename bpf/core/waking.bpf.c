@@ -1,6 +1,7 @@
 /* Wake-ups: when a wait turns into a wait for a CPU, and who let go of the lock. */
+#include "core/fast_path.h"
 #include "core/hand_over.h"
-#include "core/syscall_cause.h"
+#include "core/own_cost.h"
 #include "runtimes/dispatch.h"
 
 /* A timeout's waker is whichever task the interrupt hit, so a waker must show its own reason. */
@@ -65,18 +66,28 @@ static __always_inline void check_gvl_queue(const struct watched_thread *waiter,
 SEC("tp_btf/sched_waking")
 int on_waking(__u64 *arguments)
 {
-	struct watched_thread *waiter = watched((struct task_struct *)arguments[0]);
+	struct task_struct *task = (struct task_struct *)arguments[0];
+	const struct storm *storm = task->bpf_storage ? running_storm(task) : NULL;
+	bool is_fast = storm && !needs_waker(storm);
+	struct watched_thread *waiter = !is_fast || storm->has_silent_gvl ? watched(task) : NULL;
 
-	if (!waiter || READ_ONCE(waiter->phase) != PHASE_BLOCKED)
+	if (!waiter || (!storm && READ_ONCE(waiter->phase) != PHASE_BLOCKED))
 		return 0;
 
 	__u64 now = bpf_ktime_get_ns();
 
-	CALL_THREAD_RUNTIME(note_waking, waiter, now);
-	waiter->woken_at = now;
-	if (waiter->cause.address)
-		check_waker(waiter, now);
+	if (!is_fast) {
+		if (storm)
+			leave_fast_path(task, waiter, now);
+		if (READ_ONCE(waiter->phase) != PHASE_BLOCKED)
+			return 0;
+		CALL_THREAD_RUNTIME(note_waking, waiter, now);
+		waiter->woken_at = now;
+		if (waiter->cause.address)
+			check_waker(waiter, now);
+	}
 	if (waiter->has_silent_gvl)
 		check_gvl_queue(waiter, now);
+	count_run(now);
 	return 0;
 }

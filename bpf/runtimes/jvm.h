@@ -19,4 +19,5 @@ static __always_inline bool jvm_is_followed(const struct watched_thread *thread)
 }
 
 #define jvm_collecting(...) 0
+#define jvm_sign_gvl_wait(...) 0
 #define jvm_find_readied(...) 0

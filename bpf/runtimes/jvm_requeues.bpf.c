@@ -3,6 +3,7 @@
  * a monitor's waiters before looks at them whenever it is seen holding that monitor, and notes each
  * that is requeued. From then on, that waiter's block is a wait for the lock.
  */
+#include "core/quiet.h"
 #include "core/syscall_cause.h"
 #include "core/wait_time.h"
 #include "runtimes/ids.h"
@@ -139,6 +140,7 @@ __noinline int note_if_requeued(struct runtime_config *config, struct watched_th
 	requeue->holder = holder->who.serial;
 	keep_order();
 	WRITE_ONCE(requeue->noted_ticket, ticket);
+	note_activity(holder, 0, true);
 	return 0;
 }
 

@@ -77,6 +77,29 @@ __noinline int python_refine(struct runtime_config *config, struct runtime_view 
 	       python_classify(NULL, python_of(config), state, view->futex_address, &view->cause);
 }
 
+/* A worker waits for its queue again and again, and finding that object takes dozens of reads. */
+static __always_inline bool waits_as_before(const struct python_config *python,
+					    const struct runtime_thread *thread,
+					    struct runtime_view *view)
+{
+	const struct python_thread_state *notes = &thread->own.python;
+
+	if (!notes->queue_futex || view->futex_address != notes->queue_futex)
+		return false;
+
+	__u64 frame = python_top_frame(NULL, &python->offsets, thread->handle);
+
+	if (PYTHON_UNTAGGED(read_user_word(frame + python->offsets.frame_code)) !=
+	    notes->queue_code)
+		return false;
+	view->cause = (struct wait_cause){.site = notes->queue_code,
+					  .syscall = view->cause.syscall,
+					  .class = CAUSE_RUNTIME_CALL,
+					  .shape = PYTHON_CONDITION,
+					  .flags = view->cause.flags & ~CAUSE_BITSET};
+	return true;
+}
+
 __noinline int python_view_thread(struct runtime_config *config, struct runtime_thread *thread,
 				  struct runtime_view *view)
 {
@@ -92,11 +115,28 @@ __noinline int python_view_thread(struct runtime_config *config, struct runtime_
 	const struct python_gil_state gil = python_gil(NULL, python);
 
 	python_find_thread(config, thread, gil.last_holder);
-	if (view->is_blocking)
-		python_refine(config, view, thread->handle);
+	if (view->is_blocking && !waits_as_before(python, thread, view) &&
+	    python_refine(config, view, thread->handle) && view->cause.shape == PYTHON_CONDITION) {
+		thread->own.python.queue_futex = view->futex_address;
+		thread->own.python.queue_code = view->cause.site;
+	}
 	if (view->cause.class != CAUSE_GVL && gil.is_locked && gil.last_holder == thread->handle &&
 	    is_current(python, thread->handle))
 		view->held_gvl = python->gil;
+	return 0;
+}
+
+__noinline int python_sign_gvl_wait(struct runtime_config *config, struct runtime_thread *thread,
+				    __u64 futex, struct wait_signature *out)
+{
+	(void)thread, (void)futex;
+	if (!config || !out)
+		return 0;
+	out->futexes = python_of(config)->gil;
+	out->futexes_size = python_of(config)->offsets.gil_size;
+	out->gvl_word = out->futexes + python_of(config)->offsets.gil_holder +
+			__builtin_offsetof(struct python_gil_state, is_locked);
+	out->held_value = 1;
 	return 0;
 }
 

@@ -5,6 +5,8 @@
 
 int python_view_thread(struct runtime_config *config, struct runtime_thread *thread,
 		       struct runtime_view *view);
+int python_sign_gvl_wait(struct runtime_config *config, struct runtime_thread *thread, __u64 futex,
+			 struct wait_signature *out);
 int python_is_hand_over(struct runtime_config *config, struct runtime_thread *waker, __u64 lock);
 int python_copy_frames(struct runtime_config *config, struct runtime_thread *thread,
 		       struct runtime_copy *out);

@@ -135,6 +135,24 @@ __noinline int ruby_view_thread(struct runtime_config *config, struct runtime_th
 	return 0;
 }
 
+/* A thread sleeps on the same word as it queues on, but only a sleep can be interrupted. */
+__noinline int ruby_sign_gvl_wait(struct runtime_config *config, struct runtime_thread *thread,
+				  __u64 futex, struct wait_signature *out)
+{
+	if (!config || !thread || !out)
+		return 0;
+
+	const struct ruby_offsets *offsets = &ruby_of(config)->offsets;
+
+	out->futexes = thread->own.ruby.root + offsets->root_gvl;
+	out->futexes_size = offsets->gvl_size;
+	out->gvl_word = ruby_gvl(ruby_of(config), thread->own.ruby.root);
+	out->held_value = thread->handle;
+	if (futex - out->futexes >= out->futexes_size && !ruby_of(config)->is_musl)
+		out->witness = thread->handle + offsets->thread_unblock;
+	return 0;
+}
+
 __noinline __u64 ruby_collecting(struct runtime_config *config, struct runtime_thread *thread)
 {
 	if (!config || !thread)

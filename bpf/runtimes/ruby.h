@@ -5,6 +5,8 @@
 
 int ruby_view_thread(struct runtime_config *config, struct runtime_thread *thread,
 		     struct runtime_view *view);
+int ruby_sign_gvl_wait(struct runtime_config *config, struct runtime_thread *thread, __u64 futex,
+		       struct wait_signature *out);
 int ruby_is_hand_over(struct runtime_config *config, struct runtime_thread *waker, __u64 lock);
 int ruby_copy_frames(struct runtime_config *config, struct runtime_thread *thread,
 		     struct runtime_copy *out);

@@ -9,6 +9,7 @@ int rust_is_hand_over(struct runtime_config *config, struct runtime_thread *wake
 
 #define rust_copy_frames(...) 0
 #define rust_collecting(...) 0
+#define rust_sign_gvl_wait(...) 0
 #define rust_find_readied(...) 0
 #define rust_find_requeued(...) 0
 #define rust_note_block(...) 0

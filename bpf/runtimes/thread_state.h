@@ -23,6 +23,8 @@ struct jvm_thread_state {
 
 struct python_thread_state {
 	__u64 search_after;
+	__u64 queue_futex; /* of its latest wait for a queue or a condition, */
+	__u64 queue_code;  /* and the function that it was in */
 };
 
 union runtime_thread_state {

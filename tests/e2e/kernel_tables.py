@@ -59,6 +59,12 @@ class Tables:
                 keys.add(key.raw)
         return bool(keys.difference(self.foreign_keys(name)))
 
+    def count_in_use(self, name):
+        """The entries of an array whose first 32 bits are set."""
+        size, count = self.maps[name]["bytes_value"], self.maps[name]["max_entries"]
+        with self.opened(name) as descriptor, mmap.mmap(descriptor, size * count) as memory:
+            return sum(any(memory[start:start + 4]) for start in range(0, size * count, size))
+
     def fill_array(self, name, having=None, **additions):
         """Adds to 64-bit fields in a global array of structs. Returns in how many elements.
 

@@ -1,12 +1,14 @@
 """Threads that are runnable and get no CPU."""
+import os
+
 import pytest
 
 import cgroups
 import loads
-from harness import profile
+from harness import command_for, output_of, profile, waitwho
 from lines import outrank_others
 from remeasure import ACCURACY
-from report import names
+from report import Report, names
 
 CPUS = loads.ALONE
 # The workload's figure includes time stolen by a hypervisor, which is no wait to the kernel.
@@ -36,6 +38,19 @@ def test_brief_stalls_behind_another_process_are_starvation(lab):
     assert "behind other processes" in finding["summary"]
     assert f"The CPUs went to starve (pid {rival.pid})" in finding["summary"]
     assert finding["evidence"]["cpu_users"][0]["pid"] == finding["chain"][-1]["pid"] == rival.pid
+
+
+def test_waitwhos_own_use_of_a_cpu_is_not_starvation(lab):
+    """Reading so many threads keeps it busy."""
+    one_cpu = ["taskset", "--cpu-list", max(os.sched_getaffinity(0))]
+    outrank_others(lab)
+    crowd = lab.launch(["env", "THREADS=10000", *command_for("glibc/pile_up")]).wait_ready()
+    busy = lab.start("glibc/starve single", seconds=20)
+    report = Report.parse(output_of(waitwho(
+        "profile", "--format=json", "--duration=1.5s", f"--pid={busy.pid},{crowd.pid}",
+        under=one_cpu)))
+    assert report.about(busy.pid).waited("cpu") > 0.3, ACCURACY
+    assert (report.about(busy.pid).summaries, report.data["cpu_bound"]) == ([], [])
 
 
 def test_threads_that_wake_together_on_a_free_cpu_are_not_starved(lab):

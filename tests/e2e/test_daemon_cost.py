@@ -1,8 +1,12 @@
 """What the daemon leaves out to stay cheap, and that its totals do not suffer."""
+import time
+
 import pytest
 
+import clients
 from daemon import Daemon
-from harness import command_for
+from family import Shell
+from harness import command_for, pid_list
 from remeasure import ACCURACY
 from report import Report
 
@@ -68,6 +72,25 @@ def test_trouble_wakes_a_backed_off_process(node):
     wait_for_backoff(daemon)
     convoy.open_gate()
     assert daemon.wait_for_line(pid=convoy.pid, kind="lock_contention")["holders"]
+
+
+def test_on_a_large_node_a_hang_is_found_before_the_backoff_runs_out(lab):
+    """Nothing is due to be read for 10 s, and all threads are listed only every 15."""
+    sleepers = lab.launch(["env", "SLEEPERS=6000", *command_for("glibc/sleepers")]).wait_ready()
+    hangs = lab.start_all(["glibc/deadlock later", "go/scenes later"], gated=True)
+    server, shell = clients.native(lab, "pool"), Shell(lab)
+    pids = [sleepers.pid, server.pid, shell.pid, *(hang.pid for hang in hangs.values())]
+    daemon = Daemon(lab, "--pid", pid_list(pids), "--cpu-budget=100%", "--long-wait=300ms")
+    wait_for_backoff(daemon)
+    daemon.wait_for_sweeps(2)
+    began = time.monotonic()
+    for hang in hangs.values():
+        hang.open_gate()
+    server.send(b"h", clients=4)
+    newborn = shell.start(command_for("glibc/deadlock"))
+    for pid in (newborn, *(hang.pid for hang in hangs.values()), server.pid):
+        daemon.wait_for_line(pid=pid)
+    assert time.monotonic() - began < 7, ACCURACY
 
 
 def test_over_its_budget_it_sheds_probes_but_not_findings(lab):

@@ -20,7 +20,7 @@ static struct targets *with_one_process(void)
 
 static void check_loss(struct targets *targets)
 {
-	struct interval *interval = targets_interval(targets, true);
+	struct interval *interval = targets_interval(targets, NULL, true);
 
 	assert_int_equal(interval->snapshot->lost_events, EXCESS);
 	interval_free(interval);
@@ -69,7 +69,7 @@ TEST(waits_past_the_cap_keep_their_time_as_unknown)
 		sink.counter(sink.context, &key, &(union kernel_counter){0});
 	sink.counter(sink.context, &key, &(union kernel_counter){.wait.ns = 2000000000});
 
-	struct interval *interval = targets_interval(targets, true);
+	struct interval *interval = targets_interval(targets, NULL, true);
 	const struct process_snapshot *process = interval->snapshot->processes->pdata[0];
 
 	assert_float_equal(process->wait_seconds[WAIT_UNKNOWN], 2, 1e-6);

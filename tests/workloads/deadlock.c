@@ -4,6 +4,7 @@
  *   self                   one thread takes one mutex twice
  *   bystanders             three more threads queue behind the cycle
  *   joins                  three threads each join the next, and no lock is involved
+ *   later                  the two start when the gate opens
  *   healthy                both keep to one order
  *   recursive, errorcheck  the mutexes' type
  */
@@ -67,11 +68,13 @@ static NAMED void keep_order(void)
 
 int main(int argc, char **argv)
 {
-	workload_init(argc, argv, "self joins bystanders healthy recursive errorcheck");
+	workload_init(argc, argv, "self later joins bystanders healthy recursive errorcheck");
 	mutex_init(&account_lock);
 	mutex_init(&journal_lock);
 	pthread_barrier_init(&both_hold_one, NULL, 2);
 
+	if (has_word("later"))
+		workload_start();
 	if (has_word("healthy")) {
 		spawn_many("worker", 2, keep_order);
 	} else if (has_word("joins")) {

@@ -128,14 +128,6 @@ pid_t process_state_parent(const struct process_state *process_state)
 	return process_state->parent_pid;
 }
 
-uint64_t process_state_busy_ns(const struct process_state *process_state, thread_id id)
-{
-	const struct thread_record *thread =
-		g_hash_table_lookup(process_state->threads, NUMBER_KEY(id));
-
-	return thread ? thread->times.running_ns + thread->times.preempted_ns : 0;
-}
-
 /* One that no raw thread state has described is known only from kernel counters that came after it
  * was forgotten. */
 static bool is_long_gone(const struct process_state *process_state,

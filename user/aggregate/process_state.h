@@ -68,6 +68,3 @@ struct process_snapshot *process_state_still_snapshot(const struct process_state
 						      const struct process_snapshot *recent);
 
 pid_t process_state_parent(const struct process_state *process_state);
-
-/* The time for which a thread has run or been preempted. */
-uint64_t process_state_busy_ns(const struct process_state *process_state, thread_id id);

@@ -16,7 +16,6 @@
 #include "capture/lease.h"
 #include "waitwho.skel.h"
 
-#define STATES_PER_READ 64
 /* A CPU's burst of samples, and what it adds between two drains. The ring counts twice in RSS. */
 #define RING_BYTES_PER_CPU (2U << 20)
 #define MIN_RING_BYTES (4U << 20)
@@ -42,8 +41,7 @@ struct capture {
 	struct inspection *inspection;
 	/* A process may fork after a sweep has passed it, so the next one looks for children. */
 	bool adopt_again;
-	GByteArray *raw_states; /* of the latest sweep; kept, since fresh pages are dear */
-	int iterator;		/* for the next sweep, or -1 */
+	struct iterators iterators;
 };
 
 G_GNUC_PRINTF(2, 0)
@@ -198,13 +196,15 @@ struct capture *capture_open(const struct capture_sink *sink, struct capture_sco
 
 	libbpf_set_print(print_if_asked);
 	capture->sink = *sink;
-	capture->floods = capture->iterator = -1;
-	capture->raw_states = g_byte_array_new();
+	capture->floods = -1;
 	capture->ticks = array_new(sizeof(struct tick), stop_tick);
 	if (!load_and_attach(capture, scope, error) || !start_ticks(capture, error)) {
 		capture_close(capture);
 		return NULL;
 	}
+	capture->iterators = iterators_start(bpf_program__fd(capture->bpf->progs.sweep),
+					     bpf_link__fd(capture->bpf->links.sweep),
+					     &capture->bpf->bss->control);
 	capture->watchpoints = watchpoints_new(bpf_program__fd(capture->bpf->progs.on_tick));
 	capture->lock_probe = lock_probe_new(bpf_program__fd(capture->bpf->progs.on_acquisition),
 					     bpf_map__fd(capture->bpf->maps.owner_watches));
@@ -225,9 +225,8 @@ void capture_close(struct capture *capture)
 	lock_probe_free(capture->lock_probe);
 	watchpoints_free(capture->watchpoints);
 	g_array_unref(capture->ticks);
-	g_byte_array_unref(capture->raw_states);
+	iterators_end(&capture->iterators);
 	close_descriptor(&capture->floods);
-	close_descriptor(&capture->iterator);
 	ring_buffer__free(capture->ring);
 	if (capture->counters)
 		munmap(capture->counters, COUNTER_BYTES);
@@ -288,57 +287,52 @@ void capture_drain(struct capture *capture)
 
 bool capture_prepare_sweep(struct capture *capture)
 {
-	if (capture->iterator < 0)
-		capture->iterator = bpf_iter_create(bpf_link__fd(capture->bpf->links.sweep));
-	return capture->iterator >= 0 || !lacks_descriptors();
+	return iterators_prepare(&capture->iterators);
 }
 
-static bool read_thread_states(struct capture *capture, GByteArray *raw_states, GError **error)
+/* Forgets those that are old enough for the next sweep to adopt. True if there were any. */
+static bool take_newborns(struct capture *capture)
 {
-	capture_prepare_sweep(capture);
+	int map = bpf_map__fd(capture->bpf->maps.newborns);
+	uint32_t tgids[MAX_NEWBORNS], count = MAX_NEWBORNS;
+	uint64_t births[MAX_NEWBORNS], position;
+	uint64_t latest = monotonic_ns() - capture->bpf->bss->control.min_age_ns;
+	bool has_any;
 
-	auto_close int iterator = capture->iterator;
-	struct raw_thread_state chunk[STATES_PER_READ];
-
-	capture->iterator = -1;
-	while (iterator >= 0) {
-		ssize_t size = read(iterator, chunk, sizeof(chunk));
-
-		if (size == 0)
-			return true;
-		if (size > 0)
-			g_byte_array_append(raw_states, (const uint8_t *)chunk, size);
-		else if (errno != EAGAIN && errno != EINTR)
-			break;
-	}
-	return fail_to("list the threads", error);
-}
-
-static void drain_counter_group(struct capture *capture, struct counter_slot *slots)
-{
-	for (struct counter_slot *slot = slots; slot < slots + COUNTER_GROUP; slot++) {
-		if (!__atomic_load_n(&slot->claim, __ATOMIC_ACQUIRE))
-			continue;
-		capture->sink.counter(capture->sink.context, &slot->key, &slot->value);
-		*slot = (struct counter_slot){0};
-	}
+	if (bpf_map_lookup_batch(map, NULL, &position, tgids, births, &count, NULL) &&
+	    errno != ENOENT)
+		return true;
+	/* Some may have found no room. */
+	has_any = count == MAX_NEWBORNS;
+	for (uint32_t i = 0; i < count; i++)
+		has_any |= births[i] <= latest && !bpf_map_delete_elem(map, &tgids[i]);
+	return has_any;
 }
 
 static void drain_counters(struct capture *capture, uint32_t epoch)
 {
 	struct counter_table *table = &capture->counters[epoch % COUNTER_TABLES];
+	const uint8_t *end = table->is_used + COUNTER_SLOTS;
 
-	for (size_t group = 0; group < G_N_ELEMENTS(table->is_used); group++)
-		if (table->is_used[group] &&
-		    __atomic_exchange_n(&table->is_used[group], 0, __ATOMIC_SEQ_CST))
-			drain_counter_group(capture, &table->slots[group * COUNTER_GROUP]);
+	for (uint8_t *used = table->is_used; (used = memchr(used, true, end - used)); used++) {
+		struct counter_slot *slot = &table->slots[used - table->is_used];
+		const uint8_t *next = memchr(used + 1, true, end - used - 1);
+
+		/* Slots are far apart, and each is a cache miss. */
+		if (next)
+			__builtin_prefetch(&table->slots[next - table->is_used], 1);
+		__atomic_store_n(used, false, __ATOMIC_SEQ_CST);
+		capture->sink.counter(capture->sink.context, &slot->key, &slot->value);
+		*slot = (struct counter_slot){0};
+	}
 }
 
-bool capture_sweep(struct capture *capture, const GArray *roots, bool is_last, GError **error)
+bool capture_sweep(struct capture *capture, const GArray *roots, const GArray *processes,
+		   bool is_last, GError **error)
 {
 	int root_map = bpf_map__fd(capture->bpf->maps.roots);
 	struct control *control = &capture->bpf->bss->control;
-	GByteArray *raw_states = g_byte_array_set_size(capture->raw_states, 0);
+	const GByteArray *raw_states = capture->iterators.raw_states;
 	const uint8_t present = 1;
 
 	for_each_element(const pid_t, pid, roots)
@@ -348,11 +342,12 @@ bool capture_sweep(struct capture *capture, const GArray *roots, bool is_last, G
 	capture->adopt_again = roots->len;
 	__atomic_add_fetch(&control->epoch, 1, __ATOMIC_SEQ_CST);
 
-	bool listed = read_thread_states(capture, raw_states, error);
+	bool adopts = (control->defers_processes && take_newborns(capture)) || control->adopting;
+	bool listed = iterators_run(&capture->iterators, adopts ? NULL : processes) ||
+		      fail_to("list the threads", error);
 
 	for_each_element(const pid_t, pid, roots)
 		bpf_map_delete_elem(root_map, pid);
-	memset(control->backed_off_images, 0, sizeof(control->backed_off_images));
 	if (!listed)
 		return false;
 	/* Events first: a new image's threads make sense only after the exec that made it. */
@@ -366,9 +361,17 @@ bool capture_sweep(struct capture *capture, const GArray *roots, bool is_last, G
 	return true;
 }
 
-void capture_back_off(struct capture *capture, uint32_t image)
+struct quiet_process *capture_back_off(struct capture *capture, uint32_t image)
 {
-	capture->bpf->bss->control.backed_off_images[image % BACKED_OFF_PLACES] = image;
+	struct quiet_process *set = capture->bpf->bss->control.quiet[image % QUIET_SETS];
+
+	for (struct quiet_process *quiet = set; quiet < set + QUIET_SET_SIZE; quiet++) {
+		if (!quiet->image) {
+			*quiet = (struct quiet_process){image, .has_listener = true};
+			return quiet;
+		}
+	}
+	return NULL;
 }
 
 void capture_hint_loop(struct capture *capture, struct loop_hint hint)
@@ -471,4 +474,17 @@ struct watch_refusal capture_watch_refusal(struct capture *capture)
 struct losses capture_losses(const struct capture *capture)
 {
 	return capture->bpf->bss->losses;
+}
+
+double capture_run_seconds(const struct capture *capture)
+{
+	return seconds_from_ns(capture->bpf->bss->control.run_ns);
+}
+
+void capture_skip(struct capture *capture, uint32_t image, bool skips)
+{
+	uint32_t *place = &capture->bpf->bss->control.skipped_images[image % SKIPPED_PLACES];
+
+	if (skips || *place == image)
+		*place = skips ? image : 0;
 }

@@ -3,6 +3,7 @@
 
 #include "base/base.h"
 #include "capture/inspection.h"
+#include "capture/iterators.h"
 #include "capture/lock_probe.h"
 #include "capture/watchpoints.h"
 #include "control.h"
@@ -71,11 +72,16 @@ bool capture_prepare_sweep(struct capture *capture);
  * Starts watching `roots`, a GArray of pid_t, and their descendants. Then delivers pending events,
  * a raw thread state for every watched thread, and the kernel counters since the last sweep, open
  * waits included. With `is_last`, also the kernel counters of waits that ended during this sweep.
+ * With `processes`, a GArray of struct listed_process, it may leave out the threads of any other.
  */
-bool capture_sweep(struct capture *capture, const GArray *roots, bool is_last, GError **error);
+bool capture_sweep(struct capture *capture, const GArray *roots, const GArray *processes,
+		   bool is_last, GError **error);
 
-/* Lets the next sweep leave out, and not count, its threads that have not run since the last. */
-void capture_back_off(struct capture *capture, uint32_t image);
+/*
+ * Returns the place in which the kernel keeps news of it, until the caller clears the image there;
+ * or NULL if there is no room. Meanwhile sweeps leave out its threads that have not run.
+ */
+struct quiet_process *capture_back_off(struct capture *capture, uint32_t image);
 
 /* How old a process must be for the next sweeps to start watching it. */
 void capture_set_min_age(struct capture *capture, double seconds);
@@ -104,6 +110,12 @@ struct inspection *capture_inspection(const struct capture *capture);
 void capture_apply_requests(struct capture *capture, uint32_t image,
 			    const struct line_requests *requests);
 struct watch_refusal capture_watch_refusal(struct capture *capture);
+
+/* An estimate of the time for which the scheduler's programs and the tick have run. */
+double capture_run_seconds(const struct capture *capture);
+
+/* While `skips`, most of the process's blocks are only timed, and count as unknown. */
+void capture_skip(struct capture *capture, uint32_t image, bool skips);
 
 struct losses capture_losses(const struct capture *capture);
 

@@ -166,6 +166,8 @@ static bool start(struct daemon *daemon, GError **error)
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
 	/* Each arena keeps free memory of its own, and the workers seldom meet. */
 	mallopt(M_ARENA_MAX, 1);
+	/* Merging fast bins later, when they have left the cache, costs more than they save. */
+	mallopt(M_MXFAST, 0);
 	daemon->own.started_at = wall_seconds();
 	daemon->own.cpu_budget = daemon->options.cpu_budget;
 	daemon->own.names_findings = daemon->options.finding_names == PROBE_ALWAYS;

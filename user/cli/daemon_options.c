@@ -4,7 +4,6 @@
 #include "options/values.h"
 #include "serve/listener.h"
 
-#define DEFAULT_CPU_BUDGET G_STRINGIFY(DEFAULT_CPU_PERCENT) "%"
 #define DEFAULT_KEEP "24h"
 #define DEFAULT_KEEP_SIZE "256M"
 /* With less, the files that are being written would not fit. */
@@ -27,8 +26,9 @@ const char DAEMON_HELP[] =
 	"      --state-dir DIR        Keep the history there (default: a little, in memory)\n"
 	"      --keep TIME            How far back the history goes (default: " DEFAULT_KEEP ")\n"
 	"      --keep-size SIZE       How large it may get (default: " DEFAULT_KEEP_SIZE ")\n"
-	"      --cpu-budget PERCENT   Of one CPU. Above it, detail is shed. "
-	"Default: " DEFAULT_CPU_BUDGET "\n"
+	"      --cpu-budget PERCENT   Of one CPU, with its BPF programs. Above it, detail is "
+	"shed.\n"
+	"                             Default: 2% for each CPU, and at least 10%\n"
 	"      --finding-names MODE   Name locks and holders in /metrics too: on or off "
 	"(default)\n" TUNING_HELP
 	"Routes: /metrics, /healthz and /readyz for all; the live page at /, /findings, /profile,\n"
@@ -106,12 +106,13 @@ bool parse_daemon_options(char **arguments, struct daemon_options *options, GErr
 	options->wants_help = wants_help;
 	if (wants_help)
 		return true;
+	options->cpu_budget = default_cpu_budget();
 	if (shared_options_read(&options->shared, call.extra, arguments[0], error) &&
 	    check_target(options, call.command, error) &&
 	    read_history(options, keep, keep_size, error) &&
 	    read_probe_mode("--finding-names", finding_names, &options->finding_names, error) &&
-	    parse_percentage("--cpu-budget", cpu_budget ?: DEFAULT_CPU_BUDGET, &options->cpu_budget,
-			     error) &&
+	    (!cpu_budget ||
+	     parse_percentage("--cpu-budget", cpu_budget, &options->cpu_budget, error)) &&
 	    (options->listen = parse_address("--listen", listen ?: DEFAULT_ADDRESS, error)) &&
 	    listener_check(options->listen, error))
 		return true;

@@ -85,7 +85,7 @@ static void check_probes(struct checkup *checkup)
 		capture_open(&(struct capture_sink){0}, (struct capture_scope){0}, &error);
 
 	if (capture)
-		capture_sweep(capture, no_roots, false, &error);
+		capture_sweep(capture, no_roots, NULL, false, &error);
 	note_result(checkup, "Scheduler tracepoints and the sweep", error);
 	if (!capture)
 		return;

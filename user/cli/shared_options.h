@@ -9,7 +9,6 @@
 
 /* Of a continuous engine. Several times what a large node takes, so that only a storm sheds detail.
  */
-#define DEFAULT_CPU_PERCENT 10
 
 struct shared_options {
 	GArray *pids; /* pid_t, as given */

@@ -115,9 +115,8 @@ static struct source *attach(struct shared_options *shared, GError **error)
 	    !check_readable(shared->pids, error))
 		return NULL;
 	raise_descriptor_limit();
-	return source_for_engine(
-		continuous_options(shared, DEFAULT_CPU_PERCENT / 100.0, NULL, NULL),
-		&shared->detect, error);
+	return source_for_engine(continuous_options(shared, default_cpu_budget(), NULL, NULL),
+				 &shared->detect, error);
 }
 
 int run_top(char **arguments)

@@ -12,29 +12,31 @@
 #define MAX_BACKOFF_SWEEPS 9
 /* All that can go wrong in a native process wakes it, and only its idle time grows meanwhile. */
 #define MAX_NATIVE_BACKOFF_SWEEPS 29
+/* Once it has run, since that is all that shows of a hang. */
+#define MAX_BLIND_SWEEPS 2
 #define MAX_HELD_COUNTERS 16384
 
-unsigned int backoff_length(unsigned int processes, unsigned int threads, bool has_runtime)
+unsigned int backoff_length(unsigned int processes, unsigned int threads, enum blindness blindness)
 {
 	unsigned int turns = (threads + THREADS_PER_PROCESS * processes) / THREADS_PER_SWEEP;
 
-	if (turns > MAX_BACKOFF_SWEEPS && !has_runtime)
+	if (turns > MAX_BACKOFF_SWEEPS && blindness == BLIND_TO_NOTHING)
 		return MAX_NATIVE_BACKOFF_SWEEPS;
 	return CLAMP(turns, 1, MAX_BACKOFF_SWEEPS + 1) - 1;
 }
 
-bool may_back_off(const struct process_snapshot *recent)
-{
-	return !recent->has_tasks && is_quiet(recent);
-}
-
-struct backoff *backoff_new(unsigned int sweeps, uint64_t now)
+struct backoff *backoff_new(unsigned int sweeps, enum blindness blindness, uint64_t now,
+			    const struct process_snapshot *recent)
 {
 	struct backoff *backoff = g_new(struct backoff, 1);
 
-	*backoff = (struct backoff){sweeps, now, array_new(sizeof(struct raw_counter), NULL),
-				    g_hash_table_new(NULL, NULL),
-				    .busy_ns = g_hash_table_new(NULL, NULL)};
+	*backoff = (struct backoff){sweeps, blindness, now,
+				    array_new(sizeof(struct raw_counter), NULL),
+				    .places = g_hash_table_new(NULL, NULL)};
+	for_each_element(const struct idle_pool, pool, recent->idle_pools) {
+		backoff->idle_locks = backoff->idle_locks ?: g_hash_table_new(NULL, NULL);
+		g_hash_table_add(backoff->idle_locks, NUMBER_KEY(lock_slot(pool->lock)));
+	}
 	return backoff;
 }
 
@@ -44,8 +46,15 @@ void backoff_free(struct backoff *backoff)
 		return;
 	g_array_unref(backoff->counters);
 	g_hash_table_unref(backoff->places);
-	g_hash_table_unref(backoff->busy_ns);
+	g_clear_pointer(&backoff->idle_locks, g_hash_table_unref);
 	g_free(backoff);
+}
+
+static bool may_be_lock(const struct backoff *backoff, const struct wait_cause *cause)
+{
+	return cause->address &&
+	       !(backoff->idle_locks &&
+		 g_hash_table_contains(backoff->idle_locks, NUMBER_KEY(lock_slot(cause->address))));
 }
 
 void backoff_add_counter(struct backoff *backoff, const struct counter_key *key,
@@ -57,7 +66,7 @@ void backoff_add_counter(struct backoff *backoff, const struct counter_key *key,
 	struct raw_counter *held =
 		place ? &g_array_index(backoff->counters, struct raw_counter, place - 1) : NULL;
 
-	if (key->type == COUNTER_WAIT && key->cause.address && value->wait.ended)
+	if (key->type == COUNTER_WAIT && value->wait.ended && may_be_lock(backoff, &key->cause))
 		backoff->lock_ns += value->wait.ns;
 	if (held && key->type == COUNTER_WAIT && !memcmp(&held->key, key, sizeof(*key))) {
 		wait_counter_add(&held->value.wait, &value->wait);
@@ -67,28 +76,32 @@ void backoff_add_counter(struct backoff *backoff, const struct counter_key *key,
 	g_hash_table_insert(backoff->places, hash, GUINT_TO_POINTER(backoff->counters->len));
 }
 
-void backoff_add_thread(struct backoff *backoff, const struct raw_thread_state *raw_state,
-			const struct process_state *process_state)
+void backoff_add_thread(struct backoff *backoff, const struct raw_thread_state *raw_state)
 {
-	void *thread = NUMBER_KEY(raw_state->who.serial);
-	uint64_t busy_ns = raw_state->times.running_ns + raw_state->times.preempted_ns;
-	uint64_t before_ns = GPOINTER_TO_SIZE(g_hash_table_lookup(backoff->busy_ns, thread))
-				     ?: process_state_busy_ns(process_state, raw_state->who.serial);
-
-	if (busy_ns > before_ns) {
-		backoff->ran_ns += busy_ns - before_ns;
-		g_hash_table_insert(backoff->busy_ns, thread, NUMBER_KEY(busy_ns));
-	}
-	backoff->may_be_stuck |= raw_state->phase == PHASE_BLOCKED && raw_state->cause.address &&
-				 raw_state->wait_start > backoff->began_at &&
-				 raw_state->time > raw_state->wait_start + LASTING_LOCK_WAIT_NS;
+	if (raw_state->phase != PHASE_BLOCKED || raw_state->wait_start <= backoff->began_at ||
+	    !may_be_lock(backoff, &raw_state->cause))
+		return;
+	if (raw_state->time > raw_state->wait_start + LASTING_LOCK_WAIT_NS)
+		backoff->may_be_stuck = true;
+	else
+		backoff->has_young_lock_wait = true;
 }
 
-bool backoff_must_end(struct backoff *backoff)
+enum backoff_step backoff_step(struct backoff *backoff, const struct quiet_process *news)
 {
-	bool has_run = backoff->ran_ns > QUIET_NS;
-	bool has_waited = backoff->may_be_stuck || backoff->lock_ns > QUIET_NS;
+	bool may_wait = news->has_lock_wait || backoff->has_young_lock_wait;
 
-	backoff->ran_ns = backoff->lock_ns = 0;
-	return has_run || has_waited || backoff->counters->len > MAX_HELD_COUNTERS;
+	if (news->busy_ns > QUIET_NS || backoff->may_be_stuck || backoff->lock_ns > QUIET_NS ||
+	    backoff->counters->len > MAX_HELD_COUNTERS)
+		return STEP_READ_EARLY;
+	backoff->lock_ns = 0;
+	backoff->has_young_lock_wait = false;
+	if (news->busy_ns && backoff->blindness == BLIND_TO_LOCKS)
+		backoff->sweeps_left = MIN(backoff->sweeps_left, MAX_BLIND_SWEEPS);
+	if (!backoff->sweeps_left)
+		return STEP_READ;
+	backoff->sweeps_left--;
+	return may_wait		    ? STEP_LIST_THREADS
+	       : news->has_listener ? STEP_LIST_FIRST_THREAD
+				    : STEP_NOTHING;
 }

@@ -9,6 +9,7 @@
 #include "engine/machine_cpu.h"
 #include "engine/plan.h"
 #include "engine/pmu_bursts.h"
+#include "engine/priority.h"
 #include "engine/run_queue.h"
 #include "engine/sweep_times.h"
 #include "engine/targets.h"
@@ -63,8 +64,7 @@ struct engine {
 	struct pmu_bursts pmu;
 	struct governor governor;
 	struct machine_cpu machine_cpu;
-	double cpu_seconds;	   /* its own, at the last interval */
-	double engine_cpu_seconds; /* the part that this thread used */
+	struct spending spent; /* in all, at the last interval */
 	bool is_whole_node;
 	bool wants_detail;
 	bool was_interrupted;
@@ -90,6 +90,7 @@ static void note_refusals(struct engine *engine, uint64_t refusals)
 static bool sweep(struct engine *engine, const GArray *roots, bool is_last, GError **error)
 {
 	uint64_t lost_threads = capture_losses(engine->capture).threads;
+	bool is_on_request = engine->is_sweep_requested || !engine->options.is_continuous;
 
 	/* Before the drain, so that no news comes ahead of the samples that it is about. */
 	lock_probe_news(capture_lock_probe(engine->capture), engine->lock_probe_result);
@@ -100,8 +101,11 @@ static bool sweep(struct engine *engine, const GArray *roots, bool is_last, GErr
 				    engine->is_sweep_requested ? 0 : MIN_CONTINUOUS_AGE_SECONDS);
 	engine->is_sweep_requested = false;
 	engine->sweeps++;
-	targets_begin_sweep(engine->targets, engine->capture);
-	if (!capture_sweep(engine->capture, roots, is_last, error))
+
+	g_autoptr(GArray) processes = targets_begin_sweep(engine->targets);
+
+	if (!capture_sweep(engine->capture, roots, is_on_request ? NULL : processes, is_last,
+			   error))
 		return false;
 	targets_end_sweep(engine->targets);
 	if (has_group(&engine->options))
@@ -149,6 +153,7 @@ struct engine *engine_start(struct engine_options options, GError **error)
 					    options.is_continuous,
 					    SEARCHES_LINES && options.searches_lines};
 
+	give_way_to_targets();
 	*engine = (struct engine){
 		.options = options,
 		.is_whole_node = scope.whole_node,
@@ -182,7 +187,7 @@ struct engine *engine_start(struct engine_options options, GError **error)
 			search_start(options.selector, options.node,
 				     options.is_continuous ? SWEEP_SECONDS : SEARCH_SECONDS);
 	engine->started_at = monotonic_seconds();
-	engine->cpu_seconds = process_cpu_seconds();
+	engine->spent.process = process_cpu_seconds();
 	machine_cpu_start(&engine->machine_cpu);
 	if (has_group(&options))
 		add_newcomers(engine, roots, true);
@@ -282,18 +287,22 @@ static void set_detail(struct engine *engine)
 			      engine->wants_detail ? RATE_LIMIT_OFF : rate_limited);
 	targets_want_detail(engine->targets, engine->wants_detail);
 	targets_shed(engine->targets, is_shedding(engine));
+	targets_skip_busiest(engine->targets, engine->capture,
+			     is_shedding(engine) && engine->governor.skips);
 }
 
 static void govern(struct engine *engine, double seconds)
 {
-	double before = engine->cpu_seconds, engine_before = engine->engine_cpu_seconds;
+	const struct spending before = engine->spent;
+	const struct spending now = {0, process_cpu_seconds(), thread_cpu_seconds(),
+				     capture_run_seconds(engine->capture)};
 
-	engine->cpu_seconds = process_cpu_seconds();
-	engine->engine_cpu_seconds = thread_cpu_seconds();
-	if (!engine->wants_detail) {
-		governor_add(&engine->governor, engine->cpu_seconds - before, seconds);
-		governor_add_sweep(&engine->governor, engine->engine_cpu_seconds - engine_before);
-	}
+	engine->spent = now;
+	targets_find_busiest(engine->targets, seconds);
+	if (!engine->wants_detail)
+		governor_add(&engine->governor,
+			     (struct spending){seconds, now.process - before.process,
+					       now.engine - before.engine, now.bpf - before.bpf});
 	set_detail(engine);
 }
 
@@ -302,7 +311,7 @@ static void give_interval(struct engine *engine, bool is_last)
 	targets_add_lock_probe_result(engine->targets, engine->lock_probe_result);
 	g_array_set_size(engine->lock_probe_result, 0);
 
-	struct interval *interval = targets_interval(engine->targets, is_last);
+	struct interval *interval = targets_interval(engine->targets, engine->capture, is_last);
 
 	interval->sweep = engine->sweeps;
 	interval->at = engine->swept_at;

@@ -1,5 +1,6 @@
 #include "engine/targets_private.h"
 
+#include "aggregate/quiet.h"
 #include "analyze/idle_pools.h"
 
 /* For a process whose worker has fallen behind. */
@@ -8,8 +9,10 @@
 #define MAX_PENDING_COUNTERS 65536
 #define MAX_PENDING_SPANS 131072
 
-/* Of a backed-off process's samples that are not about a lock, one in this many is named. */
-#define BACKED_OFF_SAMPLE_ODDS 8
+/* The others list only the processes that are read, or of which the kernel has news. */
+#define SWEEPS_PER_WHOLE_SWEEP 15
+/* Listing a process by itself costs as much as passing over this many threads. */
+#define THREADS_PER_ITERATOR 12
 /* Enough to have seen each of its waits twice. */
 #define JOBS_BEFORE_BACKOFF 4
 
@@ -45,6 +48,7 @@ struct targets *targets_new(struct node *node, bool searches_lines, enum probe_m
 	struct targets *targets = g_new0(struct targets, 1);
 
 	targets->images = g_hash_table_new_full(NULL, NULL, NULL, target_free);
+	targets->expecting = g_ptr_array_new();
 	targets->process_states = g_ptr_array_new_with_free_func(process_state_unref);
 	targets->with_findings = g_hash_table_new(NULL, NULL);
 	targets->node = node;
@@ -70,6 +74,7 @@ void targets_free(struct targets *targets)
 	if (targets->walker && !chain_walker_free(targets->walker))
 		return;
 	workers_free(targets->workers);
+	g_ptr_array_unref(targets->expecting);
 	g_hash_table_unref(targets->images);
 	g_ptr_array_unref(targets->process_states);
 	g_hash_table_unref(targets->with_findings);
@@ -110,6 +115,7 @@ static struct target *add_target(struct targets *targets, const struct raw_threa
 		g_ptr_array_add(targets->process_states, target->process_state);
 	process_state_keep_events(target->process_state, targets->keeps_events);
 	g_hash_table_insert(targets->images, NUMBER_KEY(target->image), target);
+	expect_job(targets, target);
 	return target;
 }
 
@@ -136,8 +142,6 @@ static void on_lifecycle(void *context, const struct lifecycle_event *event)
 	if (previous && previous != target)
 		end_image(previous);
 	targets->latest_time = MAX(targets->latest_time, raw_state->time);
-	if (target->backoff && event->type == EVENT_THREAD_EXIT)
-		backoff_add_thread(target->backoff, raw_state, target->process_state);
 	process_state_apply_raw(target->process_state,
 				event->type == EVENT_PROCESS_START || event->type == EVENT_EXEC
 					? THREAD_SEEN
@@ -155,14 +159,12 @@ static void on_sample(void *context, const struct sample_event *event)
 {
 	struct targets *targets = context;
 	struct target *target = find_target(targets, event->header.who.image);
-	int odds = target && target->backoff && !event->header.cause.address
-			   ? BACKED_OFF_SAMPLE_ODDS
-			   : 1;
 
-	if (!target || (odds > 1 && g_random_int_range(0, odds)))
+	if (!target)
 		return;
+	expect_job(targets, target);
 	if (target->pending->samples->len < pending_room(targets, target, MAX_PENDING_SAMPLES))
-		raw_events_add_sample(target->pending, event)->header.weight *= odds;
+		raw_events_add_sample(target->pending, event);
 	else
 		targets->dropped_samples++;
 }
@@ -172,10 +174,13 @@ static void on_line(void *context, const struct line_event *event)
 	struct targets *targets = context;
 	struct target *target = find_target(targets, event->who.image);
 
-	if (target && target->pending->line_events->len <
-			      pending_room(targets, target, MAX_PENDING_LINE_EVENTS))
+	if (!target)
+		return;
+	expect_job(targets, target);
+	if (target->pending->line_events->len <
+	    pending_room(targets, target, MAX_PENDING_LINE_EVENTS))
 		g_array_append_vals(target->pending->line_events, event, 1);
-	else if (target)
+	else
 		targets->dropped_samples++;
 }
 
@@ -214,7 +219,7 @@ static void on_thread_state(void *context, const struct raw_thread_state *raw_st
 		return;
 	target->was_listed = true;
 	if (target->backoff) {
-		backoff_add_thread(target->backoff, raw_state, target->process_state);
+		backoff_add_thread(target->backoff, raw_state);
 		return;
 	}
 	process_state_apply_raw(target->process_state, THREAD_SEEN, raw_state);
@@ -244,9 +249,12 @@ static void on_counter(void *context, const struct counter_key *key,
 {
 	struct target *target = find_target(context, key->image);
 
-	if (target && target->backoff)
+	if (!target)
+		return;
+	target->blocks += key->type == COUNTER_WAIT ? value->wait.ended : 0;
+	if (target->backoff)
 		backoff_add_counter(target->backoff, key, value);
-	else if (target)
+	else
 		add_counter(context, target, key, value);
 }
 
@@ -255,6 +263,7 @@ static void wake(const struct targets *targets, struct target *target, enum back
 	for_each_element(const struct raw_counter, counter, target->backoff->counters)
 		add_counter(targets, target, &counter->key, &counter->value);
 	target->pending->backoff_end = end;
+	target->quiet->image = 0;
 	g_clear_pointer(&target->backoff, backoff_free);
 	g_clear_pointer(&target->still, process_snapshot_free);
 }
@@ -265,22 +274,50 @@ struct capture_sink targets_sink(struct targets *targets)
 				     on_listener,  on_thread_state, on_counter, targets};
 }
 
-void targets_begin_sweep(struct targets *targets, struct capture *capture)
+static enum backoff_step step_of(const struct targets *targets, struct target *target)
 {
+	if (!target->backoff)
+		return STEP_LIST_THREADS;
+
+	struct quiet_process *quiet = target->quiet;
+	const struct quiet_process news = {
+		.has_listener = quiet->has_listener,
+		.has_lock_wait = __atomic_exchange_n(&quiet->has_lock_wait, 0, __ATOMIC_RELAXED),
+		.busy_ns = __atomic_exchange_n(&quiet->busy_ns, 0, __ATOMIC_RELAXED)};
+
+	return targets->wants_detail ? STEP_READ_EARLY : backoff_step(target->backoff, &news);
+}
+
+GArray *targets_begin_sweep(struct targets *targets)
+{
+	g_autoptr(GArray) listed = array_new(sizeof(struct listed_process), NULL);
+	unsigned int cost = 0;
+
 	targets->sweep_start = UINT64_MAX;
 	for_each_value(struct target, target, targets->images) {
-		g_array_set_size(target->pending->raw_states, 0);
-		g_array_set_size(target->pending->listeners, 0);
-		target->has_just_backed_off = target->backoff && !target->backoff->sweeps_left;
-		if (target->backoff && (targets->wants_detail || backoff_must_end(target->backoff)))
-			wake(targets, target, BACKOFF_ENDED_EARLY);
-		else if (target->backoff && !target->backoff->sweeps_left--)
-			wake(targets, target, BACKOFF_RAN_OUT);
+		enum backoff_step step = step_of(targets, target);
+
+		if (!target->backoff) {
+			g_array_set_size(target->pending->raw_states, 0);
+			g_array_set_size(target->pending->listeners, 0);
+		}
+		target->has_just_backed_off = step == STEP_READ;
+		if (step >= STEP_READ)
+			wake(targets, target,
+			     step == STEP_READ ? BACKOFF_RAN_OUT : BACKOFF_ENDED_EARLY);
 		/* Should a backed-off one's exit be lost, it is missed when it wakes. */
 		target->was_listed = target->backoff != NULL;
-		if (target->backoff)
-			capture_back_off(capture, target->image);
+		if (step == STEP_NOTHING || target->has_ended)
+			continue;
+		*(struct listed_process *)array_add(listed) =
+			(struct listed_process){target->pid, step == STEP_LIST_FIRST_THREAD};
+		cost += THREADS_PER_ITERATOR +
+			(step == STEP_LIST_FIRST_THREAD ? 0 : target->threads);
 	}
+	if (cost < targets->threads && ++targets->partial_sweeps < SWEEPS_PER_WHOLE_SWEEP)
+		return g_steal_pointer(&listed);
+	targets->partial_sweeps = 0;
+	return NULL;
 }
 
 static gboolean retire_if_finished(void *image, void *data, void *workers)
@@ -288,7 +325,7 @@ static gboolean retire_if_finished(void *image, void *data, void *workers)
 	struct target *target = data;
 
 	(void)image;
-	if (target->sweeps_over < 2 || target->job || target->pending->has_sweep ||
+	if (target->sweeps_over < 2 || target->expects_job || target->pending->has_sweep ||
 	    target->pending->counters->len)
 		return false;
 	workers_retire(workers, g_steal_pointer(&target->resolver));
@@ -323,6 +360,7 @@ void targets_end_sweep(struct targets *targets)
 					    &(struct process_event){THREADS_LISTED,
 								    .time = targets->sweep_start});
 		target->sweeps_over += target->has_ended;
+		expect_job(targets, target);
 		target->pending->has_sweep = true;
 		target->pending->sweep_time = targets->latest_time;
 	}
@@ -364,22 +402,26 @@ void targets_add_memory_samples(struct targets *targets, const GArray *samples, 
 }
 
 static void back_off_if_quiet(const struct targets *targets, struct target *target,
-			      const struct process_snapshot *recent)
+			      const struct process_snapshot *recent, struct capture *capture)
 {
+	enum blindness blindness = target->has_only_carriers || recent->has_tasks ? BLIND_TO_LOCKS
+				   : target->has_runtime			  ? BLIND_TO_RUNTIME
+							 : BLIND_TO_NOTHING;
 	int sweeps = (int)backoff_length(g_hash_table_size(targets->images), targets->threads,
-					 target->has_runtime);
+					 blindness);
 
 	if (!sweeps || targets->wants_detail || target->has_ended || is_behind(target) ||
-	    target->resolved_count < JOBS_BEFORE_BACKOFF || !may_back_off(recent))
+	    target->resolved_count < JOBS_BEFORE_BACKOFF || target->task_poll_at > 0 ||
+	    !is_quiet(recent) || !(target->quiet = capture_back_off(capture, target->image)))
 		return;
 	/* So that processes that fell quiet together do not all wake together. */
 	if (!target->has_just_backed_off)
 		sweeps = g_random_int_range(1, sweeps + 1);
-	target->backoff = backoff_new(sweeps, targets->sweep_start);
+	target->backoff = backoff_new(sweeps, blindness, targets->sweep_start, recent);
 	target->still = process_state_still_snapshot(target->process_state, recent);
 }
 
-struct interval *targets_interval(struct targets *targets, bool is_last)
+struct interval *targets_interval(struct targets *targets, struct capture *capture, bool is_last)
 {
 	g_autoptr(GHashTable) stale = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) in_use = g_hash_table_new(NULL, NULL);
@@ -409,7 +451,7 @@ struct interval *targets_interval(struct targets *targets, bool is_last)
 				     g_hash_table_contains(stale, process_state), !target));
 
 		if (target)
-			back_off_if_quiet(targets, target, recent);
+			back_off_if_quiet(targets, target, recent, capture);
 	}
 	interval_adopt_orphans(interval);
 	g_hash_table_unref(targets->with_findings);

@@ -20,8 +20,8 @@ void targets_free(struct targets *targets);
 
 struct capture_sink targets_sink(struct targets *targets);
 
-/* Call around each sweep. */
-void targets_begin_sweep(struct targets *targets, struct capture *capture);
+/* Call around each sweep. Returns the `processes` for capture_sweep, for the caller to free. */
+GArray *targets_begin_sweep(struct targets *targets);
 void targets_end_sweep(struct targets *targets);
 
 /* Looks at tasks more often. */
@@ -36,6 +36,11 @@ void targets_keep_events(struct targets *targets);
 
 /* Walks no heaps. */
 void targets_shed(struct targets *targets, bool sheds);
+
+/* Call at each interval, with its length. */
+void targets_find_busiest(struct targets *targets, double seconds);
+/* Until the next call, the kernel only times the blocks of those that switch most. */
+void targets_skip_busiest(struct targets *targets, struct capture *capture, bool skips);
 
 /* After the last sweep: starts no job but those that read it. */
 void targets_wind_down(struct targets *targets);
@@ -59,7 +64,7 @@ void targets_add_lock_probe_result(struct targets *targets, const GArray *all);
 void targets_add_memory_samples(struct targets *targets, const GArray *samples, double seconds);
 
 /* Ends every process's interval. With `is_last`, resolved events that are not in never will be. */
-struct interval *targets_interval(struct targets *targets, bool is_last);
+struct interval *targets_interval(struct targets *targets, struct capture *capture, bool is_last);
 
 unsigned int targets_alive(const struct targets *targets);
 

@@ -2,11 +2,15 @@
 #include <math.h>
 
 #include "engine/targets_private.h"
+#include "resolve/process_image.h"
 
 static const double PROBE_BACKOFF = 1.5;
 static const double LAST_PROBE_SECONDS = 1;
 /* A job that is this old, and sleeps, gets another worker beside it. */
 static const double BLOCKED_SECONDS = 0.25;
+
+/* For as long as the daemon's window has that time. */
+static const double SKIP_NOTED_SECONDS = 25;
 
 /* The shortest mean time between two task polls, and the most of a CPU that they may take. */
 static const struct {
@@ -77,6 +81,7 @@ static void finish_job(const struct targets *targets, struct job *job, struct ca
 			&(struct process_event){PROCESS_RESOLVED, .resolved = job->resolved});
 	}
 	plan_task_poll(targets, target);
+	target->has_only_carriers = has_only_carriers(&resolver_image(target->resolver)->managed);
 	note_memory_cost(target, job);
 	resolved_events_unref(job->resolved);
 	raw_events_free(job->raw);
@@ -118,6 +123,9 @@ static void start_job(struct targets *targets, struct target *target, double now
 	raw->wants_detail = targets->wants_detail;
 	raw->is_dump = targets->is_dump;
 	raw->has_finding = g_hash_table_contains(targets->with_findings, NUMBER_KEY(target->image));
+	raw->was_skipped =
+		target->is_skipped || (target->skipped_at > 0 && !targets->wants_detail &&
+				       now < target->skipped_at + SKIP_NOTED_SECONDS);
 	raw->is_shedding = targets->is_shedding;
 	raw->has_timeline = has_timeline(targets, target);
 	raw->searches_lines = targets->searches_lines;
@@ -130,11 +138,26 @@ static void start_job(struct targets *targets, struct target *target, double now
 	workers_submit(targets->workers, target->job);
 }
 
+static void start_jobs(struct targets *targets, double now)
+{
+	guint kept = 0;
+
+	for_each_pointer(struct target, target, targets->expecting) {
+		if (!target->job)
+			start_job(targets, target, now);
+		target->expects_job =
+			target->job || target->probe_at > 0 || target->task_poll_at > 0;
+		if (target->expects_job)
+			targets->expecting->pdata[kept++] = target;
+	}
+	g_ptr_array_set_size(targets->expecting, (gint)kept);
+}
+
 static void count_blocked(struct targets *targets, double now)
 {
 	targets->blocked_jobs = 0;
 	targets->counted_blocked_at = now;
-	for_each_value(const struct target, target, targets->images)
+	for_each_pointer(const struct target, target, targets->expecting)
 		targets->blocked_jobs += target->job &&
 					 now - target->job_started > BLOCKED_SECONDS &&
 					 job_is_blocked(target->job);
@@ -151,9 +174,7 @@ void targets_work(struct targets *targets, struct capture *capture)
 		if (find_target(targets, refusal.image))
 			find_target(targets, refusal.image)->pending->watch_problem =
 				refusal.problem;
-	for_each_value(struct target, target, targets->images)
-		if (!target->job)
-			start_job(targets, target, now);
+	start_jobs(targets, now);
 	if (now >= targets->counted_blocked_at + BLOCKED_SECONDS)
 		count_blocked(targets, now);
 }
@@ -162,7 +183,7 @@ double targets_next_job(const struct targets *targets)
 {
 	double next = INFINITY;
 
-	for_each_value(const struct target, target, targets->images) {
+	for_each_pointer(const struct target, target, targets->expecting) {
 		if (!target->job && target->probe_at > 0)
 			next = MIN(next, target->probe_at);
 		if (!target->job && target->task_poll_at > 0)
@@ -180,7 +201,7 @@ bool targets_caught_up(const struct targets *targets, bool even_overdue)
 {
 	double now = monotonic_seconds();
 
-	for_each_value(const struct target, target, targets->images)
+	for_each_pointer(const struct target, target, targets->expecting)
 		if (is_behind(target) && (even_overdue || !is_overdue(target, now)))
 			return false;
 	return true;

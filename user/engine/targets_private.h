@@ -24,10 +24,17 @@ struct target {
 	double task_poll_at;	 /* 0 unless it has tasks */
 	struct backoff *backoff; /* NULL unless it is backed off, like the next */
 	struct process_snapshot *still;
+	struct quiet_process *quiet; /* the kernel's news of it meanwhile */
+	uint64_t blocks;	     /* that have ended in this interval */
+	bool is_worth_skipping;
+	bool is_skipped;
+	double skipped_at; /* 0 if it never was */
 	unsigned int resolved_count;
 	unsigned int threads;	  /* at the latest sweep that listed them all */
 	bool has_just_backed_off; /* for its full length */
 	bool has_runtime;
+	bool has_only_carriers;
+	bool expects_job;
 	struct runtime_config config; /* as BPF then has it */
 	bool has_ended;
 	bool was_listed;	  /* by the current sweep */
@@ -36,7 +43,8 @@ struct target {
 };
 
 struct targets {
-	GHashTable *images; /* struct target, by image */
+	GHashTable *images;   /* struct target, by image */
+	GPtrArray *expecting; /* those that have a job out, or may need one before the next sweep */
 	GPtrArray *process_states;
 	GHashTable *with_findings; /* the latest interval's */
 	struct workers *workers;
@@ -46,10 +54,12 @@ struct targets {
 	struct walk_budget *walks;
 	uint64_t sweep_start; /* by the kernel's clock, as near as its raw thread states tell */
 	uint64_t latest_time;
-	unsigned int threads; /* in the latest sweep */
+	unsigned int threads;	     /* in the latest sweep */
+	unsigned int partial_sweeps; /* since the last of all threads */
 	double allowed_bytes;
 	unsigned int blocked_jobs;
 	double counted_blocked_at;
+	bool is_skipping;
 	bool is_shedding;
 	bool wants_detail;
 	bool is_dump;
@@ -71,6 +81,13 @@ void limit_memory(struct targets *targets);
 static inline struct target *find_target(const struct targets *targets, uint32_t image)
 {
 	return g_hash_table_lookup(targets->images, NUMBER_KEY(image));
+}
+
+static inline void expect_job(struct targets *targets, struct target *target)
+{
+	if (!target->expects_job)
+		g_ptr_array_add(targets->expecting, target);
+	target->expects_job = true;
 }
 
 static inline bool has_timeline(const struct targets *targets, const struct target *target)

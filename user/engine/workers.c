@@ -25,16 +25,8 @@ static double touched_bytes(void)
 	return (double)use.ru_minflt * getpagesize();
 }
 
-static void run_job(void *data, void *context)
+static void resolve(struct job *job)
 {
-	struct workers *workers = context;
-	struct job *job = data;
-
-	if (!job->raw) {
-		resolver_free(job->resolver);
-		g_free(job);
-		return;
-	}
 	job->touched_bytes = -touched_bytes();
 	g_atomic_int_set(&job->worker, gettid());
 	job->resolved = resolver_resolve(job->resolver, job->raw);
@@ -46,8 +38,23 @@ static void run_job(void *data, void *context)
 				    &job->resolved->facts);
 	g_atomic_int_set(&job->worker, 0);
 	job->touched_bytes += touched_bytes();
-	g_async_queue_push(workers->finished, job);
-	eventfd_write(workers->wake_up, 1);
+}
+
+static void run_job(void *data, void *context)
+{
+	struct workers *workers = context;
+	struct job *job = data;
+
+	if (job->raw) {
+		resolve(job);
+		g_async_queue_push(workers->finished, job);
+	} else {
+		resolver_free(job->resolver);
+		g_free(job);
+	}
+	/* A wake-up costs as much as a quiet process's job, so one serves a queue of them. */
+	if (!g_thread_pool_unprocessed(workers->pool))
+		eventfd_write(workers->wake_up, 1);
 }
 
 struct workers *workers_new(void)

@@ -11,7 +11,7 @@ struct slices {
 	struct totals *totals[WINDOW_SLICES];
 	struct totals *sum; /* NULL once the process has exited */
 	uint64_t newest;
-	struct process_snapshot *backed_off; /* of the sum, while that stands still */
+	struct process_snapshot *latest; /* of the sum, which stands still during a backoff */
 };
 
 struct window {
@@ -23,7 +23,7 @@ static void slices_clear(struct slices *slices)
 	for (int i = 0; i < WINDOW_SLICES; i++)
 		g_clear_pointer(&slices->totals[i], totals_free);
 	g_clear_pointer(&slices->sum, totals_free);
-	g_clear_pointer(&slices->backed_off, process_snapshot_free);
+	g_clear_pointer(&slices->latest, process_snapshot_free);
 }
 
 static void slices_free(void *slices)
@@ -74,17 +74,9 @@ static struct slices *slices_of(struct window *window, uint32_t id, uint64_t sli
 	return slices;
 }
 
-static void add_backed_off(struct snapshot *snapshot, struct slices *slices,
-			   const struct process_state *process_state)
+static void add_latest(struct snapshot *snapshot, const struct slices *slices)
 {
-	if (!slices || !slices->sum)
-		return;
-	if (!slices->backed_off) {
-		slices->backed_off = count_followers_as_idle(
-			process_state_snapshot(process_state, slices->sum, false));
-		slices->backed_off->is_repeated = true;
-	}
-	g_ptr_array_add(snapshot->processes, (void *)process_snapshot_ref(slices->backed_off));
+	g_ptr_array_add(snapshot->processes, (void *)process_snapshot_ref(slices->latest));
 }
 
 struct snapshot *window_add(struct window *window, const struct interval *interval)
@@ -99,18 +91,20 @@ struct snapshot *window_add(struct window *window, const struct interval *interv
 			g_hash_table_lookup(window->processes, NUMBER_KEY(update->process->id));
 
 		if (!update->totals) {
-			add_backed_off(snapshot, slices, update->process_state);
+			if (slices && slices->latest) {
+				slices->latest->is_repeated = true;
+				add_latest(snapshot, slices);
+			}
 			continue;
 		}
 		slices = slices_of(window, update->process->id, slice);
-		g_clear_pointer(&slices->backed_off, process_snapshot_free);
+		g_clear_pointer(&slices->latest, process_snapshot_free);
 		if (slices->sum) {
 			totals_add(slices->totals[slice % WINDOW_SLICES], update->totals);
 			totals_add(slices->sum, update->totals);
-			g_ptr_array_add(
-				snapshot->processes,
-				count_followers_as_idle(process_state_snapshot(
-					update->process_state, slices->sum, update->is_stale)));
+			slices->latest = count_followers_as_idle(process_state_snapshot(
+				update->process_state, slices->sum, update->is_stale));
+			add_latest(snapshot, slices);
 		}
 		if (update->process->exited)
 			slices_clear(slices);

@@ -8,6 +8,11 @@
 #define SIGNATURE "\x89waitwho\r\n"
 #define SIGNATURE_BYTES (sizeof(SIGNATURE) - 1)
 #define MAX_MESSAGE_BYTES (128 << 20)
+/* Packing one of these well would take a twentieth of a second. */
+#define HUGE_MESSAGE_BYTES (512 << 10)
+#define MIN_WINDOW_BITS 10
+/* As in zlib's defaults. */
+#define WINDOW_BITS_OVER_MEMORY_LEVEL 7
 
 /* All are little-endian. */
 struct block_header {
@@ -30,13 +35,31 @@ void append_file_header(GString *out)
 	g_string_append_len(out, (const char *)&version, sizeof(version));
 }
 
+/* As compress(), whose tables of 256 KiB cost more to clear than a small message does to pack. */
+static bool pack(Bytef *out, uLongf *size, const GByteArray *message)
+{
+	int bits = CLAMP((int)g_bit_storage(message->len) + 1, MIN_WINDOW_BITS, MAX_WBITS);
+	z_stream stream = {message->data, message->len, .next_out = out, .avail_out = *size};
+
+	if (deflateInit2(&stream,
+			 message->len > HUGE_MESSAGE_BYTES ? Z_BEST_SPEED : Z_DEFAULT_COMPRESSION,
+			 Z_DEFLATED, bits, bits - WINDOW_BITS_OVER_MEMORY_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		return false;
+
+	int outcome = deflate(&stream, Z_FINISH);
+
+	*size = stream.total_out;
+	deflateEnd(&stream);
+	return outcome == Z_STREAM_END;
+}
+
 bool append_block(GString *out, const GByteArray *message)
 {
 	uLongf size = compressBound(message->len);
 	g_autofree Bytef *compressed = g_malloc(size);
 
-	if (message->len > MAX_MESSAGE_BYTES ||
-	    compress(compressed, &size, message->data, message->len) != Z_OK)
+	if (message->len > MAX_MESSAGE_BYTES || !pack(compressed, &size, message))
 		return false;
 
 	struct block_header header = {GUINT32_TO_LE(size), GUINT32_TO_LE(message->len), 0};

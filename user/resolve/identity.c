@@ -262,6 +262,11 @@ void identity_report(struct identity *identity, const struct raw_events *raw)
 		process_facts_blind_spot(&identity->image->resolved->facts,
 					 identity->runtime->words->advice, "%s",
 					 identity->runtime_problem);
+	if (raw->was_skipped)
+		process_facts_blind_spot(&identity->image->resolved->facts,
+					 "Take a profile of it, or raise --cpu-budget.",
+					 "It switches threads so often that, to stay within its "
+					 "budget, the daemon counts some of its waits as unknown.");
 	if (identity->unread_runtime)
 		note_unread_runtime(identity->unread_runtime, &identity->image->resolved->facts);
 	/* A pod's sandbox has no log, and does nothing but pause. */

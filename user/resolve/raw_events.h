@@ -39,6 +39,7 @@ struct raw_events {
 	bool wants_detail;
 	bool is_dump;	  /* every thread is shown, idle or not */
 	bool has_finding; /* the latest interval gave it one, so its stacks will be shown */
+	bool was_skipped; /* lately, some of its blocks were only timed */
 	bool is_shedding; /* the daemon is over its budget: no on-demand probes */
 	bool has_timeline;
 	GArray *spans; /* struct span_event; only with a sweep */

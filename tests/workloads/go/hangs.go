@@ -282,6 +282,22 @@ func keepGlobal() {
 	select {}
 }
 
+// Two goroutines deadlock when the gate opens.
+func later() {
+	var first, second sync.Mutex
+	start()
+	cross := func(a, b *sync.Mutex) {
+		a.Lock()
+		defer a.Unlock()
+		pause()
+		b.Lock()
+		defer b.Unlock()
+	}
+	go cross(&first, &second)
+	go cross(&second, &first)
+	time.Sleep(seconds)
+}
+
 func held() {
 	a := new(account)
 	a.startDecoys()
@@ -422,5 +438,5 @@ func heldOnce() {
 
 func init() {
 	scenes["held"], scenes["global"], scenes["deadlock"] = held, heldGlobal, deadlock
-	scenes["rwlock"], scenes["once"] = heldRW, heldOnce
+	scenes["rwlock"], scenes["once"], scenes["later"] = heldRW, heldOnce, later
 }

@@ -134,9 +134,6 @@ static void list_tasks(void *state, struct task_look *look, GArray *tasks)
 
 	reader->now = look->now;
 	go_sites_trim(reader->sites);
-	go_code_trim(reader->code, g_hash_table_size(go->locks.by_address));
-	if (look->is_at_sweep && !g_hash_table_size(go->locks.by_address))
-		go_forget_constants(reader->vm.functions);
 	places_trim(reader->places);
 	go_locks_look(&go->locks, reader, &go->census);
 	take_census_if_due(go, look);
@@ -149,8 +146,16 @@ static void list_tasks(void *state, struct task_look *look, GArray *tasks)
 	go_list_pools(go->pools, &listing);
 	piles_list(go->piles, &go->census, &listing, look->wants_all);
 	look->wants_more = look->wants_detail || g_hash_table_size(go->pools);
+
+	bool has_close_looks = false;
+
 	for_each_value(const struct go_lock, lock, go->locks.by_address)
-		look->wants_more |= needs_close_look(lock, look);
+		has_close_looks |= needs_close_look(lock, look);
+	look->wants_more |= has_close_looks;
+	/* They take megabytes for each process. */
+	go_code_trim(reader->code, has_close_looks);
+	if (look->is_at_sweep && !has_close_looks)
+		go_forget_constants(reader->vm.functions);
 }
 
 static bool is_in_go_code(const struct go *go, remote_addr pc)

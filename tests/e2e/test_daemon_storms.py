@@ -1,0 +1,88 @@
+"""The daemon's fast path for brief waits, against what workloads timed and a profile saw."""
+import json
+
+import pytest
+
+import loads
+from daemon import Daemon
+from harness import profile
+from kernel_tables import Tables
+from lines import outrank_others
+from remeasure import ACCURACY
+from report import Report, caused_by, names
+
+CPUS = loads.ALONE
+WAITED = "waitwho_wait_seconds_total"
+SWEPT_AT = "waitwho_last_sweep_timestamp_seconds"
+POINTS = 0.05
+
+
+def storms_of(daemon):
+    """How many threads have had a place on the fast path, and still live."""
+    return Tables(daemon.pid).count_in_use("storms")
+
+
+def times_between(before, after, process):
+    """In threads, by kind."""
+    seconds = after.value(SWEPT_AT) - before.value(SWEPT_AT)
+    counters = {kind: (WAITED, {"kind": kind}) for kind in after.label_values(WAITED, "kind")}
+    return {kind: (after.total(name, runtime=process, **labels)
+                   - before.total(name, runtime=process, **labels)) / seconds
+            for kind, (name, labels)
+            in {**counters, "running": ("waitwho_running_seconds_total", {})}.items()}
+
+
+def test_a_storm_on_a_lock_is_what_the_workload_timed(lab):
+    outrank_others(lab)
+    workload = lab.start("glibc/brief", seconds=7, gated=True)
+    daemon = Daemon(lab, "--pid", workload.pid)
+    workload.open_gate()
+    daemon.wait_for_line(kind="lock_contention")
+    assert storms_of(daemon) == 2, ACCURACY
+    finding, = daemon.findings()
+    truth = workload.read_truth()
+    slow, fast = caused_by(finding, "slow"), caused_by(finding, "fast")
+    assert slow / (slow + fast) == pytest.approx(truth["slow_share"], abs=POINTS), ACCURACY
+    assert daemon.wait_for_sweeps(2).total(WAITED, kind="lock") == pytest.approx(
+        truth["wait_seconds"], rel=0.1), ACCURACY
+
+
+def test_a_hang_in_the_middle_of_a_storm_has_its_holder(lab):
+    daemon = Daemon(lab, "--pid", lab.start("glibc/brief stuck").pid)
+    finding = daemon.wait_for_line(kind="long_wait")
+    assert finding["holders"][0]["name"] == "slow"
+    assert names(waiter for waiter in finding["waiters"] if waiter["ongoing"]) == {"fast"}
+
+
+def test_storms_on_global_locks_are_split_as_in_a_profile(lab):
+    outrank_others(lab)
+    pids = {runtime: lab.start(f"{runtime}/brief").pid for runtime in ("ruby", "python")}
+    daemon = Daemon(lab, *(f"--pid={pid}" for pid in pids.values()))
+    before = daemon.wait_for_sweeps(1)
+    report = profile(*pids.values(), seconds=3)
+    after = daemon.wait_for_sweeps(1)
+    assert storms_of(daemon) >= 4, ACCURACY
+    for runtime, pid in pids.items():
+        times, exact = times_between(before, after, runtime), report.about(pid)
+        threads = len(exact.process["threads"])
+        assert sum(times.values()) == pytest.approx(threads, rel=0.02), ACCURACY
+        for kind in ("gvl", "idle"):
+            assert times[kind] == pytest.approx(
+                exact.waited(kind) / report.data["duration_seconds"],
+                abs=POINTS * threads), ACCURACY
+
+
+def test_over_its_budget_it_skips_switches_loses_no_time_and_gives_no_all_clear(lab):
+    relay, idle = lab.start("java/Throng relay"), lab.start("glibc/idle pool")
+    daemon = Daemon(lab, "--pid", f"{relay.pid},{idle.pid}", "--cpu-budget", "0.1%")
+    before = daemon.wait_for_metrics(
+        lambda now: now.total(WAITED, runtime="jvm", kind="unknown") > 1, "a skipped interval")
+    after = daemon.wait_for_sweeps(3)
+    assert sum(times_between(before, after, "jvm").values()) == pytest.approx(
+        after.total("waitwho_threads", runtime="jvm"), rel=0.05), ACCURACY
+    assert after.total(WAITED, runtime="native", kind="unknown") == 0
+    verdicts = {process["pid"]: process["verdict"]
+                for process in json.loads(daemon.body("/overview"))["processes"]}
+    assert verdicts[relay.pid] != "healthy" and verdicts[idle.pid] == "healthy"
+    report = Report.parse(daemon.body(f"/profile?pid={relay.pid}&seconds=1&format=json"))
+    assert "budget" not in json.dumps(report.data)
