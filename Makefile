@@ -118,8 +118,8 @@ test-guests: guests cluster
 bench: deps
 	@$(SUBMAKE) -s all workloads
 	@status=0; for bench in daemon node overheads puma jetty django_server redis_server \
-		jvm_churn cache_lines heap_walk drawing handoff pile_up connections chains goroutines \
-		tail_latency recording history; do \
+		postgres_server budget run_queue jvm_churn cache_lines heap_walk drawing handoff pile_up \
+		connections chains goroutines tail_latency recording history; do \
 		BUILD=$(BUILD) tests/own_pids.sh $(PYTHON) -B tests/bench/$$bench.py $(BUILD)/waitwho || \
 			status=1; \
 	done; exit $$status

@@ -1,7 +1,8 @@
 #!/usr/bin/python3
 """Compares what waitwho, perf and BCC's offcputime add to the CPU time of a futex handoff.
 
-Exits 1 if waitwho adds over a quarter of what offcputime adds, and 2 if it could not measure.
+Exits 1 if the daemon adds over a tenth of what offcputime adds, or a profile over a quarter, and 2
+if it could not measure.
 """
 import argparse
 import contextlib
@@ -16,11 +17,14 @@ import time
 from pathlib import Path
 
 from common import TIMEOUT, fail, running
+from server_cost import empty_programs
 
 OFFCPUTIME = "/usr/sbin/offcputime"
 PERF = "/usr/bin/perf"
 MODES = {"futex": "bare futex", "mutex": "pthread mutex"}
-MAX_RATIO = 0.25
+# A profile takes the slow path at every switch, to keep its accuracy.
+MAX_RATIOS = {"profile": 0.25, "daemon": 0.1}
+EMPTY = "empty programs"
 RUN_SECONDS = 1
 
 # A profiler attaches several programs, and then reads its target.
@@ -58,7 +62,8 @@ def measure(handoff, mode, profiler):
     with running([handoff, mode, str(RUN_SECONDS)], stdout=subprocess.PIPE,
                  env={**os.environ, "WORKLOAD_GATED": "1"}) as workload:
         workload.stdout.readline()
-        with attached([*profiler, str(workload.pid)]) if profiler else contextlib.nullcontext():
+        with (empty_programs() if profiler == EMPTY else
+              attached([*profiler, str(workload.pid)]) if profiler else contextlib.nullcontext()):
             workload.send_signal(signal.SIGUSR1)
             return json.loads(workload.stdout.readline())
 
@@ -74,11 +79,11 @@ def compare(title, runs):
         print(f"  {name:<14}{best[name]:8.2f}{median:8.2f}{added[name]:8.2f}")
     if added["offcputime"] <= 0:
         fail("offcputime seemed to cost nothing: the machine is too noisy")
-    ratios = {name: added[name] / added["offcputime"] for name in ("profile", "daemon")}
-    for name, ratio in ratios.items():
-        print(f"  The {name} adds {ratio:.0%} of what offcputime adds; the limit is "
-              f"{MAX_RATIO:.0%}.")
-    return max(ratios.values()) <= MAX_RATIO
+    ratios = {name: added[name] / added["offcputime"] for name in runs}
+    print(f"  Two empty programs add {ratios[EMPTY]:.0%} of what offcputime adds.")
+    for name, limit in MAX_RATIOS.items():
+        print(f"  The {name} adds {ratios[name]:.0%}; the limit is {limit:.0%}.")
+    return all(ratios[name] <= limit for name, limit in MAX_RATIOS.items())
 
 
 def main():
@@ -98,6 +103,7 @@ def main():
 
     profilers = {
         "nothing": None,
+        EMPTY: EMPTY,
         "offcputime": [OFFCPUTIME, "-p"],
         "perf record": [PERF, "record", "--quiet", "--event", "sched:sched_switch", "-g",
                         "--output", os.devnull, "--pid"],

@@ -3,13 +3,10 @@
 
 Exits 1 if a figure misses its goal, and 2 if it could not measure.
 """
-import contextlib
-import ctypes
 import json
 import os
 import signal
 import statistics
-import struct
 import subprocess
 import sys
 import time
@@ -26,24 +23,6 @@ from harness import Lab  # noqa: E402
 MAX_SWITCH_NS = 50
 MAX_DELAY_MS = 500
 ROUNDS = 7
-PROG_LOAD, RAW_TRACEPOINT_OPEN, RAW_TRACEPOINT = 5, 17, 17
-RETURN_ZERO = struct.pack("B7xB7x", 0xb7, 0x95)
-
-
-@contextlib.contextmanager
-def empty_programs():
-    """In this process. Their run time is that of the clock with which the kernel times them."""
-    code, licence = ctypes.create_string_buffer(RETURN_ZERO), ctypes.create_string_buffer(b"GPL")
-    with contextlib.ExitStack() as stack:
-        for name in map(ctypes.create_string_buffer, (b"sched_switch", b"sched_waking")):
-            program = server_cost.bpf("load an empty program", PROG_LOAD, struct.pack(
-                "IIQQ", RAW_TRACEPOINT, len(RETURN_ZERO) // 8, ctypes.addressof(code),
-                ctypes.addressof(licence)))
-            stack.callback(os.close, program)
-            link = server_cost.bpf("attach an empty program", RAW_TRACEPOINT_OPEN,
-                                   struct.pack("QI", ctypes.addressof(name), program))
-            stack.callback(os.close, link)
-        yield
 
 
 def nanoseconds_per_switch(lab, daemon):
@@ -84,7 +63,8 @@ def show(title, values, limit, unit):
 def main():
     waitwho = server_cost.start(__doc__).waitwho
     with Lab() as lab:
-        with watching(waitwho, [lab.start("glibc/idle").pid]) as (daemon, _), empty_programs():
+        with watching(waitwho, [lab.start("glibc/idle").pid]) as (daemon, _), \
+                server_cost.empty_programs():
             switches = [nanoseconds_per_switch(lab, daemon) for _ in range(ROUNDS)]
         convoy = lab.start("ruby/convoy")
         starts, ends = zip(*(delays(waitwho, convoy.pid) for _ in range(ROUNDS)))

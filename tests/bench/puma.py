@@ -1,8 +1,8 @@
 #!/usr/bin/python3
 """Measures what the daemon costs a Rails application that keeps Puma busy.
 
-Exits 1 if the cost with Puma's default threads and a page of ordinary size is over the goal, and 2
-if it could not measure. The cost grows with the context switches, so a storm of them is shown too.
+Exits 1 if a cost is over the goal, and 2 if it could not measure. The cost grows with the context
+switches, so it is measured with Puma's default threads and an ordinary page, and with a storm.
 """
 import sys
 import tempfile
@@ -26,9 +26,8 @@ def cost(arguments, threads, records):
 
 def main():
     arguments = server_cost.start(__doc__)
-    ordinary = cost(arguments, threads=5, records=500)
-    cost(arguments, threads=16, records=20)
-    return 0 if ordinary <= server_cost.MAX_COST else 1
+    costs = cost(arguments, threads=5, records=500), cost(arguments, threads=16, records=20)
+    return 0 if max(costs) <= server_cost.MAX_COST else 1
 
 
 if __name__ == "__main__":

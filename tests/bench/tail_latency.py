@@ -17,7 +17,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 
 from harness import Lab  # noqa: E402
 
-MAX_RATIO = 1.5
+MAX_RATIO = 1.2
 ROUNDS = 7
 SECONDS = 4
 # The workload, the probe that it arms, and the options that it needs.
