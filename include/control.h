@@ -38,13 +38,19 @@ struct loop_hint {
  */
 struct quiet_process {
 	__u32 image;
-	__u16 has_listener; /* assumed until a sweep has looked */
+	/* The next two are assumed at first, since the process may have blocked just before. */
+	__u16 has_listener;
 	/* Since the last sweep. */
 	__u16 has_lock_wait;
 	__u64 busy_ns;
 };
 
+/* What is written often comes before the hints, and so shares no cache line with the rest. */
 struct control {
+	struct quiet_process quiet[QUIET_SETS][QUIET_SET_SIZE]; /* by image */
+	__u64 run_ns; /* the programs' own, estimated; it only grows */
+	__u32 lists_one_process;
+	__u32 has_more_threads; /* there, after the one that the sweep has reached */
 	struct loop_hint loop_hints[LOOP_HINTS]; /* by image */
 	__u32 own_pid;
 	__s32 own_tgid; /* the kernel's own number for that, from the first sweep */
@@ -65,13 +71,9 @@ struct control {
 	__u32 counts_cpu_users;
 	__u32 futex_images[MAX_FUTEX_PROBES];
 	__u32 has_dense_calls; /* set by a burst that slows some program too much */
-	__u64 run_ns __attribute__((aligned(64))); /* the programs' own, estimated; it only grows */
-	__u32 lists_one_process;
-	__u32 has_more_threads; /* there, after the one that the sweep has reached */
 	/* By image: those whose blocks are only timed until the next sweep, to keep the budget. */
-	__u32 skipped_images[SKIPPED_PLACES] __attribute__((aligned(64)));
-	struct quiet_process quiet[QUIET_SETS][QUIET_SET_SIZE]; /* by image */
-};
+	__u32 skipped_images[SKIPPED_PLACES];
+} __attribute__((aligned(64)));
 
 struct losses {
 	__u64 events;	     /* found the ring buffer full */

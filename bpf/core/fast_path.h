@@ -154,6 +154,7 @@ static __always_inline enum switch_path switch_out_fast(struct task_struct *task
 			path = block_fast(task, storm, jiffy);
 		if (path == PATH_SLOW && is_skipped(storm->image)) {
 			storm->stretch = STRETCH_SKIPPED;
+			storm->has_skipped = true;
 			path = PATH_FAST;
 		}
 	}

@@ -35,7 +35,7 @@ __noinline int count_fast_waits(struct watched_thread *thread, struct storm *sto
 
 	__u64 sum = __sync_lock_test_and_set(&storm->sums[index], 0);
 	__u64 ns = sum % ONE_BLOCK, blocks = sum / ONE_BLOCK;
-	__u32 runnable_ns = READ_ONCE(storm->runnable_ns);
+	__u64 runnable_ns = READ_ONCE(storm->runnable_ns);
 	const struct counter_key key = {
 		.cause = storm->cause,
 		.image = thread->who.image,
@@ -80,10 +80,11 @@ __noinline int count_storm(struct watched_thread *thread, __u32 epoch)
 static __always_inline void catch_up(struct watched_thread *thread, struct storm *storm, __u64 now)
 {
 	__u32 off_ns = storm->off_ns, blocks = storm->blocks;
+	bool has_skipped = storm->has_skipped;
 
 	if (!off_ns)
 		return;
-	if (storm->is_lock && !storm->skipped_ns)
+	if (storm->is_lock && !has_skipped)
 		credit_lock(storm->lock_index, off_ns - storm->preempted_ns);
 	note_fast_gvl_waits(thread, storm);
 	thread->times.preempted_ns += storm->preempted_ns;
@@ -94,10 +95,11 @@ static __always_inline void catch_up(struct watched_thread *thread, struct storm
 	if (!blocks)
 		return;
 	thread->wait += blocks;
-	if (!storm->skipped_ns)
+	storm->has_skipped = false;
+	if (!has_skipped)
 		storm->score += blocks < MAX_SCORE ? (__s32)blocks : MAX_SCORE;
 	thread->gvl_chain.address = 0;
-	if (storm->class != CAUSE_GVL || storm->skipped_ns) {
+	if (storm->class != CAUSE_GVL || has_skipped) {
 		thread->lock_chain.address = 0;
 		thread->silent_since = 0;
 		thread->running_ns_at_block =
@@ -132,13 +134,15 @@ __noinline int take_over_storm(struct watched_thread *thread, __u64 cpu_time, __
 {
 	struct storm *storm = thread ? storm_of(thread) : NULL;
 
-	/* A sweep and the thread itself may both get here. */
-	if (!storm || (!__sync_lock_test_and_set(&storm->is_on, 0) && !READ_ONCE(storm->left_at)))
+	if (!storm || (!READ_ONCE(storm->is_on) && !READ_ONCE(storm->left_at)))
 		return 0;
 
+	/* A sweep and the thread itself may both get here. */
+	bool was_on = __sync_lock_test_and_set(&storm->is_on, 0);
 	__u64 left_at = __sync_lock_test_and_set(&storm->left_at, 0);
 
-	catch_up(thread, storm, now);
+	if (was_on)
+		catch_up(thread, storm, now);
 	if (!left_at)
 		return 0;
 
@@ -177,7 +181,7 @@ static __always_inline struct storm *claim_place(struct watched_thread *thread, 
 	storm->serial = thread->who.serial;
 	storm->tid = tid;
 	storm->image = thread->who.image;
-	storm->score = 0;
+	storm->score = storm->is_lock = storm->class = 0;
 	thread->storm_tid = tid;
 	return storm;
 }

@@ -44,20 +44,21 @@ struct storm {
 	/* 0 unless it is off its CPU by the fast path. Whoever clears it counts the stretch. */
 	__u64 left_at __attribute__((aligned(64)));
 	__u16 left_jiffy;
-	__u16 stretch; /* enum stretch */
+	__u8 stretch; /* enum stretch */
 	/* Since the slow path last saw the thread. */
+	__u8 has_skipped;
 	__u32 off_ns;
 	__u32 preempted_ns;
 	__u32 blocks;
-	__u32 unnoted_ns; /* of waits for the GVL, which its history of holds lacks */
 	/* Since they last went to the kernel counters, as at each sweep. Atomic. */
-	__u32 runnable_ns;
+	__u64 runnable_ns;
 	__u64 sums[STORM_SUMS]; /* blocks times ONE_BLOCK, plus nanoseconds */
 
 	__u64 skipped_ns;
 	__u64 latest_end; /* of a wait for the GVL */
-	__u32 image;
 	__u32 latest_ns;
+	__u32 unnoted_ns; /* of those waits, which its history of holds lacks */
+	__u32 image;
 
 	/* Only for the slow path. */
 	struct wait_cause cause;

@@ -12,7 +12,8 @@ struct thread_costs {
 	double weight;
 	double waits;
 	double waits_weight;
-	GHashTable *stacks; /* struct weighted_stack, by stack; NULL for those past the budget */
+	/* struct weighted_stack, by stack, with NULL for those past the budget. Most have none. */
+	GHashTable *stacks;
 };
 
 struct cost_table {
@@ -32,7 +33,7 @@ static gboolean equal_stacks(const void *a, const void *b)
 
 static void thread_costs_free(void *costs)
 {
-	g_hash_table_unref(((struct thread_costs *)costs)->stacks);
+	g_clear_pointer(&((struct thread_costs *)costs)->stacks, g_hash_table_unref);
 	g_free(costs);
 }
 
@@ -48,8 +49,9 @@ struct cost_table *cost_table_new(size_t *stack_budget)
 void cost_table_free(struct cost_table *table)
 {
 	for_each_value(const struct thread_costs, thread, table->threads)
-		*table->stack_budget += g_hash_table_size(thread->stacks) -
-					g_hash_table_contains(thread->stacks, NULL);
+		if (thread->stacks)
+			*table->stack_budget += g_hash_table_size(thread->stacks) -
+						g_hash_table_contains(thread->stacks, NULL);
 	g_hash_table_unref(table->threads);
 	g_free(table);
 }
@@ -57,6 +59,10 @@ void cost_table_free(struct cost_table *table)
 static struct weighted_stack *entry_for(struct cost_table *table, struct thread_costs *costs,
 					struct stack *stack)
 {
+	if (!costs->stacks)
+		costs->stacks =
+			g_hash_table_new_full(hash_stack, equal_stacks, stack_unref, g_free);
+
 	struct weighted_stack *entry = g_hash_table_lookup(costs->stacks, stack);
 
 	if (!entry && !*table->stack_budget) {
@@ -79,8 +85,6 @@ static struct thread_costs *costs_of(struct cost_table *table, thread_id thread)
 	if (!costs) {
 		costs = g_new0(struct thread_costs, 1);
 		costs->thread = thread;
-		costs->stacks =
-			g_hash_table_new_full(hash_stack, equal_stacks, stack_unref, g_free);
 		g_hash_table_insert(table->threads, NUMBER_KEY(thread), costs);
 	}
 	return costs;

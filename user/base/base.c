@@ -32,9 +32,10 @@ void *array_add(GArray *array)
 
 struct value_cursor value_cursor_start(GHashTable *table)
 {
-	struct value_cursor cursor = {.done = false};
+	struct value_cursor cursor = {.done = !table};
 
-	g_hash_table_iter_init(&cursor.position, table);
+	if (table)
+		g_hash_table_iter_init(&cursor.position, table);
 	return cursor;
 }
 

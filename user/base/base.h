@@ -100,7 +100,7 @@ static inline void *pair_key(uint32_t first, uint32_t second)
 	     (item = *item##_at);                                               \
 	     item##_at++)
 
-/* Loops over the values of a GHashTable. The body must not add or remove any. */
+/* Loops over the values of a GHashTable, or of none. The body must not add or remove any. */
 #define for_each_value(type, item, table)                                                        \
 	for (struct value_cursor item##_cursor = value_cursor_start(table); !item##_cursor.done; \
 	     item##_cursor.done = true)                                                          \

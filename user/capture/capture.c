@@ -367,7 +367,8 @@ struct quiet_process *capture_back_off(struct capture *capture, uint32_t image)
 
 	for (struct quiet_process *quiet = set; quiet < set + QUIET_SET_SIZE; quiet++) {
 		if (!quiet->image) {
-			*quiet = (struct quiet_process){image, .has_listener = true};
+			*quiet = (struct quiet_process){image, .has_listener = true,
+							.has_lock_wait = true};
 			return quiet;
 		}
 	}

@@ -412,7 +412,8 @@ static void back_off_if_quiet(const struct targets *targets, struct target *targ
 
 	if (!sweeps || targets->wants_detail || target->has_ended || is_behind(target) ||
 	    target->resolved_count < JOBS_BEFORE_BACKOFF || target->task_poll_at > 0 ||
-	    !is_quiet(recent) || !(target->quiet = capture_back_off(capture, target->image)))
+	    was_skipped_lately(target, monotonic_seconds()) || !is_quiet(recent) ||
+	    !(target->quiet = capture_back_off(capture, target->image)))
 		return;
 	/* So that processes that fell quiet together do not all wake together. */
 	if (!target->has_just_backed_off)

@@ -9,9 +9,6 @@ static const double LAST_PROBE_SECONDS = 1;
 /* A job that is this old, and sleeps, gets another worker beside it. */
 static const double BLOCKED_SECONDS = 0.25;
 
-/* For as long as the daemon's window has that time. */
-static const double SKIP_NOTED_SECONDS = 25;
-
 /* The shortest mean time between two task polls, and the most of a CPU that they may take. */
 static const struct {
 	double seconds, share;
@@ -123,9 +120,7 @@ static void start_job(struct targets *targets, struct target *target, double now
 	raw->wants_detail = targets->wants_detail;
 	raw->is_dump = targets->is_dump;
 	raw->has_finding = g_hash_table_contains(targets->with_findings, NUMBER_KEY(target->image));
-	raw->was_skipped =
-		target->is_skipped || (target->skipped_at > 0 && !targets->wants_detail &&
-				       now < target->skipped_at + SKIP_NOTED_SECONDS);
+	raw->was_skipped = !targets->wants_detail && was_skipped_lately(target, now);
 	raw->is_shedding = targets->is_shedding;
 	raw->has_timeline = has_timeline(targets, target);
 	raw->searches_lines = targets->searches_lines;

@@ -6,6 +6,8 @@
 #include "engine/workers.h"
 
 static const double JOB_DEADLINE_SECONDS = 2;
+/* For as long as the daemon's window has that time. */
+static const double SKIP_NOTED_SECONDS = 25;
 
 /* One image of a process: from its start or an exec, to its exit or the next exec. */
 struct target {
@@ -88,6 +90,12 @@ static inline void expect_job(struct targets *targets, struct target *target)
 	if (!target->expects_job)
 		g_ptr_array_add(targets->expecting, target);
 	target->expects_job = true;
+}
+
+static inline bool was_skipped_lately(const struct target *target, double now)
+{
+	return target->is_skipped ||
+	       (target->skipped_at > 0 && now < target->skipped_at + SKIP_NOTED_SECONDS);
 }
 
 static inline bool has_timeline(const struct targets *targets, const struct target *target)

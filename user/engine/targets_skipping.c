@@ -23,7 +23,8 @@ void targets_skip_busiest(struct targets *targets, struct capture *capture, bool
 		return;
 	targets->is_skipping = skips;
 	for_each_value(struct target, target, targets->images) {
-		target->is_skipped = skips && target->is_worth_skipping;
+		/* A skipped block would not end a backoff. */
+		target->is_skipped = skips && target->is_worth_skipping && !target->backoff;
 		capture_skip(capture, target->image, target->is_skipped);
 	}
 }

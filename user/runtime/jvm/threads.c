@@ -4,6 +4,7 @@
 
 /* A name takes a dozen reads, and seldom changes. */
 #define SWEEPS_PER_NAME 5
+#define NAMES_PER_SWEEP 50
 /* Threads mostly rename themselves, and most of a large JVM's do not run at all. */
 #define SWEEPS_PER_SLEEPERS_NAME 60
 #define MAX_ENDED_THREADS 4096
@@ -135,13 +136,16 @@ static void update_virtual_thread(const struct jvm_vm *vm, struct java_thread *t
 	thread->virtual_name = g_steal_pointer(&name);
 }
 
-static bool is_name_due(const struct jvm_threads *threads, const struct java_thread *thread)
+static bool is_name_due(const struct jvm_threads *threads, const struct java_thread *thread,
+			unsigned int count)
 {
+	unsigned int period =
+		CLAMP(count / NAMES_PER_SWEEP, SWEEPS_PER_NAME, SWEEPS_PER_SLEEPERS_NAME);
 	bool has_slept = thread->is_blocked && thread->wait == thread->named_in_wait;
 
 	return !thread->named_at_sweep ||
 	       threads->sweeps - thread->named_at_sweep >=
-		       (has_slept ? SWEEPS_PER_SLEEPERS_NAME : SWEEPS_PER_NAME) ||
+		       (has_slept ? SWEEPS_PER_SLEEPERS_NAME : period) ||
 	       (!thread->name && !jvm_cause_is(&thread->cause, JVM_WAIT_OWN_THREAD));
 }
 
@@ -156,7 +160,8 @@ void jvm_threads_update(struct jvm_threads *threads, GHashTable *raw_states)
 		struct java_thread *thread = update_thread(threads, previous, raw_state);
 
 		threads->swept_at = MAX(threads->swept_at, raw_state->time);
-		if (thread->address && is_name_due(threads, thread)) {
+		if (thread->address &&
+		    is_name_due(threads, thread, g_hash_table_size(raw_states))) {
 			read_name(threads->vm, thread);
 			thread->named_at_sweep = threads->sweeps;
 			thread->named_in_wait = thread->wait;
