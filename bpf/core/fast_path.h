@@ -177,9 +177,10 @@ static __always_inline void add_fast_block(struct storm *storm, __u64 ns, __u64 
 	barrier_var(sum);
 	__sync_fetch_and_add(&storm->sums[sum % STORM_SUMS], ONE_BLOCK + ns);
 	__sync_fetch_and_add(&storm->runnable_ns, queued_ns < ns ? queued_ns : ns);
-	if (!is_for_gvl)
+	if (is_for_gvl)
+		__sync_fetch_and_add(&lock_at(storm->lock_index)->queue, -1);
+	else if (ns < MIN_STALL_NS)
 		return;
-	__sync_fetch_and_add(&lock_at(storm->lock_index)->queue, -1);
 	storm->unnoted_ns += ns;
 	storm->latest_ns = ns;
 	storm->latest_end = clock;
@@ -196,11 +197,11 @@ static __always_inline bool switch_in_fast(struct task_struct *task)
 	__u64 clock = queue_clock(task);
 	__u64 ns = elapsed(left_at, clock), queued_ns = time_queued(task, clock);
 	bool is_preempted = storm->stretch == STRETCH_PREEMPTED;
-	bool is_long =
-		storm->stretch == STRETCH_SKIPPED
-			? ns >= MAX_UNCOUNTED_NS
-			: ns >= (storm->class == CAUSE_GVL ? BRIEF_GVL_WAIT_NS : MIN_STALL_NS) ||
-				  stall_in(queued_ns);
+	bool is_long = storm->stretch == STRETCH_SKIPPED
+			       ? ns >= MAX_UNCOUNTED_NS
+			       : ns >= (storm->is_lock || is_preempted ? MIN_STALL_NS
+								       : MAX_FAST_WAIT_NS) ||
+					 stall_in(queued_ns);
 
 	if (is_long || !__sync_lock_test_and_set(&storm->left_at, 0))
 		return false;
@@ -232,7 +233,7 @@ static __always_inline void make_up_waking(struct task_struct *task, struct watc
 	thread->woken_at =
 		later(elapsed(time_queued(task, queue_clock(task)), now), thread->blocked_at + 1);
 	if (!SYSCALL_ARG3(saved_regs(task)) ||
-	    thread->woken_at - thread->blocked_at < BRIEF_GVL_WAIT_NS)
+	    thread->woken_at - thread->blocked_at < MAX_FAST_WAIT_NS)
 		break_chain(thread);
 }
 

@@ -59,7 +59,7 @@ static __always_inline bool hand_over(struct watched_thread *holder, const struc
 	if (!weight)
 		return true;
 	settled.waited_ns *= weight;
-	note_fast_gvl_waits(holder, storm_of(holder));
+	note_fast_waits(holder, storm_of(holder));
 
 	union kernel_counter *counter = find_counter(&key, control.epoch);
 	__u64 thousandth = settled.waited_ns / PER_MILLE;

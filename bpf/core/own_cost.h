@@ -34,5 +34,5 @@ static __always_inline void count_fast_runs(const struct task_struct *task,
 static __always_inline bool is_own_task(struct task_struct *task)
 {
 	return task->tgid && (task->tgid == control.own_tgid ||
-			      (task->real_parent->tgid == control.own_tgid && !watched(task)));
+			      (!task->bpf_storage && task->real_parent->tgid == control.own_tgid));
 }

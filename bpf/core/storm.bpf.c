@@ -86,7 +86,7 @@ static __always_inline void catch_up(struct watched_thread *thread, struct storm
 		return;
 	if (storm->is_lock && !has_skipped)
 		credit_lock(storm->lock_index, off_ns - storm->preempted_ns);
-	note_fast_gvl_waits(thread, storm);
+	note_fast_waits(thread, storm);
 	thread->times.preempted_ns += storm->preempted_ns;
 	/* In this order, a sweep meanwhile only leaves out some running, which the next one has. */
 	WRITE_ONCE(thread->since, thread->since + off_ns);
@@ -188,7 +188,7 @@ static __always_inline struct storm *claim_place(struct watched_thread *thread, 
 
 static __always_inline __u64 brief_ns(const struct wait_cause *cause)
 {
-	return cause->class == CAUSE_GVL ? BRIEF_GVL_WAIT_NS : MIN_STALL_NS;
+	return cause->address && cause->class != CAUSE_GVL ? MIN_STALL_NS : MAX_FAST_WAIT_NS;
 }
 
 static __always_inline void adopt_cause(struct storm *storm, const struct watched_thread *thread)

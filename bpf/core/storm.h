@@ -12,8 +12,8 @@
 #define STORM_PLACES 4096
 /* The slow path has one jiffy in this many, for the stacks and hand-overs that stand for all. */
 #define STORM_SAMPLE_ODDS 32
-/* Below the 5 ms at which a GIL's waiter times out. Other waits are brief below MIN_STALL_NS. */
-#define BRIEF_GVL_WAIT_NS 4000000
+/* Below the 5 ms at which a GIL's waiter times out. A lock's waits end at MIN_STALL_NS. */
+#define MAX_FAST_WAIT_NS 4000000
 /* A lock's blame is sampled only once its brief waits have earned this. */
 #define MIN_LOCK_CREDIT_NS 10000000
 /* One for each bucket of finished waits up to BRIEF_NS, and one for blocks that finish none. */
@@ -55,7 +55,7 @@ struct storm {
 	__u64 sums[STORM_SUMS]; /* blocks times ONE_BLOCK, plus nanoseconds */
 
 	__u64 skipped_ns;
-	__u64 latest_end; /* of a wait for the GVL */
+	__u64 latest_end; /* of a wait that counts in a hold */
 	__u32 latest_ns;
 	__u32 unnoted_ns; /* of those waits, which its history of holds lacks */
 	__u32 image;
@@ -107,6 +107,9 @@ static __always_inline bool is_sampled_jiffy(__u64 jiffy)
 
 static __always_inline bool is_skipped(__u32 image)
 {
+	if (READ_ONCE(control.rate_limit) != RATE_LIMIT_SHEDDING)
+		return false;
+
 	__u64 place = image % SKIPPED_PLACES;
 
 	barrier_var(place);
@@ -130,16 +133,25 @@ static __always_inline __u64 hand_over_weight(__u32 image, const struct lock_sta
 	return is_sampled_jiffy(bpf_jiffies64()) ? STORM_SAMPLE_ODDS : 0;
 }
 
-/* Brings the current thread's history of holds up to date. */
-static __always_inline void note_fast_gvl_waits(struct watched_thread *thread, struct storm *storm)
+/* Brings the current thread's history of holds up to date, as note_block would have. */
+static __always_inline void note_fast_waits(struct watched_thread *thread, struct storm *storm)
 {
-	if (!storm || storm->class != CAUSE_GVL || !storm->unnoted_ns)
+	if (!storm || !storm->unnoted_ns)
 		return;
 
 	__u64 end = storm->latest_end + storm->clock_offset;
 
-	note_delay(&thread->gvl_delay, end - storm->latest_ns, end);
-	thread->gvl_delay.earlier_ns += storm->unnoted_ns - storm->latest_ns;
+	if (storm->class == CAUSE_GVL) {
+		note_delay(&thread->gvl_delay, end - storm->latest_ns, end);
+		thread->gvl_delay.earlier_ns += storm->unnoted_ns - storm->latest_ns;
+	} else {
+		if (!thread->other_may_repeat ||
+		    !is_same_cause(&thread->other_cause, &storm->cause))
+			thread->other_start = end - storm->unnoted_ns;
+		thread->other_cause = storm->cause;
+		thread->other_end = end;
+		thread->other_may_repeat = 1;
+	}
 	storm->unnoted_ns = 0;
 }
 

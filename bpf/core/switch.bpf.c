@@ -362,17 +362,20 @@ static __noinline void switch_in_slowly(struct task_struct *leaving, struct task
 		follow_storm(thread, coming->pid, phase, queue_clock(coming), now);
 }
 
+/* Read anew each time, since this program's frame is under every other and has no room. */
+#define LEAVING(arguments) ((struct task_struct *)READ_ONCE((arguments)[1]))
+#define COMING(arguments) ((struct task_struct *)READ_ONCE((arguments)[2]))
+
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
-	struct task_struct *leaving = (struct task_struct *)arguments[1];
-	struct task_struct *coming = (struct task_struct *)arguments[2];
-	bool preempted = (__u8)arguments[0];
+	struct task_struct *leaving = LEAVING(arguments);
 	enum switch_path path =
-		leaving->bpf_storage ? switch_out_fast(leaving, preempted) : PATH_FAST;
+		leaving->bpf_storage ? switch_out_fast(leaving, (__u8)arguments[0]) : PATH_FAST;
+	struct task_struct *coming = COMING(arguments);
 	struct watched_thread *in =
 		coming->bpf_storage && !switch_in_fast(coming) ? watched(coming) : NULL;
-	struct watched_thread *out = path == PATH_FAST ? NULL : watched(leaving);
+	struct watched_thread *out = path == PATH_FAST ? NULL : watched(LEAVING(arguments));
 
 	if (!out && !in)
 		return 0;
@@ -380,14 +383,14 @@ int on_switch(__u64 *arguments)
 	__u64 now = bpf_ktime_get_ns();
 
 	if (out) {
-		leave_fast_path(leaving, out, now);
-		make_up_switch_in(leaving, out, now);
-		switch_out(out, preempted, path, now);
+		leave_fast_path(LEAVING(arguments), out, now);
+		make_up_switch_in(LEAVING(arguments), out, now);
+		switch_out(out, (__u8)arguments[0], path, now);
 		if (control.rate_limit && out->phase == PHASE_BLOCKED)
-			follow_signature(leaving, out, path);
+			follow_signature(LEAVING(arguments), out, path);
 	}
 	if (in)
-		switch_in_slowly(leaving, coming, in, now);
+		switch_in_slowly(LEAVING(arguments), COMING(arguments), in, now);
 	count_run(now);
 	return 0;
 }
