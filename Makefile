@@ -115,10 +115,12 @@ test-matrices: $(BUILD)/sanitized/waitwho workloads runtimes
 test-guests: guests cluster
 	$(RUN_TESTS) cluster kernels
 
+# offcputime cannot find a process in another pid namespace, so the handoff runs in this one.
 bench: deps
 	@$(SUBMAKE) -s all workloads
-	@status=0; for bench in daemon node overheads puma jetty django_server redis_server \
-		postgres_server budget run_queue jvm_churn cache_lines heap_walk drawing handoff pile_up \
+	@status=0; $(PYTHON) -B tests/bench/handoff.py $(BUILD)/waitwho || status=1; \
+	for bench in daemon node overheads puma jetty django_server redis_server \
+		postgres_server budget run_queue jvm_churn cache_lines heap_walk drawing pile_up \
 		connections chains goroutines tail_latency recording history; do \
 		BUILD=$(BUILD) tests/own_pids.sh $(PYTHON) -B tests/bench/$$bench.py $(BUILD)/waitwho || \
 			status=1; \

@@ -77,8 +77,8 @@ def compare(title, runs):
     for name, rounds in runs.items():
         median = statistics.median(run["mean"] for run in rounds)
         print(f"  {name:<14}{best[name]:8.2f}{median:8.2f}{added[name]:8.2f}")
-    if added["offcputime"] <= 0:
-        fail("offcputime seemed to cost nothing: the machine is too noisy")
+    if added["offcputime"] <= added[EMPTY]:
+        fail("offcputime cost no more than empty programs: it cannot have found the workload")
     ratios = {name: added[name] / added["offcputime"] for name in runs}
     print(f"  Two empty programs add {ratios[EMPTY]:.0%} of what offcputime adds.")
     for name, limit in MAX_RATIOS.items():

@@ -95,7 +95,12 @@ def requests_per_second(url, connections, seconds):
 
 
 def server_seconds(pid):
-    return sum(map(cpu_seconds, [pid, *children_of(pid)]))
+    seconds = cpu_seconds(pid)
+    for child in children_of(pid):
+        # A database's backend may end meanwhile.
+        with contextlib.suppress(OSError):
+            seconds += cpu_seconds(child)
+    return seconds
 
 
 def switches_of(pid):

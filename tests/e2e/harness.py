@@ -72,7 +72,8 @@ def children_of(pid):
 
 def cpu_seconds(pid):
     clock = ctypes.c_int()
-    ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock))
+    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(error, os.strerror(error))
     return time.clock_gettime(clock.value)
 
 
