@@ -29,7 +29,7 @@ enum stretch {
 };
 
 /* Its times are by the run queues' clock, which costs no helper call either. */
-struct storm {
+struct storm { // NOLINT(*.Padding): its cache lines have different writers
 	/* Wakers on other CPUs read this cache line, so the fast path writes none of it. */
 	__u32 tid; /* the kernel's own */
 	__u32 is_on;
