@@ -43,8 +43,10 @@ def test_a_storm_on_a_lock_is_what_the_workload_timed(lab):
     truth = workload.read_truth()
     slow, fast = caused_by(finding, "slow"), caused_by(finding, "fast")
     assert slow / (slow + fast) == pytest.approx(truth["slow_share"], abs=POINTS), ACCURACY
-    assert daemon.wait_for_sweeps(2).total(WAITED, kind="lock") == pytest.approx(
-        truth["wait_seconds"], rel=0.1), ACCURACY
+    metrics = daemon.wait_for_sweeps(2)
+    lock, cpu = (metrics.total(WAITED, kind=kind) for kind in ("lock", "cpu"))
+    assert lock < (1 + POINTS) * truth["call_seconds"], ACCURACY
+    assert lock + cpu > (1 - POINTS) * truth["off_cpu_seconds"], ACCURACY
 
 
 def test_a_hang_in_the_middle_of_a_storm_has_its_holder(lab):

@@ -1,8 +1,12 @@
 /*
  * Two threads wait for one mutex thousands of times a second, for microseconds each time.
  *
+ * The true wait lies between two figures, each up to a tenth off for so brief a wait. The time in
+ * the calls includes the futex's own work, and the time off a CPU leaves out a CPU's waking up.
+ *
  *   stuck  after two seconds of that, the slower holder never lets go
  */
+#include <sched.h>
 #include <stdio.h>
 
 #include "workload.h"
@@ -11,7 +15,7 @@ static const double SLOW_SECONDS = 90e-6, FAST_SECONDS = 50e-6, PAUSE_SECONDS = 
 static pthread_mutex_t price_lock;
 static double stuck_at;
 /* Under the lock. */
-static double released_at, waited, caused_by_slow, caused_by_fast;
+static double released_at, in_calls, off_cpu, caused_by_slow, caused_by_fast;
 
 static void spin_for(double seconds)
 {
@@ -27,7 +31,7 @@ static void hold(bool is_slow)
 
 	double acquired_at = now();
 
-	waited += acquired_at - asked_at;
+	in_calls += acquired_at - asked_at;
 	if (released_at > asked_at)
 		*(is_slow ? &caused_by_fast : &caused_by_slow) += released_at - asked_at;
 	spin_for(is_slow ? SLOW_SECONDS : FAST_SECONDS);
@@ -38,16 +42,44 @@ static void hold(bool is_slow)
 	spin_for(PAUSE_SECONDS);
 }
 
+/* On one CPU they would take turns, and hardly ever wait. */
+static void take_own_cpu(bool is_slow)
+{
+	cpu_set_t allowed, own;
+
+	require(!sched_getaffinity(0, sizeof(allowed), &allowed), "sched_getaffinity");
+	CPU_ZERO(&own);
+	for (int cpu = 0, seen = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (CPU_ISSET(cpu, &allowed) && seen++ % 2 == is_slow)
+			CPU_SET(cpu, &own);
+	}
+	require(!sched_setaffinity(0, sizeof(own), &own), "sched_setaffinity");
+}
+
+static void hold_again_and_again(bool is_slow)
+{
+	take_own_cpu(is_slow);
+
+	double began_at = now() - thread_cpu_seconds();
+
+	while (workload_running())
+		hold(is_slow);
+
+	double seconds = now() - thread_cpu_seconds() - began_at;
+
+	pthread_mutex_lock(&price_lock);
+	off_cpu += seconds;
+	pthread_mutex_unlock(&price_lock);
+}
+
 static NAMED void reprice(void)
 {
-	while (workload_running())
-		hold(true);
+	hold_again_and_again(true);
 }
 
 static NAMED void quote(void)
 {
-	while (workload_running())
-		hold(false);
+	hold_again_and_again(false);
 }
 
 int main(int argc, char **argv)
@@ -59,7 +91,7 @@ int main(int argc, char **argv)
 	spawn("slow", reprice);
 	spawn("fast", quote);
 	join_all();
-	printf("{\"wait_seconds\": %.6f, \"slow_share\": %.4f}\n", waited,
-	       caused_by_slow / (caused_by_slow + caused_by_fast));
+	printf("{\"call_seconds\": %.6f, \"off_cpu_seconds\": %.6f, \"slow_share\": %.4f}\n",
+	       in_calls, off_cpu, caused_by_slow / (caused_by_slow + caused_by_fast));
 	return 0;
 }
