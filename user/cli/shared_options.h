@@ -7,9 +7,6 @@
 #include "process/node.h"
 #include "process/selector.h"
 
-/* Of a continuous engine. Several times what a large node takes, so that only a storm sheds detail.
- */
-
 struct shared_options {
 	GArray *pids; /* pid_t, as given */
 	char *cgroup;

@@ -17,7 +17,7 @@ static const double MAX_SWEEP_SECONDS = 5;
 /* So each window of the daemon has some intervals in which it saw every switch. */
 static const double MAX_SKIPPED_SECONDS = 8;
 
-/* The programs' cost grows with the machine's switches. */
+/* Several times a large node's cost. The programs' part grows with the machine's switches. */
 static const double BUDGET_FOR_EACH_CPU = 0.02, MIN_DEFAULT_BUDGET = 0.1;
 
 double default_cpu_budget(void)
