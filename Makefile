@@ -28,11 +28,18 @@ LDLIBS_x86_64 := -lZydis -lpfm
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -DPROCESSOR_$(PROCESSOR) -Iinclude \
 	-Ibpf $(IN_SYSROOT) -isystem $(SYSROOT)/usr/include/$(MULTIARCH)
 
-# The files that each processor has to itself. Only x86-64 looks into runtimes and cache lines.
+# The files that each processor has to itself.
 ALL_SOURCES := $(sort $(shell find user -name '*.c'))
 ONLY_arm64 := $(filter %_arm64.c,$(ALL_SOURCES))
-ONLY_x86_64 := $(filter-out %/presence.c user/runtime/native/% $(ONLY_arm64),$(wildcard user/runtime/*/*.c)) \
-	$(filter %_x86_64.c user/cacheline/%,$(ALL_SOURCES))
+ONLY_x86_64 := $(filter %_x86_64.c,$(ALL_SOURCES))
+
+ONLY_x86_64 += $(filter-out %/presence.c $(ONLY_arm64),$(wildcard user/runtime/jvm/*.c user/cacheline/*.c))
+
+ONLY_x86_64 += $(filter-out %/presence.c $(ONLY_arm64),$(wildcard user/runtime/go/*.c))
+
+ONLY_x86_64 += $(filter-out $(ONLY_arm64),$(wildcard user/runtime/rust/*.c))
+
+ONLY_x86_64 += $(filter-out %/presence.c $(ONLY_arm64),$(wildcard user/runtime/ruby/*.c user/runtime/python/*.c))
 
 BPF_SOURCES := $(wildcard bpf/*/*.bpf.c)
 USER_SOURCES := $(sort $(filter-out $(ONLY_x86_64) $(ONLY_arm64),$(ALL_SOURCES)) $(ONLY_$(PROCESSOR)))
@@ -50,7 +57,8 @@ UNIT_TESTS := $(addprefix $(BUILD)/unit/,tests $(UNIT_APART))
 UNIT_SUPPORT := $(filter-out %_test.c,$(UNIT_SOURCES)) $(filter-out user/cli/main.c,$(USER_SOURCES))
 SANITIZED_OBJECTS := $(patsubst %.c,$(BUILD)/sanitized/%.o,$(UNIT_SOURCES) $(USER_SOURCES))
 # arm64's unwinder is pure, so it is tested here, in place of this processor's.
-ARM64_UNWINDER := $(addprefix user/symbols/,cfi.c code_arm64.c epilogue.c unwind_step.c)
+ARM64_UNWINDER := $(addprefix user/symbols/,cfi.c code_arm64.c epilogue.c instruction_arm64.c \
+	unwind_step.c)
 ARM64_UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/sanitized-arm64/%.o,$(ARM64_UNWINDER) \
 	tests/unit/code_arm64_test.c)
 FOR_ARM64 = $(subst -DPROCESSOR_$(PROCESSOR),-DPROCESSOR_arm64,$(1))

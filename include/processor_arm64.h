@@ -8,7 +8,6 @@
 /* Of Linux 5. Before it, this processor's BPF has no atomic operation but an addition. */
 #define OLDEST_KERNEL_MINOR 18
 #define HAS_LINK_REGISTER 1
-#define READS_RUNTIMES 0
 #define SEARCHES_LINES 0
 
 enum user_reg {

@@ -8,7 +8,6 @@
 /* Of Linux 5. */
 #define OLDEST_KERNEL_MINOR 15
 #define HAS_LINK_REGISTER 0
-#define READS_RUNTIMES 1
 #define SEARCHES_LINES 1
 
 enum user_reg {

@@ -66,7 +66,7 @@ int on_acquisition(struct perf_context *context)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct watched_thread *thread = watched(task);
 
-	if (!READS_RUNTIMES || !thread)
+	if (!thread)
 		return 1;
 
 	__u64 now = bpf_ktime_get_ns();

@@ -46,8 +46,6 @@ int copy_runtime_config(struct watched_thread *thread);
 /* For the current thread. NULL in a native process. */
 static __always_inline struct runtime_config *runtime_of(struct watched_thread *thread)
 {
-	if (!READS_RUNTIMES)
-		return NULL;
 	if (thread->config_as_of != READ_ONCE(control.runtime_changes))
 		copy_runtime_config(thread);
 

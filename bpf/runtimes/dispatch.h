@@ -20,4 +20,4 @@
 	((config) ? DISPATCH((config)->runtime, hook, config, __VA_ARGS__) : 0)
 
 #define CALL_THREAD_RUNTIME(hook, thread, ...) \
-	(READS_RUNTIMES ? DISPATCH((thread)->runtime.id, hook, thread, ##__VA_ARGS__) : 0)
+	DISPATCH((thread)->runtime.id, hook, thread, ##__VA_ARGS__)

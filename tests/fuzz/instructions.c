@@ -2,7 +2,7 @@
 #include "cacheline/sites_x86_64.h"
 #include "fuzz.h"
 #include "runtime/jvm/frame_state_x86_64.h"
-#include "symbols/loads_x86_64.h"
+#include "symbols/loads.h"
 #include "target.h"
 
 HARNESS(instructions)

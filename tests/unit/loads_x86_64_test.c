@@ -1,6 +1,6 @@
 /* What a function would read, from its machine code. */
 #include "ruby_heap.h"
-#include "symbols/loads_x86_64.h"
+#include "symbols/loads.h"
 
 static const GArray *loads_of(const uint8_t *code, size_t size, uint64_t global)
 {

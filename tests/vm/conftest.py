@@ -85,9 +85,19 @@ def old_guest(boot):
 
 
 @pytest.fixture(scope="session")
-def arm64(boot):
+def boot_arm64(boot):
+    """Takes a script's name, and a function that adds what else it needs to the guest's root."""
     if not (initramfs.ARM64_BUILD / "waitwho").exists():
         pytest.fail("nothing to test: run `make arm64 arm64-workloads`", pytrace=False)
     with fetching("Linux 6.1 for arm64"):
         kernel = kernels.fetch_foreign("6.1", "arm64", KERNELS, APT_LISTS)
-    return boot(ARM64, kernel, initramfs.for_arm64, "arm64")
+
+    def run(script, add):
+        return boot(ARM64, kernel, lambda root: (initramfs.for_arm64(root), add(root)), script)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def arm64(boot_arm64):
+    return boot_arm64("arm64", lambda root: initramfs.copy_from_sysroot(initramfs.ARM64_RUBY, root))

@@ -12,9 +12,9 @@ RUBY = Path("/usr/bin/ruby")
 RUBY_LIBRARIES = ["json", "monitor", "socket", "timeout"]
 MUSL_LOADER = Path("/lib/ld-musl-x86_64.so.1")
 ARM64_BUILD = BUILD / "arm64"
-# Of the sysroot. Ruby's folders hold its standard library.
-ARM64_FILES = ["bin/busybox", "usr/bin/ruby*", "lib/ld-*", "lib/*-linux-*/*.so*",
-               "usr/lib/*-linux-gnu/*.so*", "usr/lib/*-linux-gnu/ruby", "usr/lib/ruby/3*"]
+# Of the sysroot.
+ARM64_FILES = ["bin/busybox", "lib/ld-*", "lib/*-linux-*/*.so*", "usr/lib/*-linux-gnu/*.so*"]
+ARM64_RUBY = ["usr/bin/ruby*", "usr/lib/*-linux-gnu/ruby", "usr/lib/ruby/3*"]
 
 
 def output(*command):
@@ -77,10 +77,14 @@ def with_runtimes(root):
     add_libraries([*(path for path in ruby if path.suffix != ".rb"), *add_java(root)], root)
 
 
-def for_arm64(root):
+def copy_from_sysroot(patterns, root):
     sysroot = ARM64_BUILD / "sysroot"
-    paths = [path.relative_to(sysroot) for pattern in ARM64_FILES for path in sysroot.glob(pattern)]
+    paths = [path.relative_to(sysroot) for pattern in patterns for path in sysroot.glob(pattern)]
     subprocess.run(["cp", "--archive", "--parents", *paths, root], cwd=sysroot, check=True)
+
+
+def for_arm64(root):
+    copy_from_sysroot(ARM64_FILES, root)
     add_waitwho(ARM64_BUILD / "waitwho", ARM64_BUILD / "workloads", root)
 
 

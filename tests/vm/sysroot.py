@@ -10,6 +10,9 @@ from archives import HOST_SUITE, Archive, Unavailable, unpack
 
 INSTALL_DEPS = Path(__file__).resolve().parents[2] / "deploy/install-deps.sh"
 FOR_THE_GUEST = ["busybox", "musl-dev", "ruby"]
+# Without what they depend on, which is here already or serves only their graphics and tools.
+RUNTIMES = ["openjdk-17-jre-headless", "libstdc++6", "python3.11-minimal", "libpython3.11-minimal",
+            "libpython3.11-stdlib", "libexpat1", "libstd-rust-dev"]
 # Development packages depend on compilers and scripts, for which the host has its own.
 TOOLS = re.compile(r"(lib)?(python|binutils|ctf|gprofng|pkg-?conf|(a|l|t|ub|hwa)san|isl|mp[fc]|cc1)"
                    r"|cpp|gcc|libgcc-\d+-dev|dpkg|tar$|debconf|.*-(bin|data)$")
@@ -34,7 +37,7 @@ def build(root, cache):
                 if not TOOLS.match(package)]
     shutil.rmtree(root, ignore_errors=True)
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
-        archive.apt("apt-get", "download", *packages, cwd=scratch)
+        archive.apt("apt-get", "download", *{*packages, *RUNTIMES}, cwd=scratch)
         unpack(Path(scratch).glob("*.deb"), root)
     keep_links_inside(root)
 

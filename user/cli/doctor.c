@@ -110,10 +110,6 @@ static void check_probes(struct checkup *checkup)
 
 static void check_processor(struct checkup *checkup)
 {
-	if (!READS_RUNTIMES)
-		note(checkup, LIMITED, "Ruby and the JVM, on " PROCESSOR_NAME,
-		     "They get native analysis only.\n"
-		     "Their frames, locks and pauses, and the rb_mutex_lock probe, need x86-64.");
 	if (!SEARCHES_LINES)
 		note(checkup, LIMITED, "Cache lines, on " PROCESSOR_NAME,
 		     "The search, by the tick or by hardware counters, needs x86-64.");
@@ -251,8 +247,7 @@ int run_doctor(char **arguments)
 	if (checkup.worst != FAILS)
 		check_probes(&checkup);
 	check_processor(&checkup);
-	if (READS_RUNTIMES)
-		check_lock_probe(&checkup);
+	check_lock_probe(&checkup);
 	check_file_access(&checkup);
 	check_processes(&checkup, pids);
 	print_blank(&checkup.printer);

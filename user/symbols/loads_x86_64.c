@@ -1,4 +1,4 @@
-#include "symbols/loads_x86_64.h"
+#include "symbols/loads.h"
 
 #include "symbols/instruction_x86_64.h"
 

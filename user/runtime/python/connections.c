@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "database/clients_x86_64.h"
+#include "database/clients.h"
 #include "runtime/python/names.h"
 #include "runtime/python/values.h"
 

@@ -6,7 +6,7 @@
 #include "runtime/ruby/classes.h"
 #include "runtime/ruby/frames.h"
 #include "runtime/ruby/presence.h"
-#include "symbols/loads_x86_64.h"
+#include "symbols/loads.h"
 
 #define MAX_ROOT_BYTES 4096
 /* The ends of a list change under the reader, but not at every look. */

@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "database/clients_x86_64.h"
+#include "database/clients.h"
 #include "runtime/ruby/classes.h"
 
 #define MAX_WRAPPERS 4

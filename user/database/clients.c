@@ -1,6 +1,6 @@
-#include "database/clients_x86_64.h"
+#include "database/clients.h"
 
-#include "symbols/loads_x86_64.h"
+#include "symbols/loads.h"
 
 /* In the MYSQL of MySQL's client library and of MariaDB's. */
 #define MYSQL_DESCRIPTOR 40
