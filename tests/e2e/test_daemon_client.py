@@ -2,9 +2,11 @@
 import contextlib
 import http.server
 import os
+import select
 import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import tempfile
 import threading
@@ -205,6 +207,51 @@ def other_server(status):
 def test_another_server_is_not_taken_for_a_daemon(status):
     with other_server(status) as address:
         check_refusal(waitwho("profile", "--daemon", address), CANNOT_PROFILE, "no waitwho daemon")
+
+
+def relay(listener, context, port):
+    """Passes one client's bytes on, and the answer back."""
+    with contextlib.suppress(OSError), \
+            context.wrap_socket(listener.accept()[0], server_side=True) as client, \
+            socket.create_connection(("127.0.0.1", port)) as daemon:
+        while ready := select.select([client, daemon], [], [], TIMEOUT)[0]:
+            if not (data := ready[0].recv(65536)):
+                return
+            (daemon if ready[0] is client else client).sendall(data)
+
+
+@pytest.mark.parametrize("host, is_trusted, refusal", [
+    ("localhost", True, None), ("127.0.0.1", True, "IP address mismatch"),
+    ("localhost", False, "not trusted")])
+def test_https_by_way_of_a_proxy(site, tmp_path, host, is_trusted, refusal):
+    key, certificate = tmp_path / "key", tmp_path / "certificate"
+    output_of(run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj",
+                   "/CN=localhost", "-keyout", key, "-out", certificate]))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=relay, args=(listener, context, site.daemon.port),
+                         daemon=True).start()
+        result = waitwho("profile", "--daemon", f"https://{host}:{listener.getsockname()[1]}",
+                         "-d300ms", env={"SSL_CERT_FILE": str(certificate)} if is_trusted else {})
+    if refusal:
+        check_refusal(result, CANNOT_PROFILE, refusal)
+    else:
+        assert "CRITICAL" in output_of(result)
+
+
+def test_a_second_signal_gives_up_on_a_silent_server(lab):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(TIMEOUT)
+        client = lab.spawn([WAITWHO, "profile", "--daemon", listener.getsockname()[1], "-d10m"],
+                           stderr=subprocess.PIPE)
+        with listener.accept()[0] as connection, connection.makefile("rb") as request:
+            assert next(request).startswith(b"GET /profile?") and b"\r\n" in request
+            client.send_signal(signal.SIGINT)
+            assert next(request) == b"\r\n"
+            client.send_signal(signal.SIGINT)
+            assert b"interrupted" in client.communicate(timeout=TIMEOUT)[1]
+    assert client.returncode == CANNOT_PROFILE
 
 
 def test_the_daemons_refusals_are_passed_on(site):

@@ -1,14 +1,16 @@
 """`waitwho top`, in tmux."""
+import os
 import re
 import shlex
 import shutil
+import signal
 import time
 
 import pytest
 
 from daemon import Daemon
 from family import renamed
-from harness import WAITWHO, output_of, pid_list, run, wait_until, waitwho
+from harness import WAITWHO, children_of, output_of, pid_list, run, wait_until, waitwho
 from report import Report
 
 HOSTILE = "\x1b]0;x\a\u754c\u754c"
@@ -126,3 +128,23 @@ def test_it_says_when_the_daemon_is_gone(lab, tmp_path, pids):
 def test_without_a_terminal_it_says_what_to_use(pids):
     result = waitwho("top", pids["idle"])
     assert (result.returncode, result.stdout) == (1, "") and "needs a terminal" in result.stderr
+
+
+@pytest.mark.parametrize("keys, selected", [
+    (["End"], "idle"), (["End", "Up"], "deadlock"), (["NPage", "Home", "Down", "Down"], "convoy"),
+    (["End", "PPage", "F5", "C-Right", "Down", "Down"], "convoy")])
+def test_the_keys_that_move(lab, tmp_path, daemon, pids, keys, selected):
+    top = Terminal(lab, tmp_path, "--daemon", daemon.address)
+    top.wait_for("CRITICAL.*WARNING.*q quit")
+    top.press(*keys, "Enter")
+    top.wait_for(f"pid {pids[selected]}, .*watched for.*Esc back")
+
+
+def test_a_signal_leaves_the_terminal_as_it_was(lab, tmp_path, daemon):
+    top = Terminal(lab, tmp_path, "--daemon", daemon.address)
+    top.wait_for("q quit")
+    shell, terminal = top.tmux("display", "-p", "#{pane_pid} #{pane_tty}").split()
+    os.kill(*children_of(int(shell)), signal.SIGTERM)
+    top.wait_for("ended with 143")
+    assert top.tmux("display", "-p", "#{alternate_on} #{cursor_flag} #{wrap_flag}") == "0 1 1\n"
+    assert {"echo", "icanon"} <= set(output_of(run(["stty", "-aF", terminal])).split())

@@ -1,20 +1,33 @@
 #include "top/screen.h"
 
-#define NCURSES_NOMACROS
-#define NCURSES_WIDECHAR 1
-#include <curses.h>
-#include <locale.h>
+#include <errno.h>
 #include <poll.h>
-#include <termcap.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "base/words.h"
 
-#define KEY_MILLISECONDS 100
-#define ESCAPE_MILLISECONDS 50
-#define CONTROL_C 3
-#define ESCAPE 27
-#define DELETE 127
+/* For a terminal that does not know its size, as on a serial line. */
+#define DEFAULT_ROWS 24
+#define DEFAULT_COLUMNS 80
+
+/* The alternate screen, with no cursor and no wrapping. */
+#define ENTER "\033[?1049h\033[?25l\033[?7l"
+#define LEAVE "\033[m\033[?7h\033[?25h\033[999H\033[2K\033[?1049l"
+
+/* Global, since a signal handler has no other way to it. */
+static struct {
+	struct termios cooked;
+	struct keyboard keyboard;
+	bool has_colour;
+	int rows, columns;
+	/* For each row, its text with its escapes, or NULL. */
+	GPtrArray *wanted, *shown;
+	volatile sig_atomic_t was_stopped;
+} screen;
 
 bool screen_check(GError **error)
 {
@@ -23,104 +36,150 @@ bool screen_check(GError **error)
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return fail(error, "top needs a terminal\nGive ssh or kubectl exec a -t. For a "
 				   "script, use `waitwho findings` or `waitwho profile`.");
-	return (tgetent(NULL, type) == 1 && tgetstr("cm", NULL)) ||
+	return (*type && strcmp(type, "dumb") != 0) ||
 	       fail(error,
-		    "the terminal type \"%s\" is unknown here, or cannot draw a screen\nSet "
-		    "another, as in TERM=xterm.",
+		    "the terminal type \"%s\" cannot draw a screen\nSet another, as in TERM=xterm.",
 		    type);
 }
 
-void screen_open(bool has_colour)
+static void put(const char *text)
 {
-	static const short colours[] = {
-		[INK_RED] = COLOR_RED, [INK_YELLOW] = COLOR_YELLOW, [INK_GREEN] = COLOR_GREEN};
+	while (*text) {
+		ssize_t count = write(STDOUT_FILENO, text, strlen(text));
 
-	/* The reports are UTF-8 too, whatever the locale. */
-	(void)setlocale(LC_CTYPE, "C.UTF-8");
-	initscr();
-	raw();
-	noecho();
-	nodelay(stdscr, true);
-	keypad(stdscr, true);
-	curs_set(0);
-	set_escdelay(ESCAPE_MILLISECONDS);
-	if (!has_colour || start_color() == ERR || use_default_colors() == ERR)
-		return;
-	for (int ink = INK_RED; ink <= INK_GREEN; ink++)
-		init_pair((short)ink, colours[ink], -1);
+		if (count >= 0)
+			text += count;
+		else if (errno == EAGAIN || errno == EINTR)
+			poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, -1);
+		else
+			return;
+	}
+}
+
+static void take_terminal(void)
+{
+	struct termios raw = screen.cooked;
+
+	raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO | ISIG | IEXTEN);
+	raw.c_iflag &= ~(tcflag_t)(IXON | BRKINT);
+	raw.c_cc[VMIN] = 1;
+	raw.c_cc[VTIME] = 0;
+	tcsetattr(STDIN_FILENO, TCSANOW, &raw);
+	put(ENTER);
 }
 
 void screen_close(void)
 {
-	endwin();
+	put(LEAVE);
+	tcsetattr(STDIN_FILENO, TCSANOW, &screen.cooked);
+}
+
+static void on_signal(int number)
+{
+	int problem = errno;
+
+	screen_close();
+	if (number == SIGTSTP) {
+		(void)raise(SIGSTOP);
+		take_terminal();
+		screen.was_stopped = true;
+	} else {
+		(void)signal(number, SIG_DFL);
+		(void)raise(number);
+	}
+	errno = problem;
+}
+
+/* Returns true if all must be drawn anew. */
+static bool follow_size(void)
+{
+	struct winsize size = {0};
+
+	ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+
+	int rows = size.ws_row ?: DEFAULT_ROWS, columns = size.ws_col ?: DEFAULT_COLUMNS;
+
+	if (rows == screen.rows && columns == screen.columns && !screen.was_stopped)
+		return false;
+	screen.was_stopped = false;
+	screen.rows = rows;
+	screen.columns = columns;
+	g_ptr_array_set_size(screen.shown, 0);
+	g_ptr_array_set_size(screen.shown, rows);
+	put("\033[2J");
+	return true;
+}
+
+void screen_open(bool has_colour)
+{
+	static const int signals[] = {SIGINT, SIGTERM, SIGQUIT, SIGTSTP};
+
+	screen.keyboard.descriptor = STDIN_FILENO;
+	screen.has_colour = has_colour;
+	screen.wanted = g_ptr_array_new_with_free_func(g_free);
+	screen.shown = g_ptr_array_new_with_free_func(g_free);
+	tcgetattr(STDIN_FILENO, &screen.cooked);
+	for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
+		sigaction(signals[i],
+			  &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
+			  NULL);
+	take_terminal();
+	follow_size();
 }
 
 int screen_rows(void)
 {
-	return LINES;
+	return screen.rows;
 }
 
 int screen_columns(void)
 {
-	return COLS;
-}
-
-static int function_key(wint_t key)
-{
-	static const int keys[][2] = {
-		{KEY_UP, PRESSED_UP},	      {KEY_DOWN, PRESSED_DOWN},
-		{KEY_PPAGE, PRESSED_PAGE_UP}, {KEY_NPAGE, PRESSED_PAGE_DOWN},
-		{KEY_HOME, PRESSED_HOME},     {KEY_END, PRESSED_END},
-		{KEY_ENTER, PRESSED_ENTER},   {KEY_BACKSPACE, PRESSED_BACKSPACE}};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-		if ((int)key == keys[i][0])
-			return keys[i][1];
-	return PRESSED_OTHER;
+	return screen.columns;
 }
 
 int screen_key(int descriptor)
 {
-	struct pollfd waited[] = {{STDIN_FILENO, POLLIN, 0}, {descriptor, POLLIN, 0}};
-	wint_t key;
-	int kind = get_wch(&key);
-
-	if (kind == ERR) {
-		poll(waited, G_N_ELEMENTS(waited), KEY_MILLISECONDS);
-		return waited[0].revents & (POLLHUP | POLLERR | POLLNVAL) ? PRESSED_QUIT
-									  : PRESSED_NOTHING;
-	}
-	if (kind == KEY_CODE_YES)
-		return function_key(key);
-	if (key == CONTROL_C)
-		return PRESSED_QUIT;
-	if (key == '\n' || key == '\r')
-		return PRESSED_ENTER;
-	if (key == '\b' || key == DELETE)
-		return PRESSED_BACKSPACE;
-	return key == ESCAPE ? PRESSED_ESCAPE : (int)key;
+	return follow_size() ? PRESSED_OTHER : keyboard_read(&screen.keyboard, descriptor);
 }
 
 void screen_erase(void)
 {
-	erase();
+	g_ptr_array_set_size(screen.wanted, 0);
+	g_ptr_array_set_size(screen.wanted, screen.rows);
+}
+
+static const char *style_of(enum ink ink)
+{
+	static const char *const colours[] = {
+		[INK_RED] = "1;31", [INK_YELLOW] = "1;33", [INK_GREEN] = "1;32"};
+
+	if (ink == INK_PLAIN || ink == INK_DIM)
+		return ink == INK_DIM ? "2" : "0";
+	return screen.has_colour && ink >= INK_RED && ink <= INK_GREEN ? colours[ink] : "1";
 }
 
 void screen_line(int row, const char *text, enum ink ink, bool is_reversed)
 {
-	attr_t style = (ink == INK_DIM	   ? A_DIM
-			: ink == INK_PLAIN ? A_NORMAL
-					   : A_BOLD) |
-		       (is_reversed ? A_REVERSE : A_NORMAL);
-
-	if (move(row, 0) == ERR)
+	if (row < 0 || row >= screen.rows)
 		return;
-	addnstr(text, (int)(words_fit(text, COLS) - text));
-	mvchgat(row, 0, -1, style, (short)(ink >= INK_RED && COLOR_PAIRS > INK_GREEN ? ink : 0),
-		NULL);
+	g_free(screen.wanted->pdata[row]);
+	/* A reversed line is a bar across the screen, with the text on it. */
+	screen.wanted->pdata[row] =
+		g_strdup_printf("\033[%s%sm%*s\r%.*s\033[m", style_of(ink), is_reversed ? ";7" : "",
+				is_reversed ? screen.columns : 0, "",
+				(int)(words_fit(text, screen.columns) - text), text);
 }
 
 void screen_show(void)
 {
-	refresh();
+	g_autoptr(GString) changes = g_string_new("");
+	GPtrArray *wanted = screen.wanted;
+
+	for (int row = 0; row < screen.rows; row++)
+		if (g_strcmp0(wanted->pdata[row], screen.shown->pdata[row]) != 0)
+			g_string_append_printf(changes, "\033[%dH\033[2K%s", row + 1,
+					       (const char *)wanted->pdata[row] ?: "");
+	put(changes->str);
+	screen.wanted = screen.shown;
+	screen.shown = wanted;
 }

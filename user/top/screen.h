@@ -1,23 +1,8 @@
-/* The terminal, by way of ncurses. */
+/* The terminal, by ANSI escapes and in UTF-8, so that it needs no terminfo and no locale. */
 #pragma once
 
 #include "report/printer.h"
-
-/* Any other key is its character. */
-enum {
-	PRESSED_NOTHING = -100,
-	PRESSED_UP,
-	PRESSED_DOWN,
-	PRESSED_PAGE_UP,
-	PRESSED_PAGE_DOWN,
-	PRESSED_HOME,
-	PRESSED_END,
-	PRESSED_ENTER,
-	PRESSED_ESCAPE,
-	PRESSED_BACKSPACE,
-	PRESSED_OTHER, /* or the terminal has a new size */
-	PRESSED_QUIT,  /* Ctrl-C, or the terminal is gone */
-};
+#include "top/keys.h"
 
 /* Says now whether screen_open can work, and draws nothing. */
 bool screen_check(GError **error);
