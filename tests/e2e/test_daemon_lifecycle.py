@@ -107,7 +107,9 @@ def test_it_refuses_when_every_pid_is_gone():
 
 
 def test_no_privileges(pid):
-    check_refusal(pid, [], CANNOT_PROFILE, "CAP_[A-Z]+", under=NO_CAPABILITIES)
+    result = waitwho("daemon", "--pid", pid, "--listen", "127.0.0.1:0", under=NO_CAPABILITIES)
+    assert (result.returncode, result.stdout) == (CANNOT_PROFILE, "")
+    assert re.fullmatch(r"waitwho: .*CAP_[A-Z]+.* with sudo.*\n", result.stderr)
 
 
 def test_the_command_line_wins(lab, pid):

@@ -12,7 +12,8 @@ def reason(guest):
 def test_it_is_refused_with_the_reason(old_guest, run):
     cause, fix = reason(old_guest)
     assert old_guest.status(run) == 1
-    assert old_guest.read(f"{run}.stderr").splitlines() == [f"waitwho: {cause}", fix]
+    between = ". " if run == "daemon" else "\n"
+    assert old_guest.read(f"{run}.stderr") == f"waitwho: {cause}{between}{fix}\n"
     assert old_guest.read(f"{run}.stdout") == ""
 
 
@@ -24,4 +25,4 @@ def test_a_command_is_not_started(old_guest):
 def test_doctor_fails_with_the_reason(old_guest):
     lines = [" ".join(line.split()) for line in old_guest.read("doctor.stdout").splitlines()]
     assert old_guest.status("doctor") == 1
-    assert lines[:3] == ["FAILED Linux 5.15 or later", *reason(old_guest)]
+    assert lines[1:4] == ["FAILED Linux 5.15 or later", *reason(old_guest)]

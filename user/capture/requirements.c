@@ -4,14 +4,19 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "capture/seccomp.h"
 #include "processor.h"
 
 #define OLDEST_MAJOR 5
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+/* gVisor gives this as the date of its build, in every release. */
+#define GVISOR_VERSION "#1 SMP Sun Jan 10 15:06:54 PST 2016"
+#define FIRST_USER_NAMESPACE_INODE 0xEFFFFFFDU
 
 static bool is_at_least(const char *release, int wanted_major, int wanted_minor)
 {
@@ -35,6 +40,18 @@ bool kernel_is_supported(const char *release)
 	/* Red Hat's 5.14 carries the BPF of much later kernels. */
 	return is_at_least(release, OLDEST_MAJOR, OLDEST_KERNEL_MINOR) ||
 	       (is_at_least(release, 5, 14) && strstr(release, ".el9"));
+}
+
+static bool check_gvisor(GError **error)
+{
+	struct utsname system;
+
+	uname(&system);
+	return (strcmp(system.version, GVISOR_VERSION) != 0 && !strstr(system.release, "gvisor")) ||
+	       fail(error,
+		    "this is a gVisor sandbox, which has no BPF tracing\n"
+		    "Run waitwho, and what it is to watch, with another runtime such as runc: "
+		    "remove the pod's runtimeClassName, or Docker's --runtime=runsc.");
 }
 
 static bool check_kernel(GError **error)
@@ -83,6 +100,34 @@ static bool check_capabilities(GError **error)
 		    missing->str + 2);
 }
 
+/* Some kernels refuse bpf() to any other process, just as a filter would. */
+static bool may_use_bpf(void)
+{
+	struct stat users;
+
+	return (has_capability(CAP_SYS_ADMIN) || has_capability(CAP_BPF)) &&
+	       (stat("/proc/self/ns/user", &users) || users.st_ino == FIRST_USER_NAMESPACE_INODE);
+}
+
+/* It runs without perf events, if their refusal is an error and no more. */
+static bool check_seccomp(GError **error)
+{
+	enum seccomp_action action = seccomp_on_bpf();
+
+	if (action == SECCOMP_KILLS || (action == SECCOMP_REFUSES && may_use_bpf()))
+		return fail(error, "a seccomp profile forbids the system call bpf\n" SECCOMP_FIX);
+	return seccomp_on_perf_events() != SECCOMP_KILLS ||
+	       fail(error, "a seccomp profile kills a process that calls "
+			   "perf_event_open\n" SECCOMP_FIX);
+}
+
+const char *tick_fix(void)
+{
+	return seccomp_on_perf_events() == SECCOMP_REFUSES
+		       ? "A seccomp profile forbids the system call perf_event_open. " SECCOMP_FIX
+		       : "Add CAP_SYS_ADMIN, or set kernel.perf_event_paranoid to 2 or less.";
+}
+
 /* By a trial, since a container has no /sys/kernel/security. Any other refusal is met later. */
 static bool check_lockdown(GError **error)
 {
@@ -118,12 +163,14 @@ static bool check_proc(GError **error)
 const struct requirement *capture_requirements(void)
 {
 	static const struct requirement requirements[] = {
-		{"Linux 5." G_STRINGIFY(OLDEST_KERNEL_MINOR) " or later", check_kernel},
-		{"Kernel type information (BTF)", check_btf},
-		{"CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE", check_capabilities},
-		{"No lockdown against BPF", check_lockdown},
-		{"/proc of this pid namespace", check_proc},
-		{NULL, NULL},
+		{"No gVisor sandbox", check_gvisor, .ends_checks = true},
+		{"Linux 5." G_STRINGIFY(OLDEST_KERNEL_MINOR) " or later", .check = check_kernel},
+		{"Kernel type information (BTF)", .check = check_btf},
+		{"CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE", .check = check_capabilities},
+		{"No seccomp rule against BPF", check_seccomp, .ends_checks = true},
+		{"No lockdown against BPF", .check = check_lockdown},
+		{"/proc of this pid namespace", .check = check_proc},
+		{0},
 	};
 
 	return requirements;

@@ -1,4 +1,4 @@
-/* What the BPF programs need of the machine. Each check takes microseconds and loads nothing. */
+/* What the BPF programs need of the machine. Each check is quick, and attaches nothing. */
 #pragma once
 
 #include "base/base.h"
@@ -6,6 +6,7 @@
 struct requirement {
 	const char *title;
 	bool (*check)(GError **error);
+	bool ends_checks; /* if it fails, since the others would mislead, or be fatal */
 };
 
 /* The requirements, most basic first. The list ends with a NULL title. */
@@ -13,6 +14,9 @@ const struct requirement *capture_requirements(void);
 
 /* Stops at the first that is not met. */
 bool check_requirements(GError **error);
+
+/* What to do if the tick cannot start, in sentences. */
+const char *tick_fix(void);
 
 /* True if `release`, as uname gives it, is that of a supported kernel. */
 bool kernel_is_supported(const char *release);

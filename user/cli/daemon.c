@@ -136,6 +136,20 @@ static void note_absence(struct node *node, struct selector *selector, GPtrArray
 						       absence->message));
 }
 
+/* A log's last line is often all that is shown of a pod or a unit, so it has the fix too. */
+static bool check_machine(GError **error)
+{
+	g_autoptr(GError) problem = NULL;
+
+	if (check_requirements(&problem))
+		return true;
+
+	g_auto(GStrv) lines = g_strsplit(problem->message, "\n", 0);
+	g_autofree char *line = g_strjoinv(". ", lines);
+
+	return fail(error, "%s", line);
+}
+
 static bool check_call(struct daemon *daemon, GError **error)
 {
 	struct shared_options *shared = &daemon->options.shared;
@@ -147,7 +161,7 @@ static bool check_call(struct daemon *daemon, GError **error)
 		return false;
 	note_absence(shared->node, shared->selector, shared->notes);
 	print_notes(shared->notes);
-	return check_requirements(error) && check_readable(shared->pids, error);
+	return check_machine(error) && check_readable(shared->pids, error);
 }
 
 /* The port is taken first, so that a second daemon never attaches. */
@@ -190,6 +204,10 @@ static bool start(struct daemon *daemon, GError **error)
 	g_autofree char *processes = words_count(engine_live_processes(daemon->engine), "process");
 
 	fprintf(stderr, "waitwho: watching %s, and listening on http://%s\n", processes, address);
+	if (!engine_health(daemon->engine).has_tick)
+		fprintf(stderr,
+			"waitwho: the tick could not start, so a running holder has no stack. %s\n",
+			tick_fix());
 	return true;
 }
 

@@ -8,6 +8,7 @@
 #include "capture/capture.h"
 #include "capture/pmu.h"
 #include "capture/requirements.h"
+#include "capture/seccomp.h"
 #include "cli/arguments.h"
 #include "cli/cli.h"
 #include "cli/output.h"
@@ -91,10 +92,9 @@ static void check_probes(struct checkup *checkup)
 		return;
 
 	const char *problem = capture_tick_problem(capture);
-	g_autofree char *fix = g_strdup_printf(
-		"%s. Without it, a running holder has no stack and a GVL's or GIL's is not named.\n"
-		"Add CAP_SYS_ADMIN, or set kernel.perf_event_paranoid to 2 or less.",
-		problem ?: "");
+	g_autofree char *fix = g_strdup_printf("%s. Without it, a running holder has no stack and "
+					       "a GVL's or GIL's is not named.\n%s",
+					       problem ?: "", tick_fix());
 	bool has_tick = !problem;
 	bool has_futex = capture_arm_futex(capture, (uint32_t[MAX_FUTEX_PROBES]){0}, 1) == ARMED;
 
@@ -118,11 +118,13 @@ static void check_processor(struct checkup *checkup)
 static void check_lock_probe(struct checkup *checkup)
 {
 	int problem = breakpoint_problem();
-	g_autofree char *fix = g_strdup_printf(
-		"%s. Nothing shows where a Ruby lock was taken.\n"
-		"It needs hardware breakpoints and, if kernel.perf_event_paranoid is above 2, "
-		"CAP_SYS_ADMIN.",
-		breakpoint_problem_text(problem));
+	g_autofree char *fix = g_strdup_printf("%s. Nothing shows where a Ruby lock was taken.\n%s",
+					       breakpoint_problem_text(problem),
+					       seccomp_on_perf_events() == SECCOMP_REFUSES
+						       ? tick_fix()
+						       : "It needs hardware breakpoints and, if "
+							 "kernel.perf_event_paranoid is above 2, "
+							 "CAP_SYS_ADMIN.");
 
 	note(checkup, problem ? LIMITED : WORKS, "The rb_mutex_lock probe", problem ? fix : NULL);
 }
@@ -195,6 +197,24 @@ static void check_processes(struct checkup *checkup, const GArray *pids)
 		check_process(checkup, *pid, has_any);
 }
 
+static void check_all(struct checkup *checkup, const GArray *pids)
+{
+	for (const struct requirement *next = capture_requirements(); next->title; next++) {
+		g_autoptr(GError) error = NULL;
+
+		next->check(&error);
+		note_result(checkup, next->title, error);
+		if (error && next->ends_checks)
+			return;
+	}
+	if (checkup->worst != FAILS)
+		check_probes(checkup);
+	check_processor(checkup);
+	check_lock_probe(checkup);
+	check_file_access(checkup);
+	check_processes(checkup, pids);
+}
+
 static bool parse_options(char **arguments, GArray *pids, gboolean *wants_help, GError **error)
 {
 	g_auto(GStrv) texts = NULL;
@@ -239,17 +259,7 @@ int run_doctor(char **arguments)
 		return fputs(DOCTOR_HELP, stdout) == EOF;
 	/* The counters and the tick take descriptors for each CPU. */
 	raise_descriptor_limit();
-	for (const struct requirement *next = capture_requirements(); next->title; next++) {
-		next->check(&error);
-		note_result(&checkup, next->title, error);
-		g_clear_error(&error);
-	}
-	if (checkup.worst != FAILS)
-		check_probes(&checkup);
-	check_processor(&checkup);
-	check_lock_probe(&checkup);
-	check_file_access(&checkup);
-	check_processes(&checkup, pids);
+	check_all(&checkup, pids);
 	print_blank(&checkup.printer);
 	print_text(&checkup.printer, 0, INK_PLAIN, "%s", conclusions[checkup.worst]);
 	if (!output_write(NULL, text, &error))
