@@ -1,4 +1,4 @@
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD := build
 CLANG ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
@@ -15,7 +15,7 @@ PKG_CONFIG = $(if $(SYSROOT),PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 $(if $(CI),-Werror)
-LIBRARIES := libbpf libelf libdw zlib glib-2.0 jansson libmicrohttpd libcurl libprotobuf-c ncursesw
+LIBRARIES := libbpf libelf libdw zlib glib-2.0 jansson libmicrohttpd openssl libprotobuf-c
 # Expanded on use: `make deps` must work before pkg-config and the libraries are there.
 LIBRARY_FLAGS = $(IN_SYSROOT) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES) 2>/dev/null))
@@ -188,6 +188,11 @@ $(BUILD)/%.pb-c.o: $(BUILD)/%.pb-c.c
 PROTOCOL_USERS := $(patsubst %.c,%.o,user/report/pprof.c $(wildcard user/recording/*.c))
 $(foreach variant,/ /sanitized/ /fuzz/,$(PROTOCOL_USERS:%=$(BUILD)$(variant)%)): $(PROTOCOLS:=.h)
 $(BUILD)/user/capture/capture.o $(BUILD)/sanitized/user/capture/capture.o: $(SKELETON)
+$(BUILD)/user/symbols/demangle.o: private USER_FLAGS += -idirafter deploy/headers
+
+# So that a build from before an upgrade does not keep the old version.
+VERSION_USERS := $(patsubst %.c,%.o,$(shell grep -rl --include='*.c' WAITWHO_VERSION user))
+$(foreach variant,/ /sanitized/,$(VERSION_USERS:%=$(BUILD)$(variant)%)): Makefile
 
 # Parsing GLib's headers is a fifth of the work on most files, so it is done once.
 $(BUILD)/user/libraries.h.gch: VARIANT_FLAGS = $(HARDENING) $(CFLAGS)

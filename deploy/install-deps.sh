@@ -1,14 +1,15 @@
 #!/bin/sh
-# Installs the Debian packages that are missing for the build and for each purpose named: deb, demo,
-# tests, healthy, lint, fuzz, vm or cluster. The default is tests and lint. With nothing missing it
-# needs no root.
+# Installs the Debian packages that are missing for the build and for each purpose named: deb, arm64,
+# demo, tests, healthy, lint, fuzz, vm or cluster. The default is tests and lint. With nothing missing
+# it needs no root.
 set -eu
 
 build="make gcc libc6-dev linux-libc-dev pkg-config clang bpftool libbpf-dev libelf-dev libdw-dev
 	zlib1g-dev libglib2.0-dev libjansson-dev libiberty-dev libzydis-dev libmicrohttpd-dev
-	libcurl4-openssl-dev libprotobuf-c-dev protobuf-c-compiler libpfm4-dev esbuild node-d3-hierarchy
-	node-d3-array node-d3-scale node-d3-shape libncurses-dev"
+	libssl-dev libprotobuf-c-dev protobuf-c-compiler libpfm4-dev esbuild node-d3-hierarchy
+	node-d3-array node-d3-scale node-d3-shape"
 deb="dpkg-dev binutils"
+arm64="gcc-aarch64-linux-gnu python3"
 demo="ruby puma wrk ruby-railties ruby-activerecord ruby-pg postgresql postgresql-common util-linux"
 tests="g++ binutils musl-tools libcmocka-dev python3 python3-pytest python3-yaml util-linux mount
 	libbpf-tools linux-perf prometheus golang-go systemd strace curl iproute2 nftables"
@@ -36,6 +37,8 @@ tests="$tests openjdk-17-source"
 # What is installed is tried in each shell, and from a clone.
 tests="$tests $deb git man-db bash-completion zsh fish procps"
 tests="$tests chromium chromium-driver python3-selenium fonts-dejavu-core firefox-esr tmux"
+# Sandboxes in which waitwho cannot run, and a certificate for a proxy.
+tests="$tests runsc python3-seccomp openssl"
 healthy="nginx memcached libmemcached-tools hey etcd-server"
 # These have no service.
 healthy="$healthy apache2-bin libnetty-java"
@@ -50,6 +53,7 @@ for purpose; do
 	case $purpose in
 	build) ;;
 	deb) wanted="$wanted $deb" ;;
+	arm64) wanted="$wanted $arm64" ;;
 	demo) wanted="$wanted $demo" ;;
 	tests) wanted="$wanted $demo $tests" ;;
 	healthy) wanted="$wanted $demo $tests $healthy" ;;
@@ -58,16 +62,14 @@ for purpose; do
 	vm) wanted="$wanted $vm" ;;
 	cluster) wanted="$wanted $cluster" ;;
 	*)
-		echo "Usage: $0 [build|deb|demo|tests|healthy|lint|fuzz|vm|cluster]..." >&2
+		echo "Usage: $0 [build|deb|arm64|demo|tests|healthy|lint|fuzz|vm|cluster]..." >&2
 		exit 2
 		;;
 	esac
 done
 
 if ! command -v dpkg-query >/dev/null; then
-	echo "This is not Debian. Install the equivalents of these packages, then run make:" >&2
-	echo "$wanted" | xargs >&2
-	exit 0
+	exec "$(dirname "$0")/name-packages.sh" "$build" >&2
 fi
 
 installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')

@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: waitwho
     app.kubernetes.io/name: waitwho
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 value: 1000
 preemptionPolicy: Never
 description: Gets a node's free room before ordinary pods, but evicts none.
@@ -31,7 +31,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: waitwho
     app.kubernetes.io/name: waitwho
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   namespace: "waitwho"
 spec:
   selector:
@@ -47,7 +47,7 @@ spec:
       labels:
         app.kubernetes.io/instance: waitwho
         app.kubernetes.io/name: waitwho
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
         istio.io/dataplane-mode: none
         kuma.io/sidecar-injection: disabled
         sidecar.istio.io/inject: "false"
@@ -83,7 +83,7 @@ spec:
         - operator: Exists
       containers:
         - name: waitwho
-          image: "localhost/waitwho:0.1.0"
+          image: "localhost/waitwho:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - daemon

@@ -98,7 +98,7 @@ def test_values_work_as_people_type_them(tmp_path):
 @pytest.mark.parametrize("values, cause", [
     (["sysadmin=false"], "sysadmin"), (["mutexProbe=maybe"], "mutexProbe"), (["port=80"], "port"),
     (["longWait=soon"], "longWait"), (["podMonitor.enable=true"], "enable"),
-    (["image.repository=host:5000/waitwho:0.1.0"], "repository"),
+    (["image.repository=host:5000/waitwho:0.2.0"], "repository"),
     (["appArmorProfile.type=Localhost"], "localhostProfile"),
     (["token.value=a", "token.existingSecret=b"], "give one")])
 def test_a_wrong_value_is_refused_by_name(values, cause):

@@ -3,7 +3,8 @@
 NODE_MODULES ?= /usr/share/nodejs
 WEB_SOURCES := $(wildcard user/web/*.js user/web/style/*.css)
 WEB_ASSETS := $(addprefix $(BUILD)/web/,report.js.inc diff.js.inc live.js.inc style.css.inc)
-ESBUILD = NODE_PATH=$(NODE_MODULES) esbuild --bundle --minify --log-level=warning --target=es2020
+ESBUILD = NODE_PATH=$(NODE_MODULES) $(or $(wildcard $(NODE_MODULES)/.bin/esbuild),esbuild) \
+	--bundle --minify --log-level=warning --target=es2020
 D3_CREDIT := /* Includes parts of D3, copyright Mike Bostock, under the BSD 3-Clause licence. */
 
 $(BUILD)/web/%.js: user/web/%.js $(WEB_SOURCES)
