@@ -76,10 +76,12 @@ all: $(BUILD)/waitwho
 include user/web/web.mk
 -include deploy/install.mk
 -include deploy/manifest.mk
+-include deploy/portable.mk
 -include tests/workloads.mk
 -include tests/runtimes.mk
 -include tests/vm.mk
 -include tests/cluster.mk
+-include tests/portable.mk
 -include tests/healthy.mk
 -include tests/soak.mk
 -include tests/fuzz.mk
@@ -120,8 +122,8 @@ test-matrices: $(BUILD)/sanitized/waitwho workloads runtimes
 	$(RUN_TESTS) slow sanitized firefox $(RUNTIMES)
 
 # Apart from the matrices, whose timed tests an emulator would disturb.
-test-guests: guests cluster
-	$(RUN_TESTS) cluster kernels
+test-guests: guests cluster userlands
+	$(RUN_TESTS) cluster kernels portable
 
 # offcputime cannot find a process in another pid namespace, so the handoff runs in this one.
 bench: deps
@@ -134,7 +136,7 @@ bench: deps
 			status=1; \
 	done; exit $$status
 
-C_FILES = $(shell find bpf include user tests -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp')
+C_FILES = $(shell find bpf deploy include user tests -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp')
 JAVA_FILES = $(shell find tests -name '*.java')
 # The analyser gives up on a function after this many steps, a tenth of its default. Without
 # carets, clang prints no count of the warnings that it hid in system headers.
@@ -152,7 +154,7 @@ lint: deps
 	shellcheck .ci/run deploy/kubectl-waitwho $(wildcard deploy/debian/p*) \
 		deploy/completions/waitwho.bash $(shell find deploy tests -name '*.sh')
 	find deploy tests -name '*.rb' -o -name '*.ru' | xargs -n1 ruby -wc >/dev/null
-	find user tests -name '*.c' ! -name '*_arm64*' | $(TIDY) $(USER_FLAGS)
+	find deploy user tests -name '*.c' ! -name '*_arm64*' | $(TIDY) $(USER_FLAGS)
 	find user tests -name '*_arm64*.c' | $(TIDY) $(call FOR_ARM64,$(USER_FLAGS))
 	find tests -name '*.cc' -o -name '*.cpp' | $(TIDY) -std=c++17
 	find bpf -name '*.c' | $(TIDY) $(BPF_FLAGS)

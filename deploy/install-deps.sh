@@ -7,7 +7,7 @@ set -eu
 build="make gcc libc6-dev linux-libc-dev pkg-config clang bpftool libbpf-dev libelf-dev libdw-dev
 	zlib1g-dev libglib2.0-dev libjansson-dev libiberty-dev libzydis-dev libmicrohttpd-dev
 	libssl-dev libprotobuf-c-dev protobuf-c-compiler libpfm4-dev esbuild node-d3-hierarchy
-	node-d3-array node-d3-scale node-d3-shape"
+	node-d3-array node-d3-scale node-d3-shape libbz2-dev"
 deb="dpkg-dev binutils"
 arm64="gcc-aarch64-linux-gnu python3"
 demo="ruby puma wrk ruby-railties ruby-activerecord ruby-pg postgresql postgresql-common util-linux"

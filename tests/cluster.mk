@@ -4,7 +4,7 @@
 test-cluster: cluster
 	BUILD=$(BUILD) tests/cluster/run.sh
 
-cluster: all workloads
+cluster: all workloads portable
 	@deploy/install-deps.sh cluster
 	-apt-get update -qq
 	BUILD=$(BUILD) tests/cluster/prepare.sh

@@ -15,6 +15,7 @@ Usage: tests/run.py SUITE...
   postgres=VERSION  the same for a PostgreSQL from conda-forge
   firefox         the tests of the pages, in Firefox
   kernels         the guests: older kernels, and arm64
+  portable        the static file, in other roots and in a guest
   cluster         the image, the chart and the plugin
 """
 import concurrent.futures
@@ -127,6 +128,8 @@ def suite_jobs(suite, scratch):
         case ["kernels"]:
             return [Job(f"tests/vm on {name}", [*PYTEST, "-k", words, "tests/vm"], GUEST_CPUS)
                     for name, words in GUESTS.items()]
+        case ["portable"]:
+            return [Job("tests/portable", [*PYTEST, "tests/portable"], GUEST_CPUS)]
         case ["cluster"]:
             return [Job("tests/cluster", ["tests/cluster/run.sh", "-q"], GUEST_CPUS)]
     sys.exit(f'"{suite}" is no suite.\n\n{__doc__}')

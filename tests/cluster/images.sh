@@ -64,12 +64,15 @@ mkdir -p "$TMPDIR" "$out/images"
 mkdir -p /var/lib/containers
 mount -t tmpfs tmpfs /var/lib/containers
 buildah images --quiet localhost/base >/dev/null 2>&1 || make_base
-build waitwho deploy/Containerfile . &
+build waitwho deploy/Containerfile --build-context build="${BUILD:-build}/portable/amd64" .
+build waitwho-arm64 deploy/Containerfile --build-context build="${BUILD:-build}/portable/arm64" \
+	--platform linux/arm64 .
 build_test_images
-wait $!
-for image in waitwho shop pause; do
+for image in waitwho waitwho-arm64 shop pause; do
 	export_image $image
 done
+# The node loads all of images/.
+mv "$out/images/waitwho-arm64.tar" "$out"
 node=$(buildah from --pull-never localhost/node:test)
 rm -rf "$out/node"
 cp -a "$(buildah mount "$node")" "$out/node"

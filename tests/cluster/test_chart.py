@@ -152,12 +152,18 @@ def test_a_packaged_chart_stands_alone(tmp_path):
     assert "WaitwhoDeadlock" in output_of(call("helm", "template", package, *settings(*EVERYTHING)))
 
 
-def test_the_image_is_small_and_has_one_program():
-    archive = WORK / "images/waitwho.tar"
-    assert archive.stat().st_size < 40 << 20
-    with tarfile.open(archive) as image:
-        layer, = json.load(image.extractfile("manifest.json"))[0]["Layers"]
+@pytest.mark.parametrize("name, architecture", [("images/waitwho", "amd64"),
+                                                ("waitwho-arm64", "arm64")])
+def test_the_image_has_only_the_static_file_and_its_records(name, architecture):
+    with tarfile.open(WORK / f"{name}.tar") as image:
+        manifest, = json.load(image.extractfile("manifest.json"))
+        assert json.load(image.extractfile(manifest["Config"]))["architecture"] == architecture
+        layer, = manifest["Layers"]
         with tarfile.open(fileobj=image.extractfile(layer)) as root:
-            files = [member.name for member in root if member.isfile()]
-    assert [name for name in files if "bin/" in name] == ["usr/bin/waitwho"]
-    assert {"var/lib/dpkg/status.d/libc6", "usr/share/doc/libc6/copyright"} <= set(files)
+            files = {member.name: root.extractfile(member).read()
+                     for member in root if member.isfile()}
+    assert set(files) == {"usr/bin/waitwho", "usr/share/doc/waitwho/copyright", "etc/os-release",
+                          "var/lib/dpkg/status"}
+    built = WORK.parent / "portable" / architecture
+    assert files["usr/bin/waitwho"] == (built / "waitwho").read_bytes()
+    assert b"Source: glibc\n" in files["var/lib/dpkg/status"]

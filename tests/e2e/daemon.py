@@ -105,11 +105,11 @@ class Daemon:
     """
 
     def __init__(self, lab, *arguments, env=None, listen="127.0.0.1:0", under=(), stdout=None,
-                 ready=True):
+                 ready=True, program=(WAITWHO,)):
         self.output = lab.temporary_file()
         self.error_output = lab.temporary_file()
         self.process = lab.spawn(
-            [*under, WAITWHO, "daemon", *(["--listen", listen] if listen else []), *arguments],
+            [*under, *program, "daemon", *(["--listen", listen] if listen else []), *arguments],
             env=env, stdout=self.output if stdout is None else stdout, stderr=self.error_output)
         self.pid = self.process.pid
         self.address = wait_until(self.announced_address, "the daemon to listen")

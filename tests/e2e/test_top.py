@@ -1,8 +1,6 @@
 """`waitwho top`, in tmux."""
 import os
 import re
-import shlex
-import shutil
 import signal
 import time
 
@@ -10,42 +8,11 @@ import pytest
 
 from daemon import Daemon
 from family import renamed
-from harness import WAITWHO, children_of, output_of, pid_list, run, wait_until, waitwho
+from harness import children_of, output_of, pid_list, run, wait_until, waitwho
 from report import Report
+from terminal import Terminal
 
 HOSTILE = "\x1b]0;x\a\u754c\u754c"
-
-
-class Terminal:
-    def __init__(self, lab, directory, *arguments):
-        if not shutil.which("tmux"):
-            pytest.skip("tmux is not installed: run `make deps`")
-        self.socket = directory / "tmux"
-        lab.spawn(["tmux", "-S", self.socket, "-f", "/dev/null", "-u", "-D"])
-        wait_until(self.socket.exists, "tmux")
-        lab.callback(run, ["tmux", "-S", self.socket, "kill-server"])
-        command = shlex.join(map(str, [WAITWHO, "top", *arguments]))
-        self.tmux("new-session", "-d", "-x80", "-y24", "-c", directory,
-                  f'{command}; echo "ended with $?"; exec sleep 100')
-
-    def tmux(self, *arguments):
-        return output_of(run(["tmux", "-S", self.socket, "-u", *arguments]))
-
-    def press(self, *keys):
-        self.tmux("send-keys", *keys)
-
-    def screen(self):
-        return self.tmux("capture-pane", "-p")
-
-    def wait_for(self, pattern):
-        """Returns the whole screen."""
-        screens = []
-        try:
-            wait_until(lambda: screens.append(self.screen())
-                       or re.search(pattern, screens[-1], re.S), pattern)
-        except AssertionError as error:
-            raise AssertionError(screens[-1]) from error
-        return screens[-1]
 
 
 def pids_on(screen):
