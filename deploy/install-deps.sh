@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs the Debian packages that are missing for the build and for each purpose named: deb, arm64,
-# demo, tests, healthy, lint, fuzz, vm or cluster. The default is tests and lint. With nothing missing
-# it needs no root.
+# demo, tests, healthy, lint, fuzz, vm or cluster. The default is tests and lint on Debian 12, and only
+# the build elsewhere. With nothing missing it needs no root.
 set -eu
 
 build="make gcc libc6-dev linux-libc-dev pkg-config clang bpftool libbpf-dev libelf-dev libdw-dev
@@ -47,7 +47,12 @@ fuzz="libclang-rt-dev llvm"
 vm="qemu-system-x86 qemu-system-arm busybox cpio gcc-aarch64-linux-gnu"
 cluster="qemu-system-x86 busybox cpio buildah mmdebstrap kmod e2fsprogs openssl xz-utils"
 
-[ $# -gt 0 ] || set -- tests lint
+if [ $# = 0 ] && grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then
+	set -- tests lint
+elif [ $# = 0 ]; then
+	echo "The tests and the linters need Debian 12, so this is only about the build." >&2
+	set -- build
+fi
 wanted=$build
 for purpose; do
 	case $purpose in

@@ -64,5 +64,5 @@ Install what the build needs, and then build.${caveat:+ $caveat}
   npm install --prefix build/npm esbuild d3-array@3 d3-hierarchy@1 d3-scale@2 d3-shape@1
   make NODE_MODULES=build/npm/node_modules
 
-If your release has no Zydis 4, build that from its source. The demo and the tests need Debian 12.
+If your release has no Zydis 4, build that from its source.
 EOF

@@ -17,7 +17,7 @@ from harness import ROOT, run
 ])
 def test_it_names_that_ones_packages(tmp_path, release, advice):
     (tmp_path / "os-release").write_text(release)
-    for tool in "cat", "dirname", "echo", "xargs":
+    for tool in "cat", "dirname", "echo", "grep", "xargs":
         (tmp_path / tool).symlink_to(shutil.which(tool))
     result = run(["unshare", "--mount", "sh", "-c",
                   'mount --bind "$1/os-release" /etc/os-release && PATH=$1 exec "$2"', "sh",

@@ -26,8 +26,8 @@ def test_debian_13_builds_it_with_no_warning(root, deadlock):
     shutil.copytree(ROOT, root / "source", symlinks=True,
                     ignore=shutil.ignore_patterns(".git", "build"))
     subprocess.run([*APART, *inside(root), "env", "-i", "PATH=/usr/sbin:/usr/bin", "CI=true",
-                    "make", "-sC", "/source", "install", "portable", "ARCHITECTURES=amd64"],
-                   check=True)
+                    "make", "-sC", "/source", "deps", "install", "portable",
+                    "ARCHITECTURES=amd64"], check=True)
     check_finds_deadlock([*inside(root), "/usr/local/bin/waitwho"], deadlock)
     check_finds_deadlock([root / "source/build/portable/waitwho"], deadlock)
 
