@@ -51,6 +51,19 @@ static uint64_t bit_pattern(uint32_t word)
 	return rotation ? pattern >> rotation | pattern << (64 - rotation) : pattern;
 }
 
+/* A move of a field of bits. Only one that starts at the lowest bit scales an index. */
+static void decode_low_bits(uint32_t word, struct instruction_arm64 *out)
+{
+	uint32_t rotation = field(word, 16, 6), highest = field(word, 10, 6);
+
+	if (rotation && rotation <= highest)
+		return;
+	out->operation = OPERATION_AND;
+	out->base = register_or_zero(word, 5);
+	out->value = UINT64_MAX >> (63 - highest);
+	out->shift = -rotation % (8U * out->size);
+}
+
 static void decode_with_constant(uint32_t word, remote_addr address, struct instruction_arm64 *out)
 {
 	bool sets_flags = field(word, 29, 1);
@@ -76,6 +89,13 @@ static void decode_with_constant(uint32_t word, remote_addr address, struct inst
 		out->value = bit_pattern(word);
 	} else if (is(word, 0x1f800000, 0x12000000) && field(word, 29, 2) != 3) {
 		out->target = register_or_sp(word, 0);
+		if (!field(word, 30, 1)) {
+			out->operation = field(word, 29, 1) ? OPERATION_OR : OPERATION_AND;
+			out->base = register_or_zero(word, 5);
+			out->value = bit_pattern(word);
+		}
+	} else if (is(word, 0x7f800000, 0x53000000)) {
+		decode_low_bits(word, out);
 	} else if (is(word, 0x7f800000, 0x72800000)) {
 		out->operation = OPERATION_INSERT;
 		out->shift = 16 * field(word, 21, 2);
@@ -125,6 +145,10 @@ static void decode_flow(uint32_t word, remote_addr address, struct instruction_a
 		out->target = field(word, 29, 1) ? register_or_zero(word, 0) : ARM64_NONE;
 		out->value =
 			address + signed_field(word, 5, tests_bit ? 14 : 19) * INSTRUCTION_BYTES;
+		out->branches_if_zero = !field(word, 24, 1);
+		out->tested_bits = tests_bit
+					   ? 1ULL << (field(word, 31, 1) << 5 | field(word, 19, 5))
+					   : UINT64_MAX >> (64 - 8 * out->size);
 	} else if (is(word, 0xfedff000, 0xd61f0000)) {
 		/* These cover the forms that check a signature. */
 		out->operation = field(word, 21, 1) ? OPERATION_CALL : OPERATION_JUMP;
@@ -153,8 +177,11 @@ static void decode_ordered(uint32_t word, struct instruction_arm64 *out)
 	bool is_exclusive = !field(word, 23, 1), is_pair = field(word, 21, 1);
 	uint8_t other = register_or_zero(word, 16);
 
+	*(out->operation == OPERATION_LOAD ? &out->acquires : &out->releases) = field(word, 15, 1);
 	if (is_pair && (!is_exclusive || !field(word, 31, 1))) {
 		out->operation = OPERATION_ATOMIC;
+		out->acquires = field(word, 22, 1);
+		out->releases = field(word, 15, 1);
 		out->atomic = is_exclusive ? ATOMIC_OTHER : ATOMIC_COMPARE;
 		out->second = out->target;
 		out->target = other;
@@ -174,6 +201,8 @@ static void decode_atomic(uint32_t word, struct instruction_arm64 *out)
 	out->operation = kind == load_and_acquire ? OPERATION_LOAD : OPERATION_ATOMIC;
 	if (kind == load_and_acquire)
 		return;
+	out->acquires = field(word, 23, 1);
+	out->releases = field(word, 22, 1);
 	out->atomic = kind == add ? ATOMIC_ADD : kind == swap ? ATOMIC_SWAP : ATOMIC_OTHER;
 	out->second = register_or_zero(word, 16);
 }

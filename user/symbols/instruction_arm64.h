@@ -33,6 +33,9 @@ enum operation {
 	OPERATION_INSERT,
 	/* Puts the sum of `base`, `value` and the shifted `index` in `target`. So does a move. */
 	OPERATION_ADD,
+	/* Each joins `base` and `value`, shifts that left by `shift`, and puts it in `target`. */
+	OPERATION_AND,
+	OPERATION_OR,
 	OPERATION_THREAD_POINTER,
 	/* These three use the memory at that same sum, where `base` may be ARM64_NONE. */
 	OPERATION_LOAD,
@@ -62,6 +65,10 @@ struct instruction_arm64 {
 	uint8_t shift;
 	uint8_t size; /* the bytes of each value that it sets, loads or stores */
 	bool subtracts_index;
+	bool acquires, releases; /* the order that an exclusive or atomic access keeps */
+	/* A branch on a register is taken if these bits are all 0, or else if one is not. */
+	bool branches_if_zero;
+	uint64_t tested_bits;
 	/* A load or a store may leave the sum in `base`, and then may use the old `base` itself. */
 	bool moves_base;
 	bool moves_base_last;
