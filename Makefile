@@ -35,10 +35,6 @@ ONLY_x86_64 := $(filter %_x86_64.c,$(ALL_SOURCES))
 
 ONLY_x86_64 += $(filter-out %/presence.c $(ONLY_arm64),$(wildcard user/runtime/jvm/*.c user/cacheline/*.c))
 
-ONLY_x86_64 += $(filter-out %/presence.c $(ONLY_arm64),$(wildcard user/runtime/go/*.c))
-
-ONLY_x86_64 += $(filter-out $(ONLY_arm64),$(wildcard user/runtime/rust/*.c))
-
 ONLY_x86_64 += $(filter-out %/presence.c $(ONLY_arm64),$(wildcard user/runtime/ruby/*.c user/runtime/python/*.c))
 
 BPF_SOURCES := $(wildcard bpf/*/*.bpf.c)
@@ -52,7 +48,8 @@ PROTOCOL_OBJECTS := $(PROTOCOLS:=.o)
 
 # These replace parts of waitwho, so each is linked by itself. One program has all the others.
 UNIT_APART := jvm_pools_test code_arm64_test
-UNIT_TOGETHER := $(filter-out $(UNIT_APART:%=tests/unit/%.c),$(filter %_test.c,$(UNIT_SOURCES)))
+UNIT_TOGETHER := $(filter-out $(UNIT_APART:%=tests/unit/%.c) %_arm64_test.c, \
+	$(filter %_test.c,$(UNIT_SOURCES)))
 UNIT_TESTS := $(addprefix $(BUILD)/unit/,tests $(UNIT_APART))
 UNIT_SUPPORT := $(filter-out %_test.c,$(UNIT_SOURCES)) $(filter-out user/cli/main.c,$(USER_SOURCES))
 SANITIZED_OBJECTS := $(patsubst %.c,$(BUILD)/sanitized/%.o,$(UNIT_SOURCES) $(USER_SOURCES))
@@ -60,7 +57,7 @@ SANITIZED_OBJECTS := $(patsubst %.c,$(BUILD)/sanitized/%.o,$(UNIT_SOURCES) $(USE
 ARM64_UNWINDER := $(addprefix user/symbols/,cfi.c code_arm64.c epilogue.c instruction_arm64.c \
 	unwind_step.c)
 ARM64_UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/sanitized-arm64/%.o,$(ARM64_UNWINDER) \
-	tests/unit/code_arm64_test.c)
+	user/runtime/go/machine_code_arm64.c tests/unit/code_arm64_test.c tests/unit/go_code_arm64_test.c)
 FOR_ARM64 = $(subst -DPROCESSOR_$(PROCESSOR),-DPROCESSOR_arm64,$(1))
 
 # The commands for a fresh machine install what is missing, then build in a make that can see it.
@@ -233,7 +230,7 @@ $(BUILD)/unit/jvm_pools_test: FAKED := jvm_is_a jvm_object_at jvm_string_text \
 	jvm_references_in jvm_stack_references jvm_heap_epoch jvm_class_of
 
 $(BUILD)/unit/code_arm64_test: $(ARM64_UNIT_OBJECTS) $(PROTOCOL_OBJECTS) $(patsubst %.c,$(BUILD)/sanitized/%.o, \
-		$(filter-out $(ARM64_UNWINDER) %/code_x86_64.c,$(UNIT_SUPPORT)))
+		$(filter-out $(ARM64_UNWINDER) %/code_x86_64.c %/machine_code_x86_64.c,$(UNIT_SUPPORT)))
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZERS) $^ $(LDLIBS) -lcmocka -o $@
 

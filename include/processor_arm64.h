@@ -8,6 +8,8 @@
 /* Of Linux 5. Before it, this processor's BPF has no atomic operation but an addition. */
 #define OLDEST_KERNEL_MINOR 18
 #define HAS_LINK_REGISTER 1
+/* An executable's thread-local variables begin so far above the thread pointer. 0 if below it. */
+#define THREAD_VARIABLES_ABOVE 16
 #define SEARCHES_LINES 0
 
 enum user_reg {
@@ -21,6 +23,7 @@ enum user_reg {
 
 /* Of a system call, until its result replaces it. */
 #define FIRST_ARGUMENT USER_X0
+#define THIRD_ARGUMENT (USER_X0 + 2)
 
 struct user_regs {
 	__u64 value[USER_REG_COUNT];

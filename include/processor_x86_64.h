@@ -8,6 +8,7 @@
 /* Of Linux 5. */
 #define OLDEST_KERNEL_MINOR 15
 #define HAS_LINK_REGISTER 0
+#define THREAD_VARIABLES_ABOVE 0
 #define SEARCHES_LINES 1
 
 enum user_reg {
@@ -33,6 +34,7 @@ enum user_reg {
 
 /* Of a system call. */
 #define FIRST_ARGUMENT USER_DI
+#define THIRD_ARGUMENT USER_DX
 
 struct user_regs {
 	__u64 value[USER_REG_COUNT];

@@ -55,6 +55,10 @@ static __always_inline long current_syscall(const struct pt_regs *regs)
 #define SYSCALL_ARG3(saved) ((saved)->regs[3])
 #define FUNCTION_ARG0(saved) ((saved)->regs[0])
 #define PROGRAM_COUNTER(saved) ((saved)->pc)
+/* Without its signature. A program gets addresses over 48 bits only if it asks for them. */
+#define RETURN_ADDRESS(word) ((word) & ((1ULL << 48) - 1))
+/* Where a function that has no frame returns to. */
+#define LEAFS_CALLER(saved) RETURN_ADDRESS((saved)->regs[USER_LR])
 #define IS_EPOLL_WAIT(syscall) ((syscall) == __NR_epoll_pwait)
 #define IS_POLL(syscall) ((syscall) == __NR_ppoll)
 #define IS_SELECT(syscall) ((syscall) == __NR_pselect6)

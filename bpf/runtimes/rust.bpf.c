@@ -23,6 +23,20 @@ static __always_inline bool is_in(const struct runtime_config *config, enum rust
 	return address - code->start < code->size;
 }
 
+static __always_inline bool note_if_lock(const struct runtime_config *config,
+					 struct runtime_view *view, __u64 address, __u64 place)
+{
+	bool writes = is_in(config, RUST_WRITE_LOCK, address);
+
+	if (!writes && !is_in(config, RUST_MUTEX_LOCK, address) &&
+	    !is_in(config, RUST_READ_LOCK, address))
+		return false;
+	view->cause.site = mix(mix(view->cause.site, address), place);
+	view->cause.shape = writes ? RUST_ON_WRITER : RUST_ON_LOCK;
+	view->cause.address = view->futex_address - (writes ? RUST_WRITERS_WORD : 0);
+	return true;
+}
+
 /*
  * Looks in one piece of the stack for a return to one of std's locks. That may be left over from an
  * earlier call, so its place goes into the site, and a worker judges each site by a sample.
@@ -35,17 +49,9 @@ __noinline int rust_find_lock(struct runtime_config *config, struct runtime_view
 	if (!config || !view || bpf_probe_read_user(words, sizeof(words), (void *)chunk))
 		return 0;
 #pragma unroll
-	for (int i = 0; i < CHUNK_WORDS; i++) {
-		bool writes = is_in(config, RUST_WRITE_LOCK, words[i]);
-
-		if (!writes && !is_in(config, RUST_MUTEX_LOCK, words[i]) &&
-		    !is_in(config, RUST_READ_LOCK, words[i]))
-			continue;
-		view->cause.site = mix(mix(view->cause.site, words[i]), number * CHUNK_WORDS + i);
-		view->cause.shape = writes ? RUST_ON_WRITER : RUST_ON_LOCK;
-		view->cause.address = view->futex_address - (writes ? RUST_WRITERS_WORD : 0);
-		return 1;
-	}
+	for (int i = 0; i < CHUNK_WORDS; i++)
+		if (note_if_lock(config, view, RETURN_ADDRESS(words[i]), number * CHUNK_WORDS + i))
+			return 1;
 	return 0;
 }
 
@@ -58,13 +64,15 @@ static __always_inline void refine_futex(struct runtime_config *config, struct r
 	if (!is_in(config, RUST_SYSCALL, cause->site) ||
 	    (operation != STD_WAIT && (operation != PARKING_WAIT || value != 1)))
 		return;
-	cause->site = read_user_word(regs->sp);
+	cause->site = LEAFS_CALLER(regs);
 	cause->address = 0;
 	cause->shape = value == RUST_PARKED ? RUST_IN_PARK : RUST_IN_CONDVAR;
 	if (operation == STD_WAIT) {
-		for (__u64 i = 0; i < CALLER_CHUNKS; i++)
-			if (rust_find_lock(config, view, regs->sp + i * CHUNK_BYTES, i))
-				break;
+		/* A lock that calls `syscall` itself is then not on the stack. */
+		bool is_found = HAS_LINK_REGISTER && note_if_lock(config, view, cause->site, 0);
+
+		for (__u64 i = 0; i < CALLER_CHUNKS && !is_found; i++)
+			is_found = rust_find_lock(config, view, regs->sp + i * CHUNK_BYTES, i);
 	} else if (!is_in(config, RUST_PARKING_CONDVAR, cause->site)) {
 		cause->address = read_user_word(view->futex_address - RUST_KEY_BEFORE_FUTEX);
 		cause->shape = cause->address ? RUST_ON_KEY : RUST_IN_UNKNOWN;
@@ -118,7 +126,7 @@ __noinline int rust_follow_worker(struct runtime_config *config, struct runtime_
 	const struct tokio_kind *kind = &rust_of(config)->schedulers[number];
 	__u64 context =
 		kind->context
-			? read_user_word(thread_pointer(bpf_get_current_task_btf()) - kind->context)
+			? read_user_word(thread_pointer(bpf_get_current_task_btf()) + kind->context)
 			: 0;
 
 	if (!context || tokio_tag(read_user_word(context)) != kind->tag)

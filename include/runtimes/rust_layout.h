@@ -44,7 +44,7 @@ struct rust_code {
 
 /* The way from a thread to its core, for one kind of scheduler. */
 struct tokio_kind {
-	__u32 context; /* a pointer to that lies this far below the thread pointer; or 0 */
+	__s32 context; /* a pointer to that lies this far from the thread pointer; or 0 */
 	__u8 tag;      /* the context's first word, or TOKIO_UNTAGGED if that is greater */
 	__u8 core;     /* the offset of the pointer to the core, in the context */
 	__u16 core_size;

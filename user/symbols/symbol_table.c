@@ -3,6 +3,7 @@
 #include <gelf.h>
 #include <string.h>
 
+#include "processor.h"
 #include "symbols/demangle.h"
 #include "symbols/rust_names.h"
 
@@ -79,6 +80,17 @@ void symbol_table_add(GArray *table, Elf *elf)
 	g_array_sort(table, compare_symbols);
 }
 
+/* The block lies as near to the thread pointer as the padding that aligns its start allows. */
+static uint64_t thread_block_offset(const GElf_Phdr *segment)
+{
+	uint64_t mask = MAX(segment->p_align, 1) - 1;
+
+	if (THREAD_VARIABLES_ABOVE)
+		return THREAD_VARIABLES_ABOVE +
+		       ((segment->p_vaddr - THREAD_VARIABLES_ABOVE) & mask);
+	return -(segment->p_memsz + (-(segment->p_vaddr + segment->p_memsz) & mask));
+}
+
 GArray *thread_variables_of(Elf *elf)
 {
 	GArray *table = array_new(sizeof(struct symbol), NULL);
@@ -88,14 +100,9 @@ GArray *thread_variables_of(Elf *elf)
 		if (segment.p_type != PT_TLS)
 			continue;
 
-		/* The block ends at the thread pointer, but for the padding that aligns its start.
-		 */
-		uint64_t below = segment.p_memsz + (-(segment.p_vaddr + segment.p_memsz) &
-						    (MAX(segment.p_align, 1) - 1));
-
 		add_sections(table, elf, true);
 		for_each_element(struct symbol, variable, table)
-			variable->address = below - variable->address;
+			variable->address += thread_block_offset(&segment);
 		break;
 	}
 	return table;

@@ -16,8 +16,7 @@ struct symbol {
 /* Adds the symbols of `elf`, which must outlive `table`, a GArray of struct symbol. */
 void symbol_table_add(GArray *table, Elf *elf);
 
-/* An executable's thread-local ones. Each address is how far below x86-64's thread pointer it is.
- */
+/* An executable's thread-local ones. Each address is what to add to the thread pointer. */
 GArray *thread_variables_of(Elf *elf);
 
 /* The symbol that covers `address`, or NULL. */

@@ -175,6 +175,15 @@ static struct go_function read_function(struct go_functions *functions, uint32_t
 	};
 }
 
+/* A far call on arm64 goes through the linker's "name+0-tramp0", which stands for that function. */
+static void name_trampoline(char *name)
+{
+	char *offset = strrchr(name, '+');
+
+	if (offset && offset > name && strstr(offset, "-tramp"))
+		*offset = '\0';
+}
+
 static const struct go_function *function_of(struct go_functions *functions, uint32_t index)
 {
 	struct go_function *function = g_hash_table_lookup(functions->by_index, NUMBER_KEY(index));
@@ -195,6 +204,7 @@ static const struct go_function *function_of(struct go_functions *functions, uin
 		return NULL;
 	}
 	functions->name_bytes += strlen(found.name);
+	name_trampoline(found.name);
 	function = g_memdup2(&found, sizeof(found));
 	g_hash_table_insert(functions->by_index, NUMBER_KEY(index), function);
 	g_hash_table_insert(functions->by_entry, NUMBER_KEY(function->entry), function);
@@ -252,6 +262,11 @@ const struct go_segments *go_segments_of(const struct go_functions *functions)
 	return &functions->segments;
 }
 
+bool go_has_old_format(const struct go_functions *functions)
+{
+	return functions->is_old_format;
+}
+
 struct go_budget *go_budget_of(struct go_functions *functions)
 {
 	return &functions->budget;
@@ -262,7 +277,7 @@ bool go_is_late(struct go_functions *functions)
 	return go_budget_is_spent(&functions->budget);
 }
 
-/* A table is pairs of numbers: a change of the value, and for how many bytes of code it holds. */
+/* A table is pairs of numbers: a change of the value, and for how much code it holds. */
 int32_t go_value_at(struct go_functions *functions, const struct go_function *function,
 		    uint32_t table, remote_addr pc)
 {
@@ -280,7 +295,7 @@ int32_t go_value_at(struct go_functions *functions, const struct go_function *fu
 		if (!change && step)
 			break;
 		value += (change >> 1) ^ -(change & 1);
-		end += read_uleb(&reader);
+		end += read_uleb(&reader) * GO_CODE_UNIT;
 		if (pc < end)
 			return (int32_t)value;
 		at += reader.at - bytes;

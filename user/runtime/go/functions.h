@@ -2,6 +2,7 @@
 #pragma once
 
 #include "process/process.h"
+#include "runtime/go/abi.h"
 #include "runtime/go/budget.h"
 
 struct go_functions;
@@ -37,6 +38,9 @@ struct go_functions *go_functions_find(const struct process *process, remote_add
 void go_functions_free(struct go_functions *functions);
 
 const struct go_segments *go_segments_of(const struct go_functions *functions);
+
+/* True for Go 1.18 and 1.19. */
+bool go_has_old_format(const struct go_functions *functions);
 
 /* All that reads this process shares it. At first it has the time for an attach. */
 struct go_budget *go_budget_of(struct go_functions *functions);

@@ -92,9 +92,8 @@ void go_study_running(struct go_locks *locks, struct go_reader *reader, struct g
 	    go_is_late(reader->vm.functions))
 		return;
 
-	/* Go code keeps its goroutine in this register. */
 	struct goroutine *goroutine =
-		census_find(census, &reader->vm, thread->regs->value[USER_R14]);
+		census_find(census, &reader->vm, thread->regs->value[GO_GOROUTINE]);
 	struct g_copy g =
 		goroutine ? go_read_g(&reader->vm, goroutine->address) : (struct g_copy){0};
 	struct go_stack its = *stack;

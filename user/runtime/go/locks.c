@@ -170,9 +170,9 @@ static void walk_table(struct look *look)
 {
 	const struct go_vm *vm = &look->reader->vm;
 	struct go_locks *locks = look->locks;
-	struct semaphore_bucket buckets[SEMAPHORE_BUCKETS];
+	struct semaphore_bucket buckets[SEMAPHORE_SLOTS];
 
-	if (!process_read(vm->process, vm->semaphores, buckets, sizeof(buckets)))
+	if (!go_read_semaphores(vm, vm->semaphores, buckets))
 		return;
 	for (unsigned int step = 0; step < SEMAPHORE_BUCKETS; step++) {
 		unsigned int i = (locks->looks + step) % SEMAPHORE_BUCKETS;

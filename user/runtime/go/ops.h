@@ -56,10 +56,10 @@ enum op_kind {
 };
 
 struct op {
-	uint32_t offset; /* in its function */
+	uint32_t offset; /* of its instruction, which may make several */
 	uint8_t kind;
 	struct lock_call lock;
-	uint16_t spoiled; /* a bit for each register */
+	uint32_t spoiled; /* a bit for each register */
 	struct operand to, from;
 };
 
@@ -79,8 +79,10 @@ const GArray *go_ops_of(struct go_code *code, const struct go_function *function
 /* Frees them all if they are many, or if they will not be needed soon. */
 void go_code_trim(struct go_code *code, bool is_in_use);
 
-/* The index of the op that starts at `pc`, or their count. */
+/* The index of the first op of the instruction at `pc`, or their count. */
 guint go_op_index(const GArray *ops, const struct go_function *function, remote_addr pc);
+/* The index of the next op from `index` on that calls, branches or is atomic; or their count. */
+guint go_next_turn(const GArray *ops, const struct go_function *function, guint index);
 
 enum callee_kind {
 	CALLEE_PROGRAM, /* or a library */

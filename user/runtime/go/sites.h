@@ -9,7 +9,7 @@ struct go_sites;
 struct go_site {
 	const struct go_function *function;
 	remote_addr address;
-	uint32_t frame_bytes; /* below the return address */
+	uint32_t frame_bytes; /* without what the call itself put on the stack */
 	GPtrArray *frames;    /* innermost first */
 	uint64_t wrappers;    /* a bit for each of those that tracebacks leave out */
 };

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "runtime/go/frames.h"
 #include "symbols/unwind.h"
 
 #define MAX_STACK_BYTES (256 << 10)
@@ -41,7 +42,7 @@ static bool interrupts(const struct go_function *function)
 
 /* Goes on from `frame` until the copy ends, or until a thread has switched stacks. */
 static void unwind(struct go_sites *sites, struct go_stack *stack, struct go_frame frame,
-		   remote_addr *threads_frame_pointer)
+		   bool is_threads)
 {
 	stack->frames = array_new(sizeof(struct go_frame), NULL);
 	while (stack->frames->len < MAX_FRAMES &&
@@ -50,15 +51,9 @@ static void unwind(struct go_sites *sites, struct go_stack *stack, struct go_fra
 
 		g_array_append_val(stack->frames, frame);
 		stack->is_whole = function->flags & GO_IS_OUTERMOST;
-		if (stack->is_whole ||
-		    (threads_frame_pointer && (function->flags & GO_SWITCHES_STACKS)))
+		if (stack->is_whole || (is_threads && (function->flags & GO_SWITCHES_STACKS)))
 			return;
-		if (threads_frame_pointer && frame.site->frame_bytes)
-			*threads_frame_pointer = go_stack_word(stack, go_locals_end(&frame));
-		frame = (struct go_frame){
-			.pc = go_stack_word(stack, frame.sp + frame.site->frame_bytes),
-			.sp = arguments_of(&frame),
-			.is_interrupted = interrupts(function)};
+		frame = go_caller_of(stack, &frame, interrupts(function));
 	}
 }
 
@@ -78,15 +73,21 @@ bool go_copy_stack(const struct go_vm *vm, struct go_sites *sites, const struct 
 	if (g->status == G_GONE || g->status == G_RUNNING || g->sp < g->stack_low ||
 	    g->sp >= g->stack_high)
 		return false;
+	/* arm64 may reorder loads, and the copy must lie between the two readings of its state. */
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	copy_from(vm, stack, g->sp, MIN(g->stack_high - g->sp, MAX_STACK_BYTES));
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 
 	const struct g_copy after = go_read_g(vm, g->address);
 
 	if (after.fingerprint != g->fingerprint || after.sp != g->sp)
 		return false;
 	unwind(sites, stack,
-	       (struct go_frame){.pc = g->pc, .sp = g->sp, .is_interrupted = g->pc == g->start},
-	       NULL);
+	       (struct go_frame){.pc = g->pc,
+				 .sp = g->sp,
+				 .link = g->link,
+				 .is_interrupted = g->pc == g->start},
+	       false);
 	return stack->frames->len;
 }
 
@@ -159,25 +160,18 @@ void go_unwind_thread(const struct go_vm *vm, struct go_sites *sites,
 		      const struct thread_view *thread, struct go_stack *stack, GPtrArray *frames)
 {
 	const struct unwind_state state = unwind_c(vm, thread, frames);
-	remote_addr frame_pointer = state.regs[USER_FP];
 
 	*stack = (struct go_stack){thread->stack, .regs = state.interrupted ? thread->regs : NULL};
-	unwind(sites, stack,
-	       (struct go_frame){.pc = state.regs[USER_PC],
-				 .sp = state.regs[USER_SP],
-				 .is_interrupted = state.interrupted},
-	       &frame_pointer);
+	unwind(sites, stack, go_frame_of_thread(&state), true);
 	add_frames(stack, true, frames);
 	if (!thread->blocked_tid || !ends_in_call_out(stack))
 		return;
 
 	auto_stack struct go_stack rest = {0};
+	const struct go_frame left = go_frame_before_switch(vm, stack, &state);
 
-	copy_from(vm, &rest, frame_pointer, SAMPLE_STACK_BYTES);
-	unwind(sites, &rest,
-	       (struct go_frame){.pc = go_stack_word(&rest, frame_pointer + sizeof(remote_addr)),
-				 .sp = frame_pointer + 2 * sizeof(remote_addr)},
-	       NULL);
+	copy_from(vm, &rest, left.sp, SAMPLE_STACK_BYTES);
+	unwind(sites, &rest, left, false);
 	add_frames(&rest, true, frames);
 }
 

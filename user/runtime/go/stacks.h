@@ -7,6 +7,7 @@
 struct go_frame {
 	const struct go_site *site;
 	remote_addr pc, sp;
+	remote_addr link;    /* the link register, if the processor has one and it is known */
 	bool is_interrupted; /* `pc` is no return address, and registers may hold its values */
 };
 

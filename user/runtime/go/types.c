@@ -2,16 +2,14 @@
 
 #include <string.h>
 
+#include "runtime/go/machine_code.h"
+
 #define KIND_MASK 31
 #define KIND_POINTER 22
 #define KIND_STRUCT 25
 #define MAX_FIELDS 256
 #define MAX_STRUCT_BYTES (64 << 10)
 #define MAX_CODE_BYTES (64 << 10)
-
-#define OPCODE_LOAD 0x8b
-#define OPCODE_ADDRESS 0x8d
-#define IS_RELATIVE_TO_PC(mode) (((mode)&0xc7) == 0x05)
 
 struct type {
 	uint64_t size, pointer_bytes;
@@ -92,26 +90,16 @@ remote_addr go_type_behind(struct go_functions *functions, remote_addr type, con
 	return (pointer.kind & KIND_MASK) == KIND_POINTER ? pointer.element : 0;
 }
 
-/* Some of what it finds is no instruction, so the caller checks what is there. */
 GArray *go_addresses_in(struct go_functions *functions, const struct go_function *function,
 			bool also_loaded)
 {
 	GArray *addresses = array_new(sizeof(remote_addr), NULL);
 	size_t size = function ? MIN(function->end - function->entry, MAX_CODE_BYTES) : 0;
 	g_autofree uint8_t *code = g_malloc(size);
-	int32_t distance;
 
 	if (size)
 		go_read_constant(functions, function->entry, code, size);
-	for (size_t end = 2 + sizeof(distance); end <= size; end++) {
-		const uint8_t *at = code + end - sizeof(distance);
-
-		memcpy(&distance, at, sizeof(distance));
-		if (IS_RELATIVE_TO_PC(at[-1]) &&
-		    (at[-2] == OPCODE_ADDRESS || (also_loaded && at[-2] == OPCODE_LOAD)))
-			*(remote_addr *)array_add(addresses) =
-				function->entry + end + (uint64_t)(int64_t)distance;
-	}
+	go_find_addresses(function, code, size, also_loaded, addresses);
 	return addresses;
 }
 

@@ -36,6 +36,8 @@ struct g_copy go_parse_g(const struct go_vm *vm, remote_addr address, const uint
 		status,
 		.sp = number_in(bytes + (status == G_IN_SYSCALL ? at->syscall_sp : at->sp), 8),
 		.pc = number_in(bytes + (status == G_IN_SYSCALL ? at->syscall_pc : at->pc), 8),
+		.link = HAS_LINK_REGISTER && status != G_IN_SYSCALL ? number_in(bytes + at->link, 8)
+								    : 0,
 		.stack_low = number_in(bytes + at->stack_low, 8),
 		.stack_high = number_in(bytes + at->stack_high, 8),
 		.defers = number_in(bytes + at->defers, 8),
@@ -59,6 +61,19 @@ struct g_copy go_read_g(const struct go_vm *vm, remote_addr address)
 	return process_read(vm->process, address, bytes, vm->layout.g_bytes)
 		       ? go_parse_g(vm, address, bytes)
 		       : (struct g_copy){address, .status = G_RUNNING};
+}
+
+bool go_read_semaphores(const struct go_vm *vm, remote_addr address,
+			struct semaphore_bucket buckets[SEMAPHORE_SLOTS])
+{
+	size_t slots = go_has_old_format(vm->functions) ? 1 : GO_SLOTS_PER_BUCKET;
+
+	if (!process_read(vm->process, address, buckets,
+			  SEMAPHORE_BUCKETS * slots * sizeof(*buckets)))
+		return false;
+	for (size_t i = 1; slots > 1 && i < SEMAPHORE_BUCKETS; i++)
+		buckets[i] = buckets[i * slots];
+	return true;
 }
 
 uint64_t go_number_at(const struct go_vm *vm, remote_addr address, size_t size)
@@ -119,6 +134,10 @@ static bool find_layout(struct go_functions *functions, struct go_layout *at)
 		{channel, "dataqsiz", 8, &at->channel_capacity},
 		{channel, "elemsize", 2, &at->channel_element_size},
 		{channel, "sendq.first", 8, &at->channel_sender},
+#if HAS_LINK_REGISTER
+		{g, "sched.lr", 8, &at->link},
+		{go_type_behind(functions, g, "m"), "curg", 8, &at->thread_goroutine},
+#endif
 		{0},
 	};
 
@@ -144,10 +163,10 @@ static bool is_list_of_goroutines(const struct go_vm *vm, remote_addr address)
 /* Most trees are empty. One in three may be caught changing. */
 static bool is_semaphore_table(const struct go_vm *vm, remote_addr address)
 {
-	struct semaphore_bucket buckets[SEMAPHORE_BUCKETS];
+	struct semaphore_bucket buckets[SEMAPHORE_SLOTS];
 	unsigned int trees = 0, wrong = 0;
 
-	if (!process_read(vm->process, address, buckets, sizeof(buckets)))
+	if (!go_read_semaphores(vm, address, buckets))
 		return false;
 	for (unsigned int i = 0; i < SEMAPHORE_BUCKETS; i++) {
 		if (!buckets[i].tree)

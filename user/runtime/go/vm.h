@@ -5,6 +5,7 @@
 #include "runtime/runtime.h"
 
 #define SEMAPHORE_BUCKETS 251
+#define SEMAPHORE_SLOTS (SEMAPHORE_BUCKETS * GO_SLOTS_PER_BUCKET)
 #define MAX_G_BYTES 1024
 
 /* Offsets in the runtime's structs, by their names there. */
@@ -13,6 +14,7 @@ struct go_layout {
 	uint32_t stack_low, stack_high, defers, thread, sp, pc, syscall_sp, syscall_pc;
 	uint32_t status, id, stamp, switches, creator, start, waiters;
 	uint32_t thread_tid;
+	uint32_t link, thread_goroutine; /* only where the processor has a link register */
 	uint32_t defer_sp, defer_function, defer_next;
 	uint32_t waiter_g, waiter_left, waiter_right, waiter_address, waiter_ticket, waiter_next;
 	uint32_t waiter_channel;
@@ -29,7 +31,7 @@ struct go_vm {
 	remote_addr semaphores;
 };
 
-/* One of runtime.semtable. */
+/* One of runtime.semtable, or the rest of its padding. */
 struct semaphore_bucket {
 	uint64_t lock;
 	remote_addr tree;
@@ -55,7 +57,7 @@ struct g_copy {
 	remote_addr address;
 	uint64_t id;
 	enum g_status status;
-	remote_addr sp, pc, stack_low, stack_high;
+	remote_addr sp, pc, link, stack_low, stack_high;
 	remote_addr defers, thread, waiters;
 	remote_addr creator, start;
 	uint64_t stamp;	      /* of the first collection that found it in this wait; or 0 */
@@ -66,6 +68,10 @@ struct g_copy {
 /* `bytes` has `g_bytes`. */
 struct g_copy go_parse_g(const struct go_vm *vm, remote_addr address, const uint8_t *bytes);
 struct g_copy go_read_g(const struct go_vm *vm, remote_addr address);
+
+/* Reads the table at `address`, and leaves its buckets side by side at the start of `buckets`. */
+bool go_read_semaphores(const struct go_vm *vm, remote_addr address,
+			struct semaphore_bucket buckets[SEMAPHORE_SLOTS]);
 
 /* The `size` bytes at `address` as a number, or 0. */
 uint64_t go_number_at(const struct go_vm *vm, remote_addr address, size_t size);

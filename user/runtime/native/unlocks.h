@@ -14,7 +14,7 @@ struct unlock_search {
 
 /*
  * True if the code from `frame` on reaches the call that releases the lock, and cannot reach one
- * that takes it first. Only x86-64's code is followed.
+ * that takes it first.
  */
 bool frame_will_unlock(const struct unlock_search *search, const struct stack_copy *stack,
 		       const struct unwind_state *frame);

@@ -106,7 +106,7 @@ static enum rust_wait read_frames(const struct rust_locks *locks, const struct t
 	stack.size = MIN(stack.size, sizeof(bytes));
 	address_space_set_line_effort(context->space, LINES_NONE);
 	unwind_stack(context->space, waiter->regs, &stack, frames);
-	return rust_wait_in(frames, (uint32_t)waiter->regs->value[USER_DX] == RUST_PARKED);
+	return rust_wait_in(frames, (uint32_t)waiter->regs->value[THIRD_ARGUMENT] == RUST_PARKED);
 }
 
 /* The key's place is the compiler's choice, so a thread that stands still must bear it out. */

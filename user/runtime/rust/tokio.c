@@ -90,7 +90,7 @@ static const struct tokio_kind *kind_of(const struct tokio *tokio, const struct 
 					const struct user_regs *thread, remote_addr *address)
 {
 	for (int i = 0; i < TOKIO_KINDS && tokio->kinds[i].context; i++) {
-		*address = process_word(process, thread->thread_pointer - tokio->kinds[i].context);
+		*address = process_word(process, thread->thread_pointer + tokio->kinds[i].context);
 		if (*address && tokio_tag(process_word(process, *address)) == tokio->kinds[i].tag)
 			return &tokio->kinds[i];
 	}
@@ -114,12 +114,12 @@ static void search_variable(struct tokio *tokio, const struct runtime_context *c
 {
 	uint64_t words[MAX_VARIABLE_WORDS];
 	size_t count =
-		process_read_some(context->process, thread->thread_pointer - variable->address,
+		process_read_some(context->process, thread->thread_pointer + variable->address,
 				  words, MIN(variable->size, sizeof(words))) /
 		WORD;
 
 	for (size_t i = 0; i < count; i++) {
-		struct tokio_kind kind = {.context = variable->address - i * WORD};
+		struct tokio_kind kind = {.context = (int32_t)(variable->address + i * WORD)};
 
 		if (!is_pointer(words[i]) || words[i] - thread->value[USER_SP] > MAX_STACK_BYTES)
 			continue;

@@ -1,4 +1,4 @@
-/* Tells Tokio's frames apart by their names. Advice uses it too, on every processor. */
+/* Tells Tokio's frames apart by their names. Advice uses it too. */
 #pragma once
 
 #include "model/stack.h"

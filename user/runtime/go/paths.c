@@ -1,5 +1,6 @@
 #include "runtime/go/paths.h"
 
+#include "runtime/go/frames.h"
 #include "runtime/go/values.h"
 
 /* Of the calls that are followed, and of those that are searched for a reason to. */
@@ -229,7 +230,7 @@ static bool enter(struct walk *walk, struct path *path, const struct go_function
 	}
 	path->callers[path->depth++] = path->at;
 	path->at = (struct position){callee, go_ops_of(walk->paths->code, callee), 0};
-	path->values.registers[USER_SP].number -= sizeof(remote_addr);
+	path->values.registers[USER_SP].number -= GO_CALL_BYTES;
 	return true;
 }
 
@@ -245,7 +246,7 @@ static bool call_deferred(struct walk *walk, struct path *path, struct value clo
 		walk, load_value(&walk->memory, &path->values, closure, sizeof(remote_addr)));
 
 	spoil_by_call(&path->values);
-	path->values.registers[USER_DX] = closure;
+	path->values.registers[GO_CLOSURE] = closure;
 	return !callee || go_callee_kind(callee->name) != CALLEE_PROGRAM ||
 	       enter(walk, path, callee, false);
 }
@@ -253,7 +254,7 @@ static bool call_deferred(struct walk *walk, struct path *path, struct value clo
 static bool call(struct walk *walk, struct path *path, struct value target)
 {
 	const struct go_function *callee = function_at(walk, target);
-	struct value argument = path->values.registers[USER_AX];
+	struct value argument = path->values.registers[GO_ARGUMENT];
 	enum callee_kind kind = callee && !is_deferred(walk, path, target.number)
 					? go_callee_kind(callee->name)
 					: CALLEE_BUILT_IN;
@@ -276,7 +277,7 @@ static bool call(struct walk *walk, struct path *path, struct value target)
 		spoil_by_call(&path->values);
 	}
 	if (kind == CALLEE_ALLOCATES)
-		path->values.registers[USER_AX] =
+		path->values.registers[GO_ARGUMENT] =
 			known(IMAGINED_HEAP + ((uint64_t)walk->memory.stores->len << 16));
 	return kind != CALLEE_LOCK ||
 	       act_on_lock(walk, path, go_lock_call(callee->name), argument) ||
@@ -288,7 +289,7 @@ static bool leave(struct walk *walk, struct path *path)
 	if (!path->depth)
 		return end_path(walk, path);
 	path->at = path->callers[--path->depth];
-	path->values.registers[USER_SP].number += sizeof(remote_addr);
+	path->values.registers[USER_SP].number += GO_CALL_BYTES;
 	return is_first_visit(walk, path);
 }
 
@@ -511,17 +512,18 @@ static struct walk begin_question(struct go_paths *paths, const struct go_stack 
 static void restore_registers(const struct go_stack *stack, const struct go_frame *frame,
 			      struct path *path)
 {
-	static const enum user_reg saved[] = {USER_AX,	USER_CX,  USER_DX,  USER_BX,
-					      USER_SI,	USER_DI,  USER_R8,  USER_R9,
-					      USER_R10, USER_R11, USER_R12, USER_R13};
 	bool is_first = frame == (const struct go_frame *)(void *)stack->frames->data;
 
 	if (is_first ? !stack->regs : !go_site_frame(frame[-1].site, "runtime.asyncPreempt"))
 		return;
-	for (size_t i = 0; i < G_N_ELEMENTS(saved); i++)
-		path->values.registers[saved[i]] =
-			known(is_first ? stack->regs->value[saved[i]]
-				       : go_stack_word(stack, frame[-1].sp + i * sizeof(uint64_t)));
+	for (int i = 0; i < REGISTER_COUNT; i++) {
+		int offset = go_preemption_slot(i);
+
+		if (offset >= 0)
+			path->values.registers[i] =
+				known(is_first ? stack->regs->value[i]
+					       : go_stack_word(stack, frame[-1].sp + offset));
+	}
 }
 
 struct path_result go_follow_frame(struct go_paths *paths, const struct go_stack *stack,
@@ -553,7 +555,7 @@ struct path_result go_follow_closure(struct go_paths *paths, const struct go_sta
 	struct path start = path_at(paths, function, function->entry, IMAGINED_STACK);
 
 	start.taken = *taken;
-	start.values.registers[USER_DX] = known(closure);
+	start.values.registers[GO_CLOSURE] = known(closure);
 	return run(&walk, &start);
 }
 

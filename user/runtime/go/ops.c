@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "symbols/instruction_x86_64.h"
+#include "runtime/go/machine_code.h"
 
 #define MAX_FUNCTION_BYTES (128 << 10)
 /* 10 MiB. */
@@ -75,110 +75,6 @@ enum callee_kind go_callee_kind(const char *function)
 	return has_any_prefix(function, built_in) ? CALLEE_BUILT_IN : CALLEE_PROGRAM;
 }
 
-static int8_t register_number(ZydisRegister name)
-{
-	static const int8_t numbers[] = {USER_AX,  USER_CX,  USER_DX,  USER_BX, USER_SP,  USER_FP,
-					 USER_SI,  USER_DI,  USER_R8,  USER_R9, USER_R10, USER_R11,
-					 USER_R12, USER_R13, USER_R14, USER_R15};
-	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-
-	if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
-		return NO_REGISTER;
-	return numbers[whole - ZYDIS_REGISTER_RAX];
-}
-
-static struct operand operand_of(const ZydisDecodedOperand *from, remote_addr next)
-{
-	uint8_t bytes = (uint8_t)(from->size / 8);
-
-	switch (from->type) {
-	case ZYDIS_OPERAND_TYPE_REGISTER:
-		if (register_number(from->reg.value) == NO_REGISTER)
-			return (struct operand){0};
-		return (struct operand){OPERAND_REGISTER, bytes,
-					.base = register_number(from->reg.value)};
-	case ZYDIS_OPERAND_TYPE_IMMEDIATE:
-		return (struct operand){OPERAND_NUMBER,
-					.number = (int64_t)(from->imm.value.u +
-							    (from->imm.is_relative ? next : 0))};
-	case ZYDIS_OPERAND_TYPE_MEMORY:
-		if (from->mem.segment == ZYDIS_REGISTER_FS)
-			return (struct operand){0};
-		return (struct operand){
-			OPERAND_MEMORY,
-			bytes,
-			register_number(from->mem.base),
-			register_number(from->mem.index),
-			from->mem.scale,
-			(int64_t)((uint64_t)from->mem.disp.value +
-				  (from->mem.base == ZYDIS_REGISTER_RIP ? next : 0))};
-	default:
-		return (struct operand){0};
-	}
-}
-
-static enum op_kind kind_of(const ZydisDecodedInstruction *header)
-{
-	static const struct {
-		ZydisMnemonic mnemonic;
-		enum op_kind kind;
-	} kinds[] = {
-		{ZYDIS_MNEMONIC_MOV, OP_MOVE},
-		{ZYDIS_MNEMONIC_MOVZX, OP_MOVE},
-		{ZYDIS_MNEMONIC_LEA, OP_ADDRESS},
-		{ZYDIS_MNEMONIC_ADD, OP_ADD},
-		{ZYDIS_MNEMONIC_SUB, OP_SUBTRACT},
-		{ZYDIS_MNEMONIC_SHL, OP_SHIFT_LEFT},
-		{ZYDIS_MNEMONIC_AND, OP_AND},
-		{ZYDIS_MNEMONIC_OR, OP_OR},
-		{ZYDIS_MNEMONIC_TEST, OP_TEST},
-		{ZYDIS_MNEMONIC_PUSH, OP_PUSH},
-		{ZYDIS_MNEMONIC_POP, OP_POP},
-		{ZYDIS_MNEMONIC_CALL, OP_CALL},
-		{ZYDIS_MNEMONIC_JMP, OP_JUMP},
-		{ZYDIS_MNEMONIC_JZ, OP_BRANCH_IF_ZERO},
-		{ZYDIS_MNEMONIC_JNZ, OP_BRANCH_UNLESS_ZERO},
-		{ZYDIS_MNEMONIC_RET, OP_RETURN},
-		{ZYDIS_MNEMONIC_INT3, OP_TRAP},
-		{ZYDIS_MNEMONIC_UD2, OP_TRAP},
-	};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
-		if (kinds[i].mnemonic == header->mnemonic)
-			return kinds[i].kind;
-	return header->meta.category == ZYDIS_CATEGORY_COND_BR ? OP_BRANCH : OP_OTHER;
-}
-
-static struct op reduce(const struct go_function *function, const struct instruction *instruction,
-			uint32_t offset)
-{
-	const ZydisDecodedInstruction *header = &instruction->header;
-	const ZydisDecodedOperand *operands = instruction->operands;
-	remote_addr next = function->entry + offset + header->length;
-	struct op op = {offset, .kind = kind_of(header)};
-
-	if (header->operand_count_visible > 0 &&
-	    (op.kind != OP_OTHER || (operands[0].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)))
-		op.to = operand_of(&operands[0], next);
-	if (header->operand_count_visible > 1)
-		op.from = operand_of(&operands[1], next);
-	for (int i = 0; i < header->operand_count; i++) {
-		const struct operand operand = operand_of(&operands[i], next);
-
-		if (operand.kind == OPERAND_REGISTER && operand.base >= 0 &&
-		    (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-			op.spoiled |= 1 << operand.base;
-	}
-	if (header->mnemonic == ZYDIS_MNEMONIC_XOR && op.to.kind == OPERAND_REGISTER &&
-	    op.from.kind == OPERAND_REGISTER && op.to.base == op.from.base) {
-		op.kind = OP_MOVE;
-		op.from = (struct operand){.kind = OPERAND_NUMBER};
-	}
-	if (header->attributes & ZYDIS_ATTRIB_HAS_LOCK)
-		op.kind = OP_ATOMIC;
-	return op;
-}
-
 static const char *callee_name(struct go_code *code, const struct op *op)
 {
 	const struct go_function *callee = op->kind == OP_CALL && op->to.kind == OPERAND_NUMBER
@@ -188,8 +84,7 @@ static const char *callee_name(struct go_code *code, const struct op *op)
 	return callee ? callee->name : "";
 }
 
-/* The next op from `index` on that calls, branches or is atomic; or their count. */
-static guint next_turn(const GArray *ops, const struct go_function *function, guint index)
+guint go_next_turn(const GArray *ops, const struct go_function *function, guint index)
 {
 	for (int steps = 0; index < ops->len && steps < MAX_OPS_TO_TURN; steps++) {
 		const struct op *op = &g_array_index(ops, struct op, index);
@@ -247,16 +142,16 @@ static struct lock_call inlined_try(struct go_code *code, const struct go_functi
 static struct lock_call lock_call_at(struct go_code *code, const struct go_function *function,
 				     const GArray *ops, guint index)
 {
-	guint turn = next_turn(ops, function, index + 1);
+	guint turn = go_next_turn(ops, function, index + 1);
 	const struct op *branch = turn < ops->len ? &g_array_index(ops, struct op, turn) : NULL;
 	struct lock_call call = {0};
 
 	if (branch && branch->kind >= OP_BRANCH && branch->kind < OP_RETURN) {
 		guint target = go_op_index(ops, function, branch->to.number);
 
-		call = slow_path_at(code, ops, next_turn(ops, function, turn + 1));
+		call = slow_path_at(code, ops, go_next_turn(ops, function, turn + 1));
 		if (!call.action)
-			call = slow_path_at(code, ops, next_turn(ops, function, target));
+			call = slow_path_at(code, ops, go_next_turn(ops, function, target));
 	}
 	for (guint i = index - MIN(index, 1U); !call.action && i < MIN(index + 3, ops->len); i++)
 		call = inlined_try(code, function, &g_array_index(ops, struct op, i));
@@ -275,12 +170,10 @@ static void mark_locks(struct go_code *code, const struct go_function *function,
 	}
 }
 
-/* Go's compiler puts no data among its code, so one pass finds every instruction. */
 static GArray *decode(struct go_code *code, const struct go_function *function)
 {
 	GArray *ops = array_new(sizeof(struct op), NULL);
 	size_t size = function->end - function->entry;
-	struct instruction instruction;
 
 	if (size > MAX_FUNCTION_BYTES)
 		return ops;
@@ -288,9 +181,7 @@ static GArray *decode(struct go_code *code, const struct go_function *function)
 	g_autofree uint8_t *bytes = g_malloc(size);
 
 	go_read_constant(code->functions, function->entry, bytes, size);
-	for (uint32_t at = 0; at < size && instruction_decode(bytes + at, size - at, &instruction);
-	     at += instruction.header.length)
-		*(struct op *)array_add(ops) = reduce(function, &instruction, at);
+	go_reduce_code(function, bytes, size, ops);
 	mark_locks(code, function, ops);
 	return ops;
 }
@@ -350,8 +241,11 @@ guint go_op_index(const GArray *ops, const struct go_function *function, remote_
 	uint64_t offset = pc - function->entry;
 	const struct op *op =
 		ops->len ? bsearch(&offset, ops->data, ops->len, sizeof(*op), by_offset) : NULL;
+	guint index = op ? (guint)(op - (const struct op *)(void *)ops->data) : ops->len;
 
-	return op ? (guint)(op - (const struct op *)(void *)ops->data) : ops->len;
+	while (op && index && g_array_index(ops, struct op, index - 1).offset == offset)
+		index--;
+	return index;
 }
 
 /* A jump through a table may lead anywhere, so it counts as a way round. */
@@ -395,7 +289,7 @@ bool go_call_takes_method_result(struct go_code *code, const struct go_function 
 		if (op->kind == OP_CALL)
 			return op->to.kind != OPERAND_NUMBER ||
 			       g_str_has_suffix(callee_name(code, op), ".Done");
-		if (op->spoiled & 1 << USER_AX)
+		if (op->spoiled & 1U << GO_ARGUMENT)
 			break;
 	}
 	return false;
