@@ -44,7 +44,7 @@ healthy="nginx memcached libmemcached-tools hey etcd-server"
 healthy="$healthy apache2-bin libnetty-java"
 lint="clang-format clang-tidy shellcheck flake8 mypy eslint node-typescript"
 fuzz="libclang-rt-dev llvm"
-vm="qemu-system-x86 qemu-system-arm busybox cpio gcc-aarch64-linux-gnu"
+vm="qemu-system-x86 qemu-system-arm busybox cpio gcc-aarch64-linux-gnu g++-aarch64-linux-gnu"
 cluster="qemu-system-x86 busybox cpio buildah mmdebstrap kmod e2fsprogs openssl xz-utils"
 
 if [ $# = 0 ] && grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then

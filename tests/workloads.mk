@@ -86,6 +86,7 @@ RUSTC ?= /usr/bin/rustc
 CARGO ?= /usr/bin/cargo
 # Apart from the others, which are copied whole into the guests of tests/vm.
 RUST_OUT ?= $(BUILD)/rust
+# A cross build sets RUST_TARGET, and RUST_TARGET_FLAGS for rustc.
 RUST_OBJECTS := $(addprefix $(WORKLOAD_OUT)/glibc/,workload.o ledger.o)
 
 .PHONY: rust-workloads
@@ -99,11 +100,12 @@ $(RUST_OUT)/%/locks: $(wildcard $(WORKLOAD_SRC)/rust/*) $(RUST_OBJECTS)
 	mkdir -p $(RUST_OUT)/$*-source $(@D)
 	cp $(WORKLOAD_SRC)/rust/* $(RUST_OUT)/$*-source
 	cd $(RUST_OUT)/$*-source && CARGO_HOME=$$PWD RUSTC=$(RUSTC) MAKEFLAGS= \
-		RUSTFLAGS="$(RUST_FLAGS) $(patsubst %,-C link-arg=%,$(abspath $(RUST_OBJECTS))) -C link-arg=-lc" \
-		$(CARGO) build --quiet --offline $(CARGO_FLAGS) \
+		RUSTFLAGS="$(RUST_FLAGS) $(RUST_TARGET_FLAGS) \
+			$(patsubst %,-C link-arg=%,$(abspath $(RUST_OBJECTS)) -lc)" \
+		$(CARGO) build --quiet --offline $(CARGO_FLAGS) $(RUST_TARGET:%=--target %) \
 		--config 'source.crates-io.replace-with="debian"' \
 		--config 'source.debian.directory="/usr/share/cargo/registry"'
-	cp $(addprefix $(RUST_OUT)/$*-source/target/$*/,tasks locks) $(@D)
+	cp $(addprefix $(RUST_OUT)/$*-source/target/$(RUST_TARGET)/$*/,tasks locks) $(@D)
 
 # One set of classes runs on every JDK. Newer javacs warn that release 8 is old.
 WORKLOAD_RELEASE := 8
@@ -164,6 +166,6 @@ GO_ENV = GO111MODULE=off GOPATH=/usr/share/gocode GOFLAGS= GOCACHE=$(abspath $(B
 GO_OUT := $(WORKLOAD_OUT)/go
 
 $(GO_OUT)/scenes: GO_BUILD = CGO_ENABLED=0 $(GO) build -ldflags='-s -w'
-$(GO_OUT)/scenes-cgo-pie: GO_BUILD = CGO_ENABLED=1 CC=cc $(GO) build -buildmode=pie
+$(GO_OUT)/scenes-cgo-pie: GO_BUILD = CGO_ENABLED=1 CC='$(CC)' $(GO) build -buildmode=pie
 $(GO_OUT)/%: $(wildcard $(WORKLOAD_SRC)/go/*.go)
 	cd $(<D) && $(GO_ENV) $(GO_BUILD) -o $(abspath $@)

@@ -92,8 +92,8 @@ def boot_arm64(boot):
     with fetching("Linux 6.1 for arm64"):
         kernel = kernels.fetch_foreign("6.1", "arm64", KERNELS, APT_LISTS)
 
-    def run(script, add):
-        return boot(ARM64, kernel, lambda root: (initramfs.for_arm64(root), add(root)), script)
+    def run(script, add, machine=ARM64):
+        return boot(machine, kernel, lambda root: (initramfs.for_arm64(root), add(root)), script)
 
     return run
 

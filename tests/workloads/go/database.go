@@ -13,7 +13,11 @@ import (
 
 func connect(size int) *sql.DB {
 	url, _, _ := strings.Cut(os.Getenv("DATABASE_URL"), "?")
-	pool, err := sql.Open("postgres", url+"?sslmode=disable")
+	driver := "postgres"
+	if url == "" {
+		driver = "empty"
+	}
+	pool, err := sql.Open(driver, url+"?sslmode=disable")
 	require(err)
 	pool.SetMaxOpenConns(size)
 	pool.SetMaxIdleConns(size)

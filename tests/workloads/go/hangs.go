@@ -298,6 +298,13 @@ func later() {
 	time.Sleep(seconds)
 }
 
+//go:noinline
+func (a *account) awaitHolder() {
+	for pause(); a.lock.TryLock(); pause() {
+		a.lock.Unlock()
+	}
+}
+
 func held() {
 	a := new(account)
 	a.startDecoys()
@@ -314,7 +321,7 @@ func held() {
 		"leaked_idle": func() { _ = a.leakAfter(0); a.onlyKnows() },
 		"in_c":        func() { holdInC(&a.lock) },
 	}[words[0]]()
-	pause()
+	a.awaitHolder()
 	go a.failedToTry()
 	count := 5
 	if hasWord("crowded") {
