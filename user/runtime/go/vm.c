@@ -66,8 +66,10 @@ struct g_copy go_read_g(const struct go_vm *vm, remote_addr address)
 bool go_read_semaphores(const struct go_vm *vm, remote_addr address,
 			struct semaphore_bucket buckets[SEMAPHORE_SLOTS])
 {
-	size_t slots = go_has_old_format(vm->functions) ? 1 : GO_SLOTS_PER_BUCKET;
+	size_t slots = GO_SLOTS_PER_BUCKET;
 
+	if (go_has_old_format(vm->functions))
+		slots = 1;
 	if (!process_read(vm->process, address, buckets,
 			  SEMAPHORE_BUCKETS * slots * sizeof(*buckets)))
 		return false;
