@@ -32,7 +32,7 @@ X86_64 = Machine("qemu-system-x86_64", [], "ttyS0")
 # It signs return addresses, by an algorithm that is quick to emulate.
 ARM64 = Machine("qemu-system-aarch64", ["-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off"],
                 "ttyAMA0")
-# Its clock counts instructions, at 2 ns each, and skips idle time. So a slow host changes no result.
+# Its clock counts instructions, at 2 ns each, and skips idle time. A slow host changes no result.
 STEADY_ARM64 = ARM64._replace(options=[*ARM64.options, "-icount", "shift=1,sleep=off"])
 
 
