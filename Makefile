@@ -35,8 +35,6 @@ ONLY_x86_64 := $(filter %_x86_64.c,$(ALL_SOURCES))
 
 ONLY_x86_64 += $(filter-out %/presence.c $(ONLY_arm64),$(wildcard user/runtime/jvm/*.c user/cacheline/*.c))
 
-ONLY_x86_64 += $(filter-out %/presence.c $(ONLY_arm64),$(wildcard user/runtime/ruby/*.c user/runtime/python/*.c))
-
 BPF_SOURCES := $(wildcard bpf/*/*.bpf.c)
 USER_SOURCES := $(sort $(filter-out $(ONLY_x86_64) $(ONLY_arm64),$(ALL_SOURCES)) $(ONLY_$(PROCESSOR)))
 UNIT_SOURCES := $(wildcard tests/unit/*.c)

@@ -10,6 +10,7 @@
 #define HAS_LINK_REGISTER 1
 /* An executable's thread-local variables begin so far above the thread pointer. 0 if below it. */
 #define THREAD_VARIABLES_ABOVE 16
+#define WATCHPOINT_PRECEDES_WRITE 1
 #define SEARCHES_LINES 0
 
 enum user_reg {

@@ -47,7 +47,8 @@ RUNTIMES = {
 }
 # Their layouts are their own, but they schedule and collect as other tested versions do.
 SAME_DESIGN = {("ruby", "2.6"), ("ruby", "2.7"), ("ruby", "3.4"), ("jdk", "11"),
-               ("python", "3.10"), ("python", "3.13t"), ("go", "1.20")}
+               ("python", "3.10"), ("python", "3.13t"), ("python", "3.14.4"),
+               ("go", "1.20")}
 SANITIZED = ["native_hangs", "ruby_locks", "quiet", "verdict", "terminal", "options",
              "recordings", "*_pools", "daemon_http", "daemon_client", "daemon_lifecycle",
              "daemon_findings", "history", "history_files", "jvm_frames",

@@ -3,8 +3,8 @@
 
 RUBY_SERIES ?= 2.5 2.6 2.7 3.1 3.2 3.3 3.4 4.0
 JDK_SERIES ?= 8 11 17 21 25
-# With a t, the free-threaded build.
-PYTHON_SERIES ?= 3.9 3.10 3.12 3.13 3.14 3.13t 3.14t
+# With a t, the free-threaded build. 3.14.5 moved part of the interpreter's state.
+PYTHON_SERIES ?= 3.9 3.10 3.12 3.13 3.14.4 3.14 3.13t 3.14t
 # The first after Debian's, which changed the table of functions, and the newest.
 GO_SERIES ?= 1.20 1.26
 # RHEL 7's, RHEL 8's, and Debian 13's 2.41.

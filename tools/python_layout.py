@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Prints the layout of a CPython release, for user/runtime/python/layouts_x86_64/.
+"""Prints the layout of a CPython release, for user/runtime/python/layouts/.
 
     tools/python_layout.py /opt/python-3.13/bin/python3
 

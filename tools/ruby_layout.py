@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Prints the layout of a CRuby release, for user/runtime/ruby/layouts_x86_64/.
+"""Prints the layout of a CRuby release, for user/runtime/ruby/layouts/.
 
     tools/ruby_layout.py 3.4.8 /opt/ruby-3.4.8/lib/libruby.so
 

@@ -40,7 +40,8 @@ static __always_inline __u64 count_write(const struct watched_thread *thread,
 
 	watch->hits++;
 	watch->write_sp = sp;
-	watch->is_held = read_user_word(key.word) != 0;
+	/* A write to a free lock takes it, and one to a held lock lets it go. */
+	watch->is_held = (read_user_word(key.word) != 0) != WATCHPOINT_PRECEDES_WRITE;
 	if (!watch->is_held)
 		watch->was_undone = is_same_frame;
 	if (!watch->is_held || was_held)

@@ -21,8 +21,9 @@ static __always_inline const struct python_config *python_of(const struct runtim
 
 static __always_inline bool is_current(const struct python_config *python, __u64 state)
 {
-	return state && read_user_word(state + python->offsets.thread_pthread) ==
-				thread_pointer(bpf_get_current_task_btf());
+	return state &&
+	       read_user_word(state + python->offsets.thread_pthread) ==
+		       thread_pointer(bpf_get_current_task_btf()) - python->pthread_distance;
 }
 
 /* Returns the state at which to go on, or 0. */

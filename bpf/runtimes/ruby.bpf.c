@@ -24,9 +24,9 @@ static __always_inline const struct ruby_config *ruby_of(const struct runtime_co
 }
 
 /* Not inlined: the verifier would walk its branches at every step of a search. */
-__noinline __u64 ruby_pthread_of(struct runtime_config *config, __u64 thread)
+__noinline __u64 ruby_thread_pointer_of(struct runtime_config *config, __u64 thread)
 {
-	return config ? ruby_pthread(read_memory, NULL, &ruby_of(config)->offsets, thread) : 0;
+	return config ? ruby_thread_pointer(read_memory, NULL, ruby_of(config), thread) : 0;
 }
 
 static __always_inline bool holds_gvl(const struct ruby_config *ruby,
@@ -37,11 +37,11 @@ static __always_inline bool holds_gvl(const struct ruby_config *ruby,
 }
 
 /* Ruby gives a finished thread's native thread to the next one, so the handle can go stale. */
-static __always_inline bool is_thread(struct runtime_config *config, __u64 thread, __u64 pthread)
+static __always_inline bool is_thread(struct runtime_config *config, __u64 thread, __u64 pointer)
 {
 	const struct ruby_config *ruby = ruby_of(config);
 
-	return ruby_pthread_of(config, thread) == pthread &&
+	return ruby_thread_pointer_of(config, thread) == pointer &&
 	       (read_user_word(thread + ruby->offsets.thread_status) & RUBY_STATUS_MASK) !=
 		       RUBY_STATUS_KILLED;
 }
@@ -63,7 +63,7 @@ __noinline __u64 ruby_search_step(struct runtime_config *config, struct runtime_
 }
 
 __noinline int ruby_search_threads(struct runtime_config *config, struct runtime_thread *thread,
-				   __u64 pthread)
+				   __u64 pointer)
 {
 	if (!config || !thread)
 		return 0;
@@ -74,7 +74,7 @@ __noinline int ruby_search_threads(struct runtime_config *config, struct runtime
 			     ? ruby_gvl_holder(read_memory, NULL, ruby, thread->own.ruby.root)
 			     : 0;
 
-	thread->handle = node && ruby_pthread_of(config, node) == pthread ? node : 0;
+	thread->handle = node && ruby_thread_pointer_of(config, node) == pointer ? node : 0;
 	if (thread->handle)
 		return 0;
 
@@ -86,7 +86,7 @@ __noinline int ruby_search_threads(struct runtime_config *config, struct runtime
 		node = ruby_search_step(config, thread, node);
 		if (!node || (i == SHORT_SEARCH && now < thread->own.ruby.search_after))
 			break;
-		if (ruby_pthread_of(config, node) == pthread) {
+		if (ruby_thread_pointer_of(config, node) == pointer) {
 			thread->handle = node;
 			break;
 		}
@@ -103,10 +103,10 @@ __noinline int ruby_search_threads(struct runtime_config *config, struct runtime
 static __always_inline __u64 current_ruby_thread(struct runtime_config *config,
 						 struct runtime_thread *thread)
 {
-	__u64 pthread = thread_pointer(bpf_get_current_task_btf());
+	__u64 pointer = thread_pointer(bpf_get_current_task_btf());
 
-	if (!thread->handle || !is_thread(config, thread->handle, pthread))
-		ruby_search_threads(config, thread, pthread);
+	if (!thread->handle || !is_thread(config, thread->handle, pointer))
+		ruby_search_threads(config, thread, pointer);
 	return thread->handle;
 }
 

@@ -43,7 +43,8 @@ struct python_config {
 	__u64 collecting; /* the address of the collector's flag */
 	__u64 code_start; /* the interpreter's own */
 	__u64 code_size;
-	__u32 is_musl;
+	__u16 is_musl;
+	__u16 pthread_distance; /* below the thread pointer */
 	struct python_offsets offsets;
 };
 

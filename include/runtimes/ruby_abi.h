@@ -45,8 +45,9 @@ struct ruby_config {
 	__u64 gc_reason;  /* the address of why the latest collection began */
 	__u64 code_start; /* the interpreter's own */
 	__u64 code_size;
-	__u32 is_musl;
-	__u32 root_node; /* the offset of its place in that list */
+	__u16 is_musl;
+	__u16 pthread_distance; /* below the thread pointer */
+	__u32 root_node;	/* the offset of its place in that list */
 	struct ruby_offsets offsets;
 };
 

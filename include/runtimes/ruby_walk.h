@@ -91,14 +91,17 @@ RUBY_WALK int ruby_readies_silently(const struct ruby_config *ruby)
 	return ruby->offsets.root_gvl_queue_length != 0;
 }
 
-RUBY_WALK __u64 ruby_pthread(ruby_reader read, void *source, const struct ruby_offsets *offsets,
-			     __u64 thread)
+/* That of the native thread which runs it, or 0. */
+RUBY_WALK __u64 ruby_thread_pointer(ruby_reader read, void *source, const struct ruby_config *ruby,
+				    __u64 thread)
 {
+	const struct ruby_offsets *offsets = &ruby->offsets;
 	__u64 native = offsets->thread_native
 			       ? ruby_read_word(read, source, thread + offsets->thread_native)
 			       : thread;
+	__u64 pthread = ruby_read_word(read, source, native + offsets->native_pthread);
 
-	return ruby_read_word(read, source, native + offsets->native_pthread);
+	return pthread ? pthread + ruby->pthread_distance : 0;
 }
 
 /* The outermost frame is a dummy, and is left out. */

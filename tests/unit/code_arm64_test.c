@@ -1,5 +1,6 @@
-/* Unwinding arm64 without tables, on assembled code. It runs on any processor. */
+/* Decoding arm64, and unwinding it without tables, on assembled code. It runs on any processor. */
 #include "symbols/code.h"
+#include "symbols/instruction_arm64.h"
 #include "testing.h"
 
 #define CODE 0x400000
@@ -220,4 +221,46 @@ TEST(random_code_never_leads_inward)
 		steps(core);
 		assert_true(core->state.regs[USER_SP] >= STACK);
 	}
+}
+
+/* x1 afterwards. x2 begins as 0x100 and sp as STACK, and memory holds 7 and then 9. */
+static uint64_t x1_after(const char *hex)
+{
+	uint64_t registers[ARM64_REGISTERS] = {[2] = 0x100, [ARM64_SP] = STACK};
+
+	for (char *rest = (char *)hex; *rest;) {
+		struct instruction_arm64 next =
+			arm64_decode(g_ascii_strtoull(rest, &rest, 16), CODE);
+
+		arm64_execute(&next, (uint64_t[]){7, 9}, registers);
+	}
+	return registers[1];
+}
+
+TEST(values_are_followed_through_moves_sums_and_loads)
+{
+	static const struct {
+		struct listing code;
+		uint64_t x1;
+	} cases[] = {
+		{{"mov x1, #0x7f0000000000; movk; movk", "d2cfe001 f2a24681 f28acf01"},
+		 0x7f0012345678},
+		{{"mov x1, #0x0f0f0f0f0f0f0f0f", "b200cfe1"}, 0x0f0f0f0f0f0f0f0f},
+		{{"mov w1, #-2", "12800021"}, 0xfffffffe},
+		{{"mov x1, sp; sub x1, x1, #1, lsl #12", "910003e1 d1400421"}, STACK - 0x1000},
+		{{"add x1, x2, x2, lsl #3", "8b020c41"}, 0x900},
+		{{"ldr x1, [x2], #16; add x1, x1, x2", "f8410441 8b020021"}, 0x117},
+		{{"ldp x3, x1, [sp, #-32]!", "a9fe07e3"}, 9},
+		{{"mov x1, x2; cmp x1, #4; stlxr w3, x1, [x2]", "aa0203e1 f100103f c803fc41"},
+		 0x100},
+		{{"mov x1, x2; ldr q1, [x2]; fmov d1, x2", "aa0203e1 3dc00041 9e670041"}, 0x100},
+		{{"mov x1, x2; ldr w1, [x2]", "aa0203e1 b9400041"}, 0},
+		{{"mov x1, x2; casal x1, x3, [x2]", "aa0203e1 c8e1fc43"}, 0},
+		{{"mov x1, x2; fmov x1, d0", "aa0203e1 9e660001"}, 0},
+		{{"add x1, x4, #8", "91002081"}, 0},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+		if (x1_after(cases[i].code.hex) != cases[i].x1)
+			fail_msg("%s", cases[i].code.assembly);
 }

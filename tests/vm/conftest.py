@@ -100,4 +100,4 @@ def boot_arm64(boot):
 
 @pytest.fixture(scope="session")
 def arm64(boot_arm64):
-    return boot_arm64("arm64", lambda root: initramfs.copy_from_sysroot(initramfs.ARM64_RUBY, root))
+    return boot_arm64("arm64", lambda root: None)

@@ -93,6 +93,13 @@ class Guest:
     def truth(self, workload):
         return json.loads(self.read(f"{workload}.workload").splitlines()[1])
 
+    def logged(self, kind, workload):
+        """The daemon's first line of that kind about it."""
+        lines = [json.loads(line) for line in self.run("daemon").output.splitlines()]
+        found = [line for line in lines if (line["kind"], line["pid"]) == (kind, self.pid(workload))]
+        assert found, [line["summary"] for line in lines]
+        return found[0]
+
     def report(self, run, workload=None):
         report = Report.parse(self.run(run).output)
         return report.about(self.pid(workload)) if workload else report

@@ -14,7 +14,6 @@ MUSL_LOADER = Path("/lib/ld-musl-x86_64.so.1")
 ARM64_BUILD = BUILD / "arm64"
 # Of the sysroot.
 ARM64_FILES = ["bin/busybox", "lib/ld-*", "lib/*-linux-*/*.so*", "usr/lib/*-linux-gnu/*.so*"]
-ARM64_RUBY = ["usr/bin/ruby*", "usr/lib/*-linux-gnu/ruby", "usr/lib/ruby/3*"]
 
 
 def output(*command):

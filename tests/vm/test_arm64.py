@@ -75,16 +75,6 @@ def test_a_32_bit_call_is_not_taken_for_another(arm64):
     assert {kind for kind, time in report.process["wait_seconds"].items() if time} == {"unknown"}
 
 
-def test_ruby_gets_native_analysis_and_says_why(arm64):
-    report = arm64.report("asleep", "ruby-deadlock")
-    process = report.process
-    assert (process["runtime"], process["analysis"]) == ("ruby", "native")
-    assert process["runtime_version"].startswith("3.1.")
-    assert [limit.split(",")[0] for limit in process["limits"]] == [
-        "Ruby can be read only on x86-64"]
-    assert kinds(report) == []
-
-
 def test_the_daemon_logs_a_deadlock(arm64):
     lines = map(json.loads, arm64.run("daemon").output.splitlines())
     line = next(line for line in lines if line["kind"] != "cpu_starvation")

@@ -2,86 +2,26 @@
 
 #include <sys/auxv.h>
 
-#define INSTRUCTION_BYTES 4
+#include "symbols/instruction_arm64.h"
+
 #define WORD 8
 /* From a signal's frame to the registers in it: a siginfo_t, and the start of a ucontext_t. */
 #define SIGNAL_REGS_OFFSET (128 + 184)
 /* By convention, only a jump to another function goes through these two. */
 #define FIRST_VENEER_REGISTER 16
 #define LAST_VENEER_REGISTER 17
+#define SYSTEM_CALL_REGISTER 8
+#define SIGNAL_RETURN 139
 
-/* An instruction's fixed bits. */
-struct encoding {
-	uint32_t mask;
-	uint32_t bits;
-};
-
-static const struct encoding BRANCH = {0xfc000000, 0x14000000};
-static const struct encoding BRANCH_ON_FLAGS = {0xff000000, 0x54000000};
-static const struct encoding BRANCH_ON_ZERO = {0x7e000000, 0x34000000};
-static const struct encoding BRANCH_ON_BIT = {0x7e000000, 0x36000000};
-static const struct encoding CALL = {0xfc000000, 0x94000000};
-/* These three cover the forms that check a signature. */
-static const struct encoding BRANCH_TO_REGISTER = {0xfefff000, 0xd61f0000};
-static const struct encoding CALL_REGISTER = {0xfefff000, 0xd63f0000};
-static const struct encoding RETURN = {0xfffff000, 0xd65f0000};
-static const struct encoding BREAKPOINT = {0xffe0001f, 0xd4200000};
-static const struct encoding UNDEFINED = {0xffff0000, 0x00000000};
-static const struct encoding LANDING_PAD = {0xffffff3f, 0xd503241f};
-static const struct encoding PAGE_TO_X16 = {0x9f00001f, 0x90000010};
-static const struct encoding LOAD_X17_FROM_X16 = {0xffc003ff, 0xf9400211};
-static const struct encoding SIGRETURN_TO_X8 = {0xffffffff, 0xd2801168};
-static const struct encoding SYSTEM_CALL = {0xffffffff, 0xd4000001};
-/* Each of the next two also subtracts. None of the three sets flags, so all can write sp. */
-static const struct encoding ADD_CONSTANT = {0xbf800000, 0x91000000};
-static const struct encoding ADD_REGISTER = {0xbfe00000, 0x8b200000};
-static const struct encoding AND_CONSTANT = {0xff800000, 0x92000000};
-static const struct encoding TRANSFER_PAIR = {0x3a000000, 0x28000000};
-static const struct encoding TRANSFER_SCALED = {0x3b000000, 0x39000000};
-static const struct encoding TRANSFER_UNSCALED = {0x3b200000, 0x38000000};
-
-static bool is(uint32_t instruction, struct encoding encoding)
+/* Gives a trap where there is nothing to read. */
+static struct instruction_arm64 fetch(const struct code_source *code, remote_addr address)
 {
-	return (instruction & encoding.mask) == encoding.bits;
-}
+	uint32_t word;
 
-static uint32_t field(uint32_t instruction, int lowest, int width)
-{
-	return instruction >> lowest & ((1U << width) - 1);
-}
-
-/* In two's complement, ready to be added to an address. */
-static uint64_t signed_field(uint32_t instruction, int lowest, int width)
-{
-	uint64_t sign = 1ULL << (width - 1);
-
-	return (field(instruction, lowest, width) ^ sign) - sign;
-}
-
-static uint32_t target_register(uint32_t instruction)
-{
-	return field(instruction, 0, 5);
-}
-
-static uint32_t base_register(uint32_t instruction)
-{
-	return field(instruction, 5, 5);
-}
-
-static remote_addr destination(remote_addr address, uint32_t instruction, int lowest, int width)
-{
-	return address + signed_field(instruction, lowest, width) * INSTRUCTION_BYTES;
-}
-
-/* Gives an undefined instruction where there is none to read. */
-static uint32_t fetch(const struct code_source *code, remote_addr address)
-{
-	uint32_t instruction;
-
-	if (address % INSTRUCTION_BYTES || code->read(code->context, address, &instruction,
-						      INSTRUCTION_BYTES) != INSTRUCTION_BYTES)
-		return UNDEFINED.bits;
-	return instruction;
+	if (address % INSTRUCTION_BYTES ||
+	    code->read(code->context, address, &word, sizeof(word)) != sizeof(word))
+		word = 0;
+	return arm64_decode(word, address);
 }
 
 /* The kernel decides how wide addresses are, and puts the first stack at the top of them. */
@@ -92,60 +32,32 @@ remote_addr code_address(uint64_t return_address)
 
 bool code_follows_call(const struct code_source *code, remote_addr address, remote_addr *target)
 {
-	uint32_t call = fetch(code, address - INSTRUCTION_BYTES);
+	struct instruction_arm64 call = fetch(code, address - INSTRUCTION_BYTES);
 
-	*target = is(call, CALL) ? destination(address - INSTRUCTION_BYTES, call, 0, 26) : 0;
-	return is(call, CALL) || is(call, CALL_REGISTER);
+	*target = call.operation == OPERATION_CALL ? call.value : 0;
+	return call.operation == OPERATION_CALL;
 }
 
 bool code_ends_signal(const struct code_source *code, remote_addr address)
 {
-	return is(fetch(code, address), SIGRETURN_TO_X8) &&
-	       is(fetch(code, address + INSTRUCTION_BYTES), SYSTEM_CALL);
+	struct instruction_arm64 first = fetch(code, address);
+
+	return first.operation == OPERATION_SET && first.target == SYSTEM_CALL_REGISTER &&
+	       first.value == SIGNAL_RETURN &&
+	       fetch(code, address + INSTRUCTION_BYTES).operation == OPERATION_SYSTEM_CALL;
 }
 
 bool code_is_trampoline(const struct code_source *code, remote_addr address)
 {
-	if (is(fetch(code, address), LANDING_PAD))
+	if (fetch(code, address).operation == OPERATION_HINT)
 		address += INSTRUCTION_BYTES;
-	return is(fetch(code, address), PAGE_TO_X16) &&
-	       is(fetch(code, address + INSTRUCTION_BYTES), LOAD_X17_FROM_X16);
-}
 
-/* A load or a store. */
-struct transfer {
-	uint32_t registers[2];
-	size_t words; /* 0 unless it moves whole general registers */
-	uint64_t offset;
-	bool loads;
-	bool moves_base;
-	bool moves_base_last;
-};
+	struct instruction_arm64 page = fetch(code, address);
+	struct instruction_arm64 load = fetch(code, address + INSTRUCTION_BYTES);
 
-static bool decode_transfer(uint32_t instruction, struct transfer *out)
-{
-	bool is_vector = field(instruction, 26, 1);
-	uint32_t size = field(instruction, 30, 2);
-
-	*out = (struct transfer){{target_register(instruction), field(instruction, 10, 5)},
-				 .loads = field(instruction, 22, 1)};
-	if (is(instruction, TRANSFER_PAIR)) {
-		out->words = !is_vector && size == 2 ? 2 : 0;
-		out->offset = signed_field(instruction, 15, 7)
-			      << (2 + (is_vector ? size : size / 2));
-		out->moves_base = field(instruction, 23, 1);
-		out->moves_base_last = out->moves_base && !field(instruction, 24, 1);
-		return true;
-	}
-	out->words = !is_vector && size == 3 && !field(instruction, 23, 1);
-	if (is(instruction, TRANSFER_SCALED)) {
-		out->offset = (uint64_t)field(instruction, 10, 12) * WORD;
-		return true;
-	}
-	out->offset = signed_field(instruction, 12, 9);
-	out->moves_base = field(instruction, 10, 1);
-	out->moves_base_last = out->moves_base && !field(instruction, 11, 1);
-	return is(instruction, TRANSFER_UNSCALED);
+	return page.operation == OPERATION_SET && page.target == FIRST_VENEER_REGISTER &&
+	       load.operation == OPERATION_LOAD && load.base == FIRST_VENEER_REGISTER &&
+	       load.target == LAST_VENEER_REGISTER;
 }
 
 /* Only the frame pointer and the link register matter to a return. */
@@ -167,38 +79,42 @@ static void move_word(const struct stack_copy *stack, struct code_path *path, ui
 		*value = 0;
 }
 
-static void apply_transfer(const struct transfer *transfer, const struct stack_copy *stack,
+static void apply_transfer(const struct instruction_arm64 *transfer, const struct stack_copy *stack,
 			   struct code_path *path)
 {
 	uint64_t *stack_pointer = &path->state.regs[USER_SP];
-	remote_addr slot = *stack_pointer + (transfer->moves_base_last ? 0 : transfer->offset);
+	remote_addr slot = *stack_pointer + (transfer->moves_base_last ? 0 : transfer->value);
+	bool loads = transfer->operation == OPERATION_LOAD;
 
-	for (size_t i = 0; i < transfer->words; i++)
-		move_word(stack, path, transfer->registers[i], slot + i * WORD, transfer->loads);
+	if (transfer->size == WORD && transfer->index == ARM64_NONE) {
+		move_word(stack, path, transfer->target, slot, loads);
+		move_word(stack, path, transfer->second, slot + WORD, loads);
+	}
 	if (transfer->moves_base)
-		*stack_pointer += transfer->offset;
+		*stack_pointer += transfer->value;
 }
 
 /* Returns false for an instruction whose effect on the stack cannot be told. */
-static bool apply(uint32_t instruction, const struct stack_copy *stack, struct code_path *path)
+static bool apply(const struct instruction_arm64 *instruction, const struct stack_copy *stack,
+		  struct code_path *path)
 {
-	uint32_t target = target_register(instruction), base = base_register(instruction);
+	enum operation operation = instruction->operation;
+	uint8_t target = instruction->target, base = instruction->base;
 	uint64_t *regs = path->state.regs;
-	struct transfer transfer;
 
-	if (is(instruction, CALL) || is(instruction, CALL_REGISTER)) {
+	if (operation == OPERATION_CALL) {
 		regs[USER_LR] = 0;
-	} else if (base == USER_SP && decode_transfer(instruction, &transfer)) {
-		apply_transfer(&transfer, stack, path);
-	} else if (is(instruction, ADD_CONSTANT) && (target == USER_SP || target == USER_FP)) {
-		uint64_t amount = field(instruction, 10, 12) << (12 * field(instruction, 22, 1));
-
-		regs[target] = regs[base] + (field(instruction, 30, 1) ? -amount : amount);
+	} else if (base == USER_SP &&
+		   (operation == OPERATION_LOAD || operation == OPERATION_STORE)) {
+		apply_transfer(instruction, stack, path);
+	} else if (operation == OPERATION_ADD && instruction->index == ARM64_NONE &&
+		   base < ARM64_REGISTERS && (target == USER_SP || target == USER_FP)) {
+		regs[target] = regs[base] + instruction->value;
 		return target == USER_FP || base == USER_SP || base == USER_FP;
-	} else if (is(instruction, ADD_REGISTER) || is(instruction, AND_CONSTANT)) {
-		return target != USER_SP;
+	} else if (instruction->written >> USER_SP) {
+		return false;
 	}
-	return !is(instruction, BREAKPOINT) && !is(instruction, UNDEFINED);
+	return operation != OPERATION_TRAP;
 }
 
 static enum flow take_return(const struct code_source *code, struct unwind_state *state)
@@ -227,28 +143,26 @@ enum flow follow_instruction(const struct code_source *code, const struct stack_
 {
 	uint64_t *counter = &path->state.regs[USER_PC];
 	remote_addr address = *counter;
-	uint32_t instruction = fetch(code, address), base = base_register(instruction);
+	struct instruction_arm64 instruction = fetch(code, address);
+	uint8_t base = instruction.base;
 
 	*counter += INSTRUCTION_BYTES;
 	if (code_ends_signal(code, address))
 		return leave_signal(stack, &path->state);
-	if (is(instruction, RETURN))
-		return base >= USER_LR ? take_return(code, &path->state) : FLOW_LOST;
-	if (is(instruction, BRANCH_TO_REGISTER))
-		return base == FIRST_VENEER_REGISTER || base == LAST_VENEER_REGISTER
-			       ? take_return(code, &path->state)
-			       : FLOW_LOST;
-	if (is(instruction, BRANCH)) {
-		*counter = destination(address, instruction, 0, 26);
-		return FLOW_GOES_ON;
-	}
-	if (is(instruction, BRANCH_ON_FLAGS) || is(instruction, BRANCH_ON_ZERO) ||
-	    is(instruction, BRANCH_ON_BIT)) {
-		*branch = destination(address, instruction, 5,
-				      is(instruction, BRANCH_ON_BIT) ? 14 : 19);
+	switch (instruction.operation) {
+	case OPERATION_RETURN:
+		return base == USER_LR ? take_return(code, &path->state) : FLOW_LOST;
+	case OPERATION_JUMP:
+		if (base == FIRST_VENEER_REGISTER || base == LAST_VENEER_REGISTER)
+			return take_return(code, &path->state);
+		*counter = instruction.value;
+		return base == ARM64_NONE ? FLOW_GOES_ON : FLOW_LOST;
+	case OPERATION_BRANCH:
+		*branch = instruction.value;
 		return FLOW_FORKS;
+	default:
+		return apply(&instruction, stack, path) ? FLOW_GOES_ON : FLOW_LOST;
 	}
-	return apply(instruction, stack, path) ? FLOW_GOES_ON : FLOW_LOST;
 }
 
 /* A frame's record may lie anywhere in it, so it does not tell the caller's stack pointer. */

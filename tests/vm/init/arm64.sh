@@ -24,8 +24,7 @@ start musl-signal musl/odd_frames signal recursive
 /workloads/arm32/asleep &
 started="$started $!"
 echo "ready $!" >arm32.workload
-start ruby-deadlock ruby/hang deadlock mutex
-record doctor doctor --pid $!
+record doctor doctor
 start leaf glibc/odd_frames
 profile_for_long asleep --long-wait 2s --pid "$(started_pids)"
 

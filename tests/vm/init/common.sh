@@ -36,6 +36,7 @@ start() {
 	shift 2
 	case $program in
 	*/ruby/*) set -- ruby --disable-gems "$program.rb" "$@" ;;
+	*/python/*) set -- python3 -S "$program.py" "$@" ;;
 	*/java/*) set -- /java/bin/java -Xint -Xmx32m -cp "${program%/*}" "${program##*/}" "$@" ;;
 	*) set -- "$program" "$@" ;;
 	esac
@@ -97,11 +98,22 @@ await() {
 	done
 }
 
-# With no target and no option, which only a guest may run.
+# With no target, which only a guest may run.
+# shellcheck disable=SC2120 # The options are optional.
 start_daemon() {
-	waitwho daemon >daemon.stdout 2>daemon.stderr &
+	waitwho daemon "$@" >daemon.stdout 2>daemon.stderr &
 	daemon=$!
 	await fetch daemon.ready /readyz
+}
+
+# await_finding KIND NAME PROGRAM [WORD...]
+# For busy workloads, one at a time: with no idle CPU, an emulated waitwho takes minutes to start.
+await_finding() {
+	kind=$1
+	shift
+	start "$@"
+	await grep -q "\"$kind\".*\"pid\":$!," daemon.stdout
+	stop_all
 }
 
 stop_daemon() {

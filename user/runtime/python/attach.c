@@ -2,11 +2,13 @@
 
 #include <string.h>
 
+#include "runtime/native/libc.h"
 #include "runtime/python/attributes.h"
 #include "runtime/python/presence.h"
 
 /* In microseconds: what sys.setswitchinterval could sensibly be given. */
 #define MAX_SWITCH_INTERVAL 100000000000ULL
+#define MAX_SYS_WORDS 16
 
 static remote_addr export_address(const struct module *python, const char *name)
 {
@@ -24,7 +26,7 @@ static bool gil_fits(const struct python_vm *vm)
 	       gil.last_holder % 8 == 0 && (uint32_t)python_word(vm, vm->config.collecting) <= 1;
 }
 
-/* A pthread begins with its own address. Most threads stay for long enough to show that. */
+/* Most threads stay for long enough to be checked. */
 static bool threads_fit(const struct python_vm *vm)
 {
 	g_autoptr(GHashTable) threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -32,7 +34,7 @@ static bool threads_fit(const struct python_vm *vm)
 
 	python_list_threads(vm, threads);
 	for_each_value(const struct python_thread, thread, threads)
-		if (thread->pthread && python_word(vm, thread->pthread) == thread->pthread &&
+		if (is_thread_pointer(vm->process, thread->pthread + vm->config.pthread_distance) &&
 		    (!python_copy_stack(vm, thread->state, stack) ||
 		     python_has_type(vm,
 				     python_frame_at(stack, python_kept_frames(stack) - 1)->code,
@@ -60,16 +62,43 @@ static bool code_fits(const struct python_vm *vm)
 	       python_has_kind(vm, python_word(vm, code + layout->code_local_names), KIND_TUPLE);
 }
 
+static char *version_in(const struct python_vm *vm, python_ref sys)
+{
+	return python_has_type(vm, sys, "dict")
+		       ? python_string(vm, python_lookup(vm, sys, "version"))
+		       : NULL;
+}
+
+/* The collector's state lies before it, and has changed size between patch releases. */
+static char *find_sys(struct python_vm *vm)
+{
+	remote_addr likeliest = vm->interpreter + vm->layout->interpreter_sys;
+
+	for (int step = 0; vm->interpreter && step <= 2 * MAX_SYS_WORDS; step++) {
+		int words = step % 2 ? -(step + 1) / 2 : step / 2;
+
+		vm->sys = python_word(vm, likeliest + 8L * words);
+
+		char *version = version_in(vm, vm->sys);
+
+		if (version)
+			return version;
+	}
+	return NULL;
+}
+
 /* Gives the release as the interpreter itself has it, or NULL if the layout does not fit. */
-static char *check_layout(struct python_vm *vm)
+static char *check_layout(struct python_vm *vm, const struct libc_layout *libc)
 {
 	const struct python_layout *layout = vm->layout;
 	remote_addr interpreter = vm->interpreter;
-	g_autofree char *version = python_string(
-		vm, python_lookup(vm, python_word(vm, interpreter + layout->interpreter_sys),
-				  "version"));
+	g_autofree char *version = find_sys(vm);
 
 	vm->config.offsets = layout->shared;
+	/* A mutex follows each of the GIL's two conditions. */
+	vm->config.offsets.gil_switch_condition += libc->mutex_growth;
+	vm->config.offsets.gil_size += 2 * libc->mutex_growth;
+	vm->config.pthread_distance = libc->pthread_distance;
 	vm->config.threads = interpreter + layout->interpreter_threads;
 	vm->config.collecting = interpreter + layout->interpreter_collecting;
 	vm->config.gil = layout->interpreter_gil
@@ -109,7 +138,8 @@ enum runtime_match python_vm_find(const struct runtime_context *context, struct 
 	};
 	vm->interpreter = python_word(vm, vm->runtime + layout->runtime_main);
 
-	char *version = check_layout(vm);
+	const struct libc_layout libc = libc_layout_of(context);
+	char *version = check_layout(vm, &libc);
 
 	if (version) {
 		g_free(facts->version);

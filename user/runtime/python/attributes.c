@@ -181,9 +181,7 @@ char *python_key_of(const struct python_vm *vm, const GArray *entries, python_re
 
 void python_modules_init(struct python_modules *modules, const struct python_vm *vm)
 {
-	python_ref sys = python_word(vm, vm->interpreter + vm->layout->interpreter_sys);
-
-	*modules = (struct python_modules){python_lookup(vm, sys, "modules"),
+	*modules = (struct python_modules){python_lookup(vm, vm->sys, "modules"),
 					   .known = g_hash_table_new(g_str_hash, g_str_equal)};
 }
 

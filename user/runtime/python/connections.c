@@ -313,5 +313,6 @@ void python_list_loans(struct python *python, uint64_t pthread, GArray *loans)
 
 void python_list_descriptors(void *state, const struct user_regs *thread, GArray *descriptors)
 {
-	search_thread((struct search){state, .descriptors = descriptors}, thread->thread_pointer);
+	search_thread((struct search){state, .descriptors = descriptors},
+		      python_pthread(state, thread));
 }

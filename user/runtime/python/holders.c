@@ -136,7 +136,7 @@ thread_id python_joined_thread(void *state, const struct raw_thread_state *threa
 		return 0;
 
 	g_autofree struct python_raw_stack *stack =
-		python_stack_of(python, thread->regs.thread_pointer);
+		python_stack_of(python, python_pthread(python, &thread->regs));
 	python_ref joined = stack->depth ? stack->scopes[0].receiver : 0;
 
 	return python_thread_id(python, python_number(vm, python_attribute(vm, joined, "_ident")));
@@ -145,7 +145,7 @@ thread_id python_joined_thread(void *state, const struct raw_thread_state *threa
 static struct holder holder_by(struct python *python, uint64_t pthread, enum holder_place place)
 {
 	for_each_value(const struct raw_thread_state, thread, python->context->threads)
-		if (thread->regs.thread_pointer == pthread)
+		if (python_pthread(python, &thread->regs) == pthread)
 			return (struct holder){HOLDER_ALIVE, place, thread->who.serial,
 					       .joined = python_joined_thread(python, thread)};
 	if (!pthread || python_state_of(python, pthread))

@@ -1,7 +1,7 @@
 #include "runtime/python/layout.h"
 
 static const struct python_layout LAYOUTS[] = {
-#include "runtime/python/layouts_x86_64/all.inc"
+#include "runtime/python/layouts/all.inc"
 };
 
 const struct python_layout *python_layout_for(const char *version, bool is_free_threaded)

@@ -75,7 +75,7 @@ static void add_borrower(struct python *python, const struct raw_thread_state *t
 {
 	g_autoptr(GArray) loans = array_new(sizeof(struct python_loan), NULL);
 
-	python_list_loans(python, thread->regs.thread_pointer, loans);
+	python_list_loans(python, python_pthread(python, &thread->regs), loans);
 	for_each_element(const struct python_loan, loan, loans)
 		if (loan->pool == pool &&
 		    (loan->is_certain ||
@@ -97,7 +97,7 @@ static bool read_semaphore(struct python *python, python_ref semaphore, struct p
 			break;
 
 		g_autofree struct python_raw_stack *stack =
-			python_stack_of(python, thread->regs.thread_pointer);
+			python_stack_of(python, python_pthread(python, &thread->regs));
 		g_autoptr(GArray) managers = array_new(sizeof(python_ref), NULL);
 
 		python_add_entered(vm, python->codes, stack, managers, NULL);
@@ -176,7 +176,8 @@ static bool read_thread_pool(void *state, const struct user_regs *worker,
 	const struct python *python = state;
 	const struct python_vm *vm = &python->vm;
 	const struct thread_pool_fields *fields = &request->worker->rule->fields;
-	g_autofree struct python_raw_stack *stack = python_stack_of(python, worker->thread_pointer);
+	g_autofree struct python_raw_stack *stack =
+		python_stack_of(python, python_pthread(python, worker));
 	python_ref executor = 0;
 
 	for (uint32_t i = 0; i < python_kept_frames(stack); i++)
@@ -204,7 +205,8 @@ bool python_loop_has_waiters(void *state, const struct user_regs *thread)
 {
 	const struct python *python = state;
 	const struct python_vm *vm = &python->vm;
-	g_autofree struct python_raw_stack *stack = python_stack_of(python, thread->thread_pointer);
+	g_autofree struct python_raw_stack *stack =
+		python_stack_of(python, python_pthread(python, thread));
 	unsigned int running = 0;
 
 	for (uint32_t i = 0; i < python_kept_frames(stack); i++) {

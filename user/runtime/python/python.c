@@ -75,7 +75,7 @@ static void list_threads(void *state)
 
 static char *thread_name(void *state, const struct thread_view *view)
 {
-	return python_thread_name(state, view->regs->thread_pointer);
+	return python_thread_name(state, python_pthread(state, view->regs));
 }
 
 static size_t copy_frames(void *state, const struct user_regs *regs, struct runtime_copy *out)
@@ -83,7 +83,8 @@ static size_t copy_frames(void *state, const struct user_regs *regs, struct runt
 	const struct python *python = state;
 	struct python_raw_stack *stack = (struct python_raw_stack *)out;
 
-	if (!python_copy_stack(&python->vm, python_state_of(python, regs->thread_pointer), stack))
+	if (!python_copy_stack(&python->vm, python_state_of(python, python_pthread(python, regs)),
+			       stack))
 		return 0;
 	stack->is_in_extension = true;
 	return python_stack_size(stack);

@@ -13,7 +13,7 @@ bool python_refine_cause(void *state, const struct raw_thread_state *thread,
 	const struct python *python = state;
 
 	return python_classify(python->vm.process, &python->vm.config,
-			       python_state_of(python, thread->regs.thread_pointer),
+			       python_state_of(python, python_pthread(python, &thread->regs)),
 			       thread->regs.value[FIRST_ARGUMENT], cause);
 }
 

@@ -22,6 +22,11 @@ struct python {
 	bool has_event_loop;
 };
 
+static inline uint64_t python_pthread(const struct python *python, const struct user_regs *regs)
+{
+	return regs->thread_pointer - python->vm.config.pthread_distance;
+}
+
 /* The thread's state, or 0. */
 static inline remote_addr python_state_of(const struct python *python, uint64_t pthread)
 {
@@ -35,7 +40,7 @@ static inline remote_addr python_state_of(const struct python *python, uint64_t 
 static inline thread_id python_thread_id(const struct python *python, uint64_t pthread)
 {
 	for_each_value(const struct raw_thread_state, thread, python->context->threads)
-		if (thread->regs.thread_pointer == pthread)
+		if (python_pthread(python, &thread->regs) == pthread)
 			return thread->who.serial;
 	return 0;
 }

@@ -14,6 +14,7 @@ struct python_vm {
 	struct python_config config;
 	remote_addr runtime;
 	remote_addr interpreter; /* the main one */
+	python_ref sys;		 /* that module's dict */
 	GHashTable *types;	 /* objects.c keeps these */
 };
 

@@ -78,11 +78,10 @@ static bool thread_fits(const struct ruby_vm *vm, remote_addr thread)
 	ruby_value awaited = ruby_word(vm, thread + layout->shared.thread_locking_mutex);
 	ruby_value name = ruby_word(vm, thread + layout->thread_name);
 	ruby_value scheduler = ruby_word(vm, thread + layout->thread_scheduler);
-	uint64_t pthread = ruby_pthread_of(vm, thread);
 
 	return ruby_word(vm, context + layout->context_thread) == thread &&
-	       ruby_word(vm, object + RUBY_DATA_POINTER) == thread && pthread &&
-	       ruby_word(vm, pthread) == pthread &&
+	       ruby_word(vm, object + RUBY_DATA_POINTER) == thread &&
+	       is_thread_pointer(vm->process, ruby_thread_pointer_of(vm, thread)) &&
 	       /* It follows another array, and a lock or a number follows it. */
 	       ruby_type(vm, masks) == RUBY_ARRAY &&
 	       ruby_type(vm, ruby_word(vm, thread + layout->thread_interrupt_masks - 8)) ==
@@ -113,8 +112,10 @@ static remote_addr find_gc_flags(const struct ruby_vm *vm, const GArray *loads)
 		return 0;
 
 	const struct load *last = &g_array_index(loads, struct load, loads->len - 1);
+	remote_addr flags = last[-1].value + vm->layout->objspace_flags;
 
-	return last->address == last[-1].value + vm->layout->objspace_flags ? last->address : 0;
+	/* A compiler may load the whole word that they are in. */
+	return flags - last->address < sizeof(uint64_t) ? flags : 0;
 }
 
 /* The last pointer that this function follows is to the array of shapes. */
@@ -192,15 +193,21 @@ enum runtime_match ruby_vm_find(const struct runtime_context *context, struct ru
 		return RUNTIME_ABSENT;
 	facts->version = ruby_release(ruby);
 
+	const struct libc_layout libc = libc_layout_of(context);
 	g_autoptr(GPtrArray) layouts = ruby_layouts_for(facts->version);
 	g_autoptr(GArray) loads =
 		function_loads(context->process, export_address(ruby, "rb_during_gc"));
 
-	for_each_pointer(const struct ruby_layout, layout, layouts) {
-		*vm = (struct ruby_vm){context->process, layout,
-				       .config.is_musl = address_space_uses_musl(context->space)};
+	for_each_pointer(const struct ruby_layout, listed, layouts) {
+		struct ruby_layout *layout = ruby_layout_with(listed, &libc);
+
+		*vm = (struct ruby_vm){
+			context->process, layout,
+			.config = {.is_musl = address_space_uses_musl(context->space),
+				   .pthread_distance = libc.pthread_distance}};
 		if (layout_fits(vm, ruby, loads))
 			return RUNTIME_READY;
+		g_free(layout);
 	}
 	facts->problem = layouts->len ? describe_misfit(context->process, ruby, facts->version)
 				      : g_strdup_printf("Ruby %s is not supported", facts->version);

@@ -1,7 +1,7 @@
 /* Where each CRuby version keeps what waitwho reads. Version differences are data. */
 #pragma once
 
-#include "base/base.h"
+#include "runtime/native/libc.h"
 #include "runtimes/ruby_walk.h"
 
 struct ruby_release {
@@ -120,3 +120,7 @@ struct ruby_layout {
  * first. Empty for an unsupported one.
  */
 GPtrArray *ruby_layouts_for(const char *version);
+
+/* A copy, with each field moved by what `libc` adds before it. Free it with g_free. */
+struct ruby_layout *ruby_layout_with(const struct ruby_layout *layout,
+				     const struct libc_layout *libc);

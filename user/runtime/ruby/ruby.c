@@ -54,6 +54,7 @@ static void ruby_close(void *state)
 	ruby_waits_free(ruby->waits);
 	ruby_holders_free(ruby->holders);
 	g_clear_pointer(&ruby->walk, heap_walk_free);
+	g_free((void *)ruby->vm.layout);
 	g_free(ruby);
 }
 
@@ -102,7 +103,8 @@ static char *thread_name(void *state, const struct thread_view *view)
 	if (thread && !is_task && ruby_has_tasks(vm, ruby_root_of_thread(vm, thread)))
 		return g_strdup("(host of M:N threads)");
 	/* The thread may have ended since, and its memory gone to another. */
-	if (!thread || (!is_task && ruby_pthread_of(vm, thread) != view->regs->thread_pointer))
+	if (!thread ||
+	    (!is_task && ruby_thread_pointer_of(vm, thread) != view->regs->thread_pointer))
 		return NULL;
 	return ruby_string(vm, ruby_word(vm, thread + vm->layout->thread_name));
 }

@@ -22,9 +22,9 @@ GArray *ruby_read_entries(const struct ruby_vm *vm, remote_addr address, size_t 
 	return entries;
 }
 
-uint64_t ruby_pthread_of(const struct ruby_vm *vm, remote_addr thread)
+uint64_t ruby_thread_pointer_of(const struct ruby_vm *vm, remote_addr thread)
 {
-	return ruby_pthread(ruby_read_memory, (void *)vm->process, &vm->layout->shared, thread);
+	return ruby_thread_pointer(ruby_read_memory, (void *)vm->process, &vm->config, thread);
 }
 
 remote_addr ruby_thread_of_object(const struct ruby_vm *vm, ruby_value object)
@@ -75,7 +75,7 @@ bool ruby_list_threads(const struct ruby_vm *vm, GHashTable *threads)
 		     thread = ruby_word(vm, thread))
 			g_hash_table_insert(
 				threads,
-				NUMBER_KEY(are_tasks ? thread : ruby_pthread_of(vm, thread)),
+				NUMBER_KEY(are_tasks ? thread : ruby_thread_pointer_of(vm, thread)),
 				NUMBER_KEY(thread));
 	}
 	return roots->len < MAX_ROOTS && listed <= RUBY_MAX_THREADS;

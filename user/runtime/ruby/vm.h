@@ -30,7 +30,7 @@ long ruby_read_memory(void *process, void *out, uint32_t size, __u64 address);
 /* Reads as many of `count` entries as is reasonable; none if they cannot be read. */
 GArray *ruby_read_entries(const struct ruby_vm *vm, remote_addr address, size_t count, size_t size);
 
-uint64_t ruby_pthread_of(const struct ruby_vm *vm, remote_addr thread);
+uint64_t ruby_thread_pointer_of(const struct ruby_vm *vm, remote_addr thread);
 
 /* The rb_thread_t of a Thread; 0 for anything else. */
 remote_addr ruby_thread_of_object(const struct ruby_vm *vm, ruby_value object);
@@ -45,8 +45,8 @@ bool ruby_has_tasks(const struct ruby_vm *vm, remote_addr root);
 GArray *ruby_list_roots(const struct ruby_vm *vm);
 
 /*
- * Refills `threads` with the addresses of rb_thread_t: by pthread, or a task by that address.
- * False if it stopped at a cap.
+ * Refills `threads` with the addresses of rb_thread_t: by thread pointer, or a task by that
+ * address. False if it stopped at a cap.
  */
 bool ruby_list_threads(const struct ruby_vm *vm, GHashTable *threads);
 
