@@ -77,7 +77,8 @@ def test_trouble_wakes_a_backed_off_process(node):
 def test_on_a_large_node_a_hang_is_found_before_the_backoff_runs_out(lab):
     """Nothing is due to be read for 10 s, and all threads are listed only every 15."""
     sleepers = lab.launch(["env", "SLEEPERS=6000", *command_for("glibc/sleepers")]).wait_ready()
-    hangs = lab.start_all(["glibc/deadlock later", "go/scenes later"], gated=True)
+    hangs = lab.start_all(["glibc/deadlock later", "go/scenes later", "glibc/followers later"],
+                          gated=True)
     server, shell = clients.native(lab, "pool"), Shell(lab)
     pids = [sleepers.pid, server.pid, shell.pid, *(hang.pid for hang in hangs.values())]
     daemon = Daemon(lab, "--pid", pid_list(pids), "--cpu-budget=100%", "--long-wait=300ms")

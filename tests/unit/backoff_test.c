@@ -9,12 +9,13 @@
 
 static const struct quiet_process NO_NEWS = {0};
 
-static struct backoff *back_off(enum blindness blindness)
+static struct backoff *back_off(enum blindness blindness, bool has_idle_pool)
 {
 	struct process_snapshot *recent = process_snapshot_new();
 
-	*(struct idle_pool *)array_add(recent->idle_pools) =
-		(struct idle_pool){IDLE_LOCK, .costs = costs_new()};
+	if (has_idle_pool)
+		*(struct idle_pool *)array_add(recent->idle_pools) =
+			(struct idle_pool){IDLE_LOCK, .costs = costs_new()};
 
 	struct backoff *backoff = backoff_new(9, blindness, BEGAN_AT, recent);
 
@@ -34,7 +35,7 @@ static enum backoff_step step_after_wait(struct backoff *backoff, remote_addr lo
 
 static int sweeps_until_read(enum blindness blindness, struct quiet_process news)
 {
-	struct backoff *backoff = back_off(blindness);
+	struct backoff *backoff = back_off(blindness, false);
 	int sweeps = 1;
 
 	while (backoff_step(backoff, &news) < STEP_READ)
@@ -67,7 +68,7 @@ TEST(running_ends_it_and_any_at_all_shortens_it_where_the_kernel_sees_no_locks)
 
 TEST(only_the_threads_of_which_there_is_news_are_listed)
 {
-	struct backoff *backoff = back_off(BLIND_TO_NOTHING);
+	struct backoff *backoff = back_off(BLIND_TO_NOTHING, true);
 
 	assert_int_equal(backoff_step(backoff, &NO_NEWS), STEP_NOTHING);
 	assert_int_equal(backoff_step(backoff, &(struct quiet_process){.has_listener = true}),
@@ -79,7 +80,7 @@ TEST(only_the_threads_of_which_there_is_news_are_listed)
 
 TEST(a_new_wait_for_a_lock_is_listed_again_and_wakes_once_it_lasts)
 {
-	struct backoff *backoff = back_off(BLIND_TO_NOTHING);
+	struct backoff *backoff = back_off(BLIND_TO_NOTHING, true);
 
 	assert_int_equal(step_after_wait(backoff, IDLE_LOCK, 1100), STEP_NOTHING);
 	assert_int_equal(step_after_wait(backoff, LOCK, 100), STEP_LIST_THREADS);

@@ -24,7 +24,7 @@ TEST(shedding_ends_only_well_under_the_budget)
 
 	assert_true(sheds_after(&governor, 0.2, 60));
 	assert_true(sheds_after(&governor, 0.08, 300));
-	assert_false(sheds_after(&governor, 0.05, 90));
+	assert_false(sheds_after(&governor, 0.04, 90));
 }
 
 TEST(a_profile_has_no_budget)

@@ -7,6 +7,7 @@
  *     subscribed                but for one request at the start
  *     asks                      not healthy: it asks for each, and the answer is slow
  *   loaded                      a job arrives now and then, so the lead changes hands
+ *   later                       not healthy: after the gate, a leader hangs with the lock
  *   errorcheck                  the mutex's type
  *   pshared                     the queue's condition variable is process-shared
  */
@@ -70,6 +71,8 @@ static NAMED void next_job(void)
 		require(recv(connection, &(char){0}, 1, 0) == 1, "recv");
 	else
 		queue_pop();
+	if (has_word("later"))
+		sleep_for_ever();
 	pthread_mutex_unlock(&leader_lock);
 	KEEP_FRAME();
 }
@@ -106,9 +109,9 @@ static NAMED void submit_jobs(void)
 
 int main(int argc, char **argv)
 {
-	workload_init(
-		argc, argv,
-		"accept epoll poll queue connection subscribed asks loaded errorcheck pshared");
+	workload_init(argc, argv,
+		      "accept epoll poll queue connection subscribed asks loaded later errorcheck "
+		      "pshared");
 	if (has_word("pshared"))
 		queue_share();
 	mutex_init(&leader_lock);
@@ -120,5 +123,9 @@ int main(int argc, char **argv)
 	spawn_many("worker", 4, serve_jobs);
 	if (has_word("loaded"))
 		spawn("client", submit_jobs);
+	if (has_word("later")) {
+		workload_start();
+		queue_push();
+	}
 	workload_hang(&leader_lock);
 }

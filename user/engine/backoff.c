@@ -12,7 +12,7 @@
 #define MAX_BACKOFF_SWEEPS 9
 /* All that can go wrong in a native process wakes it, and only its idle time grows meanwhile. */
 #define MAX_NATIVE_BACKOFF_SWEEPS 29
-/* Once it has run, since that is all that shows of a hang. */
+/* Once it has run, since that is all that shows of a hang among tasks, or of a pool's leader. */
 #define MAX_BLIND_SWEEPS 2
 #define MAX_HELD_COUNTERS 16384
 
@@ -96,7 +96,7 @@ enum backoff_step backoff_step(struct backoff *backoff, const struct quiet_proce
 		return STEP_READ_EARLY;
 	backoff->lock_ns = 0;
 	backoff->has_young_lock_wait = false;
-	if (news->busy_ns && backoff->blindness == BLIND_TO_LOCKS)
+	if (news->busy_ns && (backoff->blindness == BLIND_TO_LOCKS || backoff->idle_locks))
 		backoff->sweeps_left = MIN(backoff->sweeps_left, MAX_BLIND_SWEEPS);
 	if (!backoff->sweeps_left)
 		return STEP_READ;

@@ -6,9 +6,12 @@
 /* Long enough that reading a large binary's symbols, once, sheds nothing. */
 static const double AVERAGING_SECONDS = 30;
 /* Shedding itself lowers the cost, so it would otherwise end at once. */
-static const double RESUMING_SHARE = 0.6;
-/* Of the budget, while it sheds. The process and the programs may each have half of that. */
-static const double AIMED_SHARE = 0.8;
+static const double RESUMING_SHARE = 0.5;
+/*
+ * Of the budget, while it sheds: among thousands of threads, the programs cost a quarter more than
+ * their estimate. The process and the programs may each have half of that.
+ */
+static const double AIMED_SHARE = 0.7;
 /* Until then, the engine's thread alone may take this much. */
 static const double SWEEPS_SHARE = 0.5;
 /* However small the budget, a cheaper sweep is not worth a later finding. */
