@@ -33,8 +33,6 @@ ALL_SOURCES := $(sort $(shell find user -name '*.c'))
 ONLY_arm64 := $(filter %_arm64.c,$(ALL_SOURCES))
 ONLY_x86_64 := $(filter %_x86_64.c,$(ALL_SOURCES))
 
-ONLY_x86_64 += $(filter-out %/presence.c $(ONLY_arm64),$(wildcard user/runtime/jvm/*.c user/cacheline/*.c))
-
 BPF_SOURCES := $(wildcard bpf/*/*.bpf.c)
 USER_SOURCES := $(sort $(filter-out $(ONLY_x86_64) $(ONLY_arm64),$(ALL_SOURCES)) $(ONLY_$(PROCESSOR)))
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
@@ -46,6 +44,7 @@ PROTOCOL_OBJECTS := $(PROTOCOLS:=.o)
 
 # These replace parts of waitwho, so each is linked by itself. One program has all the others.
 UNIT_APART := jvm_pools_test code_arm64_test
+UNIT_APART += jvm_code_arm64_test sites_arm64_test
 UNIT_TOGETHER := $(filter-out $(UNIT_APART:%=tests/unit/%.c) %_arm64_test.c, \
 	$(filter %_test.c,$(UNIT_SOURCES)))
 UNIT_TESTS := $(addprefix $(BUILD)/unit/,tests $(UNIT_APART))
@@ -232,4 +231,16 @@ $(BUILD)/unit/code_arm64_test: $(ARM64_UNIT_OBJECTS) $(PROTOCOL_OBJECTS) $(patsu
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZERS) $^ $(LDLIBS) -lcmocka -o $@
 
+$(BUILD)/unit/jvm_code_arm64_test: $(patsubst %,$(BUILD)/sanitized-arm64/user/%_arm64.o, \
+	runtime/jvm/code_graph runtime/jvm/frame_exits symbols/code) \
+	$(BUILD)/sanitized-arm64/user/symbols/unwind_step.o $(BUILD)/sanitized-arm64/user/symbols/cfi.o
+$(BUILD)/unit/sites_arm64_test: $(patsubst %,$(BUILD)/sanitized-arm64/user/cacheline/%.o,sites sites_arm64)
+$(BUILD)/unit/jvm_code_arm64_test $(BUILD)/unit/sites_arm64_test: $(BUILD)/unit/%: \
+		$(BUILD)/sanitized-arm64/tests/unit/%.o $(BUILD)/sanitized-arm64/user/symbols/instruction_arm64.o \
+		$(patsubst %,$(BUILD)/sanitized/%.o,tests/unit/testing user/base/base user/process/process \
+		user/process/status)
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZERS) $^ $(LDLIBS) -lcmocka -o $@
+
+-include $(wildcard $(addprefix $(BUILD)/sanitized-arm64/,user/cacheline/*.d user/runtime/jvm/*.d tests/unit/*.d))
 -include $(patsubst %.o,%.d,$(BPF_OBJECTS) $(USER_OBJECTS) $(SANITIZED_OBJECTS) $(ARM64_UNIT_OBJECTS))

@@ -11,7 +11,11 @@
 /* An executable's thread-local variables begin so far above the thread pointer. 0 if below it. */
 #define THREAD_VARIABLES_ABOVE 16
 #define WATCHPOINT_PRECEDES_WRITE 1
-#define SEARCHES_LINES 0
+/*
+ * A watchpoint fires before its store, and the kernel must step over that. Some kernels fail to,
+ * and a step can make a pair of exclusive accesses fail for ever. Either would hang the thread.
+ */
+#define ARMS_WATCHPOINTS 0
 
 enum user_reg {
 	USER_X0,

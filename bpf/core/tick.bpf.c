@@ -122,8 +122,7 @@ static __always_inline void look_at_thread(struct watched_thread *thread, __u64 
 	if (thread->loop.times.poll && !thread->runtime.runs_tasks)
 		follow_running_loop(thread, now);
 	/* In the kernel, the saved registers are those of a system call. */
-	if (SEARCHES_LINES && control.searches_lines &&
-	    ip == PROGRAM_COUNTER(saved_regs(bpf_get_current_task_btf())))
+	if (control.searches_lines && ip == PROGRAM_COUNTER(saved_regs(bpf_get_current_task_btf())))
 		search_lines(thread, now, tick_ns());
 
 	struct runtime_config *runtime = runtime_of(thread);
@@ -153,7 +152,7 @@ int on_tick(struct perf_context *context)
 {
 	struct watched_thread *thread = watched(bpf_get_current_task_btf());
 
-	if (SEARCHES_LINES && context->period == WATCH_PERIOD) {
+	if (ARMS_WATCHPOINTS && context->period == WATCH_PERIOD) {
 		note_write(thread, context->address);
 		/* Or the kernel would not count the hit towards the watchpoint's limit. */
 		return 1;

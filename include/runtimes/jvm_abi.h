@@ -4,6 +4,12 @@
 #include "control.h"
 #include "events.h"
 
+#ifdef PROCESSOR_arm64
+#include "runtimes/jvm_arm64.h"
+#else
+#include "runtimes/jvm_x86_64.h"
+#endif
+
 /* Byte offsets, each named after its structure and its field. 0 where a comment allows it. */
 struct jvm_offsets {
 	/* In a JavaThread. */
@@ -56,6 +62,7 @@ struct jvm_config {
 	__u8 klass_shift;
 	__u8 header_klass_shift; /* with compact headers; else 0 */
 	__u8 heap_flags;
+	__u8 view_shift; /* with JVM_HEAP_HAS_VIEWS, the bit that selects the first */
 	struct jvm_offsets offsets;
 };
 
@@ -80,8 +87,7 @@ enum jvm_wait {
 };
 
 /* The rest is the same in every supported version. */
-#define JVM_FIRST_VIEW (1ULL << 42) /* of a heap of up to 128 GiB */
-#define JVM_REMAP_COLORS 0xf000	    /* of generational ZGC */
+#define JVM_REMAP_COLORS 0xf000 /* of generational ZGC */
 #define JVM_THREAD_STATE_NATIVE 4
 #define JVM_THREAD_STATE_JAVA 8
 /* Bits of java.lang.Thread's status. */

@@ -33,23 +33,26 @@ JVM_WALK __u32 jvm_int(struct jvm_walk walk, __u64 base, __u64 offset)
 /* One address for an object, through whichever of the older ZGC's views it was reached. */
 JVM_WALK __u64 jvm_in_first_view(struct jvm_walk walk, __u64 object)
 {
-	return object && (walk.jvm->heap_flags & JVM_HEAP_HAS_VIEWS)
-		       ? JVM_FIRST_VIEW | (object & (JVM_FIRST_VIEW - 1))
-		       : object;
+	if (!object || !(walk.jvm->heap_flags & JVM_HEAP_HAS_VIEWS))
+		return object;
+
+	__u64 view = 1ULL << (walk.jvm->view_shift & 63);
+
+	return view | (object & (view - 1));
 }
 
-/* A full-width reference. ZGC's has one of bits 12 to 15 set, and the address just above that. */
+/* A full-width reference. */
 JVM_WALK __u64 jvm_address_of(struct jvm_walk walk, __u64 reference)
 {
 	if (reference && walk.remap)
 		reference = walk.remap(walk.source, reference);
 
-	__u64 color = reference & JVM_REMAP_COLORS;
+	__u64 color = jvm_color_of(reference);
 
 	/* BPF cannot fault a page in, so it keeps to the view that the program has used. */
 	if (!(walk.jvm->heap_flags & JVM_COLORED_OOPS))
 		return walk.remap ? jvm_in_first_view(walk, reference) : reference;
-	return color ? reference / (color << 1) : 0;
+	return color ? reference / jvm_address_unit(color) : 0;
 }
 
 /* Shenandoah moves objects while the program runs, and leaves the new address in the old header. */

@@ -1,6 +1,7 @@
 /* The decoders of x86-64 code, other than the unwinder's. */
-#include "cacheline/sites_x86_64.h"
+#include "cacheline/sites.h"
 #include "fuzz.h"
+#include "runtime/jvm/frame_exits.h"
 #include "runtime/jvm/frame_state_x86_64.h"
 #include "symbols/loads.h"
 #include "target.h"

@@ -1,8 +1,6 @@
-#include "cacheline/sites_x86_64.h"
+#include "cacheline/sites.h"
 
-#include <inttypes.h>
-
-#include "testing.h"
+#include "sites_text.h"
 
 #define PC 0x400100
 
@@ -33,26 +31,11 @@ static struct code_excerpt code_of(const char *text)
 	return code;
 }
 
-static __u64 read_variable(const void *source, __u64 address)
-{
-	(void)source;
-	return address == REGS.value[USER_FP] - 8 ? 0xbee0 : 0;
-}
-
-/* Each as ADDRESS/SIZE, with "w" if it is written, "!" if atomically and "?" if it is far. */
 static const char *accesses(const char *text)
 {
 	const struct code_excerpt code = code_of(text);
-	const struct line_site site = site_decode(&code, &REGS);
-	GString *list = g_string_new("");
 
-	for (const struct site_operand *one = site.operands; one < site.operands + site.count;
-	     one++)
-		g_string_append_printf(list, "%s%" PRIx64 "/%u%s%s%s", list->len ? " " : "",
-				       (uint64_t)operand_address(one, &REGS, read_variable, NULL),
-				       one->size, one->writes ? "w" : "", one->is_atomic ? "!" : "",
-				       one->is_near ? "" : "?");
-	return scoped_text(g_string_free(list, false));
+	return site_text(site_decode(&code, &REGS), &REGS, REGS.value[USER_FP] - 8);
 }
 
 TEST(a_plain_increment_is_one_written_place)

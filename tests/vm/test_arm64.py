@@ -82,10 +82,9 @@ def test_the_daemon_logs_a_deadlock(arm64):
     assert names(line["holders"]) == {"transfer", "audit"}
 
 
-def test_a_report_says_that_cache_lines_are_left_out(arm64):
-    assert arm64.report("convoys").data["limits"] == [
-        "Contended cache lines can be found only on x86-64."]
-
-
 def test_doctor_passes(arm64):
     assert "FAILED" not in arm64.run("doctor").output
+
+
+def test_doctor_says_that_watchpoints_are_left_out(arm64):
+    assert "A watchpoint could hang a thread here" in arm64.run("doctor").output

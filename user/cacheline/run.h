@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cacheline/input.h"
-#include "cacheline/sites_x86_64.h"
+#include "cacheline/sites.h"
 #include "capture/line_requests.h"
 #include "model/resolved_events.h"
 

@@ -3,7 +3,7 @@
  * as at the fence after it, and a load may have overwritten its own address. So its neighbours
  * count.
  */
-#include "cacheline/sites_x86_64.h"
+#include "cacheline/sites.h"
 
 #include <string.h>
 
@@ -17,7 +17,6 @@
 /* A decoding that starts closer than this has had no time to fall into step. */
 #define MIN_RUN_UP_BYTES 16
 #define TEST_REACH 4
-#define MAX_FRAME_BYTES (1 << 20)
 
 /* The instructions that lead to the tick and follow it. Number `tick` has yet to run. */
 struct window {
@@ -295,21 +294,6 @@ static bool describe_access(const struct window *window, int at, struct site_ope
 	return true;
 }
 
-static bool is_in_own_frame(const struct site_operand *operand, const struct user_regs *regs)
-{
-	return !operand->is_indirect &&
-	       (operand->base == USER_SP ||
-		(operand->base == USER_FP &&
-		 regs->value[USER_FP] - regs->value[USER_SP] < MAX_FRAME_BYTES));
-}
-
-static bool is_same_place(const struct site_operand *a, const struct site_operand *b)
-{
-	return a->base == b->base && a->index == b->index && a->scale == b->scale &&
-	       a->displacement == b->displacement && a->is_indirect == b->is_indirect &&
-	       a->slot == b->slot;
-}
-
 static bool is_near(const struct window *window, int at)
 {
 	for (int i = window->tick; i < at; i++)
@@ -323,21 +307,10 @@ static void add_access(struct line_site *site, const struct window *window, int 
 {
 	struct site_operand operand;
 
-	if (at < window->first || at >= window->end || !describe_access(window, at, &operand) ||
-	    is_in_own_frame(&operand, regs))
+	if (at < window->first || at >= window->end || !describe_access(window, at, &operand))
 		return;
 	operand.is_near = is_near(window, at);
-	for (int i = 0; i < site->count; i++) {
-		if (!is_same_place(&site->operands[i], &operand))
-			continue;
-		/* A store behind a branch may never run. */
-		site->operands[i].writes |=
-			operand.writes && (operand.is_near || operand.is_atomic);
-		site->operands[i].is_atomic |= operand.is_atomic;
-		return;
-	}
-	if (site->count < SITE_OPERANDS)
-		site->operands[site->count++] = operand;
+	site_add(site, operand, regs);
 }
 
 struct line_site site_decode(const struct code_excerpt *code, const struct user_regs *regs)

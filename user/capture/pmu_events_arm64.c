@@ -1,6 +1,6 @@
 #include "capture/pmu_events.h"
 
-/* Their samples serve only the search for cache lines, which is x86-64's. */
+/* arm64's precise samples (SPE) are not read, so the search for cache lines has only the tick. */
 struct pmu_events pmu_events_for(const char *model, const char *devices)
 {
 	(void)model;

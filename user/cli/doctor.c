@@ -104,15 +104,16 @@ static void check_probes(struct checkup *checkup)
 		       : "Waits too short to sleep are not counted.\n"
 			 "It needs a kernel with the raw system call tracepoints.");
 	capture_close(capture);
-	if (SEARCHES_LINES && has_tick)
+	if (has_tick)
 		check_counters(checkup);
 }
 
 static void check_processor(struct checkup *checkup)
 {
-	if (!SEARCHES_LINES)
+	if (!ARMS_WATCHPOINTS)
 		note(checkup, LIMITED, "Cache lines, on " PROCESSOR_NAME,
-		     "The search, by the tick or by hardware counters, needs x86-64.");
+		     "A watchpoint could hang a thread here, so none is set. Some writers of a "
+		     "contended line may be missing.");
 }
 
 static void check_lock_probe(struct checkup *checkup)

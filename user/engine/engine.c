@@ -150,8 +150,7 @@ struct engine *engine_start(struct engine_options options, GError **error)
 	struct engine *engine = g_new(struct engine, 1);
 	g_autoptr(GArray) roots = g_array_copy((GArray *)options.pids);
 	const struct capture_scope scope = {!roots->len && !has_group(&options),
-					    options.is_continuous,
-					    SEARCHES_LINES && options.searches_lines};
+					    options.is_continuous, options.searches_lines};
 
 	give_way_to_targets();
 	*engine = (struct engine){
@@ -233,9 +232,6 @@ static void add_limits(struct engine *engine, struct snapshot *snapshot)
 				g_strdup_printf("The hardware counters were refused (%s), so cache "
 						"lines are found without them.",
 						g_strerror(pmu_problem(engine->pmu.counters))));
-	if (engine->options.searches_lines && !SEARCHES_LINES)
-		g_ptr_array_add(snapshot->limits,
-				g_strdup("Contended cache lines can be found only on x86-64."));
 	if (engine->has_unlisted_cgroups)
 		snapshot_blind_spot(snapshot, TOO_MANY_CGROUPS);
 	if (engine->futex_refused)

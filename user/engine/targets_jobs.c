@@ -62,7 +62,7 @@ static void finish_job(const struct targets *targets, struct job *job, struct ca
 	/* The kernel drops it at the exit, which may have come just before it was set. */
 	if (target->has_runtime && target->has_ended)
 		capture_forget_runtime(capture, target->image);
-	if (SEARCHES_LINES && !target->has_ended)
+	if (!target->has_ended)
 		capture_apply_requests(capture, target->image,
 				       resolver_line_requests(target->resolver));
 

@@ -2,7 +2,7 @@
 #include "resolve/resolver.h"
 
 #include "heap/watch.h"
-#include "resolve/cache_lines_x86_64.h"
+#include "resolve/cache_lines.h"
 #include "resolve/chain_starts.h"
 #include "resolve/client_queues.h"
 #include "resolve/connection_pools.h"
@@ -81,7 +81,7 @@ static struct resolver *create(pid_t pid, uint64_t start_ns, struct resolver_sha
 	resolver->client_queues = client_queues_new();
 	resolver->chain_starts = chain_starts_new();
 	resolver->heap = heap_watch_new(&image->managed, shared.walks, shared.node, start_ns);
-	resolver->line_search = SEARCHES_LINES ? line_search_new(&image->context) : NULL;
+	resolver->line_search = line_search_new(&image->context);
 	return resolver;
 }
 
@@ -98,8 +98,7 @@ struct resolver *resolver_successor(const struct resolver *resolver, bool skips)
 
 void resolver_free(struct resolver *resolver)
 {
-	if (SEARCHES_LINES)
-		line_search_free(resolver->line_search);
+	line_search_free(resolver->line_search);
 	heap_watch_free(resolver->heap);
 	chain_starts_free(resolver->chain_starts);
 	known_sessions_clear(&resolver->sessions);
@@ -128,7 +127,7 @@ const struct runtime_config *resolver_runtime_config(const struct resolver *reso
 
 const struct line_requests *resolver_line_requests(const struct resolver *resolver)
 {
-	return SEARCHES_LINES ? line_search_requests(resolver->line_search) : NULL;
+	return line_search_requests(resolver->line_search);
 }
 
 bool resolver_loop_hint(const struct resolver *resolver, struct loop_hint *hint)
@@ -248,9 +247,8 @@ struct resolved_events *resolver_resolve(struct resolver *resolver, const struct
 	resolved->has_timeline = raw->has_timeline;
 	source_lines_update(resolver->lines, raw);
 	resolve_samples(resolver->samples, raw);
-	if (SEARCHES_LINES)
-		resolve_cache_lines(resolver->line_search, image, resolver->lines, raw,
-				    identity_has_runtime(resolver->identity));
+	resolve_cache_lines(resolver->line_search, image, resolver->lines, raw,
+			    identity_has_runtime(resolver->identity));
 	if (is_task_poll_due(resolver, raw))
 		poll_tasks(resolver->task_poll, raw);
 	if (!raw->has_sweep)

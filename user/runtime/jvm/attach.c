@@ -4,12 +4,13 @@
 
 #include "runtime/jvm/layout.h"
 #include "runtime/jvm/presence.h"
+#include "runtime/native/libc.h"
 
 /* Every JVM starts this thread, before any of the program's. Finding it by name proves the rest. */
 static const char FIRST_THREAD[] = "Reference Handler";
 #define THREADS_TRIED 8
 #define MAX_VERSION_BYTES 64
-/* After the thread pointer, where C libraries keep the values of their first few keys. */
+/* From a pthread_t on, where C libraries keep the values of their first few keys. */
 #define THREAD_SLOTS 288
 
 /* "17.0.9+9-Debian" is 17.0.9. JDK 8 gives HotSpot's own number: "25.412-b08" is 1.8.0_412. */
@@ -98,27 +99,45 @@ static bool has_first_name(struct jvm_vm *vm, remote_addr object)
 	return false;
 }
 
-static bool find_thread_slot(struct jvm_vm *vm, remote_addr thread)
+/* From a thread's pthread_t up to its thread pointer. Before the first sweep, only code tells. */
+static uint64_t pthread_distance_of(const struct runtime_context *context, uint32_t tid,
+				    remote_addr pthread)
+{
+	if (JVM_PTHREAD_IS_THREAD_POINTER)
+		return 0;
+
+	const struct raw_thread_state *raw_state =
+		g_hash_table_lookup(context->threads, NUMBER_KEY(tid));
+
+	if (raw_state)
+		return raw_state->regs.thread_pointer - pthread;
+	return libc_layout_of(context).pthread_distance ?: UINT64_MAX;
+}
+
+static bool find_thread_slot(struct jvm_vm *vm, const struct runtime_context *context,
+			     remote_addr thread)
 {
 	struct jvm_walk walk = jvm_walk_of(vm);
-	remote_addr pthread =
-		jvm_word(walk, jvm_word(walk, thread, vm->config.offsets.thread_os_thread),
-			 vm->layout.os_thread_pthread);
+	remote_addr os_thread = jvm_word(walk, thread, vm->config.offsets.thread_os_thread);
+	remote_addr pthread = jvm_word(walk, os_thread, vm->layout.os_thread_pthread);
+	uint64_t distance = pthread_distance_of(
+		context, jvm_int(walk, os_thread, vm->layout.os_thread_tid), pthread);
 	remote_addr slots[THREAD_SLOTS];
 	size_t count =
 		process_read_some(vm->process, pthread, slots, sizeof(slots)) / sizeof(*slots);
 
 	/* The first: glibc has the thread's start argument too, which an attached thread lacks. */
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count && distance < sizeof(slots); i++) {
 		if (slots[i] == thread) {
-			vm->config.thread_slot = (int)(i * sizeof(*slots));
+			vm->config.thread_slot = (int)(i * sizeof(*slots)) - (int)distance;
 			return true;
 		}
 	}
 	return false;
 }
 
-static bool fits_thread(struct jvm_vm *vm, remote_addr thread)
+static bool fits_thread(struct jvm_vm *vm, const struct runtime_context *context,
+			remote_addr thread)
 {
 	struct jvm_walk walk = jvm_walk_of(vm);
 	remote_addr object = jvm_root(walk, thread, vm->config.offsets.thread_object);
@@ -129,23 +148,25 @@ static bool fits_thread(struct jvm_vm *vm, remote_addr thread)
 		return false;
 	vm->config.reference_handler = thread;
 	vm->config.thread_vtable = jvm_word(walk, thread, 0);
-	return find_thread_slot(vm, thread);
+	return find_thread_slot(vm, context, thread);
 }
 
 /* The oldest threads are at the start of an array, and at the end of a linked list. */
-static bool fits(struct jvm_vm *vm, const GArray *threads)
+static bool fits(struct jvm_vm *vm, const struct runtime_context *context, const GArray *threads)
 {
 	bool is_linked = vm->layout.thread_next != JVM_ABSENT;
 
 	for (guint i = 0; i < MIN(threads->len, THREADS_TRIED); i++)
-		if (fits_thread(vm, g_array_index(threads, remote_addr,
-						  is_linked ? threads->len - 1 - i : i)))
+		if (fits_thread(vm, context,
+				g_array_index(threads, remote_addr,
+					      is_linked ? threads->len - 1 - i : i)))
 			return true;
 	return false;
 }
 
 /* Returns the problem, or NULL. */
-static char *check(struct jvm_vm *vm, const struct jvm_structs *structs)
+static char *check(struct jvm_vm *vm, const struct runtime_context *context,
+		   const struct jvm_structs *structs)
 {
 	const char *missing = jvm_read_layout(vm, structs);
 
@@ -157,7 +178,7 @@ static char *check(struct jvm_vm *vm, const struct jvm_structs *structs)
 
 	if (threads->len < 2)
 		return g_strdup("The JVM was not running when it was read");
-	if (fits(vm, threads))
+	if (fits(vm, context, threads))
 		return NULL;
 	if (vm->moving_collector)
 		return g_strdup_printf(
@@ -188,7 +209,7 @@ enum runtime_match jvm_attach(const struct runtime_context *context, struct jvm_
 	}
 	*vm = (struct jvm_vm){.process = context->process};
 	facts->version = read_version(context->process, tables);
-	facts->problem = check(vm, tables);
+	facts->problem = check(vm, context, tables);
 	if (facts->problem)
 		return RUNTIME_UNREADABLE;
 	*structs = g_steal_pointer(&tables);

@@ -1,5 +1,6 @@
 #include "runtime/jvm/code_cache.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #define MAX_HEAPS 8
@@ -298,6 +299,10 @@ bool code_cache_confirm(struct code_cache *cache, struct code_blob *blob)
 	const struct code_layout *layout = cache->layout;
 	uint64_t now = moment_now();
 	struct header_copy header;
+
+	/* Or arm64 could read the header before what it vouches for. */
+	atomic_thread_fence(memory_order_acquire);
+
 	bool holds =
 		read_header(cache, blob->start, &header) &&
 		member_of(&header, layout->name) == blob->name &&

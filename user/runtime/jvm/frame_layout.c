@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtimes/jvm_abi.h"
+
 #define FIRST_JDK_EXCLUDING_ZERO 20
 /* The tables leave these out. JDK 8 has its flags in the byte after the intrinsic's id. */
 #define HIDDEN_FLAG (1 << 3)
@@ -168,8 +170,8 @@ bool frame_layout_init(struct frame_layout *layout, const struct process *proces
 	*layout = (struct frame_layout){
 		.streams_exclude_zero = !is_jdk_8 && version >= FIRST_JDK_EXCLUDING_ZERO,
 		.frames_have_mirror = !is_jdk_8,
-		.wrapper_slot =
-			(int8_t)jvm_constant(structs, "frame::entry_frame_call_wrapper_offset", 0),
+		.wrapper_slot = (int8_t)jvm_constant(
+			structs, "frame::entry_frame_call_wrapper_offset", JVM_CALL_WRAPPER_SLOT),
 		.wrapper_anchor = required_offset(&finder, "JavaCallWrapper::_anchor"),
 		.upcall_anchor = jvm_offset(structs, "UpcallStub::FrameData::jfa"),
 		.anchor_sp = required_offset(&finder, "JavaFrameAnchor::_last_Java_sp"),

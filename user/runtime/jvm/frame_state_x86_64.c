@@ -1,7 +1,5 @@
 #include "runtime/jvm/frame_state_x86_64.h"
 
-#include <string.h>
-
 #include "symbols/instruction_x86_64.h"
 
 #define WORD 8L
@@ -112,24 +110,4 @@ enum frame_state frame_state_at(const struct code_blob *blob, remote_addr pc, co
 		return in_prologue(blob->frame_bytes, code, size,
 				   blob->loop_entry + LOOP_PROLOGUE_BYTES - pc);
 	return in_body(blob, pc, code, size);
-}
-
-remote_addr direct_call_target(const struct process *process, remote_addr address)
-{
-	/* movabs r10, TARGET; call r10 */
-	static const uint8_t LOAD[] = {0x49, 0xba}, CALL_LOADED[] = {0x41, 0xff, 0xd2};
-	static const uint8_t CALL = 0xe8;
-	uint8_t bytes[sizeof(LOAD) + sizeof(remote_addr) + sizeof(CALL_LOADED)];
-	const uint8_t *end = bytes + sizeof(bytes);
-	remote_addr target;
-	int32_t distance;
-
-	if (!process_read(process, address - sizeof(bytes), bytes, sizeof(bytes)))
-		return 0;
-	memcpy(&target, bytes + sizeof(LOAD), sizeof(target));
-	if (!memcmp(bytes, LOAD, sizeof(LOAD)) &&
-	    !memcmp(end - sizeof(CALL_LOADED), CALL_LOADED, sizeof(CALL_LOADED)))
-		return target;
-	memcpy(&distance, end - sizeof(distance), sizeof(distance));
-	return *(end - sizeof(distance) - 1) == CALL ? address + distance : 0;
 }

@@ -18,6 +18,3 @@ enum frame_state {
 /* `code` is a copy of what is at `pc`. */
 enum frame_state frame_state_at(const struct code_blob *blob, remote_addr pc, const uint8_t *code,
 				size_t size);
-
-/* Where the direct call that returns to `address` goes, or 0 if there is none. */
-remote_addr direct_call_target(const struct process *process, remote_addr address);

@@ -49,6 +49,15 @@ static enum runtime_match jvm_open(const struct runtime_context *context,
 	if (match != RUNTIME_READY)
 		return match;
 
+	struct jvm_stacks *stacks = jvm_stacks_new(context, structs);
+
+	if (JVM_TRIES_FRAMES_AT_ATTACH && !(stacks && jvm_stacks_fit(stacks, &vm))) {
+		jvm_stacks_free(stacks);
+		facts->problem =
+			g_strdup("This JVM's frames do not have the layout that waitwho expects");
+		return RUNTIME_UNREADABLE;
+	}
+
 	struct jvm *jvm = g_new(struct jvm, 1);
 
 	facts->config.runtime = RUNTIME_JVM;
@@ -56,7 +65,7 @@ static enum runtime_match jvm_open(const struct runtime_context *context,
 	*jvm = (struct jvm){
 		.context = context,
 		.vm = vm,
-		.stacks = jvm_stacks_new(context, structs),
+		.stacks = stacks,
 		.safepoints = jvm_safepoints_new(context->process, structs),
 		.activities = g_hash_table_new(NULL, NULL),
 	};

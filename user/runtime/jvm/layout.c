@@ -1,6 +1,10 @@
 /* Versions differ in the fields that they have, so those decide, and not the version's number. */
 #include "runtime/jvm/layout.h"
 
+/* Up to this size, a ZGC that does not say where its views are has them at the usual bit. */
+#define MAX_VIEWED_HEAP_BYTES (128ULL << 30)
+#define USUAL_VIEW_SHIFT 42
+
 struct lookup {
 	const struct jvm_structs *structs;
 	const char *missing;
@@ -208,6 +212,15 @@ static void read_headers(struct jvm_vm *vm)
 		config->heap_flags & JVM_NARROW_OOPS ? header : (header + 7) & ~7;
 }
 
+/* The views begin above an offset's bits, whose number depends on the heap and on the kernel. */
+static void find_views(struct jvm_vm *vm, const struct jvm_structs *structs)
+{
+	if (process_word(vm->process, jvm_flag(structs, "MaxHeapSize")) > MAX_VIEWED_HEAP_BYTES)
+		return;
+	vm->config.view_shift = __builtin_popcountll(vm->zgc.offset_mask) ?: USUAL_VIEW_SHIFT;
+	vm->config.heap_flags |= JVM_HEAP_HAS_VIEWS;
+}
+
 static void read_collector(struct jvm_vm *vm, const struct jvm_structs *structs)
 {
 	remote_addr heap =
@@ -236,12 +249,11 @@ static void read_collector(struct jvm_vm *vm, const struct jvm_structs *structs)
 		    (!jvm_flag(structs, "ZGenerational") &&
 		     jvm_offset(structs, "ZGlobalsForVMStructs::_ZPointerLoadShift") != JVM_ABSENT))
 			vm->config.heap_flags |= JVM_COLORED_OOPS;
-		else if (process_word(vm->process, jvm_flag(structs, "MaxHeapSize")) <=
-			 JVM_FIRST_VIEW / 32)
-			vm->config.heap_flags |= JVM_HEAP_HAS_VIEWS;
 		vm->config.heap_flags |= JVM_STALE_OOPS;
 		vm->zgc = jvm_zgc_read(vm->process, structs,
 				       vm->config.heap_flags & JVM_COLORED_OOPS);
+		if (!(vm->config.heap_flags & JVM_COLORED_OOPS))
+			find_views(vm, structs);
 	} else if (jvm_flag_is_on(structs, "UseShenandoahGC")) {
 		vm->moving_collector = "Shenandoah";
 		vm->config.heap_flags |= JVM_FORWARDED_OOPS;

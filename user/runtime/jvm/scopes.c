@@ -1,7 +1,7 @@
 #include "runtime/jvm/scopes.h"
 
 #include "runtime/jvm/streams.h"
-#include "runtime/jvm/unlocks_x86_64.h"
+#include "runtime/jvm/unlocks.h"
 
 #define MAX_PLACES_BYTES (1 << 20)
 #define MAX_INLINE_DEPTH 256

@@ -7,6 +7,8 @@
 /* Of a deeper stack, the middle is left out. */
 #define INNER_FRAMES 256
 #define OUTER_FRAMES 64
+/* A few would do: the JVM has threads of its own that nearly always wait in Java code. */
+#define MAX_THREADS_TRIED 64U
 
 struct jvm_stacks {
 	const struct runtime_context *context;
@@ -58,6 +60,38 @@ void jvm_stacks_free(struct jvm_stacks *stacks)
 	jvm_methods_free(stacks->decoder.methods);
 	frame_unref(stacks->left_out);
 	g_free(stacks);
+}
+
+static bool fits_thread(struct jvm_stacks *stacks, const struct jvm_vm *vm, remote_addr thread)
+{
+	g_autoptr(GPtrArray) frames = frame_list_new();
+	struct jvm_raw_stack raw;
+
+	jvm_start_stack(jvm_walk_of(vm), thread, &raw);
+
+	const struct java_anchor anchor = {raw.anchor_sp, raw.anchor_fp, raw.anchor_pc};
+	struct walk walk = {
+		.decoder = &stacks->decoder,
+		.moment = {moment_now(), true},
+		.stack.base = jvm_far_base(&raw),
+		.frames = frames,
+		.window_bytes = stacks->window,
+	};
+
+	return anchor.sp && walk_from_anchor(&walk, &anchor) == WALK_COMPLETE && frames->len;
+}
+
+bool jvm_stacks_fit(struct jvm_stacks *stacks, const struct jvm_vm *vm)
+{
+	g_autoptr(GArray) threads = jvm_list_threads(vm);
+
+	/* The oldest are at one end or the other. */
+	for (guint i = 0; i < MIN(threads->len, MAX_THREADS_TRIED); i++)
+		if (fits_thread(stacks, vm,
+				g_array_index(threads, remote_addr,
+					      i % 2 ? threads->len - 1 - i / 2 : i / 2)))
+			return true;
+	return false;
 }
 
 struct jvm_semaphores *jvm_stacks_semaphores(const struct jvm_stacks *stacks)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/jvm/semaphores.h"
+#include "runtime/jvm/vm.h"
 
 struct jvm_stacks;
 
@@ -12,6 +13,9 @@ struct jvm_stacks;
 struct jvm_stacks *jvm_stacks_new(const struct runtime_context *context,
 				  const struct jvm_structs *structs);
 void jvm_stacks_free(struct jvm_stacks *stacks);
+
+/* True if some thread's frames, as they are now, lead all the way to its first. */
+bool jvm_stacks_fit(struct jvm_stacks *stacks, const struct jvm_vm *vm);
 
 /* Those that its stacks have been seen to wait for. */
 struct jvm_semaphores *jvm_stacks_semaphores(const struct jvm_stacks *stacks);

@@ -1,5 +1,7 @@
 #include "runtime/jvm/vm.h"
 
+#include <stdatomic.h>
+
 #define MAX_THREADS 32768
 #define MAX_NAME_CHARACTERS 128
 #define STRING_LATIN1 0
@@ -130,9 +132,12 @@ uint64_t jvm_heap_epoch(const struct jvm_vm *vm)
 	uint8_t is_collecting = 0;
 
 	if (vm->layout.collecting) {
+		/* Or arm64 could let the reads that this vouches for pass it. */
+		atomic_thread_fence(memory_order_acquire);
 		process_read(vm->process, vm->layout.collections, &collections,
 			     sizeof(collections));
 		process_read(vm->process, vm->layout.collecting, &is_collecting, 1);
+		atomic_thread_fence(memory_order_acquire);
 	}
 	return is_collecting ? 0 : (uint64_t)collections + 1;
 }

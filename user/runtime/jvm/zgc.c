@@ -147,9 +147,9 @@ static bool are_paired(uint64_t color, uint64_t other, uint64_t pair)
 static remote_addr generations_forwarding(const struct process *process, const struct jvm_zgc *zgc,
 					  uint64_t reference, uint64_t good, uint64_t address)
 {
-	bool is_old = are_paired(reference, good, YOUNG_PAIR);
+	bool is_old = are_paired(jvm_color_of(reference), good, YOUNG_PAIR);
 
-	if (are_paired(reference, good, OLD_PAIR))
+	if (are_paired(jvm_color_of(reference), good, OLD_PAIR))
 		return forwarding_of(process, zgc, ZGC_YOUNG, address);
 	/* Both have. A reference from one old object to another has both remembered bits. */
 	is_old |= (reference & REMEMBERED_BITS) == REMEMBERED_BITS;
@@ -166,16 +166,17 @@ uint64_t jvm_zgc_remap(const struct process *process, const struct jvm_zgc *zgc,
 	if (!zgc->is_generational)
 		return forward(process, zgc, forwarding_of(process, zgc, 0, reference), reference);
 
-	uint64_t color = reference & JVM_REMAP_COLORS;
-	uint64_t address = color ? reference / (color << 1) : 0;
+	uint64_t color = jvm_color_of(reference);
+	uint64_t address = color ? reference / jvm_address_unit(color) : 0;
 
 	if (!address)
 		return reference;
 
 	remote_addr forwarding =
-		generations_forwarding(process, zgc, reference, ~bad & JVM_REMAP_COLORS, address);
+		generations_forwarding(process, zgc, reference, jvm_color_of(~bad), address);
 
-	return forward(process, zgc, forwarding, address) * (color << 1) | color;
+	return forward(process, zgc, forwarding, address) * jvm_address_unit(color) |
+	       (reference & JVM_REMAP_COLORS);
 }
 
 bool jvm_zgc_has_moved(const struct process *process, const struct jvm_zgc *zgc, remote_addr from,

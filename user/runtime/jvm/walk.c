@@ -1,20 +1,19 @@
 #include "runtime/jvm/walk.h"
 
-#include "runtime/jvm/frame_state_x86_64.h"
+#include "runtime/jvm/frame_exits.h"
 #include "runtime/jvm/type_checks.h"
+#include "runtimes/jvm_abi.h"
 
 #define WORD 8L
 #define MAX_WALKED_FRAMES 32768
 #define MAX_STACK_BYTES (64 << 20)
-#define MAX_STUB_FRAME_BYTES 4096
+/* The longest call with which a handler of deoptimisation begins. */
 #define CALL_BYTES 5
-#define SUBTYPE_CHECK_SAVES 4
-#define BYTECODE_POINTER USER_R13
 
 /* An interpreted frame's slots, from its frame pointer. The tables leave most of them out. */
 #define SENDER_SP_SLOT (-1)
 #define METHOD_SLOT (-3)
-/* These two lie one lower where frames have the class's mirror. */
+/* These two lie lower where frames have the class's mirror. */
 #define POOL_CACHE_SLOT (-5)
 #define BYTECODE_SLOT (-7)
 
@@ -43,10 +42,11 @@ static enum walk_end return_to(struct walk *walk, remote_addr sp, bool restores_
 	if (sp <= walk->sp || sp - walk->sp > MAX_STACK_BYTES)
 		return WALK_LOST;
 	walk->sp = sp;
-	return stack_word(walk, sp - WORD, &walk->pc) &&
-			       (!restores_fp || stack_word(walk, sp - 2 * WORD, &walk->fp))
-		       ? WALK_GOES_ON
-		       : WALK_CUT;
+	if (!stack_word(walk, sp - WORD, &walk->pc) ||
+	    (restores_fp && !stack_word(walk, sp - 2 * WORD, &walk->fp)))
+		return WALK_CUT;
+	walk->pc = code_address(walk->pc);
+	return WALK_GOES_ON;
 }
 
 static enum walk_end leave_frame(struct walk *walk, const struct code_blob *blob)
@@ -65,7 +65,8 @@ static void note_native_method(struct walk *walk, guint first)
 static enum walk_end step_interpreted(struct walk *walk, remote_addr bytecode)
 {
 	const struct frame_decoder *decoder = walk->decoder;
-	remote_addr lower = walk->fp - decoder->layout->frames_have_mirror * WORD;
+	remote_addr lower =
+		walk->fp - decoder->layout->frames_have_mirror * WORD * JVM_MIRROR_SLOTS;
 	uint64_t address, pool_cache, sender_sp;
 	guint first = walk->frames->len;
 
@@ -101,6 +102,9 @@ static enum walk_end step_interpreted(struct walk *walk, remote_addr bytecode)
 	remote_addr top = walk->fp + 2 * WORD;
 	enum walk_end end = return_to(walk, top, true);
 
+	if (JVM_CALLEE_REUSES_STACK &&
+	    (end != WALK_GOES_ON || code_cache_is_interpreter(decoder->code, walk->pc)))
+		return end;
 	/* The callee's locals lie between the two. A method handle's linker pops one argument. */
 	walk->sp = sender_sp;
 	return sender_sp < top - WORD ? WALK_LOST : end;
@@ -148,7 +152,7 @@ static enum walk_end step_leaf_caller(struct walk *walk, struct code_blob *blob)
 
 	if (end != WALK_LOST || walk->frames->len)
 		return end;
-
+	walk->sp += pushed_for_call(walk->decoder->process, blob, walk->pc);
 	return add_undescribed(walk, blob) ? leave_frame(walk, blob) : WALK_LOST;
 }
 
@@ -259,77 +263,60 @@ enum walk_end walk_from_anchor(struct walk *walk, const struct java_anchor *anch
 	return walk_on(walk, end == WALK_GOES_ON ? step(walk, true) : end);
 }
 
-static enum walk_end step_interrupted(struct walk *walk, struct code_blob *blob)
+static enum walk_end take_exit(struct walk *walk, struct frame_exit way)
 {
-	const struct frame_decoder *decoder = walk->decoder;
-	uint8_t code[FRAME_STATE_BYTES];
-	size_t size = process_read_some(decoder->process, walk->pc, code, sizeof(code));
-	enum frame_state state = frame_state_at(blob, walk->pc, code, size);
-	bool is_in_body = state == FRAME_STATE_COMPLETE && blob->kind == BLOB_COMPILED;
-
-	if (!(is_in_body ? add_undescribed(walk, blob)
-			 : scopes_add_outermost(decoder, blob, walk->frames)))
+	if (!way.top)
 		return WALK_LOST;
-	switch (state) {
-	case FRAME_STATE_ABSENT:
-		return return_to(walk, walk->sp + WORD, false);
-	case FRAME_STATE_LINKED:
-		return return_to(walk, walk->sp + 2 * WORD, true);
-	case FRAME_STATE_UNSAVED:
-		return return_to(walk, walk->sp + blob->frame_bytes, false);
-	case FRAME_STATE_COMPLETE:
-		return leave_frame(walk, blob);
-	default:
-		return WALK_LOST;
+	if (way.pc) {
+		walk->pc = code_address(way.pc);
+		walk->sp = way.top;
+		return WALK_GOES_ON;
 	}
-}
 
-static bool is_called_from(struct walk *walk, const struct code_blob *stub, remote_addr slot)
-{
-	remote_addr address;
+	enum walk_end end = return_to(walk, way.top, way.restores_fp);
 
-	if (!stack_word(walk, slot, &address))
-		return false;
-
-	remote_addr target = direct_call_target(walk->decoder->process, address);
-
-	return target >= stub->code && target <= walk->pc;
-}
-
-/* C1's slow subtype check saves four registers, and its caller pushes the two classes. */
-static enum walk_end leave_subtype_check(struct walk *walk)
-{
-	enum walk_end end = return_to(walk, walk->sp + (SUBTYPE_CHECK_SAVES + 1) * WORD, false);
-
-	walk->sp += 2 * WORD;
+	walk->sp += way.pushed_bytes;
 	return end;
 }
 
-/* Any other stub has either no frame or a frame pointer. Only a call to that very stub tells which.
- */
-static enum walk_end step_out_of_stub(struct walk *walk, const struct code_blob *stub)
+static enum walk_end step_interrupted(struct walk *walk, struct code_blob *blob,
+				      const struct unwind_state *state)
 {
-	enum walk_end end = WALK_LOST;
+	struct frame_exit way = exit_from_method(walk->decoder->process, blob, state);
+	bool is_added = way.is_in_body && blob->kind == BLOB_COMPILED
+				? add_undescribed(walk, blob)
+				: scopes_add_outermost(walk->decoder, blob, walk->frames);
 
-	if (stub->kind == BLOB_DISPATCH || is_called_from(walk, stub, walk->sp))
-		end = return_to(walk, walk->sp + WORD, false);
-	else if (walk->fp - walk->sp < MAX_STUB_FRAME_BYTES &&
-		 is_called_from(walk, stub, walk->fp + WORD))
-		end = return_to(walk, walk->fp + 2 * WORD, true);
-	else if (is_called_from(walk, stub, walk->sp + SUBTYPE_CHECK_SAVES * WORD))
-		end = leave_subtype_check(walk);
+	return is_added ? take_exit(walk, way) : WALK_LOST;
+}
+
+static bool read_stack(void *walk, remote_addr address, uint64_t *out)
+{
+	return stack_word(walk, address, out);
+}
+
+static enum walk_end step_out_of_stub(struct walk *walk, const struct code_blob *stub,
+				      const struct unwind_state *state)
+{
+	bool dispatches = stub->kind == BLOB_DISPATCH;
+	struct frame_exit way = dispatches
+					? exit_without_frame(state)
+					: exit_from_stub(walk->decoder->process, stub, state,
+							 (struct stack_reader){read_stack, walk});
+
 	/* The interpreter saves its place only for calls that can reach a safepoint. */
-	if (end != WALK_GOES_ON || code_cache_is_interpreter(walk->decoder->code, walk->pc))
+	if (take_exit(walk, way) != WALK_GOES_ON ||
+	    code_cache_is_interpreter(walk->decoder->code, walk->pc))
 		return WALK_LOST;
-	return step(walk, stub->kind != BLOB_DISPATCH);
+	return step(walk, !dispatches);
 }
 
 static enum walk_end first_step(struct walk *walk, const struct unwind_state *state)
 {
 	/* While a frame is built or torn down, the register points outside the frame's method. */
 	if (code_cache_is_interpreter(walk->decoder->code, walk->pc))
-		return state->regs[BYTECODE_POINTER] > UINT16_MAX
-			       ? step_interpreted(walk, state->regs[BYTECODE_POINTER])
+		return state->regs[JVM_BYTECODE_POINTER] > UINT16_MAX
+			       ? step_interpreted(walk, state->regs[JVM_BYTECODE_POINTER])
 			       : step_interpreted(walk, state->interrupted ? UINT64_MAX : 0);
 
 	struct code_blob *blob = blob_at(walk, walk->pc);
@@ -337,8 +324,8 @@ static enum walk_end first_step(struct walk *walk, const struct unwind_state *st
 	if (!blob)
 		return WALK_LOST;
 	if (!blob->method)
-		return step_out_of_stub(walk, blob);
-	return state->interrupted ? step_interrupted(walk, blob) : step(walk, true);
+		return step_out_of_stub(walk, blob, state);
+	return state->interrupted ? step_interrupted(walk, blob, state) : step(walk, true);
 }
 
 enum walk_end walk_from_registers(struct walk *walk, const struct unwind_state *state)

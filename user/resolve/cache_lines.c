@@ -1,4 +1,4 @@
-#include "resolve/cache_lines_x86_64.h"
+#include "resolve/cache_lines.h"
 
 #include "model/lock_probe_result.h"
 
@@ -42,6 +42,10 @@ static void note_limits(struct process_facts *facts, const struct line_search *s
 				    "A watchpoint could not be set (%s), so some writers of a "
 				    "contended cache line may be missing.",
 				    breakpoint_problem_text(watch_problem));
+	if (!ARMS_WATCHPOINTS && line_search_requests(search)->watch.words[0])
+		process_facts_limit(facts,
+				    "waitwho sets no watchpoints on " PROCESSOR_NAME ", so some "
+				    "writers of a contended cache line may be missing.");
 	if (line_search_avoids_device(search))
 		process_facts_limit(facts, "It maps a device, which a read could disturb, "
 					   "so its cache lines are not examined.");

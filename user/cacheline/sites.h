@@ -17,10 +17,14 @@ struct code_excerpt {
 /* `regs` are those of one tick there. The thread's own stack is left out. */
 struct line_site site_decode(const struct code_excerpt *code, const struct user_regs *regs);
 
+/* For a processor's decoder: adds an operand, unless the site has it or it is on the stack. */
+void site_add(struct line_site *site, struct site_operand operand, const struct user_regs *regs);
+
 /* The instruction that a watchpoint's hit comes after. */
 struct store {
 	remote_addr pc; /* that of the hit, if it cannot be told */
 	uint64_t value; /* 0 unless it moves a whole register */
 };
 
+/* Only with ARMS_WATCHPOINTS. */
 struct store site_previous_store(const struct code_excerpt *code, const struct user_regs *regs);

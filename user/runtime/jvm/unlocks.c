@@ -1,14 +1,13 @@
-#include "runtime/jvm/unlocks_x86_64.h"
+#include "runtime/jvm/unlocks.h"
 
 #include <string.h>
 
-#include "symbols/instruction_x86_64.h"
+#include "runtime/jvm/code_graph.h"
 
 #define MAX_CODE_BYTES (256 << 10)
 #define MAX_LOCKS_FOLLOWED 64
 #define MAX_NESTING 7
 #define MAX_STEPS_TO_JOIN 32
-#define NOWHERE UINT32_MAX
 
 enum callee {
 	CALLEE_OTHER = 1,
@@ -16,77 +15,10 @@ enum callee {
 	CALLEE_NEVER_RETURNS,
 };
 
-/*
- * An instruction. The calls are only the slow paths of locking and unlocking. A monitor is surely
- * taken or released where such a path joins the fast one again.
- */
-struct node {
-	uint32_t next, target;
-	uint8_t entries; /* how many instructions lead here, up to 2 */
-	int8_t nesting_change;
-	uint8_t seen_at; /* a bit for each depth of nesting */
-};
-
-struct call {
-	uint32_t start, end;
-	remote_addr target;
-};
-
-struct graph {
-	struct node *nodes; /* by offset */
-	uint32_t size;
-	GArray *calls;
-};
-
 static void add_entry(struct graph *graph, uint32_t offset)
 {
 	if (offset != NOWHERE)
 		graph->nodes[offset].entries = MIN(graph->nodes[offset].entries + 1, 2);
-}
-
-static uint32_t inside(const struct graph *graph, uint64_t offset)
-{
-	return offset < graph->size ? offset : NOWHERE;
-}
-
-static bool goes_on(const struct instruction *instruction)
-{
-	ZydisMnemonic mnemonic = instruction->header.mnemonic;
-
-	return mnemonic != ZYDIS_MNEMONIC_JMP && mnemonic != ZYDIS_MNEMONIC_RET &&
-	       mnemonic != ZYDIS_MNEMONIC_HLT && mnemonic != ZYDIS_MNEMONIC_UD2 &&
-	       mnemonic != ZYDIS_MNEMONIC_INT3;
-}
-
-static void decode_graph(struct graph *graph, const uint8_t *code, remote_addr start)
-{
-	struct instruction instruction;
-	remote_addr loaded = 0; /* a far call loads its target just before */
-
-	for (uint32_t at = 0; at < graph->size; at++)
-		graph->nodes[at] = (struct node){NOWHERE, .target = NOWHERE};
-	for (uint32_t at = 0, end; at < graph->size; at = end) {
-		end = at + 1;
-		if (!instruction_decode(code + at, graph->size - at, &instruction))
-			continue;
-		end = at + instruction.header.length;
-
-		ZydisInstructionCategory category = instruction.header.meta.category;
-		remote_addr target = instruction_target(&instruction, start + end);
-
-		if (goes_on(&instruction))
-			graph->nodes[at].next = inside(graph, end);
-		if (category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR)
-			graph->nodes[at].target = inside(graph, target - start);
-		if (category == ZYDIS_CATEGORY_CALL && (target || loaded))
-			*(struct call *)array_add(graph->calls) =
-				(struct call){at, end, target ?: loaded};
-		loaded =
-			instruction.header.mnemonic == ZYDIS_MNEMONIC_MOV &&
-					instruction.operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE
-				? instruction.operands[1].imm.value.u
-				: 0;
-	}
 }
 
 static enum callee callee_at(const struct code_cache *cache, GHashTable *known, remote_addr target)
@@ -212,7 +144,9 @@ GArray *find_matching_locks(const struct process *process, const struct code_cac
 	g_autoptr(GArray) calls = array_new(sizeof(struct call), NULL);
 	struct graph graph = {nodes, process_read_some(process, blob->code, code, size), calls};
 
-	decode_graph(&graph, code, blob->code);
+	for (uint32_t at = 0; at < graph.size; at++)
+		nodes[at] = (struct node){NOWHERE, .target = NOWHERE};
+	graph_decode(&graph, code, blob->code);
 
 	g_autoptr(GArray) locks = sort_calls(&graph, cache);
 
