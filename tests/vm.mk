@@ -11,7 +11,7 @@ ARM64_MUSL_CC := $(ARM64_WORKLOAD_CC) -specs $(MUSL_SPECS) -mno-outline-atomics
 ARM64_WORKLOADS := $(addprefix $(ARM64_BUILD)/workloads/, \
 	$(foreach name,convoy deadlock idle followers odd_frames,glibc/$(name) musl/$(name)) \
 	glibc/extension.so glibc/python_extension.so \
-	glibc/deadlock-static glibc/long_wait musl/followers-static)
+	glibc/deadlock-static java/libframes.so glibc/long_wait musl/followers-static)
 
 .PHONY: test-kernels test-vm guests arm64 arm64-workloads arm64-compiled
 
