@@ -12,10 +12,10 @@
 #define THREAD_VARIABLES_ABOVE 16
 #define WATCHPOINT_PRECEDES_WRITE 1
 /*
- * A watchpoint fires before its store, and the kernel must step over that. Some kernels fail to,
- * and a step can make a pair of exclusive accesses fail for ever. Either would hang the thread.
+ * The kernel must step over a watched store. Some kernels fail to, and on a contended line it may
+ * be half of an exclusive pair, which a step makes fail for ever. Either would hang the thread.
  */
-#define ARMS_WATCHPOINTS 0
+#define WATCHES_LINES 0
 
 enum user_reg {
 	USER_X0,

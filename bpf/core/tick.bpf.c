@@ -152,7 +152,7 @@ int on_tick(struct perf_context *context)
 {
 	struct watched_thread *thread = watched(bpf_get_current_task_btf());
 
-	if (ARMS_WATCHPOINTS && context->period == WATCH_PERIOD) {
+	if (WATCHES_LINES && context->period == WATCH_PERIOD) {
 		note_write(thread, context->address);
 		/* Or the kernel would not count the hit towards the watchpoint's limit. */
 		return 1;

@@ -87,4 +87,4 @@ def test_doctor_passes(arm64):
 
 
 def test_doctor_says_that_watchpoints_are_left_out(arm64):
-    assert "A watchpoint could hang a thread here" in arm64.run("doctor").output
+    assert "A watchpoint on one could hang a thread" in arm64.run("doctor").output

@@ -69,7 +69,7 @@ def test_a_type_check_that_flips_is_found_without_a_watchpoint(jvms):
     assert names(finding["holders"]) == {"cashier-1"}
     assert "Pollution.checkOut" in functions(finding["holders"][0])
     assert "watchpoint" not in report.process["probes"]
-    assert any("no watchpoints on arm64" in limit for limit in report.process["limits"])
+    assert any("no watchpoint is set" in limit for limit in report.process["limits"])
 
 
 @pytest.mark.parametrize("run, workload", [("locks", "healthy"), ("busy", "fixed-checks")])

@@ -34,7 +34,7 @@ struct store run_access(const struct line_run *run, const struct line_event *eve
 {
 	const struct site_operand *operand = &event->operand;
 
-	if (!ARMS_WATCHPOINTS || event->news == LINE_TICK)
+	if (!WATCHES_LINES || event->news == LINE_TICK)
 		return (struct store){
 			event->regs.value[USER_PC] + operand->distance,
 			operand->is_wanted ? register_value(&event->regs, operand->to_store) : 0};

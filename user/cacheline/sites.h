@@ -26,5 +26,5 @@ struct store {
 	uint64_t value; /* 0 unless it moves a whole register */
 };
 
-/* Only with ARMS_WATCHPOINTS. */
+/* Only with WATCHES_LINES. */
 struct store site_previous_store(const struct code_excerpt *code, const struct user_regs *regs);

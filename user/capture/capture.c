@@ -463,7 +463,7 @@ void capture_apply_requests(struct capture *capture, uint32_t image,
 	for_each_element(const remote_addr, line, requests->known_lines)
 		bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.known_lines),
 				    &(struct line_key){*line, image}, &until, BPF_ANY);
-	if (ARMS_WATCHPOINTS && requests->watch.words[0])
+	if (WATCHES_LINES && requests->watch.words[0])
 		watchpoints_request(capture->watchpoints, image, &requests->watch);
 }
 

@@ -110,10 +110,10 @@ static void check_probes(struct checkup *checkup)
 
 static void check_processor(struct checkup *checkup)
 {
-	if (!ARMS_WATCHPOINTS)
+	if (!WATCHES_LINES)
 		note(checkup, LIMITED, "Cache lines, on " PROCESSOR_NAME,
-		     "A watchpoint could hang a thread here, so none is set. Some writers of a "
-		     "contended line may be missing.");
+		     "A watchpoint on one could hang a thread, so none is set, "
+		     "and some writers may be missing.");
 }
 
 static void check_lock_probe(struct checkup *checkup)

@@ -42,10 +42,10 @@ static void note_limits(struct process_facts *facts, const struct line_search *s
 				    "A watchpoint could not be set (%s), so some writers of a "
 				    "contended cache line may be missing.",
 				    breakpoint_problem_text(watch_problem));
-	if (!ARMS_WATCHPOINTS && line_search_requests(search)->watch.words[0])
-		process_facts_limit(facts,
-				    "waitwho sets no watchpoints on " PROCESSOR_NAME ", so some "
-				    "writers of a contended cache line may be missing.");
+	if (!WATCHES_LINES && line_search_requests(search)->watch.words[0])
+		process_facts_limit(facts, "On " PROCESSOR_NAME
+					   " no watchpoint is set on a contended cache line, "
+					   "so some of its writers may be missing.");
 	if (line_search_avoids_device(search))
 		process_facts_limit(facts, "It maps a device, which a read could disturb, "
 					   "so its cache lines are not examined.");
