@@ -23,7 +23,8 @@ done
 # the loading that self_contained.c rules out.
 LC_ALL=C "${compiler[@]}" -static-pie -s -Wl,--gc-sections,-z,relro,-z,now,-Map="$out/map" \
 	"${replacements[@]}" "$@" -o "$out/waitwho" 2>&1 |
-	sed '/: in function .*:$/{N;/in statically linked applications/d}; /in statically linked applications/d' >&2
+	sed '/: in function .*:$/{N;/in statically linked applications/d}
+		/in statically linked applications/d; /does not take linker garbage collection/d' >&2
 
 grep -oE '^[^ (]+\.a\(' "$out/map" | sed 's|.*/||; s/($//' | sort -u >"$out/archives"
 rm "$out/map"
