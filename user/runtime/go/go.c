@@ -35,6 +35,7 @@ struct go {
 	GHashTable *pools;
 	struct piles *piles;
 	unsigned int hurried_censuses;
+	bool is_searching_for_profile; /* which may end before the search does */
 	uint64_t sampling_second;
 	double sampling_cost; /* in that second */
 };
@@ -116,9 +117,9 @@ static void take_census_if_due(struct go *go, struct task_look *look)
 	if (hurries)
 		go->hurried_censuses =
 			census->is_finished ? MAX_HURRIED_CENSUSES : go->hurried_censuses + 1;
+	go->is_searching_for_profile = look->wants_detail && hurries && !census->is_finished;
 	if (readings)
-		go_gather_candidates(&go->locks, census,
-				     census->is_finished || !hurries || look->wants_detail);
+		go_gather_candidates(&go->locks, census, census->is_finished || !hurries);
 	go_gather_pools(go->pools, &go->reader, census);
 	piles_gather(go->piles, census);
 	look->paced_seconds = census->cost_seconds;
@@ -249,7 +250,7 @@ static void report(void *state, struct process_facts *facts)
 			"It has too many locks with waiters, or too many functions "
 			"in use, to follow them all.");
 	if (go->census.failures >= MIN_FAILED_CENSUSES ||
-	    go->locks.unfinished_looks >= MIN_UNFINISHED_LOOKS)
+	    go->locks.unfinished_looks >= MIN_UNFINISHED_LOOKS || go->is_searching_for_profile)
 		process_facts_blind_spot(facts, go_words.advice,
 					 "Some of its goroutines are not read: their stacks are "
 					 "damaged, too varied or too slow to read.");
