@@ -55,8 +55,9 @@ SANITIZED = ["native_hangs", "ruby_locks", "quiet", "verdict", "terminal", "opti
              "jvm_churn", "python_hangs", "go_hangs"]
 # A guest uses most of one CPU. These select each one's tests.
 GUEST_CPUS = 0.75
-GUESTS = {"Linux 6.1": "not (6.12 or test_old_kernel or test_arm64)", "Linux 6.12": "6.12",
-          "arm64": "test_arm64", "Linux 5.10": "test_old_kernel"}
+GUESTS = {"Linux 6.1": "not (6.12 or test_old_kernel or test_arm64 or test_many_cpus)",
+          "Linux 6.12": "6.12", "arm64": "test_arm64",
+          "Linux 5.10, and 16 CPUs": "test_old_kernel or test_many_cpus"}
 
 
 @dataclasses.dataclass(eq=False)

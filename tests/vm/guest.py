@@ -26,6 +26,7 @@ class Machine(NamedTuple):
     qemu: str
     options: list
     console: str
+    cpus: int = 2
 
 
 X86_64 = Machine("qemu-system-x86_64", [], "ttyS0")
@@ -51,7 +52,7 @@ class Guest:
         command = [
             # With a thread per CPU, the guest hangs when a tracepoint patches the kernel's code.
             machine.qemu, *machine.options, "-accel", "tcg,thread=single",
-            "-smp", "2", "-m", "1024", "-nic", "none",
+            "-smp", str(machine.cpus), "-m", "1024", "-nic", "none",
             "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
             "-serial", f"file:{self.console}", "-kernel", kernel, "-initrd", initramfs,
             "-append", f"console={machine.console} rdinit=/init/{script}.sh quiet panic=-1 "
