@@ -117,7 +117,7 @@ test-matrices: $(BUILD)/sanitized/waitwho workloads runtimes
 
 # Apart from the matrices, whose timed tests an emulator would disturb.
 test-guests: guests cluster userlands
-	$(RUN_TESTS) cluster kernels portable
+	$(RUN_TESTS) cluster kernel=6.1 guests portable
 
 # offcputime cannot find a process in another pid namespace, so the handoff runs in this one.
 bench: deps

@@ -14,7 +14,8 @@ Usage: tests/run.py SUITE...
   glibc=VERSION   the same for a glibc: a version from conda-forge, or a Debian release
   postgres=VERSION  the same for a PostgreSQL from conda-forge
   firefox         the tests of the pages, in Firefox
-  kernels         the guests: older kernels, and arm64
+  kernel=SERIES   the runtimes and the whole node on Debian's Linux 6.1 or 6.12, in a guest
+  guests          the other guests: arm64, 16 CPUs, and a kernel that is too old
   portable        the static file, in other roots and in a guest
   cluster         the image, the chart and the plugin
 """
@@ -53,11 +54,10 @@ SANITIZED = ["native_hangs", "ruby_locks", "quiet", "verdict", "terminal", "opti
              "recordings", "*_pools", "daemon_http", "daemon_client", "daemon_lifecycle",
              "daemon_findings", "history", "history_files", "jvm_frames",
              "jvm_churn", "python_hangs", "go_hangs"]
-# A guest uses most of one CPU. These select each one's tests.
+# A guest uses most of one CPU.
 GUEST_CPUS = 0.75
-GUESTS = {"Linux 6.1": "not (6.12 or test_old_kernel or test_arm64 or test_many_cpus)",
-          "Linux 6.12": "6.12", "arm64": "test_arm64",
-          "Linux 5.10, and 16 CPUs": "test_old_kernel or test_many_cpus"}
+# These share a guest for each kernel. Any other file has its own.
+ON_EACH_KERNEL = ["tests/vm/test_kernels.py", "tests/vm/test_whole_node.py"]
 
 
 @dataclasses.dataclass(eq=False)
@@ -127,9 +127,14 @@ def suite_jobs(suite, scratch):
                             " in Firefox", {"WAITWHO_BROWSER": "firefox"})
         case [runtime, version] if runtime in RUNTIMES:
             return runtime_jobs(runtime, version, scratch)
-        case ["kernels"]:
-            return [Job(f"tests/vm on {name}", [*PYTEST, "-k", words, "tests/vm"], GUEST_CPUS)
-                    for name, words in GUESTS.items()]
+        case ["kernel", series]:
+            return [Job(f"tests/vm on Linux {series}",
+                        [*PYTEST, "-k", f"[{series}] or [{series}- or -{series}]", *ON_EACH_KERNEL],
+                        GUEST_CPUS)]
+        case ["guests"]:
+            files = sorted(str(file) for file in Path("tests/vm").glob("test_*.py"))
+            return [Job(file, [*PYTEST, file], GUEST_CPUS)
+                    for file in files if file not in ON_EACH_KERNEL]
         case ["portable"]:
             return [Job("tests/portable", [*PYTEST, "tests/portable"], GUEST_CPUS)]
         case ["cluster"]:

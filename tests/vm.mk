@@ -16,7 +16,7 @@ ARM64_WORKLOADS := $(addprefix $(ARM64_BUILD)/workloads/, \
 .PHONY: test-kernels test-vm guests arm64 arm64-workloads arm64-compiled
 
 test-kernels: guests
-	$(RUN_TESTS) kernels
+	$(RUN_TESTS) kernel=6.1 kernel=6.12 guests
 
 # The tests download Debian's current kernels, so they need current package lists.
 guests:

@@ -1,5 +1,4 @@
 import contextlib
-import functools
 import os
 import shutil
 import sys
@@ -62,19 +61,10 @@ def series(request):
 
 
 @pytest.fixture(scope="session")
-def guest_of(boot):
-    @functools.cache
-    def boot_series(series):
-        with fetching(f"Linux {series}"):
-            kernel = kernels.fetch(series, KERNELS)
-        return boot(X86_64, kernel, initramfs.with_runtimes, "x86_64")
-
-    return boot_series
-
-
-@pytest.fixture(scope="session")
-def guest(series, guest_of):
-    return guest_of(series)
+def guest(boot, series):
+    with fetching(f"Linux {series}"):
+        kernel = kernels.fetch(series, KERNELS)
+    return boot(X86_64, kernel, initramfs.with_runtimes, "x86_64")
 
 
 @pytest.fixture(scope="session")

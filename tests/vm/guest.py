@@ -97,7 +97,8 @@ class Guest:
     def logged(self, kind, workload):
         """The daemon's first line of that kind about it."""
         lines = [json.loads(line) for line in self.run("daemon").output.splitlines()]
-        found = [line for line in lines if (line["kind"], line["pid"]) == (kind, self.pid(workload))]
+        found = [line for line in lines
+                 if line["kind"] == kind and line["pid"] == self.pid(workload)]
         assert found, [line["summary"] for line in lines]
         return found[0]
 

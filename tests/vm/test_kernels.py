@@ -82,8 +82,8 @@ def test_a_java_monitors_holder_is_named(guest):
     assert "Convoy.audit" in functions(finding["holders"][0])
 
 
-def test_a_jvms_pauses_are_seen_with_their_stacks(guest_of):
-    report = guest_of("6.1").report("pauses", "java-pauses")
+def test_a_jvms_pauses_are_seen_with_their_stacks(guest):
+    report = guest.report("pauses", "java-pauses")
     assert (report.process["runtime"], report.process["analysis"]) == ("jvm", "full")
     finding = only(report, "gc_pressure")
     assert finding["holders"][0]["name"] == "maker"

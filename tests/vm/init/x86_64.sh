@@ -73,12 +73,8 @@ profile gvl
 start java-convoy java/Convoy
 profile_for_long monitor
 
-# Pauses depend on the JVM, so the oldest kernel stands for the others.
-case $(uname -r) in 6.1.*)
-	start java-pauses java/Garbage explicit small
-	profile_for_long pauses
-	;;
-esac
+start java-pauses java/Garbage explicit small
+profile_for_long pauses
 
 start java-checks java/Pollution alone dense
 # Its search takes several steps in turn, and each is slow beside another guest.
