@@ -73,6 +73,7 @@ include user/web/web.mk
 -include deploy/portable.mk
 -include tests/workloads.mk
 -include tests/runtimes.mk
+-include tests/distributions.mk
 -include tests/vm.mk
 -include tests/cluster.mk
 -include tests/portable.mk
@@ -112,8 +113,8 @@ test-sanitized: $(BUILD)/sanitized/waitwho workloads
 	$(RUN_TESTS) sanitized
 
 # One run, so that each matrix fills the CPUs that another leaves.
-test-matrices: $(BUILD)/sanitized/waitwho workloads runtimes
-	$(RUN_TESTS) slow sanitized firefox $(RUNTIMES)
+test-matrices: $(BUILD)/sanitized/waitwho workloads runtimes distributions
+	$(RUN_TESTS) slow sanitized firefox distributions $(RUNTIMES)
 
 # Apart from the matrices, whose timed tests an emulator would disturb.
 test-guests: guests cluster userlands

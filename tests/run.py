@@ -13,6 +13,7 @@ Usage: tests/run.py SUITE...
   go=VERSION      the same for a Go
   glibc=VERSION   the same for a glibc: a version from conda-forge, or a Debian release
   postgres=VERSION  the same for a PostgreSQL from conda-forge
+  distributions   each runtime in containers of Debian 11 and 13, and of musl
   firefox         the tests of the pages, in Firefox
   kernel=SERIES   the runtimes and the whole node on Debian's Linux 6.1 or 6.12, in a guest
   guests          the other guests: arm64, 16 CPUs, and a kernel that is too old
@@ -122,6 +123,8 @@ def suite_jobs(suite, scratch):
             return jobs_for(["tests/e2e"], scratch, selection=["-m", "slow"])
         case ["sanitized"]:
             return sanitized_jobs(scratch)
+        case ["distributions"]:
+            return jobs_for(["tests/distributions"], scratch)
         case ["firefox"]:
             return jobs_for(["tests/replay/test_html.py", *e2e_files("live_page")], scratch,
                             " in Firefox", {"WAITWHO_BROWSER": "firefox"})

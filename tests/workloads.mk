@@ -162,7 +162,8 @@ $(WORKLOAD_OUT)/gateway/Upstream.class: $(wildcard $(WORKLOAD_SRC)/gateway/*.jav
 
 # In GOPATH mode, which is how Debian packages Go's libraries.
 GO ?= go
-GO_ENV = GO111MODULE=off GOPATH=/usr/share/gocode GOFLAGS= GOCACHE=$(abspath $(BUILD))/go-cache
+GO_CACHE ?= $(BUILD)/go-cache
+GO_ENV = GO111MODULE=off GOPATH=/usr/share/gocode GOFLAGS= GOCACHE=$(abspath $(GO_CACHE))
 GO_OUT := $(WORKLOAD_OUT)/go
 
 $(GO_OUT)/scenes: GO_BUILD = CGO_ENABLED=0 $(GO) build -ldflags='-s -w'

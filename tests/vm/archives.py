@@ -36,14 +36,19 @@ def unpack(packages, root):
 
 
 class Archive:
-    """An apt with lists of its own under `cache`, that takes nothing to be installed."""
+    """An apt with lists of its own under `cache`, that takes nothing to be installed.
+
+    For the architecture "source" it has source packages.
+    """
 
     def __init__(self, suite, architecture, cache):
         state = cache.resolve() / f"{suite}-{architecture}"
         for folder in ("lists/partial", "archives/partial", "empty"):
             (state / folder).mkdir(parents=True, exist_ok=True)
         (state / "status").touch()
-        (state / "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirror()} {suite} main\n")
+        kind = "deb-src" if architecture == "source" else "deb"
+        (state / "sources.list").write_text(
+            f"{kind} [signed-by={KEYRING}] {mirror()} {suite} main\n")
         settings = {
             "APT::Architecture": architecture,
             "APT::Architectures": architecture,
