@@ -30,3 +30,9 @@ class OrdersController < ActionController::API
     total
   end
 end
+
+class TransfersController < ActionController::API
+  def show
+    render json: Transfer.new.book
+  end
+end

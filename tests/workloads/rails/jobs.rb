@@ -27,3 +27,11 @@ end
 Sidekiq.configure_server do |config|
   config.on(:startup) { Sidekiq.logger.info("ready for jobs") }
 end
+
+class TransferJob
+  include Sidekiq::Worker
+
+  def perform(_id)
+    Transfer.new.book
+  end
+end

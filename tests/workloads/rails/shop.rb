@@ -19,6 +19,7 @@ class Shop < Rails::Application
     get "products", to: "products#index"
     get "products/:id", to: "products#show"
     get "orders/:id", to: "orders#show"
+    get "transfers/:id", to: "transfers#show"
   end
   initialize!
 end
@@ -36,3 +37,17 @@ class Product < ActiveRecord::Base
 end
 
 Product.insert_all!(Array.new(500) { |number| { name: "kettle #{number}" } })
+
+# Transfers go each way in turn, and lock the accounts in that order. Two at once deadlock.
+class Transfer
+  ACCOUNTS = [Mutex.new, Mutex.new].freeze
+  COUNT = Concurrent::AtomicFixnum.new
+
+  def book
+    from, to = ACCOUNTS.rotate(COUNT.increment)
+    from.synchronize do
+      sleep 0.5
+      to.synchronize { :booked }
+    end
+  end
+end
