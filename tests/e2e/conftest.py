@@ -4,7 +4,8 @@ import pytest
 
 pytest.register_assert_rewrite("banks", "browser", "churn", "daemon", "deployment", "family",
                                "faults", "file_events", "harness", "kernel_tables", "lines",
-                               "pools", "profiles", "rails", "report", "rubies", "shells")
+                               "pools", "profiles", "rails", "report", "rubies", "shells",
+                               "traces")
 
 from harness import BUILD, WAITWHO, Lab  # noqa: E402
 

@@ -6,49 +6,7 @@ import pytest
 
 from harness import command_for, output_of, waitwho
 from remeasure import ACCURACY
-
-
-class Trace:
-    """Parsing checks that slices nest, and that both ends of each arrow lie in one."""
-
-    def __init__(self, text):
-        self.data = json.loads(text)
-        self.events = collections.defaultdict(list)
-        for event in self.data["traceEvents"]:
-            self.events[event["ph"]].append(event)
-        self.names = {event["tid"]: event["args"]["name"] for event in self.events["M"]
-                      if event["name"] == "thread_name"}
-        self.slices = collections.defaultdict(list)
-        for event in sorted(self.events["X"], key=lambda event: (event["ts"], -event["dur"])):
-            self.slices[event["tid"]].append(event)
-        for slices in self.slices.values():
-            self.check_nesting(slices)
-        assert len(self.events["b"]) == len(self.events["e"])
-
-    @staticmethod
-    def check_nesting(slices):
-        ends = []
-        for event in slices:
-            ends = [end for end in ends if end > event["ts"]] + [event["ts"] + event["dur"]]
-            assert ends == sorted(ends, reverse=True), event
-
-    def slice_at(self, event):
-        return [each for each in self.slices[event["tid"]]
-                if each["ts"] < event["ts"] < each["ts"] + each["dur"]][-1]
-
-    def arrows(self):
-        """Each as the holder's name, the waiter's, and the wait."""
-        starts = {event["id"]: event for event in self.events["s"]}
-        assert len(starts) == len(self.events["f"])
-        for end in self.events["f"]:
-            start = starts[end["id"]]
-            assert self.slice_at(start)["cat"] == "hold" and start["ts"] <= end["ts"]
-            yield self.names[start["tid"]], self.names[end["tid"]], self.slice_at(end)
-
-    def seconds(self, kind):
-        return (sum(event["dur"] for event in self.events["X"] if event["cat"] == kind) / 1e6
-                + sum(event["args"]["seconds"] for event in self.events["b"]
-                      if event["cat"] == kind))
+from traces import Trace
 
 
 def trace_command(workload, path):

@@ -8,10 +8,13 @@
 /* Added to that, above any task. */
 #define HOP_TIDS 0x20000000U
 /*
- * An arrow must start in a slice, and slices must nest. Waits lie on whole microseconds, so the
- * holder's mark goes between two.
+ * An arrow must start in a slice, and Perfetto turns it round unless that slice begins first. So
+ * the holder gets a mark just before the wait. Waits lie on whole microseconds, and slices must
+ * nest, so the mark goes between two.
  */
 static const double MARK_US = 0.5;
+/* An arrow ends in its thread's latest slice, so it must end before any mark on the waiter. */
+static const double ARROW_END_US = 0.125;
 
 struct tracer {
 	const struct timeline *timeline;
@@ -26,9 +29,10 @@ struct tracer {
 	GHashTable *marks; /* by the hash of holder and time */
 };
 
+/* From 1, to leave room for a mark. */
 static json_int_t microseconds(const struct tracer *tracer, uint64_t time)
 {
-	return (json_int_t)((time - MIN(tracer->timeline->start, time)) / NS_PER_US);
+	return (json_int_t)MAX((time - MIN(tracer->timeline->start, time)) / NS_PER_US, 1);
 }
 
 /* Consumes `event`. One at a time, since a tree of them all would be ten times the file. */
@@ -120,22 +124,20 @@ static void emit_arrow(struct tracer *tracer, const struct span *hold, const str
 		       const char *lock)
 {
 	const struct thread_snapshot *holder = find_thread(tracer->process, hold->thread);
-	json_int_t end = MAX(microseconds(tracer, MIN(hold->end, wait->end)),
-			     microseconds(tracer, wait->start) + 1);
-	json_int_t id = ++tracer->last_id;
-	double at = (double)end - MARK_US;
+	json_int_t start = microseconds(tracer, wait->start), id = ++tracer->last_id;
+	double at = (double)start - MARK_US;
 
-	if (g_hash_table_add(tracer->marks, NUMBER_KEY(hash_mix(hold->thread, (uint64_t)end))))
+	if (g_hash_table_add(tracer->marks, NUMBER_KEY(hash_mix(hold->thread, (uint64_t)start))))
 		emit(tracer, holder,
 		     json_pack("{ss ss so sf sf}", "ph", "X", "cat", "hold", "name",
-			       json_sprintf("held %s", lock), "ts", at - MARK_US / 2, "dur",
-			       MARK_US));
+			       json_sprintf("causes a wait for %s", lock), "ts", at - MARK_US / 2,
+			       "dur", MARK_US));
 	emit(tracer, holder,
 	     json_pack("{ss ss ss sI sf}", "ph", "s", "cat", "blame", "name", "made wait", "id", id,
 		       "ts", at));
 	emit(tracer, find_thread(tracer->process, wait->thread),
 	     json_pack("{ss ss ss sI sf ss}", "ph", "f", "cat", "blame", "name", "made wait", "id",
-		       id, "ts", at, "bp", "e"));
+		       id, "ts", (double)start + ARROW_END_US, "bp", "e"));
 }
 
 /* These overlap the thread's other waits, so they go on tracks of their own. */
