@@ -3,6 +3,7 @@
 Each function gets record.py's Recorder. A test reads a program's part with recordings.Run.
 """
 import os
+import signal
 import subprocess
 import threading
 import time
@@ -110,6 +111,20 @@ def apache(lab):
     urllib.request.urlopen("http://127.0.0.1:18081/BSD").close()
     assert profiler.wait() == 0
     lab.programs = {"Apache": {"pid": server.pid, "truth": None}}
+
+
+def seldom_seen(lab):
+    """waitwho gets a CPU for a moment each second."""
+    convoy = lab.start("go/scenes convoy")
+    profiler = lab.spawn([WAITWHO, "profile", "--pid", convoy.pid, "-d", "4s", "-o", lab.path])
+    while not any(kind == "link" for kind, _ in bpf_objects(profiler.pid)):
+        time.sleep(0.002)
+    while profiler.poll() is None:
+        profiler.send_signal(signal.SIGSTOP)
+        time.sleep(0.9)
+        profiler.send_signal(signal.SIGCONT)
+        time.sleep(0.01)
+    lab.programs = {"convoy": {"pid": convoy.pid, "truth": None}}
 
 
 def crowd_the_cpus(lab, processes):
@@ -222,6 +237,7 @@ RUNS = {
     "sidekiq_heavy": sidekiq(4, StockJob=4, InvoiceJob=1),
     "jetty_loaded": jetty,
     "apache": apache,
+    "seldom_seen": seldom_seen,
     "build": build(),
     "build_limited": build(cores=0.5),
     "build_crowded": build(others=16),

@@ -54,3 +54,9 @@ def test_a_deadlocks_chain_goes_round_its_cycle():
     assert {hop["tid"] for hop in finding["chain"][-2:]} == {
         link["tid"] for link in finding["evidence"]["cycle"]}
     assert all(hop["waits_for"] for hop in finding["chain"])
+
+
+def test_a_go_lock_that_was_seen_too_seldom_is_no_all_clear():
+    process = Run("seldom_seen").report().process
+    assert process["verdict"] == "unsure"
+    assert "too few of those waits" in process["unsure_because"][0]

@@ -7,6 +7,7 @@
 #include "analyze/phrases.h"
 #include "analyze/shares.h"
 #include "analyze/stuck_waits.h"
+#include "analyze/thresholds.h"
 #include "analyze/unanswered.h"
 #include "analyze/wait_groups.h"
 #include "analyze/waiting_clients.h"
@@ -95,6 +96,31 @@ static void doubt_lock_waits(struct doubts *doubts)
 			g_strdup_printf("At the end, %s had waited %s for %s, and still did. Watch "
 					"again, and for longer, to see whether that wait ends.",
 					who, age, what));
+}
+
+/* Tasks' waits are counted by looking, which waitwho does seldom while it lacks a CPU itself. */
+static void doubt_seldom_seen_locks(struct doubts *doubts)
+{
+	const struct process_snapshot *process = doubts->process;
+
+	if (!process->has_tasks || doubts->reasons->len || g_hash_table_size(doubts->accounted_for))
+		return;
+	for_each_element(const struct lock_snapshot, lock, process->locks) {
+		if (lock->waits >= MIN_CONTENDED_WAITS ||
+		    lock->wait_seconds < process->watched_seconds)
+			continue;
+
+		g_autofree char *lost = words_duration(lock->wait_seconds);
+		g_autofree char *what = describe_lock(lock);
+
+		g_ptr_array_add(
+			doubts->reasons,
+			g_strdup_printf(
+				"About %s went to waiting for %s, but waitwho saw too few of those "
+				"waits to judge them. Watch again, and for longer.",
+				lost, what));
+		return;
+	}
 }
 
 /* Those that queue on a lock which this thread holds, and so count as idle. */
@@ -457,6 +483,7 @@ void add_doubts(const struct process_snapshot *process, const struct detect_opti
 		doubt_unknown_time(&doubts, spoken_for);
 	doubt_spinning(&doubts);
 	doubt_endless_work(&doubts);
+	doubt_seldom_seen_locks(&doubts);
 	doubt_growth(&doubts);
 }
 

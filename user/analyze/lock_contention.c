@@ -1,8 +1,6 @@
 /* Threads lose a real share of their time to one lock, which keeps changing hands. */
 #include "analyze/detector.h"
 
-/* Fewer is a one-off, such as threads that start together. */
-static const uint64_t MIN_WAITS = 5;
 /* A lock that changes hands this often is taken too often, not held too long. */
 static const double BUSY_HAND_OVERS_PER_SECOND = 2000;
 
@@ -105,7 +103,7 @@ static bool keeps_threads_waiting(const struct graph *graph, const struct resour
 		return false;
 	for_each_pointer(const struct resource, peer, resource->peers)
 		waits += peer->lock->waits;
-	return waits >= MIN_WAITS && is_contended(resource);
+	return waits >= MIN_CONTENDED_WAITS && is_contended(resource);
 }
 
 const struct detector lock_contention_detector = {FINDING_LOCK_CONTENTION,

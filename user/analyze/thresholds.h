@@ -4,6 +4,9 @@
 #include "analyze/graph.h"
 #include "analyze/shares.h"
 
+/* Fewer waits for a lock are a one-off, such as threads that start together. */
+#define MIN_CONTENDED_WAITS 5
+
 /* In multiples of --long-wait. By then, later requests have missed their deadlines too. */
 #define STUCK_LONG_WAITS 2
 

@@ -35,7 +35,7 @@ struct go {
 	GHashTable *pools;
 	struct piles *piles;
 	unsigned int hurried_censuses;
-	bool is_searching_for_profile; /* which may end before the search does */
+	bool has_unjudged_waiter; /* in a profile, which may end before the search for its holder */
 	uint64_t sampling_second;
 	double sampling_cost; /* in that second */
 };
@@ -117,7 +117,6 @@ static void take_census_if_due(struct go *go, struct task_look *look)
 	if (hurries)
 		go->hurried_censuses =
 			census->is_finished ? MAX_HURRIED_CENSUSES : go->hurried_censuses + 1;
-	go->is_searching_for_profile = look->wants_detail && hurries && !census->is_finished;
 	if (readings)
 		go_gather_candidates(&go->locks, census, census->is_finished || !hurries);
 	go_gather_pools(go->pools, &go->reader, census);
@@ -150,8 +149,12 @@ static void list_tasks(void *state, struct task_look *look, GArray *tasks)
 
 	bool has_close_looks = false;
 
-	for_each_value(const struct go_lock, lock, go->locks.by_address)
+	go->has_unjudged_waiter = false;
+	for_each_value(const struct go_lock, lock, go->locks.by_address) {
 		has_close_looks |= needs_close_look(lock, look);
+		go->has_unjudged_waiter |= look->wants_detail && !go->census.is_finished &&
+					   lock->is_of_one_client && !lock->counted_at;
+	}
 	look->wants_more |= has_close_looks;
 	/* They take megabytes for each process. */
 	go_code_trim(reader->code, has_close_looks);
@@ -250,7 +253,7 @@ static void report(void *state, struct process_facts *facts)
 			"It has too many locks with waiters, or too many functions "
 			"in use, to follow them all.");
 	if (go->census.failures >= MIN_FAILED_CENSUSES ||
-	    go->locks.unfinished_looks >= MIN_UNFINISHED_LOOKS || go->is_searching_for_profile)
+	    go->locks.unfinished_looks >= MIN_UNFINISHED_LOOKS || go->has_unjudged_waiter)
 		process_facts_blind_spot(facts, go_words.advice,
 					 "Some of its goroutines are not read: their stacks are "
 					 "damaged, too varied or too slow to read.");
