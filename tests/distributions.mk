@@ -51,7 +51,7 @@ $(DISTRIBUTIONS)/musl/usr/bin/python3: | $(DISTRIBUTIONS)/python-source
 	MUSL_CC='$(MUSL_CC)' tests/distributions/musl.sh python $| $(DISTRIBUTIONS)/musl
 
 # Debian's unstable changes daily, so .ci/run leaves these out.
-test-trials: all workloads $(TRIALS)/trixie $(TRIALS)/sid
+test-trials: all workloads $(addprefix $(TRIALS)/,trixie sid grafana/package-lock.json)
 	$(PYTEST) tests/trials
 
 $(TRIALS)/trixie:
@@ -59,3 +59,7 @@ $(TRIALS)/trixie:
 
 $(TRIALS)/sid:
 	$(UNPACK) sid $(DEBIAN_SERVERS)
+
+$(TRIALS)/grafana/package-lock.json:
+	mkdir -p $(@D)
+	npm install --silent --no-audit --ignore-scripts --prefix $(@D) @grafana/data@13 jsdom@24

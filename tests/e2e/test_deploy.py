@@ -1,4 +1,5 @@
 """The alert rules, the scrape configurations and the systemd unit."""
+import json
 import os
 import re
 import shutil
@@ -76,6 +77,17 @@ def test_every_alert_has_a_firing_and_a_quiet_case():
     covered = {(check["alertname"], bool(check.get("exp_alerts")))
                for case in read_yaml(CASES)["tests"] for check in case["alert_rule_test"]}
     assert covered == {(name, fires) for name in alert_rules() for fires in (True, False)}
+
+
+def test_no_figure_on_the_dashboard_is_green_for_lack_of_data():
+    """Unless a mapping says otherwise, Grafana gives "No data" the lowest threshold's colour."""
+    panels = json.loads((ROOT / "deploy/grafana/waitwho.json").read_text())["panels"]
+    colours = set()
+    for field in (panel["fieldConfig"]["defaults"] for panel in panels if panel["type"] == "stat"):
+        mapped = [each["options"]["result"] for each in field.get("mappings", [])
+                  if each["options"].get("match") == "null"]
+        colours.add((mapped or field["thresholds"]["steps"])[0]["color"])
+    assert colours and "green" not in colours
 
 
 @pytest.mark.parametrize("name", ["prometheus/prometheus.yml", "pprof/parca.yaml",
