@@ -27,10 +27,10 @@ BULLSEYE_CC = $(CC) --sysroot=$(abspath $<) \
 	$(addprefix -B$(abspath $<),/usr/lib/x86_64-linux-gnu /lib/x86_64-linux-gnu)
 
 compiled-for-bullseye: $(DISTRIBUTIONS)/bullseye
-	$(call COMPILE_FOR,$(DISTRIBUTIONS)/for-bullseye,glibc,$(BULLSEYE_CC))
+	+$(call COMPILE_FOR,$(DISTRIBUTIONS)/for-bullseye,glibc,$(BULLSEYE_CC))
 
 compiled-for-musl:
-	$(call COMPILE_FOR,$(DISTRIBUTIONS)/for-musl,musl,$(MUSL_CC))
+	+$(call COMPILE_FOR,$(DISTRIBUTIONS)/for-musl,musl,$(MUSL_CC))
 
 # As on Alpine, the loader is the library, and no link.
 $(DISTRIBUTIONS)/musl/lib/ld-musl-x86_64.so.1: /lib/ld-musl-x86_64.so.1
