@@ -143,3 +143,10 @@ def plain_port(lab):
 
     threading.Thread(target=greet, daemon=True).start()
     return listener.getsockname()[1]
+
+
+def test_it_does_not_take_itself_for_rust(lab, deadlock):
+    """It has the text by which it knows Rust's messages, and a daemon watches its own clients."""
+    program = [BUILD / "portable/waitwho"]
+    other = lab.launch([*program, "profile", "--pid", deadlock, "--duration", "1m"])
+    assert "Rust" not in output_of(run([*program, "profile", "--pid", other.pid, "-d1"]))

@@ -64,10 +64,22 @@ static bool is_by_rustc(Elf *elf)
 	return data && data->d_buf && memmem(data->d_buf, data->d_size, "rustc ", strlen("rustc "));
 }
 
+/* A file's name must follow the folder, since waitwho's own binary has the folder too. */
+static bool names_file_of_std(const char *bytes, size_t size)
+{
+	const char *folder = "library/std/src/", *end = bytes + size;
+
+	while ((bytes = memmem(bytes, (size_t)(end - bytes), folder, strlen(folder)))) {
+		bytes += strlen(folder);
+		if (bytes < end && g_ascii_isalpha(*bytes))
+			return true;
+	}
+	return false;
+}
+
 /* Before 1.73 it did not. The messages of its panics name the standard library's files. */
 static bool has_rusts_messages(Elf *elf, int descriptor)
 {
-	const char *mark = "library/std/src/";
 	const size_t piece_bytes = 64 << 10, max_bytes = 16 << 20;
 	GElf_Shdr header;
 
@@ -82,7 +94,7 @@ static bool has_rusts_messages(Elf *elf, int descriptor)
 		ssize_t count = pread(descriptor, piece, MIN(piece_bytes, header.sh_size - done),
 				      (off_t)(header.sh_offset + done));
 
-		if (count <= 0 || memmem(piece, count, mark, strlen(mark)))
+		if (count <= 0 || names_file_of_std(piece, (size_t)count))
 			return count > 0;
 	}
 	return false;
