@@ -107,11 +107,12 @@ def test_the_keys_that_move(lab, tmp_path, daemon, pids, keys, selected):
     top.wait_for(f"pid {pids[selected]}, .*watched for.*Esc back")
 
 
-def test_a_signal_leaves_the_terminal_as_it_was(lab, tmp_path, daemon):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_the_terminal_as_it_was(lab, tmp_path, daemon, number):
     top = Terminal(lab, tmp_path, "--daemon", daemon.address)
     top.wait_for("q quit")
     shell, terminal = top.tmux("display", "-p", "#{pane_pid} #{pane_tty}").split()
-    os.kill(*children_of(int(shell)), signal.SIGTERM)
-    top.wait_for("ended with 143")
+    os.kill(*children_of(int(shell)), number)
+    top.wait_for(f"ended with {128 + number}")
     assert top.tmux("display", "-p", "#{alternate_on} #{cursor_flag} #{wrap_flag}") == "0 1 1\n"
     assert {"echo", "icanon"} <= set(output_of(run(["stty", "-aF", terminal])).split())

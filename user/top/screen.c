@@ -112,7 +112,7 @@ static bool follow_size(void)
 
 void screen_open(bool has_colour)
 {
-	static const int signals[] = {SIGINT, SIGTERM, SIGQUIT, SIGTSTP};
+	static const int signals[] = {SIGHUP, SIGINT, SIGTERM, SIGQUIT, SIGTSTP};
 
 	screen.keyboard.descriptor = STDIN_FILENO;
 	screen.has_colour = has_colour;
