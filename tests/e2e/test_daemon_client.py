@@ -195,6 +195,8 @@ def other_server(status):
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(status)
+            if status == 301:
+                self.send_header("Location", "/elsewhere")
             self.end_headers()
             self.wfile.write(b"<html>")
 
@@ -207,6 +209,13 @@ def other_server(status):
 def test_another_server_is_not_taken_for_a_daemon(status):
     with other_server(status) as address:
         check_refusal(waitwho("profile", "--daemon", address), CANNOT_PROFILE, "no waitwho daemon")
+
+
+@pytest.mark.parametrize("status, cause", [(301, "does not follow"), (502, "runs behind it"),
+                                           (504, "the proxy's timeout")])
+def test_a_proxys_own_answer_is_explained(status, cause):
+    with other_server(status) as address:
+        check_refusal(waitwho("findings", "--daemon", address), CANNOT_PROFILE, status, cause)
 
 
 def relay(listener, context, port):

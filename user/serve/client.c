@@ -94,6 +94,29 @@ static bool get(const struct question *question, struct response *response, GErr
 	return is_answered;
 }
 
+/* For an answer that no daemon gave. */
+static bool explain_stranger(const struct reply *reply, const char *address, GError **error)
+{
+	int status = reply->response.status;
+
+	if (status >= HTTP_BAD_GATEWAY && status <= HTTP_GATEWAY_TIMEOUT)
+		return fail(
+			error,
+			"%s answered with status %d, as a proxy does that gets no answer\nCheck "
+			"that `waitwho daemon` runs behind it, and that the proxy's timeout is "
+			"longer than a profile.",
+			address, status);
+	if (status != HTTP_OK && reply_header(reply, "Location", 0))
+		return fail(error,
+			    "%s answered with a redirect (%d), which waitwho does not follow\nGive "
+			    "--daemon the address that it leads to, which may start with https://.",
+			    address, status);
+	return fail(error,
+		    "%s answered with status %d, and is no waitwho daemon\nGive --daemon the "
+		    "address that the daemon's --listen has.",
+		    address, status);
+}
+
 static bool check_status(const struct reply *reply, const char *address, const char *needed_header,
 			 GError **error)
 {
@@ -104,10 +127,7 @@ static bool check_status(const struct reply *reply, const char *address, const c
 						: !g_strcmp0(type, JSON_MEDIA_TYPE)))
 		return true;
 	if (status == HTTP_OK || g_strcmp0(type, TEXT_MEDIA_TYPE) != 0)
-		return fail(error,
-			    "%s answered with status %d, and is no waitwho daemon\nGive --daemon "
-			    "the address that the daemon's --listen has.",
-			    address, status);
+		return explain_stranger(reply, address, error);
 
 	g_autofree char *reason = g_strchomp(g_strndup(reply_body(reply)->str, MAX_REASON_BYTES));
 
