@@ -116,3 +116,14 @@ def test_a_signal_leaves_the_terminal_as_it_was(lab, tmp_path, daemon, number):
     top.wait_for(f"ended with {128 + number}")
     assert top.tmux("display", "-p", "#{alternate_on} #{cursor_flag} #{wrap_flag}") == "0 1 1\n"
     assert {"echo", "icanon"} <= set(output_of(run(["stty", "-aF", terminal])).split())
+
+
+def test_it_takes_the_terminal_again_after_a_stop(lab, tmp_path, daemon):
+    top = Terminal(lab, tmp_path, "--daemon", daemon.address)
+    top.wait_for("q quit")
+    shell, terminal = top.tmux("display", "-p", "#{pane_pid} #{pane_tty}").split()
+    pid, = children_of(int(shell))
+    os.kill(pid, signal.SIGSTOP)
+    output_of(run(["stty", "-F", terminal, "sane"]))
+    os.kill(pid, signal.SIGCONT)
+    wait_until(lambda: "-icanon" in output_of(run(["stty", "-aF", terminal])).split(), "raw mode")

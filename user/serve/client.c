@@ -27,7 +27,7 @@ static const char *host_of(GUri *daemon)
 	const char *host = g_uri_get_host(daemon);
 
 	/* The daemon's own --listen will do as its address. */
-	return !*host || !strcmp(host, "0.0.0.0") || !strcmp(host, "::") ? "127.0.0.1" : host;
+	return !*host || !strcmp(host, "0.0.0.0") || !strcmp(host, "::") ? "localhost" : host;
 }
 
 static bool has_tls(GUri *daemon)

@@ -78,12 +78,14 @@ static void on_signal(int number)
 {
 	int problem = errno;
 
-	screen_close();
-	if (number == SIGTSTP) {
-		(void)raise(SIGSTOP);
+	if (number == SIGCONT) {
 		take_terminal();
 		screen.was_stopped = true;
+	} else if (number == SIGTSTP) {
+		screen_close();
+		(void)raise(SIGSTOP);
 	} else {
+		screen_close();
 		(void)signal(number, SIG_DFL);
 		(void)raise(number);
 	}
@@ -112,7 +114,7 @@ static bool follow_size(void)
 
 void screen_open(bool has_colour)
 {
-	static const int signals[] = {SIGHUP, SIGINT, SIGTERM, SIGQUIT, SIGTSTP};
+	static const int signals[] = {SIGHUP, SIGINT, SIGTERM, SIGQUIT, SIGABRT, SIGTSTP, SIGCONT};
 
 	screen.keyboard.descriptor = STDIN_FILENO;
 	screen.has_colour = has_colour;
@@ -139,7 +141,12 @@ int screen_columns(void)
 
 int screen_key(int descriptor)
 {
-	return follow_size() ? PRESSED_OTHER : keyboard_read(&screen.keyboard, descriptor);
+	int key = follow_size() ? PRESSED_OTHER : keyboard_read(&screen.keyboard, descriptor);
+
+	/* To the whole job, as the terminal would, so that the shell sees a sudo stop too. */
+	if (key == screen.cooked.c_cc[VSUSP] && key != _POSIX_VDISABLE)
+		kill(0, SIGTSTP);
+	return key;
 }
 
 void screen_erase(void)
