@@ -15,7 +15,7 @@ static const double AIMED_SHARE = 0.7;
 /* Until then, the engine's thread alone may take this much. */
 static const double SWEEPS_SHARE = 0.5;
 /* However small the budget, a cheaper sweep is not worth a later finding. */
-static const double DEAR_SWEEP_SECONDS = 0.05;
+static const double DEAR_SWEEP_SECONDS = 0.03;
 static const double MAX_SWEEP_SECONDS = 5;
 /* So each window of the daemon has some intervals in which it saw every switch. */
 static const double MAX_SKIPPED_SECONDS = 8;
