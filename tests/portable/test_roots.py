@@ -26,7 +26,10 @@ NAME_SERVER = "127.53.19.88"
 @pytest.fixture(params=["empty", *SUITES])
 def host(request, tmp_path):
     root = tmp_path / "root" if request.param == "empty" else BUILD / "userlands" / request.param
-    root.mkdir(exist_ok=True)
+    if request.param == "empty":
+        root.mkdir()
+    else:
+        assert (root / "etc/os-release").exists(), "run `make userlands`"
     shutil.copy(BUILD / "portable/waitwho", root)
     return SimpleNamespace(root=root, waitwho=[*inside(root), "/waitwho"])
 
