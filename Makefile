@@ -43,8 +43,7 @@ PROTOCOLS := $(BUILD)/pprof.pb-c $(BUILD)/recording.pb-c
 PROTOCOL_OBJECTS := $(PROTOCOLS:=.o)
 
 # These replace parts of waitwho, so each is linked by itself. One program has all the others.
-UNIT_APART := jvm_pools_test code_arm64_test
-UNIT_APART += jvm_code_arm64_test sites_arm64_test
+UNIT_APART := jvm_pools_test code_arm64_test jvm_code_arm64_test sites_arm64_test
 UNIT_TOGETHER := $(filter-out $(UNIT_APART:%=tests/unit/%.c) %_arm64_test.c, \
 	$(filter %_test.c,$(UNIT_SOURCES)))
 UNIT_TESTS := $(addprefix $(BUILD)/unit/,tests $(UNIT_APART))

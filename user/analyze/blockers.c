@@ -2,6 +2,7 @@
 
 #include "analyze/database_suspects.h"
 #include "analyze/shares.h"
+#include "analyze/thresholds.h"
 
 /* In multiples of --long-wait. Jobs take turns at a file lock by design, and some are slow. */
 static const double FILE_LOCK_WAITS = 2;
@@ -11,7 +12,6 @@ static const double CYCLE_WAITS = 2, PRESUMED_CYCLE_WAITS = 5, DRAINABLE_CYCLE_W
 static const double MAX_GAP_SECONDS = 5;
 /* Sweeps see few of a busy lock's holders, so its queue must be longer than a mutex's. */
 static const double MIN_QUEUE_LENGTH = 1.5, MIN_SHARE = 0.1;
-#define MIN_WAITS 5
 #define MAX_BLOCKERS 64
 
 static void blocker_clear(void *data)
@@ -133,7 +133,7 @@ static enum finding_kind trouble_now(const struct blocker *blocker,
 							     : FINDING_KIND_COUNT;
 }
 
-static bool is_contended(const struct blocker *blocker)
+static bool is_blocker_contended(const struct blocker *blocker)
 {
 	double watched_seconds = 0, working = 0;
 	unsigned int waits = 0;
@@ -144,7 +144,7 @@ static bool is_contended(const struct blocker *blocker)
 	}
 	for_each_element(const struct blocked, blocked, blocker->waits)
 		waits += blocked->time->waits;
-	return waits >= MIN_WAITS && blocker->seconds >= MIN_LOST_SECONDS &&
+	return waits >= MIN_CONTENDED_WAITS && blocker->seconds >= MIN_LOST_SECONDS &&
 	       blocker->seconds >= MAX(MIN_QUEUE_LENGTH * watched_seconds, MIN_SHARE * working);
 }
 
@@ -160,8 +160,8 @@ static void judge_past(struct blocker *blocker, const struct detect_options *opt
 	sum_up(blocker);
 	blocker->timeouts = 0;
 	if (!is_long(blocker, options)) {
-		blocker->trouble =
-			is_contended(blocker) ? FINDING_LOCK_CONTENTION : FINDING_KIND_COUNT;
+		blocker->trouble = is_blocker_contended(blocker) ? FINDING_LOCK_CONTENTION
+								 : FINDING_KIND_COUNT;
 		return;
 	}
 	g_array_sort(blocker->waits, longest_first);

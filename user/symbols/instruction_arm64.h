@@ -1,7 +1,7 @@
 /* One arm64 instruction, decoded as far as is needed to follow addresses through code. */
 #pragma once
 
-#include "base/base.h"
+#include "process/process.h"
 
 #define INSTRUCTION_BYTES 4
 
@@ -77,6 +77,13 @@ struct instruction_arm64 {
 
 /* `word` is the instruction at `address`. */
 struct instruction_arm64 arm64_decode(uint32_t word, remote_addr address);
+
+/* Gives a trap where there is nothing to read. */
+static inline struct instruction_arm64 arm64_read(const struct process *process,
+						  remote_addr address)
+{
+	return arm64_decode((uint32_t)process_word(process, address), address);
+}
 
 /* The address that it uses, or an addition's result. 0 if it needs a register that is 0 there. */
 uint64_t arm64_sum(const struct instruction_arm64 *instruction,

@@ -5,11 +5,6 @@
 #define MAX_INSTRUCTIONS 64
 #define MAX_ACCESSOR_INSTRUCTIONS 16
 
-static struct instruction_arm64 decode_at(const struct process *process, remote_addr address)
-{
-	return arm64_decode((uint32_t)process_word(process, address), address);
-}
-
 GArray *function_loads(const struct process *process, remote_addr function)
 {
 	GArray *loads = array_new(sizeof(struct load), NULL);
@@ -17,7 +12,7 @@ GArray *function_loads(const struct process *process, remote_addr function)
 	remote_addr next = function, return_to = 0;
 
 	for (int i = 0; i < MAX_INSTRUCTIONS && next; i++) {
-		struct instruction_arm64 instruction = decode_at(process, next);
+		struct instruction_arm64 instruction = arm64_read(process, next);
 		struct load load = {arm64_sum(&instruction, registers), 0};
 
 		next += INSTRUCTION_BYTES;
@@ -47,7 +42,7 @@ int field_read_by(const struct process *process, remote_addr function, int skipp
 	uint32_t arguments = 1;
 
 	for (int i = 0; function && i < MAX_ACCESSOR_INSTRUCTIONS; i++) {
-		struct instruction_arm64 next = decode_at(process, function);
+		struct instruction_arm64 next = arm64_read(process, function);
 		bool has_argument = next.base < ARM64_REGISTERS && arguments >> next.base & 1;
 
 		function += INSTRUCTION_BYTES;

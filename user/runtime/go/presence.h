@@ -1,4 +1,4 @@
-/* Recognises a Go program, on any processor. */
+/* Recognises a Go program. */
 #pragma once
 
 #include "runtime/runtime.h"

@@ -12,8 +12,7 @@ static uint16_t pthread_distance(const struct runtime_context *context)
 	remote_addr next = address_space_function(context->space, "pthread_self");
 
 	for (int i = 0; next && i < MAX_INSTRUCTIONS; i++, next += INSTRUCTION_BYTES) {
-		struct instruction_arm64 instruction =
-			arm64_decode((uint32_t)process_word(context->process, next), next);
+		struct instruction_arm64 instruction = arm64_read(context->process, next);
 
 		if (instruction.operation == OPERATION_ADD && instruction.target == USER_X0)
 			return (uint16_t)-instruction.value;

@@ -1,4 +1,4 @@
-/* Recognises CPython, on any processor. */
+/* Recognises CPython. */
 #pragma once
 
 #include "runtime/runtime.h"

@@ -1,4 +1,4 @@
-/* What tells a Ruby from a native program, on any processor. */
+/* What tells a Ruby from a native program. */
 #pragma once
 
 #include "runtime/runtime.h"
