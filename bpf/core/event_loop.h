@@ -21,11 +21,6 @@ static __always_inline bool is_any_poll(long syscall)
 	return is_epoll(syscall) || IS_POLL(syscall) || IS_SELECT(syscall);
 }
 
-static __always_inline __u64 run_delay(struct task_struct *task)
-{
-	return bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay : 0;
-}
-
 /* Less its time without a CPU. The kernel's count misses throttling, and ours a wake-up's delay. */
 static __always_inline __u64 time_away(struct task_struct *task,
 				       const struct watched_thread *thread, __u64 now)
@@ -50,13 +45,20 @@ static __always_inline void end_absence(struct task_struct *task, struct watched
 	}
 }
 
+/* `queued_ns` is the thread's run_delay. */
+static __always_inline void begin_absence(struct watched_thread *thread, __u64 queued_ns,
+					  __u64 start)
+{
+	thread->loop.run_delay = queued_ns;
+	thread->loop.preempted_ns = thread->times.preempted_ns;
+	WRITE_ONCE(thread->loop.left_at, start);
+}
+
 static __always_inline void restart_absence(struct task_struct *task, struct watched_thread *thread,
 					    __u64 now)
 {
 	end_absence(task, thread, now);
-	thread->loop.run_delay = run_delay(task);
-	thread->loop.preempted_ns = thread->times.preempted_ns;
-	WRITE_ONCE(thread->loop.left_at, now);
+	begin_absence(thread, run_delay(task), now);
 }
 
 /* For the current thread, if it `runs_tasks`, just after its runtime has viewed it. */
@@ -177,11 +179,8 @@ static __always_inline void take_hint(struct task_struct *task, struct watched_t
 	loop->file = (__u64)file_at(task, loop->times.argument);
 	loop->stack_pointer = control.loop_hints[place].is_certain ? ~0ULL >> 1 : 0;
 	if (READ_ONCE(thread->phase) == PHASE_BLOCKED && !is_any_poll(thread->cause.syscall) &&
-	    thread->cause.class != CAUSE_STOPPED && thread->cause.syscall != __NR_io_uring_enter) {
-		loop->run_delay = run_delay(task);
-		loop->preempted_ns = thread->times.preempted_ns;
-		loop->left_at = thread->wait_start;
-	}
+	    thread->cause.class != CAUSE_STOPPED && thread->cause.syscall != __NR_io_uring_enter)
+		begin_absence(thread, run_delay(task), thread->wait_start);
 	WRITE_ONCE(loop->times.poll, POLL_EPOLL);
 }
 

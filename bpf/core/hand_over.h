@@ -13,9 +13,10 @@
 #define SLOW_HOLD_NS 1000000
 #define SLOW_HOLDER_WATCH_NS 1000000000
 
+/* `delayed` is the thousandths of the hold in which it lacked a CPU or the GVL. */
 static __always_inline void choose_sample(struct watched_thread *holder,
 					  const struct wait_cause *cause,
-					  const struct hand_over *settled, __u64 now)
+					  const struct hand_over *settled, __u64 delayed, __u64 now)
 {
 	__u64 certain_ns = settled->waiters * HOLD_SAMPLE_NS;
 	bool chosen = settled->waited_ns >= certain_ns ||
@@ -34,8 +35,12 @@ static __always_inline void choose_sample(struct watched_thread *holder,
 		.now = now,
 	};
 
-	if (chosen && elapsed(settled->since, now) >= SLOW_HOLD_NS)
-		holder->slow_holder_until = now + SLOW_HOLDER_WATCH_NS;
+	if (!chosen ||
+	    elapsed(settled->since, now) / PER_MILLE * elapsed(delayed, PER_MILLE) < SLOW_HOLD_NS)
+		return;
+	holder->slow_holder_until = now + SLOW_HOLDER_WATCH_NS;
+	if (holder->hand_over_sample.held_while_blocked != HOLD_NOT_BLOCKED)
+		holder->blocked_holder_until = holder->slow_holder_until;
 }
 
 /* Returns true if that took a waiter out of the queue. Call sample_hand_over next. */
@@ -59,23 +64,23 @@ static __always_inline bool hand_over(struct watched_thread *holder, const struc
 	if (!weight)
 		return true;
 	settled.waited_ns *= weight;
-	note_fast_waits(holder, storm_of(holder));
+	if (holder->storm_tid)
+		note_fast_waits(holder);
 
 	union kernel_counter *counter = find_counter(&key, control.epoch);
 	__u64 thousandth = settled.waited_ns / PER_MILLE;
+	__u64 stalled = delayed_share(&holder->cpu_delay, holder->hold_mark, settled.since, now);
+	__u64 without_gvl =
+		delayed_share(&holder->gvl_delay, holder->hold_mark, settled.since, now);
 
 	if (counter) {
 		counter->blame.ns += settled.waited_ns;
 		counter->blame.hand_overs += weight;
-		counter->blame.stalled_ns +=
-			thousandth *
-			delayed_share(&holder->cpu_delay, holder->hold_mark, settled.since, now);
-		counter->blame.gvl_ns +=
-			thousandth *
-			delayed_share(&holder->gvl_delay, holder->hold_mark, settled.since, now);
+		counter->blame.stalled_ns += thousandth * stalled;
+		counter->blame.gvl_ns += thousandth * without_gvl;
 	}
 	log_span(holder, &key.cause, SPAN_HOLD, settled.since, now);
-	choose_sample(holder, &key.cause, &settled, now);
+	choose_sample(holder, &key.cause, &settled, stalled + without_gvl, now);
 	forget_history(holder, now);
 	if (key.cause.class == CAUSE_RUNTIME_LOCK)
 		holder->released_runtime_lock = key.cause.address;

@@ -4,8 +4,8 @@
  *
  * For the current thread, through CALL_RUNTIME, with its process's config first:
  *   view_thread(thread, view)         as it leaves its CPU, and at each tick
- *   sign_gvl_wait(thread, futex, out) sets the futexes or the witness that prove such a wait; in
- *                                     a storm, the blocks that match reach no hook
+ *   sign_gvl_wait(thread, futex, out) sets `gvl`, and any witness that proves a wait for it; in a
+ *                                     storm, the switches that match a signature reach no hook
  *   is_hand_over(waker, lock)         an enum hand_over_kind, as it wakes a waiter of that lock
  *   copy_frames(thread, out)          returns the number of bytes written
  *   collecting(thread)                the runtime's reason, if it is collecting garbage; else 0
@@ -33,6 +33,7 @@ struct runtime_view {
 	__u8 is_new_wait;	 /* out: though its last block may have been on the same lock */
 	__u8 keeps_place;	 /* out: if it wakes with no hand-over, it will block again */
 	__u8 is_dull;		 /* out: its stack would say nothing */
+	__u8 needs_each_switch;	 /* out: a storm may hide none from the hooks */
 };
 
 enum hand_over_kind {

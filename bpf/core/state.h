@@ -54,29 +54,24 @@ struct sample_request {
 	__u16 is_needed; /* and so never dropped by the rate limit */
 };
 
-/* Tells cheaply that a block has the same cause as an earlier one. With zeros, nothing does. */
-struct wait_signature {
-	/* Either its futex is among these, */
-	__u64 futexes;
+/* Tells cheaply where a thread stands with its GVL. All zeros if there is none. */
+struct gvl_signature {
+	__u64 futexes; /* a block on any of these is a wait for it */
 	__u32 futexes_size;
-	/* or its call is the same, and so are the 32 bits at `witness`, if there is one. */
-	__u32 witness_value;
-	__u64 call;
-	__u64 witness;
-	/* A thread lacks the GVL unless the 32 bits here have that value. */
-	__u64 gvl_word;
+	/* The thread lacks it unless the word has this value, and any flag is set: 32 bits each. */
 	__u32 held_value;
+	__u64 word;
+	__u64 flag;
 };
 
-static __always_inline bool has_signature(const struct wait_signature *signature)
-{
-	return signature->futexes_size || signature->call;
-}
-
-static __always_inline void forget_signature(struct wait_signature *signature)
-{
-	signature->call = signature->futexes_size = 0;
-}
+/* Tells cheaply that a block has the same cause as an earlier one. */
+struct wait_signature {
+	__u32 call; /* a hash of its registers; 0 if they do not tell */
+	/* The 32 bits at `witness`, if there is one, are the same too. */
+	__u32 witness_value;
+	__u64 witness;
+	struct gvl_signature gvl;
+};
 
 /* What a runtime's code keeps of one thread. An exec clears it. */
 struct runtime_thread {
@@ -108,9 +103,10 @@ struct watched_thread {
 	struct thread_times times;
 	__u64 cpu_time_at_switch_out;
 	__u32 storm_tid; /* by which it got a place in `storms`; or 0 */
-	__u32 brief_blocks;
-	__u32 counted_switches; /* at the latest sweep */
-	__u32 slow_switches;	/* since then */
+	__u16 storm_score;
+	__u16 needs_each_switch; /* as its runtime said at the latest one */
+	__u32 counted_switches;	 /* at the latest sweep */
+	__u32 slow_switches;	 /* since then */
 
 	/* The current or latest block. */
 	struct wait_cause cause;
@@ -157,6 +153,7 @@ struct watched_thread {
 	__u64 sampled_hand_over;
 	/* Until then it is sampled closely, since the stack at a release can lack the culprit. */
 	__u64 slow_holder_until;
+	__u64 blocked_holder_until;		/* the same, after a hold that it spent blocked */
 	struct sample_request hand_over_sample; /* due, if it has a weight */
 	__u64 hold_sampled_at;
 	__u64 running_sampled_at;
@@ -216,6 +213,11 @@ static __always_inline struct watched_thread *watched(struct task_struct *task)
 	struct watched_thread *thread = bpf_task_storage_get(&threads, task, 0, 0);
 
 	return thread && READ_ONCE(thread->who.serial) ? thread : NULL;
+}
+
+static __always_inline __u64 run_delay(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay : 0;
 }
 
 static __always_inline void copy_io_counts(struct task_struct *task, struct io_counts *out)

@@ -1,7 +1,7 @@
 /*
- * In the daemon, a thread that blocks briefly for one cause, again and again, is in a storm. Those
- * blocks take a fast path (core/fast_path.h), which only adds to the sums here. The thread's own
- * state says that it runs all the while, until the slow path takes the sums over.
+ * In the daemon, a thread that leaves its CPU briefly for a few causes, again and again, is in a
+ * storm. Those switches take a fast path (core/fast_path.h), which only adds to the sums here. The
+ * thread's own state says that it runs all the while, until the slow path takes the sums over.
  */
 #pragma once
 
@@ -12,8 +12,11 @@
 #define STORM_PLACES 4096
 /* The slow path has one jiffy in this many, for the stacks and hand-overs that stand for all. */
 #define STORM_SAMPLE_ODDS 32
-/* Below the 5 ms at which a GIL's waiter times out. A lock's waits end at MIN_STALL_NS. */
-#define MAX_FAST_WAIT_NS 4000000
+#define STORM_CAUSES 4
+#define MAX_FAST_WAIT_NS 25000000
+/* Below the 5 ms at which a GIL's waiter times out. */
+#define MAX_FAST_GVL_WAIT_NS 4000000
+#define MAX_STORM_SCORE 64
 /* A lock's blame is sampled only once its brief waits have earned this. */
 #define MIN_LOCK_CREDIT_NS 10000000
 /* One for each bucket of finished waits up to BRIEF_NS, and one for blocks that finish none. */
@@ -28,45 +31,82 @@ enum stretch {
 	STRETCH_SKIPPED, /* a block for any cause, in a process that costs more than the budget */
 };
 
+enum storm_kind {
+	STORM_NONE,
+	STORM_GVL, /* always the first cause */
+	STORM_LOCK,
+	STORM_OWN_POLL, /* of an event loop */
+	STORM_CALL,
+};
+
+/* The first cache line has all that most blocks need. */
+struct storm_cause {
+	/* Since they last went to the kernel counters, as at each sweep. Atomic. */
+	__u64 sums[STORM_SUMS]; /* blocks times ONE_BLOCK, plus nanoseconds */
+	__u64 runnable_ns;
+	__u64 witness;
+	__u64 lock_claim;
+	__u32 lock_index;
+	__s32 score;
+
+	__u64 stalled_ns; /* like the sums */
+	__u64 blame_ns;	  /* likewise, for being preempted with the GVL */
+	struct wait_cause cause;
+	__u32 witness_value;
+	__u32 uncredited_ns;
+	__u32 call;
+	__u32 awaited_descriptor;
+	__u32 kind; /* enum storm_kind */
+} __attribute__((aligned(64)));
+
+/* Stretches that count in a hold, and that the thread's history of holds lacks. */
+struct unnoted_delay {
+	__u64 latest_end;
+	__u32 latest_ns;
+	__u32 ns;
+};
+
 /* Its times are by the run queues' clock, which costs no helper call either. */
 struct storm { // NOLINT(*.Padding): its cache lines have different writers
 	/* Wakers on other CPUs read this cache line, so the fast path writes none of it. */
 	__u32 tid; /* the kernel's own */
 	__u32 is_on;
-	__u32 lock_index;
-	__u8 class; /* of `cause` */
-	__u8 is_lock;
-	__u8 has_silent_gvl;
-	__u8 has_cause; /* else it is on only to be skipped */
-	__u64 lock_claim;
-	struct wait_signature signature;
+	/* Zeros for a cause that must take the slow path. */
+	__u8 kinds[STORM_CAUSES];
+	__u32 calls[STORM_CAUSES];
+	__u8 has_silent_gvl : 1;
+	__u8 has_lock : 1;
+	__u8 has_runtime : 1;
+	__u8 is_loop : 1;
+	__u8 is_brief : 1; /* else it is on only to be skipped */
+	struct gvl_signature gvl;
 
 	/* 0 unless it is off its CPU by the fast path. Whoever clears it counts the stretch. */
 	__u64 left_at __attribute__((aligned(64)));
+	__u64 clock_offset; /* gives BPF's clock */
+	__u64 loop_seen_at; /* in its poll, or elsewhere by the slow path */
 	__u16 left_jiffy;
 	__u8 stretch; /* enum stretch */
+	__u8 latest_cause;
+	__u8 keeps_gvl;
 	/* Since the slow path last saw the thread. */
 	__u8 has_skipped;
+	__u8 has_other_block; /* than for the GVL */
+	__u8 other_cause;     /* of `other_delay` */
 	__u32 off_ns;
 	__u32 preempted_ns;
+	__u32 burst_ns;
 	__u32 blocks;
-	/* Since they last went to the kernel counters, as at each sweep. Atomic. */
-	__u64 runnable_ns;
-	__u64 sums[STORM_SUMS]; /* blocks times ONE_BLOCK, plus nanoseconds */
+	struct unnoted_delay gvl_delay;
 
-	__u64 skipped_ns;
-	__u64 latest_end; /* of a wait that counts in a hold */
-	__u32 latest_ns;
-	__u32 unnoted_ns; /* of those waits, which its history of holds lacks */
-	__u32 image;
-
-	/* Only for the slow path. */
-	struct wait_cause cause;
-	__u64 clock_offset; /* gives BPF's clock */
+	struct unnoted_delay cpu_delay;
+	struct unnoted_delay other_delay;
+	__u64 stalled_ns; /* of `preempted_ns` */
+	__u64 skipped_ns; /* atomic, like the sums */
 	__u64 used_at;
+	__u32 image;
 	__u32 serial;
-	__u32 awaited_descriptor;
-	__s32 score;
+	struct storm_cause causes[STORM_CAUSES];
 } __attribute__((aligned(64)));
 
 /* Nothing maps it, but only such an array's values start on a cache line. */
@@ -91,6 +131,20 @@ static __always_inline struct storm *storm_of(const struct watched_thread *threa
 	struct storm *storm = thread->storm_tid ? storm_at(thread->storm_tid) : NULL;
 
 	return storm && storm->serial == thread->who.serial ? storm : NULL;
+}
+
+static __always_inline struct storm_cause *storm_cause_at(struct storm *storm, __u64 index)
+{
+	barrier_var(index);
+	return &storm->causes[index % STORM_CAUSES];
+}
+
+/* A wait for a lock that is any longer needs its waker. */
+static __always_inline __u64 max_fast_ns(enum storm_kind kind)
+{
+	return kind == STORM_LOCK  ? MIN_STALL_NS
+	       : kind == STORM_GVL ? MAX_FAST_GVL_WAIT_NS
+				   : MAX_FAST_WAIT_NS;
 }
 
 static __always_inline bool is_same_cause(const struct wait_cause *a, const struct wait_cause *b)
@@ -134,45 +188,39 @@ static __always_inline __u64 hand_over_weight(__u32 image, const struct lock_sta
 }
 
 /* Brings the current thread's history of holds up to date, as note_block would have. */
-static __always_inline void note_fast_waits(struct watched_thread *thread, struct storm *storm)
-{
-	if (!storm || !storm->unnoted_ns)
-		return;
-
-	__u64 end = storm->latest_end + storm->clock_offset;
-
-	if (storm->class == CAUSE_GVL) {
-		note_delay(&thread->gvl_delay, end - storm->latest_ns, end);
-		thread->gvl_delay.earlier_ns += storm->unnoted_ns - storm->latest_ns;
-	} else {
-		if (!thread->other_may_repeat ||
-		    !is_same_cause(&thread->other_cause, &storm->cause))
-			thread->other_start = end - storm->unnoted_ns;
-		thread->other_cause = storm->cause;
-		thread->other_end = end;
-		thread->other_may_repeat = 1;
-	}
-	storm->unnoted_ns = 0;
-}
+int note_fast_waits(struct watched_thread *thread);
 
 /* Moves the sums to the kernel counters, from any CPU. */
 int count_storm(struct watched_thread *thread, __u32 epoch);
 
-int take_over_storm(struct watched_thread *thread, __u64 cpu_time, __u64 now);
+/* Returns 1 if it was off its CPU. A sweep gives the kernel's cause, and any other caller NULL. */
+int take_over_storm(struct watched_thread *thread, __u64 cpu_time, __u64 queued_ns, __u64 now,
+		    const struct wait_cause *seen);
+
+static __always_inline bool take_over_thread(struct task_struct *task,
+					     struct watched_thread *thread, __u64 now,
+					     const struct wait_cause *seen)
+{
+	return thread->storm_tid &&
+	       take_over_storm(thread, task->se.sum_exec_runtime, run_delay(task), now, seen);
+}
 
 /* Call before the slow path looks at a thread. Returns true if it is off its CPU by the fast one.
  */
-static __always_inline bool leave_fast_path(const struct task_struct *task,
-					    struct watched_thread *thread, __u64 now)
+static __always_inline bool leave_fast_path(struct task_struct *task, struct watched_thread *thread,
+					    __u64 now)
 {
-	return thread->storm_tid && take_over_storm(thread, task->se.sum_exec_runtime, now);
+	return take_over_thread(task, thread, now, NULL);
 }
+
+/* For a sampled block, once it has its signature. */
+int check_signature(struct watched_thread *thread);
 
 /* Call after a switch-in by the slow path. `phase` is the one that has ended. */
 int follow_storm(struct watched_thread *thread, __u32 tid, __u32 phase, __u64 clock, __u64 now);
 
 /* At an exit or an exec. */
-static __always_inline void end_storm(const struct task_struct *task, struct watched_thread *thread)
+static __always_inline void end_storm(struct task_struct *task, struct watched_thread *thread)
 {
 	struct storm *storm = storm_of(thread);
 

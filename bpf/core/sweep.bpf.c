@@ -46,7 +46,7 @@ static __always_inline void adopt_wait(struct task_struct *task, struct watched_
 	const struct pt_regs *regs = saved_regs(task);
 
 	read_cause(task, regs, task->__state, &thread->cause);
-	forget_signature(&thread->signature);
+	thread->signature.call = 0;
 	thread->awaited_descriptor = describe_poll(task, regs, false, &thread->cause);
 	if (is_own_poll(task, thread))
 		enter_poll(task, thread);
@@ -65,6 +65,17 @@ static __always_inline void adopt_wait(struct task_struct *task, struct watched_
 	keep_order();
 	WRITE_ONCE(thread->since, now);
 	WRITE_ONCE(thread->phase, PHASE_BLOCKED);
+}
+
+/* Not inlined, to keep its reads off the sweep's stack. */
+static __noinline bool take_over_fast_wait(struct task_struct *task, struct watched_thread *thread,
+					   __u64 now)
+{
+	struct wait_cause seen;
+
+	read_cause(task, saved_regs(task), task->__state, &seen);
+	describe_poll(task, saved_regs(task), false, &seen);
+	return take_over_thread(task, thread, now, &seen);
 }
 
 static __always_inline bool is_new_target(struct task_struct *task)
@@ -266,7 +277,7 @@ int sweep(struct bpf_iter__task *context)
 	if (!thread)
 		return 0;
 
-	bool was_fast = is_in_old_fast_wait(thread, now) && leave_fast_path(task, thread, now);
+	bool was_fast = is_in_old_fast_wait(thread, now) && take_over_fast_wait(task, thread, now);
 
 	count_fast_runs(task, thread);
 	if (thread->storm_tid)

@@ -1,6 +1,5 @@
 /* Times every stretch that a watched thread spends off its CPU. */
 #include "core/switch.h"
-#include "core/bursts.h"
 #include "core/event_loop.h"
 #include "core/fast_path.h"
 #include "core/hold.h"
@@ -163,6 +162,7 @@ __noinline int switch_out(struct watched_thread *thread, __u32 preempted, __u32 
 	thread->sampled_wait = 0;
 	thread->held_gvl = view.held_gvl;
 	thread->has_silent_gvl = view.has_silent_gvl;
+	thread->needs_each_switch = view.needs_each_switch;
 	if (view.held_gvl) {
 		struct requeue_search search = {.now = now};
 
@@ -175,7 +175,7 @@ __noinline int switch_out(struct watched_thread *thread, __u32 preempted, __u32 
 
 		thread->awaited_descriptor = describe_poll(task, regs, true, &view.cause);
 		thread->cause = view.cause;
-		forget_signature(&thread->signature);
+		thread->signature.call = 0;
 		thread->wait++;
 		thread->blocked_at = now;
 		thread->woken_at = state == TASK_WAKING ? now : 0;
@@ -337,7 +337,7 @@ static __noinline void note_unanswered(struct task_struct *task, struct watched_
 static __noinline void follow_signature(struct task_struct *task, struct watched_thread *thread,
 					enum switch_path path)
 {
-	sign_block(thread, saved_regs(task), runtime_of(thread));
+	sign_switch(thread, saved_regs(task), runtime_of(thread));
 	if (path == PATH_SAMPLED)
 		check_signature(thread);
 }
@@ -351,14 +351,18 @@ static __noinline void switch_in_slowly(struct task_struct *leaving, struct task
 
 	if (was_fast && phase == PHASE_BLOCKED)
 		make_up_waking(coming, thread, now);
-	note_burst(thread, leaving, coming, now);
+
+	__u64 runnable_at = phase == PHASE_RUNNABLE  ? thread->since
+			    : phase == PHASE_BLOCKED ? thread->woken_at
+						     : 0;
+
+	thread->times.burst_ns +=
+		time_in_burst(leaving, coming, stall_in(elapsed(runnable_at ?: now, now)), now);
 	if (now - thread->blocked_at >= MIN_SLICE_NS && phase == PHASE_BLOCKED &&
 	    thread->awaited_descriptor != NO_DESCRIPTOR)
 		note_unanswered(coming, thread, now);
 	switch_in(thread, now);
-	if (has_fast_path(coming) && control.rate_limit && (phase != PHASE_RUNNING || was_fast) &&
-	    (thread->storm_tid || has_signature(&thread->signature) ||
-	     is_skipped(thread->who.image)))
+	if (has_fast_path(coming) && control.rate_limit && (phase != PHASE_RUNNING || was_fast))
 		follow_storm(thread, coming->pid, phase, queue_clock(coming), now);
 }
 
@@ -374,7 +378,8 @@ int on_switch(__u64 *arguments)
 		leaving->bpf_storage ? switch_out_fast(leaving, (__u8)arguments[0]) : PATH_FAST;
 	struct task_struct *coming = COMING(arguments);
 	struct watched_thread *in =
-		coming->bpf_storage && !switch_in_fast(coming) ? watched(coming) : NULL;
+		coming->bpf_storage && !switch_in_fast(LEAVING(arguments), coming) ? watched(coming)
+										   : NULL;
 	struct watched_thread *out = path == PATH_FAST ? NULL : watched(LEAVING(arguments));
 
 	if (!out && !in)
@@ -386,7 +391,7 @@ int on_switch(__u64 *arguments)
 		leave_fast_path(LEAVING(arguments), out, now);
 		make_up_switch_in(LEAVING(arguments), out, now);
 		switch_out(out, (__u8)arguments[0], path, now);
-		if (control.rate_limit && out->phase == PHASE_BLOCKED)
+		if (control.rate_limit)
 			follow_signature(LEAVING(arguments), out, path);
 	}
 	if (in)

@@ -78,13 +78,16 @@ static __always_inline bool classify(struct jvm_walk walk, struct jvm_thread_sta
 __noinline int jvm_view_thread(struct runtime_config *config, struct runtime_thread *thread,
 			       struct runtime_view *view)
 {
-	if (!config || !thread || !view || !view->is_blocking)
+	if (!config || !thread || !view)
 		return 0;
 
 	struct jvm_walk walk = walk_of(config);
 	struct jvm_thread_state *notes = &thread->own.jvm;
 	struct wait_cause *cause = &view->cause;
 
+	view->needs_each_switch = notes->notified_monitor != 0;
+	if (!view->is_blocking)
+		return 0;
 	notes->timed_lock = 0;
 	notes->awaited_monitor = 0;
 	if (cause->class != CAUSE_FUTEX)
@@ -100,6 +103,7 @@ __noinline int jvm_view_thread(struct runtime_config *config, struct runtime_thr
 		view->keeps_place = !(cause->flags & CAUSE_TIMED);
 		notes->timed_lock = cause->flags & CAUSE_TIMED ? cause->address : 0;
 	}
+	view->needs_each_switch |= notes->awaited_monitor || notes->timed_lock;
 	thread->was_offered_lock = 0;
 	return 0;
 }

@@ -144,11 +144,11 @@ __noinline int ruby_sign_gvl_wait(struct runtime_config *config, struct runtime_
 
 	const struct ruby_offsets *offsets = &ruby_of(config)->offsets;
 
-	out->futexes = thread->own.ruby.root + offsets->root_gvl;
-	out->futexes_size = offsets->gvl_size;
-	out->gvl_word = ruby_gvl(ruby_of(config), thread->own.ruby.root);
-	out->held_value = thread->handle;
-	if (futex - out->futexes >= out->futexes_size && !ruby_of(config)->is_musl)
+	out->gvl = (struct gvl_signature){.futexes = thread->own.ruby.root + offsets->root_gvl,
+					  .futexes_size = offsets->gvl_size,
+					  .word = ruby_gvl(ruby_of(config), thread->own.ruby.root),
+					  .held_value = thread->handle};
+	if (futex - out->gvl.futexes >= out->gvl.futexes_size && !ruby_of(config)->is_musl)
 		out->witness = thread->handle + offsets->thread_unblock;
 	return 0;
 }

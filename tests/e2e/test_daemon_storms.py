@@ -1,11 +1,13 @@
 """The daemon's fast path for brief waits, against what workloads timed and a profile saw."""
 import json
+import os
+from pathlib import Path
 
 import pytest
 
 import loads
 from daemon import Daemon
-from harness import profile
+from harness import children_of, command_for, profile
 from kernel_tables import Tables
 from lines import outrank_others
 from remeasure import ACCURACY
@@ -54,6 +56,45 @@ def test_a_hang_in_the_middle_of_a_storm_has_its_holder(lab):
     finding = daemon.wait_for_line(kind="long_wait")
     assert finding["holders"][0]["name"] == "slow"
     assert names(waiter for waiter in finding["waiters"] if waiter["ongoing"]) == {"fast"}
+
+
+def test_a_storm_of_a_runtime_that_ends_in_a_hang_has_its_holder_and_its_twin_is_idle(lab):
+    started = lab.start_all(["python/relay", "java/Throng relay stuck", "python/relay ends"])
+    python, java, twin = (workload.pid for workload in started.values())
+    daemon = Daemon(lab, "--pid", f"{python},{java},{twin}")
+    for pid, name, function in (python, "asker", "ask"), (java, "main", "relay"):
+        holder, = daemon.wait_for_line(kind="long_wait", pid=pid)["holders"]
+        assert holder["name"] == name and function in json.dumps(holder["stack"])
+    assert storms_of(daemon) >= 4, ACCURACY
+    before, after = daemon.wait_for_sweeps(1), daemon.wait_for_sweeps(1)
+    assert times_between(before, after, "python")["lock"] == pytest.approx(1, abs=POINTS), ACCURACY
+    assert not daemon.lines(kind="long_wait", pid=twin)
+
+
+def test_a_loop_in_a_storm_is_blocked_only_by_its_long_calls(lab):
+    blocked, twin = lab.start("glibc/loop storm sleeps"), lab.start("glibc/loop storm brief")
+    daemon = Daemon(lab, "--pid", f"{blocked.pid},{twin.pid}")
+    assert "render_page" in json.dumps(
+        daemon.wait_for_line(kind="blocked_event_loop", pid=blocked.pid))
+    assert storms_of(daemon) >= 2, ACCURACY
+    assert not daemon.lines(kind="blocked_event_loop", pid=twin.pid)
+
+
+def test_a_storm_behind_a_hog_waits_for_a_cpu_as_long_as_the_kernel_says(lab):
+    def seconds_queued():
+        return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[1])
+                   for pid in (server.pid, *children_of(server.pid))) / 1e9
+
+    cpu = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    server = lab.launch([*cpu, *command_for("glibc/loop storm brief", 60)]).wait_ready()
+    lab.spawn([*cpu, "sha256sum", "/dev/zero"])
+    daemon = Daemon(lab, "--pid", server.pid)
+    before, queued_before = daemon.wait_for_sweeps(2), seconds_queued()
+    after, queued = daemon.wait_for_sweeps(3), seconds_queued() - queued_before
+    assert storms_of(daemon) == 2, ACCURACY
+    threads = queued / (after.value(SWEPT_AT) - before.value(SWEPT_AT))
+    assert threads > POINTS, ACCURACY
+    assert times_between(before, after, "native")["cpu"] == pytest.approx(threads, rel=0.1), ACCURACY
 
 
 def test_storms_on_global_locks_are_split_as_in_a_profile(lab):

@@ -8,6 +8,8 @@
  *
  * With `behind`, the next request is always there already, so it never blocks in its poll.
  *
+ * With `storm`, thousands of requests come in between, and each sleeps for 50 µs.
+ *
  * The healthy twins:
  *
  *   brief     every request takes 1 ms
@@ -52,7 +54,7 @@ static void be_client(const struct sockaddr_in *address)
 			close(connection);
 			connection = -1;
 		}
-		if (!has_word("behind"))
+		if (!has_word("behind") && !has_word("storm"))
 			sleep_for(has_word("pieces") ? 0.9 : 0.23);
 	}
 }
@@ -74,6 +76,16 @@ static NAMED void run_command(void)
 	close(inner);
 }
 
+static double seconds_to_sleep(void)
+{
+	static double slow_at;
+
+	if (has_word("storm") && (has_word("brief") || now() < slow_at))
+		return 50e-6;
+	slow_at = now() + 2 * SLOW_SECONDS;
+	return has_word("brief") || has_word("outer") ? 0.001 : SLOW_SECONDS;
+}
+
 static NAMED void render_page(int connection)
 {
 	char byte;
@@ -88,7 +100,7 @@ static NAMED void render_page(int connection)
 	else if (has_word("pieces"))
 		pieces_left = PIECES;
 	else
-		sleep_for(has_word("brief") || has_word("outer") ? 0.001 : SLOW_SECONDS);
+		sleep_for(seconds_to_sleep());
 	require(send(connection, &byte, 1, 0) > 0, "send");
 }
 
@@ -120,8 +132,9 @@ int main(int argc, char **argv)
 {
 	struct sockaddr_in address = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
 
-	workload_init(argc, argv,
-		      "poll select sleeps computes nests busy behind outer brief pieces worker");
+	workload_init(
+		argc, argv,
+		"poll select sleeps computes nests busy behind outer brief pieces worker storm");
 	listener = socket(AF_INET, SOCK_STREAM, 0);
 	require(!bind(listener, &address, sizeof(address)) && !listen(listener, 8) &&
 			!getsockname(listener, &address, &(socklen_t){sizeof(address)}),

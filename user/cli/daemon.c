@@ -20,6 +20,7 @@
 /* For the last lines and answers. The kernel needs some of the second too, to detach. */
 #define STOP_MICROSECONDS 500000
 #define LARGE_BLOCK_BYTES (128 << 10)
+#define KEPT_FREE_BYTES (1 << 20)
 
 struct daemon {
 	int event_fd; /* wakes the engine's thread */
@@ -178,6 +179,8 @@ static bool start(struct daemon *daemon, GError **error)
 	raise_descriptor_limit();
 	/* Fixed, or glibc raises it, and then keeps the memory of every large answer. */
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
+	/* Or each sweep gives its memory back, and the next one faults it in again. */
+	mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
 	/* Each arena keeps free memory of its own, and the workers seldom meet. */
 	mallopt(M_ARENA_MAX, 1);
 	/* Merging fast bins later, when they have left the cache, costs more than they save. */

@@ -1,18 +1,20 @@
 import java.util.Arrays;
 import java.util.concurrent.SynchronousQueue;
+import java.util.concurrent.locks.ReentrantLock;
 
 /**
  * Two thousand threads take turns on a few monitors, one of which has a slow holder. With "relay"
- * two threads do nothing but wake each other.
+ * two threads do nothing but wake each other, and with "stuck" one then wants the other's lock.
  */
 final class Throng {
     private static final int THREADS = 2000;
+    private static final long STORM_NANOSECONDS = 3_000_000_000L;
     private static final Object[] shelves = new Object[16];
 
     private Throng() {}
 
     public static void main(String[] arguments) throws Exception {
-        Workload.init(arguments, "relay");
+        Workload.init(arguments, "relay stuck");
         Workload.start();
         if (Workload.hasWord("relay")) {
             relay();
@@ -46,10 +48,15 @@ final class Throng {
 
     private static void relay() throws InterruptedException {
         SynchronousQueue<Object> baton = new SynchronousQueue<>();
+        ReentrantLock ledger = new ReentrantLock();
+        long stuckAt = System.nanoTime() + STORM_NANOSECONDS;
+        boolean getsStuck = Workload.hasWord("stuck");
+        ledger.lock();
         Workload.spawn("runner", () -> {
-            while (true) {
+            while (!getsStuck || System.nanoTime() < stuckAt) {
                 baton.take();
             }
+            ledger.lock();
         });
         while (Workload.running()) {
             baton.put(shelves);

@@ -1,0 +1,32 @@
+"""Two threads hand a job back and forth under a lock, thousands of times a second.
+
+After two seconds, the one that answers wants that lock. With `ends` it only stops, as does the other.
+"""
+import queue
+import threading
+
+import workload
+
+STORM_SECONDS = 2
+
+questions, answers, ledger = queue.SimpleQueue(), queue.SimpleQueue(), threading.Lock()
+
+
+def ask():
+    while True:
+        with threading.Lock() if "ends" in workload.words else ledger:
+            questions.put(None)
+            answers.get()
+
+
+def answer(until):
+    while workload.now() < until:
+        answers.put(questions.get())
+    questions.get()
+    with ledger:
+        questions.get()
+
+
+workload.start()
+workload.spawn("asker", ask)
+workload.spawn("answerer", answer, workload.now() + STORM_SECONDS).join(workload.duration)
