@@ -15,11 +15,16 @@
 #define TAKEN_OVER_NS BRIEF_NS
 /* A loop that is away from its poll for longer needs the slow path, to time its absence. */
 #define MAX_UNSEEN_ABSENCE_NS (MIN_ABSENCE_NS / 5)
+/* A cause with this many blocks since the last sweep is sampled in fewer jiffies. */
+#define DENSE_BLOCKS 128
+#define DENSE_SAMPLE_ODDS 4
 
+/* Each but the first is slow, and its value is how many blocks this one stands for. */
 enum switch_path {
-	PATH_SLOW,
-	PATH_SAMPLED, /* slow, and standing for STORM_SAMPLE_ODDS blocks */
-	PATH_FAST,
+	PATH_FAST = 0,
+	PATH_SLOW = 1,
+	PATH_SAMPLED = STORM_SAMPLE_ODDS,
+	PATH_SAMPLED_DENSE = STORM_SAMPLE_ODDS * DENSE_SAMPLE_ODDS,
 };
 
 static __always_inline bool has_fast_path(struct task_struct *task)
@@ -114,10 +119,13 @@ static __always_inline bool has_witness(const struct storm_cause *known)
 	return !known->witness || (__u32)read_user_word(known->witness) == known->witness_value;
 }
 
-static __always_inline bool may_have_gvl(const struct gvl_signature *gvl)
+/* Not inlined, to keep its words off the stack under the slow path. */
+static __noinline bool may_have_gvl(const struct gvl_signature *gvl)
 {
-	return gvl->word && (__u32)read_user_word(gvl->word) == gvl->held_value &&
-	       (!gvl->flag || (__u32)read_user_word(gvl->flag));
+	__u32 words[3];
+
+	return gvl->word && !bpf_probe_read_user(words, sizeof(words), (void *)gvl->word) &&
+	       words[0] == gvl->held_value && (!gvl->has_flag || words[2]);
 }
 
 /* Returns STORM_CAUSES if the block is for none of the storm's. */
@@ -135,9 +143,7 @@ static __always_inline __u64 match_cause(struct storm *storm, const struct pt_re
 #pragma unroll
 	for (__u64 i = 0; i < STORM_CAUSES; i++)
 		place += (i + 1) * (((__u64)(storm->calls[i] ^ call) - 1) >> 63);
-	return place && has_witness(storm_cause_at(storm, place - 1)) && !may_have_gvl(&storm->gvl)
-		       ? place - 1
-		       : STORM_CAUSES;
+	return place && has_witness(storm_cause_at(storm, place - 1)) ? place - 1 : STORM_CAUSES;
 }
 
 static __always_inline enum storm_kind kind_at(const struct storm *storm, __u64 index)
@@ -169,8 +175,14 @@ static __always_inline enum switch_path block_fast(struct task_struct *task, str
 			return PATH_SLOW;
 	}
 	storm->latest_cause = index;
-	if (is_sampled_jiffy(jiffy))
-		return PATH_SAMPLED;
+	if (is_sampled_jiffy(jiffy)) {
+		/* A lock's hand-overs are sampled in every such jiffy. */
+		if (kind == STORM_LOCK ||
+		    known->sums[0] + known->sums[UNFINISHED_SUM] < DENSE_BLOCKS * ONE_BLOCK)
+			return PATH_SAMPLED;
+		if (jiffy / STORM_SAMPLE_ODDS % DENSE_SAMPLE_ODDS == 0)
+			return PATH_SAMPLED_DENSE;
+	}
 	storm->stretch = STRETCH_BLOCK;
 	if (kind != STORM_GVL)
 		return PATH_FAST;

@@ -58,10 +58,10 @@ struct sample_request {
 struct gvl_signature {
 	__u64 futexes; /* a block on any of these is a wait for it */
 	__u32 futexes_size;
-	/* The thread lacks it unless the word has this value, and any flag is set: 32 bits each. */
+	/* The thread lacks it unless the 32 bits at `word` have this value, */
 	__u32 held_value;
 	__u64 word;
-	__u64 flag;
+	__u64 has_flag; /* and with this, unless those 8 bytes further on are set too */
 };
 
 /* Tells cheaply that a block has the same cause as an earlier one. */

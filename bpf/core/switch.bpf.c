@@ -60,8 +60,7 @@ static __always_inline void sample_waiter(struct watched_thread *thread, bool is
 					     LOCK_WAITS_SAMPLED, now)
 			       : choose_other_wait(thread, now);
 
-	if (path == PATH_SAMPLED)
-		weight *= STORM_SAMPLE_ODDS;
+	weight *= path;
 	if (!thread->cause.address && now < thread->slow_holder_until &&
 	    now - thread->hold_sampled_at >= HOLD_SAMPLE_INTERVAL_NS) {
 		thread->hold_sampled_at = now;
@@ -338,7 +337,7 @@ static __noinline void follow_signature(struct task_struct *task, struct watched
 					enum switch_path path)
 {
 	sign_switch(thread, saved_regs(task), runtime_of(thread));
-	if (path == PATH_SAMPLED)
+	if (path != PATH_SLOW)
 		check_signature(thread);
 }
 

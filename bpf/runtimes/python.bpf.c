@@ -131,19 +131,24 @@ __noinline int python_view_thread(struct runtime_config *config, struct runtime_
 	/* Most switches of a busy process are these. */
 	if (view->futex_address - python->gil < python->offsets.gil_size)
 		return python_refine(config, view, 0);
+	if (waits_as_before(python, thread, view))
+		return 0;
 
 	const struct python_gil_state gil = python_gil(NULL, python);
 
 	python_find_thread(config, thread, gil.last_holder);
-	if (view->is_blocking && !waits_as_before(python, thread, view) &&
-	    python_refine(config, view, thread->handle) && view->cause.class != CAUSE_GVL &&
-	    (view->cause.shape == PYTHON_CONDITION || view->cause.address))
+
+	bool is_refined = view->is_blocking && python_refine(config, view, thread->handle);
+
+	if (view->cause.class == CAUSE_GVL)
+		return 0;
+	if (gil.is_locked && gil.last_holder == thread->handle &&
+	    is_current(python, thread->handle))
+		view->held_gvl = python->gil;
+	else if (is_refined && (view->cause.shape == PYTHON_CONDITION || view->cause.address))
 		*known_wait(thread, view->futex_address) =
 			(struct python_known_wait){view->futex_address, view->cause.site,
 						   view->cause.address, view->cause.shape};
-	if (view->cause.class != CAUSE_GVL && gil.is_locked && gil.last_holder == thread->handle &&
-	    is_current(python, thread->handle))
-		view->held_gvl = python->gil;
 	return 0;
 }
 
@@ -162,7 +167,7 @@ __noinline int python_sign_gvl_wait(struct runtime_config *config, struct runtim
 					  .futexes_size = python->offsets.gil_size,
 					  .word = thread->handle ? holder : is_locked,
 					  .held_value = thread->handle ?: 1,
-					  .flag = is_locked};
+					  .has_flag = thread->handle != 0};
 	return 0;
 }
 

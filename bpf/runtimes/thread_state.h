@@ -23,7 +23,7 @@ struct jvm_thread_state {
 
 #define PYTHON_KNOWN_WAITS 8
 
-/* An earlier wait for a queue, a condition or a lock. */
+/* An earlier wait, without the GIL, for a queue, a condition or a lock. */
 struct python_known_wait {
 	__u64 futex;
 	__u64 code; /* the function that it was in */
