@@ -13,8 +13,6 @@
 #define MAX_UNCOUNTED_NS 1000000000
 /* A sweep only describes a younger wait, since taking it over would race with its end. */
 #define TAKEN_OVER_NS BRIEF_NS
-/* A loop that is away from its poll for longer needs the slow path, to time its absence. */
-#define MAX_UNSEEN_ABSENCE_NS (MIN_ABSENCE_NS / 5)
 /* A cause with this many blocks since the last sweep is sampled in fewer jiffies. */
 #define DENSE_BLOCKS 128
 #define DENSE_SAMPLE_ODDS 4

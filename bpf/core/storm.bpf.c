@@ -447,6 +447,18 @@ __noinline int score_stretch(struct watched_thread *thread, __u32 phase, __u64 n
 	return is_brief;
 }
 
+/* The fast path would not have begun it yet, and cannot end it. Returns 1 if there was one. */
+__noinline int forget_young_absence(struct watched_thread *thread, struct storm *storm, __u64 clock)
+{
+	if (!thread || !storm || thread->storm_score < MAX_STORM_SCORE / 2 ||
+	    thread->runtime.runs_tasks ||
+	    thread->loop.left_at <= storm->loop_seen_at + storm->clock_offset ||
+	    elapsed(storm->loop_seen_at, clock) > MAX_UNSEEN_ABSENCE_NS)
+		return 0;
+	WRITE_ONCE(thread->loop.left_at, 0);
+	return 1;
+}
+
 __noinline int follow_storm(struct watched_thread *thread, __u32 tid, __u32 phase, __u64 clock,
 			    __u64 now)
 {
@@ -461,11 +473,10 @@ __noinline int follow_storm(struct watched_thread *thread, __u32 tid, __u32 phas
 		storm = claim_place(thread, tid, now);
 	if (!storm)
 		return 0;
-	if (phase == PHASE_BLOCKED) {
+	if (phase == PHASE_BLOCKED && thread->signature.call)
+		score_block(thread, storm, is_brief);
+	if (!forget_young_absence(thread, storm, clock) && phase == PHASE_BLOCKED)
 		storm->loop_seen_at = clock;
-		if (thread->signature.call)
-			score_block(thread, storm, is_brief);
-	}
 
 	__u64 kinds = publish_causes(storm, allowed_kinds(thread, now));
 

@@ -15,8 +15,10 @@
 #define STORM_CAUSES 4
 #define MAX_FAST_WAIT_NS 25000000
 /* Below the 5 ms at which a GIL's waiter times out. */
-#define MAX_FAST_GVL_WAIT_NS 4000000
+#define MAX_FAST_GVL_WAIT_NS 4800000
 #define MAX_STORM_SCORE 64
+/* A loop that is away from its poll for longer needs the slow path, to time its absence. */
+#define MAX_UNSEEN_ABSENCE_NS (MIN_ABSENCE_NS / 5)
 /* A lock's blame is sampled only once its brief waits have earned this. */
 #define MIN_LOCK_CREDIT_NS 10000000
 /* One for each bucket of finished waits up to BRIEF_NS, and one for blocks that finish none. */

@@ -148,7 +148,8 @@ struct resource_use own_resource_use(void)
 
 double own_resident_bytes(void)
 {
-	g_autofree char *status = read_text_file("/proc/self", "status");
+	/* The size, then the resident pages. `status` takes ten times as long to make. */
+	g_autofree char *sizes = read_text_file("/proc/self", "statm");
 
-	return (double)number_after(status, "\nVmRSS:") * 1024;
+	return (double)number_after(sizes, " ") * getpagesize();
 }
