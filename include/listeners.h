@@ -29,10 +29,11 @@ struct raw_unanswered {
 	/* The TCP connections whose latest data came from the client, and has been read. */
 	__u32 count;
 	__u64 came_at[MAX_DATED_REQUESTS]; /* of the first so many */
-	__u32 awaiting; /* a bit for each of those that is open, is no stream, and has no more data
-			 */
-	__u32 streams;	/* those that have sent again and again, and never had an answer */
-	__u64 answered_at; /* the latest, on any TCP connection; 0 if none has had one */
+	/* A bit for each of those that is open, is no stream, and has no more data. */
+	__u16 awaiting;
+	__u16 surely_asked; /* and one for each whose data was no mere reply, such as a pong */
+	__u32 streams;	    /* those that have sent again and again, and never had an answer */
+	__u64 answered_at;  /* the latest, on any TCP connection; 0 if none has had one */
 	/* The Unix connections that have nothing to read, and that nobody reads or polls. */
 	__u64 neglected;
 	__u32 neglected_inodes[MAX_DATED_REQUESTS];

@@ -3,6 +3,9 @@
 
 /* A request seldom comes in this many pieces. */
 #define MIN_STREAM_SEGMENTS 4
+/* A pong or an acknowledgement is under the first, and with TLS under the second. */
+#define MIN_SHORT_REQUEST_BYTES 32
+#define MIN_REQUEST_BYTES 100
 
 /*
  * A client that has never been answered, and sends more, was not waiting. A Unix socket counts
@@ -112,6 +115,18 @@ __noinline int note_neglected(struct socket_watch *watch, __u64 sock, __u32 list
 	return 0;
 }
 
+/*
+ * The client's latest segment holds a request, and no mere reply to the server. An ACK of an answer
+ * would have moved snd_wl1 to the end of it. Quick ACKs run out only in a long, steady exchange.
+ */
+static __always_inline bool has_asked_last(__u64 sock)
+{
+	__u32 bytes = TCP(sock, rcv_nxt) - TCP(sock, snd_wl1);
+
+	return TCP(sock, write_seq) == TCP(sock, snd_una) &&
+	       bytes >= (INET(sock, icsk_ack.quick) ? MIN_REQUEST_BYTES : MIN_SHORT_REQUEST_BYTES);
+}
+
 /* A client that has given up counts too, since the thread that has its request is still stuck. */
 __noinline int note_unanswered(struct socket_watch *watch, __u64 sock, __u32 listener)
 {
@@ -122,12 +137,12 @@ __noinline int note_unanswered(struct socket_watch *watch, __u64 sock, __u32 lis
 
 	struct raw_unanswered *requests = &watch->unanswered_in_pass;
 	__u32 came = INET(sock, icsk_ack.lrcvtime), sent = TCP(sock, lsndtime);
-	bool has_answered = TCP(sock, bytes_sent);
+	bool has_answered = TCP(sock, bytes_sent), has_asked = has_asked_last(sock);
 
 	if (has_answered) {
 		requests->answered_at =
 			later(requests->answered_at, time_of_jiffy(sent, watch->looked_at));
-		if ((__s32)(came - sent) <= 0)
+		if ((__s32)(came - sent) < !has_asked)
 			return 0;
 	}
 
@@ -148,6 +163,7 @@ __noinline int note_unanswered(struct socket_watch *watch, __u64 sock, __u32 lis
 	requests->came_at[place] = came_at;
 	if (!unread && !is_stream && COMMON(sock, skc_state) == TCP_ESTABLISHED)
 		requests->awaiting |= 1 << place;
+	requests->surely_asked |= (__u32)has_asked << place;
 	return 0;
 }
 

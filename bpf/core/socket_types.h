@@ -123,6 +123,7 @@ struct inet_connection_sock {
 		struct request_sock *rskq_accept_head;
 	} icsk_accept_queue;
 	struct {
+		__u8 quick;
 		__u32 lrcvtime;
 	} icsk_ack;
 } RELOCATED;
@@ -135,6 +136,7 @@ struct tcp_sock {
 	__u32 copied_seq;
 	__u32 rcv_wup;
 	__u32 rcv_wnd;
+	__u32 snd_wl1;
 	__u32 snd_una;
 	__u32 snd_nxt;
 	__u32 write_seq;

@@ -11,6 +11,14 @@ from harness import Lab, pid_list, profile
 FOLLOWERS = ["", "loaded", "subscribed loaded", "asks", "asks loaded"]
 # A request that waits for news is given 120 times this.
 BRIEF = ["--long-wait", "30ms"]
+PAUSE, SHORT, LONG = b"CLIENT PAUSE 100000\r\n", b"GET %32d\r\n" % 1, b"GET %100d\r\n" % 1
+CONVERSATIONS = {
+    "paused under load": ([SHORT] * 50 + [PAUSE], SHORT),
+    "paused at once": ([PAUSE], LONG),
+    "load ended": ([SHORT] * 50, LONG),
+    "pong": ([SHORT], b"%39d" % 1),
+    "pong under load": ([SHORT] * 50, b"%13d" % 1),
+}
 
 
 def asked(server, *requests):
@@ -30,6 +38,17 @@ def redis(lab, folder, first, second):
     return server
 
 
+def conversation(lab, folder, requests, last):
+    """One client sends each request, and then `last`, as soon as it has the answer before."""
+    server = clients.redis(lab, folder)
+    connection, = server.ask(requests[0])
+    for request in requests[1:]:
+        connection.sendall(request)
+        assert connection.recv(4096)
+    connection.sendall(last)
+    return server
+
+
 def streamed_to(server):
     connection, = server.send(b".")
     server.keep_sending(lambda: (time.sleep(0.1), connection.sendall(b".")))
@@ -40,10 +59,11 @@ def streamed_to(server):
 def runs(tmp_path_factory):
     with Lab() as lab:
         started = {
-            "paused": redis(lab, tmp_path_factory.mktemp("redis"), b"CLIENT PAUSE 100000\r\n",
-                            b"GET stock\r\n"),
+            "paused": redis(lab, tmp_path_factory.mktemp("redis"), PAUSE, b"GET stock\r\n"),
             "not paused": redis(lab, tmp_path_factory.mktemp("redis"), b"PING\r\n",
                                 b"GET stock\r\n"),
+            **{name: conversation(lab, tmp_path_factory.mktemp("redis"), *sent)
+               for name, sent in CONVERSATIONS.items()},
             "unix": asked(native(lab, "threads unix"), b"f", b"f"),
             "unix answered": asked(native(lab, "threads unix"), b".", b"."),
             "retries": asked(native(lab, "threads"), b"r"),
@@ -57,13 +77,15 @@ def runs(tmp_path_factory):
 
 @pytest.mark.parametrize("name, reason", [
     ("paused", "3 requests"), ("unix", "has had no answer"), ("retries", "a retry loop"),
+    ("paused under load", "1 request"), ("paused at once", "1 request"),
     ("batches", "in batches"), ("", "asked nothing"), ("subscribed loaded", "asked nothing")])
 def test_what_cannot_be_told_is_neither_a_finding_nor_an_all_clear(runs, name, reason):
     assert runs[name].summaries == []
     assert reason in " ".join(runs[name].process["unsure_because"])
 
 
-@pytest.mark.parametrize("name", ["not paused", "unix answered", "long polls", "loaded"])
+@pytest.mark.parametrize("name", ["not paused", "unix answered", "long polls", "loaded",
+                                  "load ended", "pong", "pong under load"])
 def test_the_twin_is_healthy(runs, name):
     assert (runs[name].summaries, runs[name].process["unsure_because"]) == ([], [])
 

@@ -49,10 +49,17 @@ static void date_requests(struct unanswered_facts *facts, const struct raw_unans
 		if (!(requests->awaiting & 1U << i))
 			continue;
 		facts->oldest_seconds = MAX(facts->oldest_seconds, seconds);
-		if (seconds + PRECISION_SECONDS > seconds_since(requests->answered_at, now))
+
+		/* Under load, a client asks again as soon as it has an answer. */
+		double margin =
+			requests->surely_asked & 1U << i ? -PRECISION_SECONDS : PRECISION_SECONDS;
+
+		if (seconds + margin > seconds_since(requests->answered_at, now))
 			continue;
 		facts->since_last_answer++;
-		facts->silent_seconds = MAX(facts->silent_seconds, seconds);
+		facts->silent_seconds =
+			MAX(facts->silent_seconds,
+			    MIN(seconds, seconds_since(requests->answered_at, now)));
 	}
 }
 
