@@ -157,10 +157,10 @@ __noinline int note_unanswered(struct socket_watch *watch, __u64 sock, __u32 lis
 	if (came_at + MIN_WAIT_NS > watch->looked_at)
 		return 0;
 	requests->count++;
-	barrier_var(place);
 	if (place >= MAX_DATED_REQUESTS)
 		return 0;
-	requests->came_at[place] = came_at;
+	barrier_var(place);
+	requests->came_at[place % MAX_DATED_REQUESTS] = came_at;
 	if (!unread && !is_stream && COMMON(sock, skc_state) == TCP_ESTABLISHED)
 		requests->awaiting |= 1 << place;
 	requests->surely_asked |= (__u32)has_asked << place;

@@ -28,7 +28,7 @@ struct runtime_view {
 	__u64 held_gvl;		 /* out: the GVL's address, if the thread holds it */
 	__u64 silent_gvl;	 /* out: the same, if it may queue for it without waking */
 	__u64 futex_address;	 /* in: 0 unless the thread is blocking on a futex */
-	__u32 is_blocking;	 /* in */
+	__u8 is_blocking;	 /* in */
 	__u8 has_silent_gvl;	 /* out: some thread of the process may queue without waking */
 	__u8 is_new_wait;	 /* out: though its last block may have been on the same lock */
 	__u8 keeps_place;	 /* out: if it wakes with no hand-over, it will block again */
