@@ -2,6 +2,7 @@
 import contextlib
 import http.server
 import os
+import re
 import select
 import shutil
 import signal
@@ -245,6 +246,25 @@ def test_https_by_way_of_a_proxy(site, tmp_path, host, is_trusted, refusal):
                          "-d300ms", env={"SSL_CERT_FILE": str(certificate)} if is_trusted else {})
     if refusal:
         check_refusal(result, CANNOT_PROFILE, refusal)
+    else:
+        assert "CRITICAL" in output_of(result)
+
+
+def relay_without_length(listener, port, lost_bytes):
+    with listener.accept()[0] as client, socket.create_connection(("127.0.0.1", port)) as daemon:
+        daemon.sendall(client.recv(65536).replace(b"HTTP/1.1", b"HTTP/1.0"))
+        answer = re.sub(rb"Content-Length: \d+\r\n", b"", daemon.makefile("rb").read(), count=1)
+        client.sendall(answer[:len(answer) - lost_bytes])
+
+
+@pytest.mark.parametrize("lost_bytes", [0, 100])
+def test_a_proxy_that_gives_no_length_cannot_cut_a_report_unnoticed(site, lost_bytes):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=relay_without_length, args=(listener, site.daemon.port, lost_bytes),
+                         daemon=True).start()
+        result = waitwho("profile", "--daemon", listener.getsockname()[1], "-d300ms")
+    if lost_bytes:
+        check_refusal(result, CANNOT_PROFILE, "cut off")
     else:
         assert "CRITICAL" in output_of(result)
 

@@ -72,7 +72,12 @@ static bool read_response(struct channel *channel, struct patience patience, boo
 			return false;
 		}
 	}
-	return true;
+
+	const char *length = response_header(response, LENGTH_HEADER, 0);
+
+	return !length || response->body->len >= g_ascii_strtoull(length, NULL, 10) ||
+	       fail(error, "the answer was cut off after %zu of %.20s bytes", response->body->len,
+		    length);
 }
 
 /* It uses no proxy from the environment: that would see the token, and be no loopback peer. */
