@@ -21,7 +21,7 @@ static struct MHD_Response *answer_bytes(GBytes *body, const char *media_type)
 		g_bytes_get_size(body), (void *)g_bytes_get_data(body, NULL), release_body, body);
 
 	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, media_type);
-	MHD_add_response_header(response, LENGTH_HEADER, length);
+	MHD_add_response_header(response, BYTES_HEADER, length);
 	MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
 	/* A browser must not take a thread's name for markup. */
 	MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");

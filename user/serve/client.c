@@ -73,7 +73,7 @@ static bool read_response(struct channel *channel, struct patience patience, boo
 		}
 	}
 
-	const char *length = response_header(response, LENGTH_HEADER, 0);
+	const char *length = response_header(response, BYTES_HEADER, 0);
 
 	return !length || response->body->len >= g_ascii_strtoull(length, NULL, 10) ||
 	       fail(error, "the answer was cut off after %zu of %.20s bytes", response->body->len,

@@ -10,7 +10,7 @@
 /* On the answer to /profile: the worst finding's severity, or "none". */
 #define SEVERITY_HEADER "Waitwho-Severity"
 /* A proxy may drop Content-Length, and then a cut looks like the end. */
-#define LENGTH_HEADER "Waitwho-Length"
+#define BYTES_HEADER "Waitwho-Bytes"
 #define VERDICT_HEADER "Waitwho-Verdict"
 /* How many it watched. */
 #define PROCESSES_HEADER "Waitwho-Processes"
