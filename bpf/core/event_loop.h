@@ -42,6 +42,7 @@ static __always_inline void end_absence(struct task_struct *task, struct watched
 		times->away_ns += ns;
 		times->longest_ns = later(times->longest_ns, ns);
 		times->absences++;
+		thread->loop.absent_at = now;
 	}
 }
 

@@ -105,6 +105,10 @@ static __always_inline void sign_switch(struct watched_thread *thread, const str
 	    thread->runtime.runs_tasks || thread->held_gvl || thread->has_gvl_requeue ||
 	    (runtime && thread->cause.address))
 		return;
+	/* Any function may be the one that blocks a loop, and they can share a signature. */
+	if (thread->loop.left_at && thread->cause.class == CAUSE_RUNTIME_CALL &&
+	    syscall != __NR_futex)
+		return;
 	signature->call = call_signature(regs, runtime);
 	if (IS_POLL(syscall) && SYSCALL_ARG1(regs) <= CLIENT_POLL_SIZE) {
 		signature->witness = SYSCALL_ARG0(regs);
@@ -249,7 +253,7 @@ static __always_inline void add_fast_block(struct storm *storm, enum storm_kind 
 
 	barrier_var(sum);
 	__sync_fetch_and_add(&known->sums[sum % STORM_SUMS], ONE_BLOCK + ns);
-	__sync_fetch_and_add(&known->runnable_ns, queued_ns);
+	__sync_fetch_and_add(&known->runnable_ns, ns - elapsed(queued_ns + known->waking_ns, ns));
 	known->score += known->score < MAX_STORM_SCORE;
 	if (kind == STORM_GVL) {
 		__sync_fetch_and_add(&lock_at(known->lock_index)->queue, -1);

@@ -87,7 +87,8 @@ struct runtime_thread {
 struct loop_state {
 	struct loop_times times;
 	__u64 left_at;	 /* 0 from a block in its poll until it is next seen outside */
-	__u64 run_delay; /* its totals then, like the next */
+	__u64 absent_at; /* the end of its latest absence that was long enough to count */
+	__u64 run_delay; /* its totals at `left_at`, like the next */
 	__u64 preempted_ns;
 	__u64 file;	     /* of its epoll set */
 	__u64 mark;	     /* changes if it may have polled */
@@ -124,7 +125,8 @@ struct watched_thread {
 	__u64 blocked_at;
 	__u64 wait_start;
 	__u64 woken_at;
-	__u32 queued; /* counted in the queue of the lock at `lock_index` */
+	__u64 queued_at; /* after that wake-up; 0 if the fast path had the block */
+	__u32 queued;	 /* counted in the queue of the lock at `lock_index` */
 	__u32 lock_index;
 	/* Unblamed waiting that it brought from earlier blocks of this wait, if `keeps_place`. */
 	__u64 carried_ns;

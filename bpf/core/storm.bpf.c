@@ -15,6 +15,10 @@
 #define MAX_LOCK_CREDIT_NS 500000000LL
 #define MAX_LOCK_DEBT_NS 2000000000LL
 #define PLACE_KEPT_NS 1000000000
+#define MAX_WAKING_NS 65535
+#define WAKING_MEMORY 32
+/* Longer than the daemon's window, in which every absence of a loop needs its stacks. */
+#define ABSENCE_MEMORY_NS 30000000000ULL
 
 /* CPUs may race: it is only a tendency. */
 static __always_inline void credit_lock(__u32 index, __s64 ns)
@@ -217,7 +221,7 @@ __noinline int begin_block(struct watched_thread *thread, struct storm *storm, _
 	if (!thread || !storm)
 		return 0;
 
-	const struct storm_cause *known = storm_cause_at(storm, storm->latest_cause);
+	struct storm_cause *known = storm_cause_at(storm, storm->latest_cause);
 
 	thread->cause = known->cause;
 	thread->signature.call = known->call;
@@ -229,6 +233,10 @@ __noinline int begin_block(struct watched_thread *thread, struct storm *storm, _
 		thread->cause = *seen;
 		thread->signature.call = 0;
 	}
+	/* A long call may come from another function than the brief ones. */
+	if (known->cause.class == CAUSE_RUNTIME_CALL && known->kind == STORM_CALL &&
+	    known->cause.syscall != __NR_futex)
+		known->score = AMBIGUOUS_SCORE;
 	thread->awaited_descriptor = known->awaited_descriptor;
 	thread->is_detour = storm->stretch == STRETCH_DETOUR;
 	thread->wait++;
@@ -362,6 +370,13 @@ __noinline __u64 place_cause(struct watched_thread *thread, struct storm *storm,
 	return STORM_CAUSES;
 }
 
+/* The run queue's clock misses the time that an idle CPU takes to wake up. */
+static __always_inline void note_waking_time(struct storm_cause *known, __u64 ns)
+{
+	ns = ns < MAX_WAKING_NS ? ns : MAX_WAKING_NS;
+	known->waking_ns = (known->waking_ns * (WAKING_MEMORY - 1ULL) + ns) / WAKING_MEMORY;
+}
+
 __noinline int score_block(struct watched_thread *thread, struct storm *storm, __u32 is_brief)
 {
 	__u64 index = place_cause(thread, storm, is_brief);
@@ -385,6 +400,8 @@ __noinline int score_block(struct watched_thread *thread, struct storm *storm, _
 		known->score += known->score < MAX_STORM_SCORE;
 	else if (known->score > 0)
 		known->score = elapsed(LONG_WAIT_PENALTY, known->score);
+	if (is_brief && thread->queued_at && thread->woken_at)
+		note_waking_time(known, elapsed(thread->woken_at, thread->queued_at));
 	known->lock_index = thread->lock_index;
 	known->awaited_descriptor = thread->awaited_descriptor;
 	/* A block that its futex alone gave away says nothing of the others. */
@@ -394,6 +411,11 @@ __noinline int score_block(struct watched_thread *thread, struct storm *storm, _
 		known->witness_value = signature->witness_value;
 	}
 	return 0;
+}
+
+static __always_inline bool was_lately_absent(const struct watched_thread *thread, __u64 now)
+{
+	return thread->loop.absent_at && now < thread->loop.absent_at + ABSENCE_MEMORY_NS;
 }
 
 /* A bit for each kind. The slow path must see the next block that may end what is open. */
@@ -406,7 +428,9 @@ static __always_inline __u64 allowed_kinds(const struct watched_thread *thread, 
 	if (now < thread->blocked_holder_until)
 		return 1 << STORM_GVL;
 	return 1 << STORM_GVL | !loop->left_at << STORM_OWN_POLL |
-	       (loop->slow_call ? 0 : 1 << STORM_LOCK | 1 << STORM_CALL);
+	       (loop->slow_call || was_lately_absent(thread, now)
+			? 0
+			: 1 << STORM_LOCK | 1 << STORM_CALL);
 }
 
 /* Not inlined, so that the verifier walks its branches once. Returns the kinds that it found. */
@@ -451,7 +475,7 @@ __noinline int score_stretch(struct watched_thread *thread, __u32 phase, __u64 n
 __noinline int forget_young_absence(struct watched_thread *thread, struct storm *storm, __u64 clock)
 {
 	if (!thread || !storm || thread->storm_score < MAX_STORM_SCORE / 2 ||
-	    thread->runtime.runs_tasks ||
+	    thread->runtime.runs_tasks || was_lately_absent(thread, clock + storm->clock_offset) ||
 	    thread->loop.left_at <= storm->loop_seen_at + storm->clock_offset ||
 	    elapsed(storm->loop_seen_at, clock) > MAX_UNSEEN_ABSENCE_NS)
 		return 0;

@@ -49,7 +49,8 @@ struct storm_cause {
 	__u64 witness;
 	__u64 lock_claim;
 	__u32 lock_index;
-	__s32 score;
+	__s16 score;
+	__u16 waking_ns; /* the mean from a wake-up to the run queue, as the slow path saw it */
 
 	__u64 stalled_ns; /* like the sums */
 	__u64 blame_ns;	  /* likewise, for being preempted with the GVL */

@@ -361,8 +361,10 @@ static __noinline void switch_in_slowly(struct task_struct *leaving, struct task
 	    thread->awaited_descriptor != NO_DESCRIPTOR)
 		note_unanswered(coming, thread, now);
 	switch_in(thread, now);
-	if (has_fast_path(coming) && control.rate_limit && (phase != PHASE_RUNNING || was_fast))
-		follow_storm(thread, coming->pid, phase, queue_clock(coming), now);
+	if (!has_fast_path(coming) || !control.rate_limit || (phase == PHASE_RUNNING && !was_fast))
+		return;
+	thread->queued_at = was_fast ? 0 : now - time_queued(coming, queue_clock(coming));
+	follow_storm(thread, coming->pid, phase, queue_clock(coming), now);
 }
 
 /* Read anew each time, since this program's frame is under every other and has no room. */

@@ -78,45 +78,26 @@ __noinline int python_refine(struct runtime_config *config, struct runtime_view 
 	       python_classify(NULL, python_of(config), state, view->futex_address, &view->cause);
 }
 
-/* A lock points to its semaphore, or a waiter's semaphore comes after the address of its lock. */
-static __always_inline bool is_semaphore_of(const struct python_offsets *offsets, __u64 lock,
-					    __u64 futex)
-{
-	return read_user_word(lock + offsets->header) == futex ||
-	       python_parked_on(NULL, offsets, futex) - lock <= offsets->header;
-}
-
-static __always_inline struct python_known_wait *known_wait(struct runtime_thread *thread,
-							    __u64 futex)
-{
-	__u64 place = mix(0, futex) >> 32;
-
-	barrier_var(place);
-	return &thread->own.python.waits[place % PYTHON_KNOWN_WAITS];
-}
-
-/* A thread waits for a few objects again and again, and finding one takes dozens of reads. */
+/* A worker waits for its queue again and again, and finding that object takes dozens of reads. */
 static __always_inline bool waits_as_before(const struct python_config *python,
-					    struct runtime_thread *thread,
+					    const struct runtime_thread *thread,
 					    struct runtime_view *view)
 {
-	const struct python_known_wait *known = known_wait(thread, view->futex_address);
+	const struct python_thread_state *notes = &thread->own.python;
 
-	if (!known->futex || view->futex_address != known->futex)
+	if (!notes->queue_futex || view->futex_address != notes->queue_futex)
 		return false;
 
 	__u64 frame = python_top_frame(NULL, &python->offsets, thread->handle);
 
-	if (PYTHON_UNTAGGED(read_user_word(frame + python->offsets.frame_code)) != known->code ||
-	    (known->lock && !is_semaphore_of(&python->offsets, known->lock, known->futex)))
+	if (PYTHON_UNTAGGED(read_user_word(frame + python->offsets.frame_code)) !=
+	    notes->queue_code)
 		return false;
-	view->cause =
-		(struct wait_cause){.address = known->lock,
-				    .site = known->code,
-				    .syscall = view->cause.syscall,
-				    .class = known->lock ? CAUSE_RUNTIME_LOCK : CAUSE_RUNTIME_CALL,
-				    .shape = known->shape,
-				    .flags = view->cause.flags & ~CAUSE_BITSET};
+	view->cause = (struct wait_cause){.site = notes->queue_code,
+					  .syscall = view->cause.syscall,
+					  .class = CAUSE_RUNTIME_CALL,
+					  .shape = PYTHON_CONDITION,
+					  .flags = view->cause.flags & ~CAUSE_BITSET};
 	return true;
 }
 
@@ -145,10 +126,10 @@ __noinline int python_view_thread(struct runtime_config *config, struct runtime_
 	if (gil.is_locked && gil.last_holder == thread->handle &&
 	    is_current(python, thread->handle))
 		view->held_gvl = python->gil;
-	else if (is_refined && (view->cause.shape == PYTHON_CONDITION || view->cause.address))
-		*known_wait(thread, view->futex_address) =
-			(struct python_known_wait){view->futex_address, view->cause.site,
-						   view->cause.address, view->cause.shape};
+	if (is_refined && view->cause.shape == PYTHON_CONDITION && !view->held_gvl) {
+		thread->own.python.queue_futex = view->futex_address;
+		thread->own.python.queue_code = view->cause.site;
+	}
 	return 0;
 }
 
@@ -180,7 +161,11 @@ __noinline int python_is_hand_over(struct runtime_config *config, struct runtime
 	if (!config || !waker || current_syscall(regs) != __NR_futex ||
 	    !is_futex_wake(futex_command(regs)))
 		return NO_HAND_OVER;
-	return is_semaphore_of(&python_of(config)->offsets, lock, SYSCALL_ARG0(regs));
+
+	const struct python_offsets *offsets = &python_of(config)->offsets;
+
+	return read_user_word(lock + offsets->header) == SYSCALL_ARG0(regs) ||
+	       python_parked_on(NULL, offsets, SYSCALL_ARG0(regs)) - lock <= offsets->header;
 }
 
 __noinline __u64 python_copy_frame(struct runtime_config *config, struct python_raw_stack *stack,

@@ -21,19 +21,10 @@ struct jvm_thread_state {
 	__u64 notified_monitor; /* the latest whose waiter it woke from Object.wait */
 };
 
-#define PYTHON_KNOWN_WAITS 8
-
-/* An earlier wait, without the GIL, for a queue, a condition or a lock. */
-struct python_known_wait {
-	__u64 futex;
-	__u64 code; /* the function that it was in */
-	__u64 lock;
-	__u64 shape;
-};
-
 struct python_thread_state {
 	__u64 search_after;
-	struct python_known_wait waits[PYTHON_KNOWN_WAITS];
+	__u64 queue_futex; /* of its latest wait for a queue or a condition, */
+	__u64 queue_code;  /* and the function that it was in */
 };
 
 union runtime_thread_state {
