@@ -12,6 +12,7 @@
 /* The GVL always has a holder, so a busy server pays for these all the time. */
 #define GVL_HOLDERS_KEPT 4
 #define OTHERS_KEPT 2
+#define RUNNING_KEPT 1
 /* Less than that window, so that each thread in a finding has a stack of its own. */
 #define THREAD_UNSAMPLED_NS 12000000000ULL
 /* Of a backed-off process's samples, one in this many is kept besides. */
@@ -27,6 +28,11 @@ struct offered_weight {
 
 static struct offered_weight offered_weights[RATE_LIMIT_SLOTS][TOPIC_COUNT];
 
+static __always_inline bool is_long_away(const struct watched_thread *thread, __u64 now)
+{
+	return thread->loop.left_at && now - thread->loop.left_at > MIN_ABSENCE_NS / 2;
+}
+
 static __always_inline __u64 topic_of(const struct watched_thread *thread,
 				      const struct sample_request *request)
 {
@@ -38,7 +44,11 @@ static __always_inline __u64 topic_of(const struct watched_thread *thread,
 		return TOPIC_GVL_HOLDER;
 	if (request->cause.address)
 		return request->cause.class == CAUSE_GVL ? TOPIC_GVL_WAIT : TOPIC_LOCK_WAIT;
-	return request->now < thread->slow_holder_until ? TOPIC_HOLD : TOPIC_OTHER;
+	if (request->now < thread->slow_holder_until)
+		return TOPIC_HOLD;
+	if (request->was_slow || is_long_away(thread, request->now))
+		return TOPIC_ABSENCE;
+	return request->reason == SAMPLE_RUNNING ? TOPIC_RUNNING : TOPIC_OTHER;
 }
 
 /* Returns the weight from which a sample is always kept. CPUs may race: it is only a rate. */
@@ -79,13 +89,14 @@ static __always_inline bool passes_rate_limit(const struct watched_thread *threa
 
 	__u64 kept = topic == TOPIC_BLAME	 ? BLAMES_KEPT
 		     : topic == TOPIC_GVL_HOLDER ? GVL_HOLDERS_KEPT
+		     : topic == TOPIC_RUNNING	 ? RUNNING_KEPT
 						 : OTHERS_KEPT;
 	__u64 weight = request->weight ?: 1;
 	__u64 certain = offer(&offered_weights[thread->who.image % RATE_LIMIT_SLOTS][topic], weight,
 			      kept, now) *
 			READ_ONCE(control.rate_limit);
 	bool is_overdue =
-		topic != TOPIC_OTHER && now - thread->topic_kept_at[topic] > THREAD_UNSAMPLED_NS;
+		topic < TOPIC_OTHER && now - thread->topic_kept_at[topic] > THREAD_UNSAMPLED_NS;
 	/* Only the two together show a culprit that left the stack by a tail call. */
 	bool ends_sampled_hold =
 		topic == TOPIC_BLAME && thread->topic_kept_at[TOPIC_HOLD] >= request->since;

@@ -86,9 +86,8 @@ __noinline int send_sample(struct watched_thread *thread, struct sample_request 
 	header->cause = request->cause;
 	header->holder_cause = thread->other_cause;
 	header->held_while_blocked = request->held_while_blocked;
-	header->is_away =
-		thread->loop.left_at && (request->reason == SAMPLE_WAITER ||
-					 request->now - thread->loop.left_at > MIN_ABSENCE_NS / 2);
+	header->is_away = is_long_away(thread, request->now) ||
+			  (thread->loop.left_at && request->reason == SAMPLE_WAITER);
 	header->has_lock_bytes = is_futex && request->cause.address &&
 				 !bpf_probe_read_user(header->lock_bytes, LOCK_BYTES,
 						      (void *)lock_slot(request->cause.address));

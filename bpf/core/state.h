@@ -40,7 +40,10 @@ enum sample_topic {
 	TOPIC_BLAME,
 	TOPIC_GVL_HOLDER,
 	TOPIC_LINE,
+	/* The rest are not sure to have a sample of each thread. */
 	TOPIC_OTHER,
+	TOPIC_RUNNING,
+	TOPIC_ABSENCE, /* of a loop from its poll, that is long or may be */
 	TOPIC_COUNT,
 };
 
@@ -51,7 +54,8 @@ struct sample_request {
 	struct wait_cause cause;
 	__u32 reason;
 	__u16 held_while_blocked;
-	__u16 is_needed; /* and so never dropped by the rate limit */
+	__u8 is_needed; /* and so never dropped by the rate limit */
+	__u8 was_slow;	/* the last time that its loop made this call */
 };
 
 /* Tells cheaply where a thread stands with its GVL. All zeros if there is none. */

@@ -39,12 +39,17 @@ static __always_inline __u64 call_of(const struct wait_cause *cause)
 	return mix(mix(1, cause->site), cause->syscall);
 }
 
+static __always_inline bool is_slow_call(const struct watched_thread *thread)
+{
+	return thread->loop.left_at && thread->loop.slow_call == call_of(&thread->cause);
+}
+
 /* A loop's many polls, and its brief blocks, must not take the samples from its long ones. */
 static __always_inline __u64 choose_other_wait(struct watched_thread *thread, __u64 now)
 {
 	struct loop_state *loop = &thread->loop;
 
-	if (loop->left_at && loop->slow_call == call_of(&thread->cause)) {
+	if (is_slow_call(thread)) {
 		loop->slow_call = 0;
 		return 1;
 	}
@@ -55,6 +60,7 @@ static __always_inline __u64 choose_other_wait(struct watched_thread *thread, __
 static __always_inline void sample_waiter(struct watched_thread *thread, bool is_new_lock,
 					  enum switch_path path, __u64 now)
 {
+	bool was_slow = is_slow_call(thread);
 	__u64 weight = thread->cause.address || thread->held_gvl
 			       ? choose_wait(&thread->lock_sampling, LOCK_WINDOW_NS,
 					     LOCK_WAITS_SAMPLED, now)
@@ -74,7 +80,8 @@ static __always_inline void sample_waiter(struct watched_thread *thread, bool is
 					 .weight = weight ?: 1,
 					 .cause = thread->cause,
 					 .now = now,
-					 .is_needed = is_new_lock};
+					 .is_needed = is_new_lock,
+					 .was_slow = was_slow};
 
 	if (send_sample(thread, &request))
 		thread->sampled_wait = thread->wait;

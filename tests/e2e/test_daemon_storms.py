@@ -7,7 +7,7 @@ import pytest
 
 import loads
 from daemon import Daemon
-from harness import children_of, command_for, profile
+from harness import children_of, command_for, pid_list, profile
 from kernel_tables import Tables
 from lines import outrank_others
 from remeasure import ACCURACY
@@ -61,7 +61,7 @@ def test_a_hang_in_the_middle_of_a_storm_has_its_holder(lab):
 def test_a_storm_of_a_runtime_that_ends_in_a_hang_has_its_holder_and_its_twin_is_idle(lab):
     started = lab.start_all(["python/relay", "java/Throng relay stuck", "python/relay ends"])
     python, java, twin = (workload.pid for workload in started.values())
-    daemon = Daemon(lab, "--pid", f"{python},{java},{twin}")
+    daemon = Daemon(lab, "--pid", pid_list([python, java, twin]))
     for pid, name, function in (python, "asker", "ask"), (java, "main", "relay"):
         holder, = daemon.wait_for_line(kind="long_wait", pid=pid)["holders"]
         assert holder["name"] == name and function in json.dumps(holder["stack"])
@@ -72,12 +72,23 @@ def test_a_storm_of_a_runtime_that_ends_in_a_hang_has_its_holder_and_its_twin_is
 
 
 def test_a_loop_in_a_storm_is_blocked_only_by_its_long_calls(lab):
-    blocked, twin = lab.start("glibc/loop storm sleeps"), lab.start("glibc/loop storm brief")
-    daemon = Daemon(lab, "--pid", f"{blocked.pid},{twin.pid}")
-    assert "render_page" in json.dumps(
-        daemon.wait_for_line(kind="blocked_event_loop", pid=blocked.pid))
-    assert storms_of(daemon) >= 2, ACCURACY
-    assert not daemon.lines(kind="blocked_event_loop", pid=twin.pid)
+    started = lab.start_all(f"glibc/loop storm {word}" for word in ("sleeps", "computes", "brief"))
+    *blocked, twin = pids = [workload.pid for workload in started.values()]
+    daemon = Daemon(lab, "--pid", pid_list(pids))
+    for pid in blocked:
+        finding = daemon.wait_for_line(kind="blocked_event_loop", pid=pid)
+        assert "render_page" in json.dumps(finding["holders"])
+    assert storms_of(daemon) >= 3, ACCURACY
+    assert not daemon.lines(kind="blocked_event_loop", pid=twin)
+
+
+def test_the_time_that_a_cpu_takes_to_wake_up_is_a_wait_for_it_as_in_a_profile(lab):
+    pid = lab.start("python/relay lasts").pid
+    daemon = Daemon(lab, "--pid", pid)
+    before = daemon.wait_for_sweeps(1)
+    report = profile(pid, seconds=2)
+    assert times_between(before, daemon.wait_for_sweeps(1), "python")["cpu"] == pytest.approx(
+        report.waited("cpu") / report.data["duration_seconds"], abs=POINTS * 3), ACCURACY
 
 
 def test_a_storm_behind_a_hog_waits_for_a_cpu_as_long_as_the_kernel_says(lab):
@@ -93,8 +104,9 @@ def test_a_storm_behind_a_hog_waits_for_a_cpu_as_long_as_the_kernel_says(lab):
     after, queued = daemon.wait_for_sweeps(3), seconds_queued() - queued_before
     assert storms_of(daemon) == 2, ACCURACY
     threads = queued / (after.value(SWEPT_AT) - before.value(SWEPT_AT))
-    assert threads > POINTS, ACCURACY
-    assert times_between(before, after, "native")["cpu"] == pytest.approx(threads, rel=0.1), ACCURACY
+    assert threads > 2 * POINTS, ACCURACY
+    assert times_between(before, after, "native")["cpu"] == pytest.approx(
+        threads, abs=POINTS), ACCURACY
 
 
 def test_storms_on_global_locks_are_split_as_in_a_profile(lab):

@@ -76,7 +76,7 @@ static NAMED void run_command(void)
 	close(inner);
 }
 
-static double seconds_to_sleep(void)
+static double seconds_to_serve(void)
 {
 	static double slow_at;
 
@@ -91,8 +91,11 @@ static NAMED void render_page(int connection)
 	char byte;
 
 	require(recv(connection, &byte, 1, 0) > 0, "recv");
-	if (has_word("computes"))
-		compute_for(SLOW_SECONDS);
+
+	double seconds = seconds_to_serve();
+
+	if (has_word("computes") && seconds == SLOW_SECONDS)
+		compute_for(seconds);
 	else if (has_word("busy"))
 		compute_for(0.005);
 	else if (has_word("nests"))
@@ -100,7 +103,7 @@ static NAMED void render_page(int connection)
 	else if (has_word("pieces"))
 		pieces_left = PIECES;
 	else
-		sleep_for(seconds_to_sleep());
+		sleep_for(seconds);
 	require(send(connection, &byte, 1, 0) > 0, "send");
 }
 

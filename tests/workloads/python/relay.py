@@ -1,13 +1,14 @@
 """Two threads hand a job back and forth under a lock, thousands of times a second.
 
-After two seconds, the one that answers wants that lock. With `ends` it only stops, as does the other.
+After two seconds, the one that answers wants that lock. With `ends` it only stops, and so does the
+other. With `lasts` they go on.
 """
 import queue
 import threading
 
 import workload
 
-STORM_SECONDS = 2
+STORM_SECONDS = workload.duration if "lasts" in workload.words else 2
 
 questions, answers, ledger = queue.SimpleQueue(), queue.SimpleQueue(), threading.Lock()
 
