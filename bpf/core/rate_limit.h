@@ -47,7 +47,7 @@ static __always_inline __u64 topic_of(const struct watched_thread *thread,
 	if (request->now < thread->slow_holder_until)
 		return TOPIC_HOLD;
 	if (request->was_slow || is_long_away(thread, request->now))
-		return TOPIC_ABSENCE;
+		return TOPIC_SLOW_CALL;
 	return request->reason == SAMPLE_RUNNING ? TOPIC_RUNNING : TOPIC_OTHER;
 }
 

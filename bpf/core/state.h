@@ -43,7 +43,7 @@ enum sample_topic {
 	/* The rest are not sure to have a sample of each thread. */
 	TOPIC_OTHER,
 	TOPIC_RUNNING,
-	TOPIC_ABSENCE, /* of a loop from its poll, that is long or may be */
+	TOPIC_SLOW_CALL, /* or a loop's long absence from its poll */
 	TOPIC_COUNT,
 };
 
@@ -55,7 +55,7 @@ struct sample_request {
 	__u32 reason;
 	__u16 held_while_blocked;
 	__u8 is_needed; /* and so never dropped by the rate limit */
-	__u8 was_slow;	/* the last time that its loop made this call */
+	__u8 was_slow;	/* the last time that the thread made this call */
 };
 
 /* Tells cheaply where a thread stands with its GVL. All zeros if there is none. */
@@ -97,7 +97,6 @@ struct loop_state {
 	__u64 file;	     /* of its epoll set */
 	__u64 mark;	     /* changes if it may have polled */
 	__u64 stack_pointer; /* in its poll */
-	__u64 slow_call;     /* of its latest long block elsewhere, until that call is next made */
 };
 
 struct watched_thread {
@@ -156,6 +155,7 @@ struct watched_thread {
 	struct sampling_window lock_sampling;
 	struct sampling_window other_sampling;
 	struct sampling_window away_sampling;
+	__u64 slow_call; /* of its latest long block among brief ones, until it is next made */
 	__u64 sampled_hand_over;
 	/* Until then it is sampled closely, since the stack at a release can lack the culprit. */
 	__u64 slow_holder_until;

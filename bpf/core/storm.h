@@ -21,6 +21,10 @@
 #define MAX_UNSEEN_ABSENCE_NS (MIN_ABSENCE_NS / 5)
 /* A lock's blame is sampled only once its brief waits have earned this. */
 #define MIN_LOCK_CREDIT_NS 10000000
+/* For a signature that has stood for two causes. It must now be right this often in a row. */
+#define AMBIGUOUS_SCORE (-4096)
+#define MAX_LOCK_CREDIT_NS 500000000LL
+#define MAX_LOCK_DEBT_NS 2000000000LL
 /* One for each bucket of finished waits up to BRIEF_NS, and one for blocks that finish none. */
 #define STORM_SUMS 4
 #define UNFINISHED_SUM (STORM_SUMS - 1)
@@ -178,6 +182,30 @@ static __always_inline bool is_storm_lock(const struct lock_state *lock)
 	return READ_ONCE(lock->brief_credit_ns) >= MIN_LOCK_CREDIT_NS;
 }
 
+/* CPUs may race: it is only a tendency. */
+static __always_inline void credit_lock(__u32 index, __s64 ns)
+{
+	struct lock_state *lock = lock_at(index);
+	__s64 credit = lock->brief_credit_ns + ns;
+
+	lock->brief_credit_ns = credit > MAX_LOCK_CREDIT_NS  ? MAX_LOCK_CREDIT_NS
+				: credit < -MAX_LOCK_DEBT_NS ? -MAX_LOCK_DEBT_NS
+							     : credit;
+}
+
+static __always_inline void score_thread(struct watched_thread *thread, __s64 points)
+{
+	__s64 score = thread->storm_score + points;
+
+	thread->storm_score = score < 0 ? 0 : score > MAX_STORM_SCORE ? MAX_STORM_SCORE : score;
+}
+
+static __always_inline __u64 any_sum(const struct storm_cause *known)
+{
+	return known->sums[0] | known->sums[1] | known->sums[2] | known->sums[UNFINISHED_SUM] |
+	       known->blame_ns;
+}
+
 /* How many hand-overs this one stands for. With 0, a sampled one stands for it. */
 static __always_inline __u64 hand_over_weight(__u32 image, const struct lock_state *lock,
 					      __u64 hold_ns)
@@ -193,7 +221,8 @@ static __always_inline __u64 hand_over_weight(__u32 image, const struct lock_sta
 /* Brings the current thread's history of holds up to date, as note_block would have. */
 int note_fast_waits(struct watched_thread *thread);
 
-/* Moves the sums to the kernel counters, from any CPU. */
+/* Each moves the sums to the kernel counters, from any CPU. */
+int count_cause(struct watched_thread *thread, struct storm_cause *known, __u32 epoch);
 int count_storm(struct watched_thread *thread, __u32 epoch);
 
 /* Returns 1 if it was off its CPU. A sweep gives the kernel's cause, and any other caller NULL. */

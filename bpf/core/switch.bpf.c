@@ -14,6 +14,7 @@
 #define LOCK_WAITS_SAMPLED 4
 #define OTHER_WINDOW_NS 1000000000
 #define OTHER_WAITS_SAMPLED 2
+#define OFTEN_BLOCKS 16
 #define HOLD_SAMPLE_INTERVAL_NS 2000000
 /* Of a library that waits for a reply in slices, so as to notice signals. */
 #define MIN_SLICE_NS 50000000
@@ -41,16 +42,17 @@ static __always_inline __u64 call_of(const struct wait_cause *cause)
 
 static __always_inline bool is_slow_call(const struct watched_thread *thread)
 {
-	return thread->loop.left_at && thread->loop.slow_call == call_of(&thread->cause);
+	return thread->slow_call == call_of(&thread->cause);
 }
 
-/* A loop's many polls, and its brief blocks, must not take the samples from its long ones. */
+/* A loop's many polls, and any thread's brief blocks, must not take the samples from its long ones.
+ */
 static __always_inline __u64 choose_other_wait(struct watched_thread *thread, __u64 now)
 {
 	struct loop_state *loop = &thread->loop;
 
 	if (is_slow_call(thread)) {
-		loop->slow_call = 0;
+		thread->slow_call = 0;
 		return 1;
 	}
 	return choose_wait(loop->left_at ? &thread->away_sampling : &thread->other_sampling,
@@ -210,6 +212,12 @@ __noinline int switch_out(struct watched_thread *thread, __u32 preempted, __u32 
 	return 0;
 }
 
+/* The window misses the blocks of a storm. */
+static __always_inline bool blocks_often(const struct watched_thread *thread)
+{
+	return thread->other_sampling.count + thread->storm_score >= OFTEN_BLOCKS;
+}
+
 static __always_inline void end_block(struct watched_thread *thread, __u64 since, __u64 now)
 {
 	struct wait_chain *chain = chain_of(thread);
@@ -240,8 +248,9 @@ static __always_inline void end_block(struct watched_thread *thread, __u64 since
 		chain->paused_at = now;
 		chain->paused_cause = thread->cause;
 	}
-	if (thread->loop.left_at && length_ns >= MIN_ABSENCE_NS)
-		thread->loop.slow_call = call_of(&thread->cause);
+	if (length_ns >= MIN_ABSENCE_NS && !thread->cause.address &&
+	    (thread->loop.times.poll ? thread->loop.left_at : blocks_often(thread)))
+		thread->slow_call = call_of(&thread->cause);
 	note_block(thread, now);
 }
 

@@ -96,7 +96,7 @@ static __always_inline bool waits_as_before(const struct python_config *python,
 	view->cause = (struct wait_cause){.site = notes->queue_code,
 					  .syscall = view->cause.syscall,
 					  .class = CAUSE_RUNTIME_CALL,
-					  .shape = PYTHON_CONDITION,
+					  .shape = PYTHON_SIMPLE_QUEUE,
 					  .flags = view->cause.flags & ~CAUSE_BITSET};
 	return true;
 }
@@ -126,7 +126,9 @@ __noinline int python_view_thread(struct runtime_config *config, struct runtime_
 	if (gil.is_locked && gil.last_holder == thread->handle &&
 	    is_current(python, thread->handle))
 		view->held_gvl = python->gil;
-	if (is_refined && view->cause.shape == PYTHON_CONDITION && !view->held_gvl) {
+	/* Its registers are those of any other condition. */
+	view->needs_each_switch = is_refined && view->cause.shape == PYTHON_CONDITION;
+	if (is_refined && view->cause.shape == PYTHON_SIMPLE_QUEUE && !view->held_gvl) {
 		thread->own.python.queue_futex = view->futex_address;
 		thread->own.python.queue_code = view->cause.site;
 	}

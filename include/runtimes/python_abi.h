@@ -55,6 +55,7 @@ _Static_assert(sizeof(struct python_config) <= sizeof(((struct runtime_config *)
 enum python_wait {
 	PYTHON_SYSTEM_CALL,
 	PYTHON_CONDITION, /* or what is built on one: an Event, a Queue, a Future */
+	PYTHON_SIMPLE_QUEUE,
 	PYTHON_JOIN,
 	PYTHON_OTHER_SEMAPHORE,
 	PYTHON_PROCESS_LOCK, /* multiprocessing's; only a worker tells */

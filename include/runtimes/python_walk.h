@@ -159,7 +159,7 @@ PYTHON_WALK enum python_wait python_wait_on(const void *source,
 				 python_read_word(source, type + offsets->type_name)))
 		return PYTHON_OTHER_SEMAPHORE;
 	if (name[0] == TEXT_8('_', 'q', 'u', 'e', 'u', 'e', '.', 'S'))
-		return PYTHON_CONDITION;
+		return PYTHON_SIMPLE_QUEUE;
 	if (name[0] != TEXT_8('_', 't', 'h', 'r', 'e', 'a', 'd', '.'))
 		return PYTHON_OTHER_SEMAPHORE;
 	return (__u8)name[1] == 'R' ? PYTHON_RLOCK : PYTHON_LOCK;
@@ -192,6 +192,17 @@ PYTHON_WALK void python_find_awaited(const void *source, const struct python_off
 	cause->address = cause->shape >= PYTHON_LOCK ? object : 0;
 }
 
+/* Queues and pools all wait in one function of threading.py, so its two callers tell them apart. */
+PYTHON_WALK __u64 python_condition_site(const void *source, const struct python_offsets *offsets,
+					__u64 frame)
+{
+	__u64 caller = python_read_word(source, frame + offsets->frame_previous);
+	__u64 next = python_read_word(source, caller + offsets->frame_previous);
+
+	return python_read_word(source, caller + offsets->frame_code) ^
+	       python_read_word(source, next + offsets->frame_code) << 16;
+}
+
 /* Replaces the kernel's cause. False for a wait that is left to the native runtime. */
 PYTHON_WALK bool python_classify(const void *source, const struct python_config *python,
 				 __u64 thread, __u64 futex, struct wait_cause *cause)
@@ -215,6 +226,8 @@ PYTHON_WALK bool python_classify(const void *source, const struct python_config 
 	cause->address = 0;
 	cause->flags &= ~CAUSE_BITSET;
 	cause->shape = is_futex ? python_threading_wait(source, offsets, cause->site) : 0;
+	if (cause->shape == PYTHON_CONDITION)
+		cause->site = python_condition_site(source, offsets, frame);
 	if (is_futex && !cause->shape)
 		python_find_awaited(source, offsets, frame, futex, cause);
 	cause->class = cause->address ? CAUSE_RUNTIME_LOCK : CAUSE_RUNTIME_CALL;

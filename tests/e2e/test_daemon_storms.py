@@ -91,6 +91,17 @@ def test_the_time_that_a_cpu_takes_to_wake_up_is_a_wait_for_it_as_in_a_profile(l
         report.waited("cpu") / report.data["duration_seconds"], abs=POINTS * 3), ACCURACY
 
 
+def test_rare_waits_for_a_pool_are_not_lost_among_brief_ones_for_a_queue(lab):
+    workload = lab.start("python/rare_pool", seconds=7, gated=True)
+    daemon = Daemon(lab, "--pid", workload.pid)
+    workload.open_gate()
+    assert "export" in daemon.wait_for_line(kind="pool_exhaustion")["summary"]
+    seconds = workload.read_truth()["pool_seconds"]
+    # The first wait of each worker has no stack.
+    assert daemon.wait_for_sweeps(2).total(WAITED, kind="pool") == pytest.approx(
+        seconds, rel=0.25), ACCURACY
+
+
 def test_a_storm_behind_a_hog_waits_for_a_cpu_as_long_as_the_kernel_says(lab):
     def seconds_queued():
         return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[1])

@@ -108,6 +108,7 @@ static struct wait_meaning call_meaning(struct python *python, const struct wait
 	case PYTHON_SYSTEM_CALL:
 		return system_call_meaning(python, cause);
 	case PYTHON_CONDITION:
+	case PYTHON_SIMPLE_QUEUE:
 		return (struct wait_meaning){WAIT_IDLE, ACTIVITY_WAITING_FOR_WORK, NULL, is_timed};
 	case PYTHON_JOIN:
 		return (struct wait_meaning){WAIT_IDLE, ACTIVITY_JOINING, NULL, is_timed};
