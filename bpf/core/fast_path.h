@@ -254,7 +254,7 @@ static __always_inline void add_fast_block(struct storm *storm, enum storm_kind 
 	barrier_var(sum);
 	__sync_fetch_and_add(&known->sums[sum % STORM_SUMS], ONE_BLOCK + ns);
 	__sync_fetch_and_add(&known->runnable_ns, ns - elapsed(queued_ns + known->waking_ns, ns));
-	known->score += known->score < MAX_STORM_SCORE;
+	score_cause(known, 1);
 	if (kind == STORM_GVL) {
 		__sync_fetch_and_add(&lock_at(known->lock_index)->queue, -1);
 		add_delay(&storm->gvl_delay, ns, clock);

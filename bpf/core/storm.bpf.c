@@ -30,8 +30,10 @@ static __always_inline struct storm *claim_place(struct watched_thread *thread, 
 	storm->serial = thread->who.serial;
 	storm->tid = tid;
 	storm->image = thread->who.image;
-	for (int i = 0; i < STORM_CAUSES; i++)
-		storm->causes[i].score = storm->causes[i].call = storm->causes[i].kind = 0;
+	for (int i = 0; i < STORM_CAUSES; i++) {
+		storm->causes[i].score = 0;
+		storm->causes[i].call = storm->causes[i].kind = 0;
+	}
 	thread->storm_tid = tid;
 	return storm;
 }
@@ -81,7 +83,7 @@ __noinline __u64 place_cause(struct watched_thread *thread, struct storm *storm,
 
 	struct storm_cause *rival = storm_cause_at(storm, mix(3, thread->wait) >> 32);
 
-	rival->score += (rival->score < 0) - (rival->score > 0);
+	score_cause(rival, (rival->score < 0) - (rival->score > 0));
 	return STORM_CAUSES;
 }
 
@@ -112,9 +114,9 @@ __noinline int score_block(struct watched_thread *thread, struct storm *storm, _
 		known->lock_claim = lock_claim(thread->who.image, thread->cause.address);
 	}
 	if (is_brief)
-		known->score += known->score < MAX_STORM_SCORE;
+		score_cause(known, 1);
 	else if (known->score > 0)
-		known->score = elapsed(LONG_WAIT_PENALTY, known->score);
+		known->score = (__s16)elapsed(LONG_WAIT_PENALTY, known->score);
 	if (is_brief && thread->queued_at && thread->woken_at)
 		note_waking_time(known, elapsed(thread->woken_at, thread->queued_at));
 	known->lock_index = thread->lock_index;

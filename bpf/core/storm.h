@@ -200,6 +200,12 @@ static __always_inline void score_thread(struct watched_thread *thread, __s64 po
 	thread->storm_score = score < 0 ? 0 : score > MAX_STORM_SCORE ? MAX_STORM_SCORE : score;
 }
 
+static __always_inline void score_cause(struct storm_cause *known, int points)
+{
+	if (known->score + points <= MAX_STORM_SCORE)
+		known->score = (__s16)(known->score + points);
+}
+
 static __always_inline __u64 any_sum(const struct storm_cause *known)
 {
 	return known->sums[0] | known->sums[1] | known->sums[2] | known->sums[UNFINISHED_SUM] |
