@@ -3,8 +3,12 @@
 #include "core/syscall_cause.h"
 #include "runtimes/python_walk.h"
 
-/* A thread that Python does not know would otherwise search the whole list at every block. */
-#define SEARCH_PAUSE_NS 1000000000
+/*
+ * A thread that Python does not know would otherwise search the whole list at every block. The
+ * pause starts short and doubles, since a new thread may leave its CPU before it has its state.
+ */
+#define FIRST_SEARCH_PAUSE_NS 100000ULL
+#define MAX_SEARCH_DOUBLINGS 13
 /* Loops are nested, so that the verifier walks each only this far. */
 #define STEPS 32
 
@@ -66,8 +70,13 @@ __noinline int python_find_thread(struct runtime_config *config, struct runtime_
 	}
 	for (int i = 0; i < PYTHON_SEARCHED_THREADS / STEPS && state; i++)
 		state = python_search_threads(config, thread, state);
-	if (!thread->handle)
-		thread->own.python.search_after = now + SEARCH_PAUSE_NS;
+	if (thread->handle)
+		return 0;
+
+	__u64 failures = thread->own.python.failed_searches;
+
+	thread->own.python.search_after = now + (FIRST_SEARCH_PAUSE_NS << failures);
+	thread->own.python.failed_searches += failures < MAX_SEARCH_DOUBLINGS;
 	return 0;
 }
 

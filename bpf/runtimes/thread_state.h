@@ -23,6 +23,7 @@ struct jvm_thread_state {
 
 struct python_thread_state {
 	__u64 search_after;
+	__u64 failed_searches;
 	__u64 queue_futex; /* of its latest wait for a SimpleQueue, */
 	__u64 queue_code;  /* and the function that it was in */
 };
