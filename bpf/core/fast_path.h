@@ -141,10 +141,9 @@ static __always_inline __u64 match_cause(struct storm *storm, const struct pt_re
 	__u32 call = call_signature(regs, storm->has_runtime);
 	__u64 place = 0;
 
-	/* With no branch for each place, the verifier walks what follows only once. */
 #pragma unroll
 	for (__u64 i = 0; i < STORM_CAUSES; i++)
-		place += (i + 1) * (((__u64)(storm->calls[i] ^ call) - 1) >> 63);
+		place += (i + 1) * one_if_equal(storm->calls[i], call);
 	return place && has_witness(storm_cause_at(storm, place - 1)) ? place - 1 : STORM_CAUSES;
 }
 

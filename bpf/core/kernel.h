@@ -135,6 +135,12 @@ static __always_inline __u64 read_user_word(__u64 address)
 	return word;
 }
 
+/* 1 or 0 with no branch, so that the verifier walks what follows only once. */
+static __always_inline __u64 one_if_equal(__u32 a, __u32 b)
+{
+	return ((__u64)(a ^ b) - 1) >> 63;
+}
+
 static __always_inline __u64 mix(__u64 hash, __u64 value)
 {
 	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;

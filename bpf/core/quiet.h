@@ -11,10 +11,9 @@ static __always_inline struct quiet_process *quiet_process_of(__u32 image)
 	barrier_var(set);
 	if (set >= QUIET_SETS)
 		return NULL;
-		/* With no branch for each place, the verifier walks what follows only twice. */
 #pragma unroll
 	for (__u64 i = 1; i < QUIET_SET_SIZE; i++)
-		place += i * (((__u64)(control.quiet[set][i].image ^ image) - 1) >> 63);
+		place += i * one_if_equal(control.quiet[set][i].image, image);
 	barrier_var(place);
 
 	struct quiet_process *quiet = &control.quiet[set][place % QUIET_SET_SIZE];

@@ -148,7 +148,7 @@ struct resource_use own_resource_use(void)
 
 double own_resident_bytes(void)
 {
-	/* The size, then the resident pages. `status` takes ten times as long to make. */
+	/* The size, then the resident pages. `status` costs the kernel more to make. */
 	g_autofree char *sizes = read_text_file("/proc/self", "statm");
 
 	return (double)number_after(sizes, " ") * getpagesize();

@@ -10,8 +10,6 @@
 
 /* Codes and places together. */
 #define MAX_REMEMBERED 32768
-#define AGE_PER_TRUSTED_SWEEP 4
-#define MAX_TRUSTED_SWEEPS 5
 #define CODE_BYTES 256
 #define MAX_TABLE_BYTES (128 << 10)
 #define MAX_FOLLOWED_BYTES (16 << 10)
@@ -131,13 +129,6 @@ static struct python_code *read_code(const struct python_vm *vm, python_ref addr
 	return g_memdup2(&code, sizeof(code));
 }
 
-/* Another may take its address. The longer one has lived, the less likely that is. */
-static bool is_trusted(const struct python_codes *codes, const struct python_code *code)
-{
-	return codes->sweeps - code->checked_at <=
-	       MIN((code->checked_at - code->found_at) / AGE_PER_TRUSTED_SWEEP, MAX_TRUSTED_SWEEPS);
-}
-
 struct python_code *python_code_at(struct python_codes *codes, python_ref address)
 {
 	const struct python_layout *layout = codes->vm->layout;
@@ -151,7 +142,7 @@ struct python_code *python_code_at(struct python_codes *codes, python_ref addres
 	struct python_code *code = g_hash_table_lookup(codes->by_address, NUMBER_KEY(address));
 
 	/* What is known of a process that has gone stays true. */
-	if ((code && is_trusted(codes, code)) ||
+	if ((code && code->checked_at == codes->sweeps) ||
 	    !process_read(codes->vm->process, address, words, layout->code_lines + 8))
 		return code;
 
@@ -164,7 +155,6 @@ struct python_code *python_code_at(struct python_codes *codes, python_ref addres
 		if (!code)
 			return NULL;
 		code->fingerprint = fingerprint;
-		code->found_at = codes->sweeps;
 		g_hash_table_insert(codes->by_address, NUMBER_KEY(address), code);
 		codes->remembered++;
 	}

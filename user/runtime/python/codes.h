@@ -18,7 +18,7 @@ struct python_code {
 
 	/* The rest is for codes.c. */
 	uint64_t fingerprint;
-	unsigned int found_at, checked_at; /* sweeps */
+	unsigned int checked_at; /* the sweep */
 	int first_line;
 	remote_addr instructions;
 	uint32_t length;
